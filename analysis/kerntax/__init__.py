@@ -1,0 +1,1 @@
+"""What CPU vulnerability mitigations cost a workload, and where."""

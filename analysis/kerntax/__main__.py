@@ -1,0 +1,5 @@
+"""`python -m kerntax`."""
+
+from kerntax.cli.main import main
+
+raise SystemExit(main())

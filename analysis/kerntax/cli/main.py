@@ -1,0 +1,82 @@
+"""Choose the command and turn failures into exit statuses.
+
+A command is a module of this package with `add_arguments(parser)` and `execute(args)`. Only the
+chosen one is imported, so `kerntax --help` does not wait for pandas.
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from kerntax.errors import InputError, KerntaxError
+from kerntax.render.text import printable
+
+COMMANDS = {
+    "run": "record a command in each mode, compare, and write a report",
+    "record": "record a command, to analyse later or elsewhere",
+    "report": "show where the time goes in each mode of a recording",
+    "compare": "say how much slower each mode is, and why",
+    "ticks": "show tick times, and why the worst ticks were slow",
+    "flame": "draw a flame graph",
+    "status": "show which mitigations are in force",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. Returns 0 when done, 1 if the measurement failed, 2 for bad input."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        args = _parser(words[0] if words else None).parse_args(words)
+        args.execute(args)
+        sys.stdout.flush()
+    except KerntaxError as error:
+        return _fail(str(error), error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}", InputError.exit_status)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 128 + signal.SIGINT)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    if message:
+        print("kerntax:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    return status
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("kerntax", version("kerntax"))
+        parser.exit()
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="kerntax",
+        description="What CPU vulnerability mitigations cost your workload, and where.",
+        epilog="example:\n  sudo kerntax run --mode default --mode ibpb -o out -- ./benchmark",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        if name == chosen:
+            module = importlib.import_module(f"kerntax.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
+    return parser
