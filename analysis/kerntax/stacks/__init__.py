@@ -1,0 +1,1 @@
+"""Weighted call stacks: the model, its readers, and what can be learned from it."""

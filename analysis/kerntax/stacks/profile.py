@@ -1,0 +1,56 @@
+"""Weighted call stacks, whatever they were read from."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from kerntax.notices import Notice
+
+FrameKind = Literal["process", "user", "kernel", "transition"]
+
+NS_PER_RUN = "ns"
+"""The unit of a recording's profiles. A file's own nanoseconds cover the whole file."""
+
+UNKNOWN = "[unknown]"
+
+
+class Frame(NamedTuple):
+    """One level of a stack. A tuple, because a large profile hashes millions of them.
+
+    `module` is a file's base name, or empty where it is not known. A `transition` frame stands
+    for entry or exit code that a timer cannot sample.
+    """
+
+    name: str
+    module: str = ""
+    kind: FrameKind = "user"
+
+
+Stack = tuple[Frame, ...]
+"""Frames from the root to the leaf."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The stacks of one mode, or of one file.
+
+    Weights are finite and not negative. `unit` is `ns` for time, which is per run unless
+    `per_run` is false, or else a file's own unit, such as `samples` or `cycles`. `samples` counts
+    what was taken in all runs, and `truncated` is the weight of the stacks that were cut short;
+    either is None where the source does not say.
+    """
+
+    title: str
+    mode: str
+    weights: Mapping[Stack, float]
+    unit: str = NS_PER_RUN
+    samples: int | None = None
+    truncated: float | None = None
+    notices: tuple[Notice, ...] = ()
+    per_run: bool = True
+
+    @property
+    def total(self) -> float:
+        """The weight of all stacks."""
+        return math.fsum(self.weights.values())
