@@ -1,0 +1,151 @@
+"""Compare every mode with the baseline on every workload, and sum up each mode."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from kerntax.errors import InputError
+from kerntax.notices import Notice
+from kerntax.series import Series, pool
+from kerntax.statistics.effect import Effect, measure_effect
+from kerntax.statistics.run_counts import impossible_counts, with_fitting_counts
+
+_NAMES_LISTED = 12
+
+_Grid = dict[tuple[str, str], Series]  # by workload and mode
+
+
+@dataclass(frozen=True)
+class Index:
+    """One mode's change over its workloads: the geometric mean of their ratios."""
+
+    mode: str
+    mean_pct: float | None
+    min_pct: float | None
+    workloads: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`effects` are ranked worst first. `notices` has every warning once, the series' included."""
+
+    baseline: str
+    effects: tuple[Effect, ...]
+    index: tuple[Index, ...]
+    notices: tuple[Notice, ...]
+
+
+def index(effects: Iterable[Effect]) -> tuple[Index, ...]:
+    """The index of each mode. A figure that any of its workloads lacks is None."""
+    modes: dict[str, list[Effect]] = {}
+    for effect in effects:
+        modes.setdefault(effect.mode, []).append(effect)
+    return tuple(
+        Index(
+            mode,
+            _geometric([effect.mean_pct for effect in group]),
+            _geometric([effect.min_pct for effect in group]),
+            len(group),
+        )
+        for mode, group in modes.items()
+    )
+
+
+def _geometric(changes_pct: Sequence[float | None]) -> float | None:
+    if len(changes_pct) == 1:
+        return changes_pct[0]
+    logs = [math.log1p(pct / 100) for pct in changes_pct if pct is not None and pct > -100]
+    return math.expm1(fmean(logs)) * 100 if len(logs) == len(changes_pct) else None
+
+
+def compare_series(series: Sequence[Series], baseline: str | None = None) -> Comparison:
+    """Compare each mode with `baseline`, or with the first mode. Equal names are pooled."""
+    groups: dict[tuple[str, str], list[Series]] = {}
+    for one in series:
+        groups.setdefault((one.workload, one.mode), []).append(one)
+    grid = {key: pool(group) for key, group in groups.items()}
+    modes = list(dict.fromkeys(mode for _, mode in grid))
+    baseline = _choose_baseline(modes, baseline)
+    effects = _effects(grid, baseline)
+    if not effects:
+        ours = [workload for workload, mode in grid if mode == baseline]
+        theirs = [workload for workload, mode in grid if mode != baseline]
+        raise InputError(
+            f"no workload is in both the baseline and another mode: {baseline!r} has "
+            f"{_listed(ours)}, and the others have {_listed(theirs)}. Give the same work the "
+            "same workload name."
+        )
+
+    # A wrong run count is reported once for each mode, with what it does to the index.
+    effects = [
+        replace(effect, notices=tuple(n for n in effect.notices if n.code != "impossible-sum"))
+        for effect in effects
+    ]
+    notices = [
+        *_impossible_sums(grid, modes, baseline),
+        *(notice for one in grid.values() for notice in one.notices),
+        *_unmatched(grid, modes, baseline),
+        *(notice for effect in effects for notice in effect.notices),
+    ]
+    ranked = sorted(effects, key=lambda e: math.inf if e.mean_pct is None else -e.mean_pct)
+    return Comparison(baseline, tuple(ranked), index(effects), tuple(dict.fromkeys(notices)))
+
+
+def _choose_baseline(modes: Sequence[str], wanted: str | None) -> str:
+    if len(modes) < 2:
+        found = f"only the mode {modes[0]!r}" if modes else "no times"
+        raise InputError(
+            f"nothing to compare: the input has {found}. Give a source for each mode, as in "
+            "before=a.csv after=b.csv, or use `kerntax ticks` to describe one."
+        )
+    if wanted is None:
+        return modes[0]
+    if wanted in modes:
+        return wanted
+    alike = [mode for mode in modes if mode.casefold() == wanted.casefold()]
+    if len(alike) != 1:
+        raise InputError(f"--baseline {wanted!r} is not a mode. Choose from {_listed(modes)}.")
+    return alike[0]
+
+
+def _effects(grid: _Grid, baseline: str) -> list[Effect]:
+    return [
+        measure_effect(grid[workload, baseline], one)
+        for (workload, mode), one in grid.items()
+        if mode != baseline and (workload, baseline) in grid
+    ]
+
+
+def _unmatched(grid: _Grid, modes: Sequence[str], baseline: str) -> Iterator[Notice]:
+    workloads = list(dict.fromkeys(workload for workload, _ in grid))
+    for mode in modes:
+        if missing := [workload for workload in workloads if (workload, mode) not in grid]:
+            where = "every comparison" if mode == baseline else "its index"
+            message = f"Mode {mode!r} has no times for {_listed(missing)}: left out of {where}."
+            yield Notice("missing-workload", message)
+
+
+def _impossible_sums(grid: _Grid, modes: Sequence[str], baseline: str) -> Iterator[Notice]:
+    counts = {
+        mode: impossible_counts([one for one in grid.values() if one.mode == mode])
+        for mode in modes
+    }
+    if not any(counts.values()):
+        return
+    fitting = {key: with_fitting_counts(one, counts[one.mode]) for key, one in grid.items()}
+    indices = index(_effects(fitting, baseline))
+    for mode in modes:
+        figures = " and ".join(
+            f"{entry.mean_pct:z.2f}%" + (f" for {entry.mode!r}" if len(indices) > 1 else "")
+            for entry in indices
+            if entry.mean_pct is not None and mode in (baseline, entry.mode)
+        )
+        consequence = f", which would make the index {figures} by mean" if figures else ""
+        yield from (count.notice(f"mode {mode!r}", consequence) for count in counts[mode])
+
+
+def _listed(names: Sequence[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - _NAMES_LISTED:,} more" if len(unique) > _NAMES_LISTED else ""
+    return ", ".join(map(repr, unique[:_NAMES_LISTED])) + more

@@ -1,0 +1,197 @@
+"""How much slower one mode is than the baseline, on one workload."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from kerntax.notices import Notice
+from kerntax.series import Series
+from kerntax.statistics.alignment import fastest_of, tick_matrix
+from kerntax.statistics.intervals import Margin, ratio_margin
+from kerntax.statistics.matching import Match, Side, Unit, match
+from kerntax.statistics.run_counts import impossible_counts
+from kerntax.statistics.summary import percentiles, require_ticks
+
+Verdict = Literal["slower", "faster", "no-difference", "inconclusive"]
+
+NO_DIFFERENCE_PCT = 1.0
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A mode against the baseline. Positive means slower; what cannot be known is None.
+
+    `baseline_mean_ns` and `mean_ns` are the time per `unit`, and `mean_pct` compares them.
+    `delta_ns` is per run: for the units `tick` and `op`, the extra time for as many of them as a
+    baseline run does. The percentile changes are of single ticks, and have no interval.
+    """
+
+    workload: str
+    mode: str
+    baseline: str
+    verdict: Verdict
+    mean_pct: float | None
+    mean_pct_ci: tuple[float, float] | None
+    min_pct: float | None
+    delta_ns: float | None
+    delta_ns_ci: tuple[float, float] | None
+    median_pct: float | None
+    p99_pct: float | None
+    p999_pct: float | None
+    unit: Unit
+    baseline_mean_ns: float
+    mean_ns: float
+    baseline_runs: int
+    runs: int
+    independent: Literal["run", "boot"]
+    paired: bool
+    notices: tuple[Notice, ...]
+
+
+def measure_effect(baseline: Series, other: Series) -> Effect:
+    """Compare two series. Their own notices are not repeated in the result."""
+    require_ticks(baseline)
+    require_ticks(other)
+    both = match(baseline, other)
+    sides = both.baseline, both.other
+    before, after = (side.values(both.unit, both.by_boot) for side in sides)
+    before_ns, after_ns = float(before.mean()), float(after.mean())
+    obstacle = _obstacle(both, before_ns)
+
+    mean_pct = delta_ns = mean_ci = delta_ci = margin = min_pct = None
+    median = p99 = p999 = None
+    if obstacle is None:
+        amount = float(both.baseline.amounts(both.unit).mean())
+        mean_pct, delta_ns = _change(before_ns, after_ns), (after_ns - before_ns) * amount
+        min_pct = _best_case_change(both)
+        if margin := ratio_margin(before, after):
+            low, high = margin.around(after_ns)
+            mean_ci = (low / before_ns - 1) * 100, (high / before_ns - 1) * 100
+            delta_ci = (low - before_ns) * amount, (high - before_ns) * amount
+        if _ticks_are_comparable(both):
+            median, p99, p999 = map(_change, *(percentiles(side.series) for side in sides))
+    return Effect(
+        workload=other.workload,
+        mode=other.mode,
+        baseline=baseline.mode,
+        verdict=verdict(mean_ci),
+        mean_pct=mean_pct,
+        mean_pct_ci=mean_ci,
+        min_pct=min_pct,
+        delta_ns=delta_ns,
+        delta_ns_ci=delta_ci,
+        median_pct=median,
+        p99_pct=p99,
+        p999_pct=p999,
+        unit=both.unit,
+        baseline_mean_ns=before_ns,
+        mean_ns=after_ns,
+        baseline_runs=both.baseline.runs,
+        runs=both.other.runs,
+        independent="boot" if both.by_boot else "run",
+        paired=margin is not None and margin.paired,
+        notices=(obstacle,) if obstacle else (*both.notices, *_cautions(both, margin)),
+    )
+
+
+def verdict(interval_pct: tuple[float, float] | None) -> Verdict:
+    """What an interval allows us to say. A sure change of under 1% is `no-difference`."""
+    if interval_pct is None:
+        return "inconclusive"
+    low, high = interval_pct
+    if low >= -NO_DIFFERENCE_PCT and high <= NO_DIFFERENCE_PCT:
+        return "no-difference"
+    return "slower" if low > 0 else "faster" if high < 0 else "inconclusive"
+
+
+def _change(before: float | None, after: float | None) -> float | None:
+    return None if not before or after is None else (after / before - 1) * 100
+
+
+def _obstacle(both: Match, baseline_ns: float) -> Notice | None:
+    """Why the two sides cannot be compared at all."""
+    if baseline_ns <= 0:
+        return Notice(
+            "zero-time",
+            f"Every time in {both.baseline.series.name} is zero, so no change can be given as a "
+            "percentage. Time more work, or use a finer clock.",
+        )
+    for side in both.baseline, both.other:
+        if both.unit == "tick" and side.fixed_duration and (side.amounts("tick") == 1).all():
+            return Notice(
+                "fixed-duration",
+                f"The runs of {side.series.name} lasted a fixed time, which says nothing about "
+                "speed. Record with --tick or --ops, so that the work done is known.",
+            )
+    return None
+
+
+def _ticks_are_comparable(both: Match) -> bool:
+    """False where a tick holds more operations on one side, as a whole run can."""
+    if both.unit != "op":
+        return True
+    first, second = (
+        float(side.amounts("op").sum() / side.amounts("tick").sum())
+        for side in (both.baseline, both.other)
+    )
+    return abs(second / first - 1) < 1e-3
+
+
+def _best_case_change(both: Match) -> float | None:
+    if not both.aligned:
+        return None
+    sides = both.baseline, both.other
+    runs = min(side.runs for side in sides)
+    return _change(*(_best_case(side, runs, both.unit) for side in sides))
+
+
+def _best_case(side: Side, runs: int, unit: Unit) -> float | None:
+    """The sum of each tick's fastest instance in `runs` runs, per `unit`."""
+    if side.table is None:
+        ticks = side.series.ticks
+        if (ticks["runs"] != runs).any():
+            return None  # a minimum over more runs cannot be taken back
+        return float(ticks["min_ns"].sum() / side.amounts(unit).iloc[0])
+    times = tick_matrix(side.series)
+    if len(times) < side.runs:
+        return None
+    per_unit = times.to_numpy(float) / side.amounts(unit).to_numpy()[:, None]
+    return float(fastest_of(per_unit, runs).sum())
+
+
+def _cautions(both: Match, margin: Margin | None) -> Iterator[Notice]:
+    sides = baseline, other = both.baseline, both.other
+    summarised = any(side.table is None for side in sides)
+    for side in sides:
+        yield from (count.notice(side.series.name) for count in impossible_counts([side.series]))
+    if baseline.runs != other.runs:
+        best = (
+            "A minimum falls as runs are added, so summarised minima cannot be compared."
+            if any(s.table is None and s.runs > min(baseline.runs, other.runs) for s in sides)
+            else f"The best case uses {min(baseline.runs, other.runs):,} of each."
+        )
+        yield Notice(
+            "unequal-runs",
+            f"The number of runs is {baseline.runs:,} in {baseline.series.name} and "
+            f"{other.runs:,} in {other.series.name}. Means are per {both.unit}, so that does not "
+            f"bias them.{f' {best}' if both.aligned else ''}",
+        )
+    if summarised:
+        yield Notice(
+            "summarised",
+            "A summarised table does not show how runs vary, so there is no interval and no "
+            "verdict. Give each run's times to get them.",
+        )
+    elif min(baseline.runs, other.runs) == 1:
+        yield Notice(
+            "single-run",
+            "One run cannot show how runs vary, so there is no interval and no verdict. Repeat "
+            "the run, and give the files of one mode the same label: a=1.csv a=2.csv b=3.csv ...",
+        )
+    if margin and margin.drifting:
+        yield Notice(
+            "drift",
+            f"Neighbouring runs of {baseline.series.name} or {other.series.name} are alike, as "
+            "in slow spells, so the interval was widened and may still be too narrow. Alternate "
+            "the modes from run to run, as `kerntax run` does.",
+        )
