@@ -1,0 +1,1 @@
+"""What each mitigation is, whether it is in force, and the modes that switch it."""
