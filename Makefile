@@ -1,0 +1,89 @@
+# Every target installs what it needs first. docs/development.md describes them.
+
+BUILD := $(CURDIR)/build
+BIN := .venv/bin
+# Debian's own Python goes with the python3-venv package, whatever comes first in PATH.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+export PATH := $(PATH):/usr/sbin:/sbin
+
+# Under `sudo make`, the steps that write in the checkout still run as its owner.
+ifeq ($(shell id -u):$(shell stat -c %u .),0:$(SUDO_UID))
+AS_OWNER := runuser -u $(SUDO_USER) --
+endif
+AS_ROOT := scripts/as-root.sh
+INSTALL := scripts/install-packages.sh
+SUBMAKE := $(AS_OWNER) $(MAKE) --no-print-directory --silent
+PYTEST := $(AS_OWNER) $(BIN)/pytest $(PYTEST_ARGS)
+# Without SUDO_*, traced workloads stay root and can enter the tests' temporary folders.
+TRACING := $(AS_ROOT) env -u SUDO_UID -u SUDO_GID -u SUDO_USER
+TRACING_PYTEST := $(TRACING) HYPOTHESIS_STORAGE_DIRECTORY=/root/.cache/kerntax-hypothesis \
+	$(BIN)/pytest -p no:cacheprovider $(PYTEST_ARGS)
+
+BENCH ?= *
+BENCHMARKS = $(filter-out tests/bench/_%,$(wildcard tests/bench/$(BENCH).py))
+
+.PHONY: all demo test quick lint bench clean recorder programs kernels
+.NOTPARALLEL:
+
+all: recorder .venv/installed
+
+demo: packages-build+demo all
+	$(AS_ROOT) $(BIN)/python scripts/demo.py
+
+test: packages-build+demo+live+guest+browser all programs .venv/installed-dev kernels
+	@status=0; \
+	$(PYTEST) --ignore tests/live || status=$$?; \
+	$(TRACING_PYTEST) tests/live || status=$$?; \
+	exit $$status
+
+quick: packages-build+live all programs .venv/installed-dev
+	@$(PYTEST) tests/unit
+	@$(TRACING_PYTEST) tests/live -m quick
+
+lint: packages-build+lint+live .venv/installed-dev
+	$(AS_OWNER) $(BIN)/ruff check .
+	$(AS_OWNER) $(BIN)/ruff format --check .
+	$(AS_OWNER) $(BIN)/mypy --strict
+	find bpf tools tests \( -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' \) \
+		-exec clang-format --dry-run -Werror {} +
+	@# A folder of its own, because objects that were built with warnings would look up to date.
+	+$(SUBMAKE) -C tools/recorder BUILD="$(BUILD)/lint" WERROR=1
+	+$(SUBMAKE) -C tools/workloads BUILD="$(BUILD)/lint" WERROR=1
+	+$(SUBMAKE) -C tests/programs BUILD="$(BUILD)/lint" WERROR=1
+
+bench: packages-build+demo+live+guest all programs .venv/installed-dev kernels
+	$(if $(BENCHMARKS),,$(error No benchmark matches tests/bench/$(BENCH).py))
+	@status=0; for benchmark in $(BENCHMARKS); do \
+		echo "== $$benchmark"; \
+		$(TRACING) PYTHONPATH=. $(BIN)/python $$benchmark || status=1; \
+	done; exit $$status
+
+clean:
+	rm -rf build dist .venv .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find analysis scripts tests tools -name __pycache__ -prune -exec rm -rf {} +
+
+recorder: packages-build
+	@+$(SUBMAKE) -C tools/recorder BUILD="$(BUILD)"
+	@+$(SUBMAKE) -C tools/workloads BUILD="$(BUILD)"
+
+programs: packages-build+live
+	@+$(SUBMAKE) -C tools/recorder BUILD="$(BUILD)" sanitized
+	@+$(SUBMAKE) -C tests/programs BUILD="$(BUILD)"
+
+kernels: packages-guest
+	@$(AS_OWNER) scripts/fetch-kernels.sh build/kernels
+
+# packages-a+b installs the groups a and b in one call of apt.
+packages-%:
+	@$(INSTALL) $(subst +, ,$*)
+
+.venv/installed: pyproject.toml | packages-build
+	@echo "Installing kerntax and its Python dependencies in .venv"
+	@test -x $(BIN)/pip || $(AS_OWNER) $(PYTHON) -m venv .venv
+	@$(AS_OWNER) $(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@$(AS_OWNER) touch $@
+
+.venv/installed-dev: .venv/installed
+	@echo "Installing the Python tools for tests and lint in .venv"
+	@$(AS_OWNER) $(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@$(AS_OWNER) touch $@

@@ -1,0 +1,60 @@
+#!/bin/sh
+# Download Debian's kernels for the guest tests and unpack each in FOLDER/RELEASE.
+# Nothing is installed, and nothing is downloaded while FOLDER holds a finished set.
+# Usage: fetch-kernels.sh FOLDER
+set -eu
+export PATH="$PATH:/usr/sbin:/sbin"
+scripts=$(dirname "$(realpath "$0")")
+mkdir -p "$1"
+cd "$1"
+[ ! -e complete ] || exit 0
+
+if ! command -v apt-get >/dev/null; then
+	echo "There is no apt here to download kernels with, so the guest tests will be skipped." \
+		"To run them, unpack a Debian linux-image package in $1/RELEASE." >&2
+	exit 0
+fi
+
+# The newest generic kernel of each series that is served, or else this release's current one.
+packages() {
+	for series in '6\.1' '6\.12'; do
+		apt-cache pkgnames linux-image-6. |
+			grep -xE "linux-image-$series\.[0-9]+(-[0-9]+|\+[a-z0-9.+]+)-amd64" |
+			sort --version-sort | tail -n 1
+	done | grep . ||
+		apt-cache depends linux-image-amd64 | sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p' |
+		grep .
+}
+
+unpack() {
+	# Drivers for real hardware are most of the package, and most of depmod's time.
+	dpkg-deb --fsys-tarfile "$2" | tar -x -C partial --exclude='*/kernel/sound' \
+		--exclude='*/kernel/drivers/gpu' --exclude='*/kernel/drivers/infiniband' \
+		--exclude='*/kernel/drivers/media' --exclude='*/kernel/drivers/net/ethernet' \
+		--exclude='*/kernel/drivers/net/wireless' --exclude='*/kernel/drivers/scsi' &&
+		{ [ -e partial/lib ] || ln -s usr/lib partial/lib; } &&
+		depmod --basedir partial "$1"
+}
+
+fetch() {
+	wanted=$(packages) || return
+	for package in $wanted; do
+		release=${package#linux-image-}
+		[ ! -d "$release" ] || continue
+		echo "Downloading and unpacking $package for the guest tests"
+		rm -rf partial && mkdir partial &&
+			(cd partial && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package") &&
+			unpack "$release" partial/*.deb && rm partial/*.deb && mv partial "$release" || return
+	done
+}
+
+# Debian withdraws a kernel soon after its successor appears, so old package lists point at nothing.
+if ! fetch; then
+	echo "Refreshing the package lists to try again" >&2
+	"$scripts/as-root.sh" apt-get -qq update || true
+	fetch || {
+		echo "No kernel could be downloaded. Check that apt serves linux-image-amd64." >&2
+		exit 1
+	}
+fi
+touch complete

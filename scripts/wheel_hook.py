@@ -1,0 +1,53 @@
+"""The Hatch build hook that compiles the recorder into the wheel."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+TOOLS = ("make", "gcc", "clang", "bpftool")
+
+
+class RecorderHook(BuildHookInterface):
+    """Adds kerntax/bin/kerntax-record and kerntax/include/kerntax.h."""
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":  # uses the checkout's build/kerntax-record
+            return
+        root = Path(self.root)
+        self._build = tempfile.TemporaryDirectory(prefix="kerntax-wheel-")
+        recorder = _build_recorder(root, Path(self._build.name))
+        build_data["force_include"] |= {
+            str(recorder): "kerntax/bin/kerntax-record",
+            str(root / "tools/tick/kerntax.h"): "kerntax/include/kerntax.h",
+        }
+        # The recorder is a static program, so the wheel depends on the machine but not on Python.
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-linux_{platform.machine()}"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        if version != "editable":
+            self._build.cleanup()
+
+
+def _build_recorder(root: Path, build: Path) -> Path:
+    path = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
+    missing = [tool for tool in TOOLS if not shutil.which(tool, path=path)]
+    if missing:
+        sys.exit(f"kerntax: building the recorder needs {', '.join(missing)}. {_remedy(root)}")
+    make = ["make", f"-j{os.cpu_count() or 1}", "-C", "tools/recorder", f"BUILD={build}"]
+    if subprocess.run(make, cwd=root, env=os.environ | {"PATH": path}).returncode:
+        sys.exit(f"kerntax: the recorder did not build; a library may be missing. {_remedy(root)}")
+    return build / "kerntax-record"
+
+
+def _remedy(root: Path) -> str:
+    lines = (root / "scripts/packages/build.txt").read_text().splitlines()
+    packages = " ".join(line for line in lines if line and not line.startswith("#"))
+    return f"On Debian:\n  sudo apt-get install {packages}"
