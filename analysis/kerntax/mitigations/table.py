@@ -19,6 +19,7 @@ _EIBRS_LFENCE = (
 )
 _CLEAR = "Mitigation: Clear CPU buffers"
 _CLEAR_IN_VAIN = "Vulnerable: Clear CPU buffers attempted, no microcode"  # VERW runs all the same
+_NOT_AMD = "Vulnerable: untrained return thunk / IBPB on non-AMD based uarch"
 _SSBD = "Mitigation: Speculative Store Bypass disabled"
 _WITH_V2 = ("retpoline", "ibrs", "eibrs", "ibpb", "stibp", "rsb-fill", "bhi", "its", "call-depth")
 _NO_V2 = Switch("nospectre_v2", drops=_WITH_V2)
@@ -55,12 +56,11 @@ _TABLE = (
             # Where both are reported, the kernel installs SRSO's thunk.
             sign(_SRSO, "Mitigation: Safe RET", "Vulnerable: Safe RET", variant="Safe RET"),
             sign("retbleed", "Mitigation: untrained return thunk",
-                 "Vulnerable: untrained return thunk on non-Zen uarch",
-                 "Vulnerable: untrained return thunk / IBPB on non-AMD based uarch",
+                 "Vulnerable: untrained return thunk on non-Zen uarch", _NOT_AMD,
                  variant="untrained return"),
         ),
         switches=(
-            Switch("retbleed=off", "retbleed", caveat="STIBP is then no longer forced on"),
+            Switch("retbleed=off", "retbleed", caveat="with SMT, STIBP is no longer forced on"),
             Switch("spec_rstack_overflow=off", _SRSO),
         ),
         paths=(*ENTRIES, "kernel"),

@@ -1,0 +1,59 @@
+"""The ladder: modes that take a machine's mitigations away one after another."""
+
+from collections.abc import Set
+
+from kerntax.machine import Machine
+from kerntax.mitigations.boots import TARGETS, boot_modes_in_force
+from kerntax.mitigations.detect import assess
+from kerntax.mitigations.model import State
+from kerntax.mitigations.modes import DEFAULT, Mode, parse_mode
+from kerntax.mitigations.switches import way_off
+from kerntax.mitigations.table import MITIGATIONS
+
+# Narrow switches come before nospectre_v2, which drops many mitigations at once. Legacy IBRS goes
+# before the return thunks, because their retbleed=off would swap it for retpolines unannounced;
+# eIBRS goes after them, so that ITS is priced as the machine runs it.
+_ORDER = (
+    *("pti", "verw", "bhi", "bhb", "ibrs", "rethunk", "call-depth", "its", "entry-ibpb"),
+    *("ssbd", "gds", "srbds", "ibpb", "stibp", "eibrs", "retpoline", "bp-hardening", "rsb-fill"),
+)
+
+
+def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
+    """Cumulative modes, from the machine as it was booted down to `off`.
+
+    This is a forecast from the table. Label each step with `label_step`, from what was recorded.
+    """
+    findings = assess(machine)
+    left = {f.name for f in findings.values() if f.state is State.ACTIVE and f.variant != "locked"}
+    parts = list(boot_modes_in_force(machine))
+    kept = [part for part in parts if part != "pti" and part not in TARGETS]  # nopcid, noinvpcid
+    rungs = ["+".join(parts) or DEFAULT]
+    for name in _ORDER:
+        if name not in left:
+            continue
+        way = way_off(name, findings, machine)
+        left -= {name, *way.drops, *TARGETS.get(way.mode or "", ())}
+        if "nospectre_v2" in way.arguments:
+            left.discard("rsb-fill")  # which an earlier rung may have brought in
+        left |= set(way.brings)
+        if not left:
+            break  # this rung would be `off` by another name
+        if name == "pti" and "pti" in parts:
+            parts.remove("pti")  # pti=on wins over nopti in some kernels
+        parts.append(way.mode or f"no{name}={' '.join(way.arguments)}")
+        rungs.append("+".join(parts))
+    rungs.append("+".join(["off", *kept]))
+    return tuple(parse_mode(rung) for rung in dict.fromkeys(rungs))
+
+
+def label_step(before: Set[str], after: Set[str]) -> str:
+    """What one step changed, such as `pti` or `ibrs (replaced by retpoline)`."""
+    gone, come = _listed(before - after), _listed(after - before)
+    if gone and come:
+        return f"{gone} (replaced by {come})"
+    return gone or (f"{come} turned on" if come else "no change")
+
+
+def _listed(names: Set[str]) -> str:
+    return ", ".join(name for name in MITIGATIONS if name in names)
