@@ -41,7 +41,7 @@ def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
             break  # this rung would be `off` by another name
         if name == "pti" and "pti" in parts:
             parts.remove("pti")  # pti=on wins over nopti in some kernels
-        parts.append(way.mode or f"no{name}={' '.join(way.arguments)}")
+        parts.append(way.mode or f"{name}-off={' '.join(way.arguments)}")
         rungs.append("+".join(parts))
     rungs.append("+".join(["off", *kept]))
     return tuple(parse_mode(rung) for rung in dict.fromkeys(rungs))

@@ -43,7 +43,8 @@ def way_off(name: str, findings: Mapping[str, Finding], machine: Machine) -> Way
     modes = (
         mode
         for mode, targets in TARGETS.items()
-        if name in targets and arguments and set(arguments) <= set(BOOT_MODES[mode])
+        if arguments == BOOT_MODES[mode]
+        or (name in targets and arguments and set(arguments) <= set(BOOT_MODES[mode]))
     )
     return WayOff(
         arguments,

@@ -1,0 +1,56 @@
+"""`kerntax status`: which mitigations are in force, here or in a dump."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from kerntax.errors import InputError
+from kerntax.machine import Machine, read_machine
+from kerntax.machine.dump import HOW_TO_DUMP, read_dump
+from kerntax.render.status import print_status, status_document
+from kerntax.render.terminal import console, print_json
+from kerntax.status import check_tracing, describe, own_task_status
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--from",
+        dest="dump",
+        metavar="DUMP",
+        help="read another machine's state: a file with the output of lscpu, or of grep or tail "
+        "on the vulnerabilities files; - for standard input; or a recording",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.epilog = (
+        "examples:\n"
+        "  kerntax status\n"
+        "  ssh server lscpu | kerntax status --from -\n"
+        f"  {HOW_TO_DUMP} > dump.txt\n"
+        "  kerntax status --from dump.txt --json"
+    )
+
+
+def execute(args: argparse.Namespace) -> None:
+    if args.dump is None:
+        status = describe(read_machine(Path("/")), own_task_status(), check_tracing())
+    else:
+        status = describe(_read(args.dump))
+    if args.json:
+        print_json(status_document(status))
+    else:
+        print_status(console(), status)
+
+
+def _read(source: str) -> Machine:
+    if source == "-":
+        return read_dump(sys.stdin.buffer, "standard input")
+    path = Path(source)
+    if not path.is_dir():
+        with path.open("rb") as file:
+            return read_dump(file, source)
+    if not (path / "machine").is_dir():
+        raise InputError(
+            f"{source} is a folder, but not the recording of one boot: give a folder that has "
+            f"machine/ in it, or a file with the output of `{HOW_TO_DUMP}`"
+        )
+    return read_machine(path / "machine")

@@ -1,0 +1,186 @@
+"""`kerntax status` as text and as JSON."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+from rich.console import Console
+
+from kerntax.machine import Machine
+from kerntax.mitigations.model import ENTRIES, PATHS, State
+from kerntax.mitigations.switches import WayOff
+from kerntax.render.text import printable
+from kerntax.status import Entry, Status, Tracing
+
+WIDTH = 80
+
+_DETAILED = {
+    State.ACTIVE: "In force for every task",
+    State.OPT_IN: "In force for tasks that ask",
+    State.GUESTS_ONLY: "In force only while running guests",
+}
+_LISTED = {State.OFF: "Not in force", State.NOT_AFFECTED: "Not needed", State.UNKNOWN: "Unknown"}
+
+_Row = tuple[str, str]
+
+
+def print_status(out: Console, status: Status) -> None:
+    """The machine, its mitigations by state, and what tracing can use."""
+    _rows(out, _machine_rows(status), indent=0)
+    for state, heading in _DETAILED.items():
+        entries = [entry for entry in status.entries if entry.finding.state is state]
+        if entries or state is State.ACTIVE:
+            _heading(out, heading if entries else f"{heading}: none found")
+        for entry in entries:
+            variant = f" ({entry.finding.variant})" if entry.finding.variant else ""
+            title = f"  {entry.finding.name}: {entry.mitigation.title}{variant}"
+            out.print(title, style="cyan", soft_wrap=True)
+            _rows(out, _entry_rows(entry), indent=4, label_width=8)
+    _heading(out, "The other mitigations")
+    _rows(out, _listed_rows(status))
+    if status.unknown:
+        _heading(out, "Unknown text, kept as it was given")
+        _rows(out, ((file, "; ".join(texts)) for file, texts in status.unknown.items()))
+    if status.tracing:
+        _heading(out, "Tracing")
+        _rows(out, _tracing_rows(status.tracing))
+    if status.notes:
+        out.print()
+        _rows(out, (("Note", note) for note in status.notes), indent=0)
+
+
+def status_document(status: Status) -> dict[str, object]:
+    """The document of `--json`."""
+    machine, tracing = status.machine, status.tracing
+    features = tracing.features if tracing else ()
+    return {
+        "active": [e.finding.name for e in status.entries if e.finding.state is State.ACTIVE],
+        "mitigations": [
+            {
+                "name": entry.finding.name,
+                "state": entry.finding.state.value,
+                "evidence": "; ".join(entry.finding.evidence),
+                "title": entry.mitigation.title,
+                "variant": entry.finding.variant or None,
+                "paths": entry.paths,
+                "refill": entry.mitigation.refill,
+                "switch": asdict(entry.way_off) if entry.way_off else None,
+                "runtime_mode": entry.runtime_mode,
+            }
+            for entry in status.entries
+        ],
+        "inherited": status.inherited,
+        "unknown": [
+            {"file": file, "text": text} for file, texts in status.unknown.items() for text in texts
+        ],
+        "vulnerabilities": dict(machine.vulnerabilities),
+        "machine": {
+            "arch": machine.arch,
+            "cpu": machine.cpu_model,
+            "microcode": machine.microcode,
+            "kernel": machine.release,
+            "build_id": machine.build_id,
+            "boot_mode": status.boot_mode,
+            "pcid": machine.has_flag("pcid"),
+            "invpcid": machine.has_flag("invpcid"),
+            "smt": machine.smt_active,
+            "virtual": machine.virtual,
+        },
+        "tracing": {f.name: {"works": f.works, "detail": f.detail} for f in features} or None,
+        "tracing_not_checked": tracing.not_checked if tracing else None,
+        "notes": status.notes,
+    }
+
+
+def _machine_rows(status: Status) -> Iterator[_Row]:
+    machine = status.machine
+    cpu = (
+        machine.cpu_model,
+        machine.cpu_signature or machine.arch,
+        machine.emulated and "emulated",
+    )
+    yield "CPU", ", ".join(part for part in cpu if part) or "unknown"
+    if machine.release:
+        yield "Kernel", machine.release + (f", build {machine.build_id}" * bool(machine.build_id))
+    if status.boot_mode:
+        yield "Boot mode", status.boot_mode
+    yield "Microcode", machine.microcode or "unknown"
+    yield "SMT", _smt(machine)
+    if machine.arch == "x86":
+        yield "PCID", f"{_on(machine.has_flag('pcid'))}; INVPCID {_on(machine.has_flag('invpcid'))}"
+    if status.inherited:
+        yield "Inherited", f"{', '.join(status.inherited)}: in force for whatever this shell starts"
+
+
+def _smt(machine: Machine) -> str:
+    reasons = {"notsupported": " (not supported)", "forceoff": " (until the next boot)"}
+    return _on(machine.smt_active) + reasons.get(machine.smt_control or "", "")
+
+
+def _on(value: bool | None) -> str:
+    return "unknown" if value is None else "on" if value else "off"
+
+
+def _entry_rows(entry: Entry) -> Iterator[_Row]:
+    for number, line in enumerate(entry.finding.evidence):
+        yield "" if number else "evidence", line
+    if entry.finding.state is not State.GUESTS_ONLY:
+        refill = " and ".join(entry.mitigation.refill)
+        yield "acts on", _paths(entry.paths) + (f"; leaves the {refill} cold" if refill else "")
+    if entry.runtime_mode:
+        yield "on with", f"--mode {entry.runtime_mode}, without a reboot"
+    if entry.way_off and entry.way_off.arguments:
+        yield "off with", _way_off(entry.way_off)
+
+
+def _paths(paths: tuple[str, ...]) -> str:
+    if set(ENTRIES) <= set(paths):
+        rest = [PATHS[path] for path in paths if path not in ENTRIES]
+        return ", ".join(["every system call, fault and interrupt from user mode", *rest])
+    return ", ".join(PATHS[path] for path in paths)
+
+
+def _way_off(way: WayOff) -> str:
+    parts = [" ".join(way.arguments) + (f" (--mode {way.mode})" if way.mode else "")]
+    if way.drops:
+        parts.append(f"also drops {', '.join(way.drops)}")
+    if way.brings:
+        parts.append(f"brings in {', '.join(way.brings)}")
+    return "; ".join([*parts, *way.caveats])
+
+
+def _listed_rows(status: Status) -> Iterator[_Row]:
+    for state, label in _LISTED.items():
+        if names := [e.finding.name for e in status.entries if e.finding.state is state]:
+            yield label, ", ".join(names)
+    if not status.machine.vulnerabilities:
+        yield "", "The kernel does not report its mitigations, or /sys is not mounted."
+
+
+def _tracing_rows(tracing: Tracing) -> Iterator[_Row]:
+    if tracing.not_checked:
+        yield "Not checked", tracing.not_checked
+    for feature in tracing.features:
+        detail = f": {feature.detail}" if feature.detail else ""
+        yield feature.name, ("works" if feature.works else "no") + detail
+
+
+def _heading(out: Console, text: str) -> None:
+    out.print()
+    out.print(text, style="bold", soft_wrap=True)
+
+
+def _rows(out: Console, rows: Iterable[_Row], indent: int = 2, label_width: int = 0) -> None:
+    """Labelled paragraphs. Lines break between words, so that kernel arguments can be copied."""
+    shown = [(printable(label), printable(text)) for label, text in rows]
+    width = min(max([label_width, *(len(label) for label, _ in shown)]), WIDTH // 3)
+    margin = " " * (indent + width + 2)
+    for label, text in shown:
+        lines = textwrap.wrap(
+            f"{label:{width}}  {text}".replace("--mode ", "--mode\0"),
+            max(min(out.width, WIDTH), len(margin) + 20),
+            initial_indent=" " * indent,
+            subsequent_indent=margin,
+            break_on_hyphens=False,
+        )
+        out.print("\n".join(lines).replace("\0", " "), soft_wrap=True)

@@ -1,0 +1,137 @@
+"""What `kerntax status` has to say about a machine."""
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kerntax.errors import MeasurementError
+from kerntax.machine import Machine
+from kerntax.mitigations.boots import name_for
+from kerntax.mitigations.detect import Finding, assess, in_force, unknown_text
+from kerntax.mitigations.model import ARM64, X86, Mitigation, State
+from kerntax.mitigations.modes import RUNTIME_MODES
+from kerntax.mitigations.switches import WayOff, way_off
+from kerntax.mitigations.table import MITIGATIONS, paths_of
+
+FEATURES_TIMEOUT_S = 120  # an emulated guest takes its time to load the probes
+
+_IN_USE = (State.ACTIVE, State.OPT_IN, State.GUESTS_ONLY)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Something that tracing can use."""
+
+    name: str
+    works: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Tracing:
+    """The features that the recorder tried, or the reason why it tried none."""
+
+    features: tuple[Feature, ...] = ()
+    not_checked: str | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One mitigation on this machine."""
+
+    mitigation: Mitigation
+    finding: Finding
+    paths: tuple[str, ...]
+    way_off: WayOff | None  # None unless it is in use
+    runtime_mode: str | None  # the mode that turns it on for a workload
+
+
+@dataclass(frozen=True)
+class Status:
+    """A machine's mitigations."""
+
+    machine: Machine
+    boot_mode: str | None
+    entries: tuple[Entry, ...]
+    inherited: tuple[str, ...]  # in force for this process, beyond what every task gets
+    unknown: Mapping[str, tuple[str, ...]]
+    notes: tuple[str, ...]
+    tracing: Tracing | None  # None for a dump
+
+
+def describe(
+    machine: Machine, task_status: Mapping[str, str] | None = None, tracing: Tracing | None = None
+) -> Status:
+    """Gather all that is known of each mitigation."""
+    findings = assess(machine)
+    askable = {name for name, finding in findings.items() if finding.state is State.OPT_IN}
+    # STIBP has no mode of its own: the prctl of `ibpb` asks for both.
+    modes = {mode: mode for mode in RUNTIME_MODES} | {"stibp": "ibpb"}
+    entries = tuple(
+        Entry(
+            MITIGATIONS[name],
+            finding,
+            paths_of(name, finding.variant),
+            way_off(name, findings, machine) if finding.state in _IN_USE else None,
+            modes.get(name) if name in askable else None,
+        )
+        for name, finding in findings.items()
+    )
+    return Status(
+        machine,
+        name_for(machine) if machine.cmdline else None,
+        entries,
+        tuple(sorted(in_force(machine, task_status) - in_force(machine))),
+        unknown_text(machine),
+        _notes(machine, findings),
+        tracing,
+    )
+
+
+def own_task_status() -> dict[str, str]:
+    """This process's lines of /proc/self/status, which its children would inherit."""
+    lines = Path("/proc/self/status").read_text(errors="replace").splitlines()
+    pairs = (line.partition(":") for line in lines if line.startswith("Speculation"))
+    return {key: value.strip() for key, _, value in pairs}
+
+
+def check_tracing() -> Tracing:
+    """Have the recorder try each feature."""
+    if os.geteuid() != 0:
+        return Tracing(not_checked="trying them needs root: run `sudo kerntax status`")
+    from kerntax import recorder  # reading a dump has no need of it
+
+    try:
+        command = [str(recorder.executable()), "--features"]
+        result = subprocess.run(command, capture_output=True, timeout=FEATURES_TIMEOUT_S)
+    except (MeasurementError, OSError, subprocess.TimeoutExpired) as error:
+        return Tracing(not_checked=str(error))
+    try:
+        answers = json.loads(result.stdout).items()
+        return Tracing(tuple(Feature(n, bool(a["works"]), str(a["detail"])) for n, a in answers))
+    except (ValueError, AttributeError, KeyError, TypeError):
+        said = result.stderr.decode(errors="replace").strip() or f"status {result.returncode}"
+        return Tracing(not_checked=f"`kerntax-record --features` failed: {said}")
+
+
+def _notes(machine: Machine, findings: Mapping[str, Finding]) -> tuple[str, ...]:
+    notes = []
+    pti = findings["pti"].state if "pti" in findings else None
+    if machine.arch not in (X86, ARM64, None):
+        notes.append(f"kerntax knows the mitigations of x86 and arm64, not of {machine.arch}.")
+    elif machine.arch is None:
+        notes.append("The architecture does not show; names and switches are those of x86.")
+    if pti is State.ACTIVE and machine.has_flag("pcid") is False:
+        notes.append("Without PCID, each of KPTI's page-table switches flushes the TLB.")
+    elif pti is State.ACTIVE and machine.has_flag("invpcid") is False:
+        notes.append("Without INVPCID, KPTI makes a flush of one page into one of all user pages.")
+    elif pti is State.NOT_AFFECTED and machine.arch == ARM64:
+        notes.append("KASLR can turn KPTI on unreported: look for it in dmesg.")
+    elif pti is State.NOT_AFFECTED and machine.flags is None and machine.arch == X86:
+        notes.append("pti=on would not show in these lines. The whole of `lscpu` would show it.")
+    if machine.virtual:
+        notes.append("This is a virtual machine: the host's own mitigations do not show here.")
+    return tuple(notes)
