@@ -1,0 +1,88 @@
+"""Read folded stacks: `root;caller;leaf weight`, as FlameGraph's stackcollapse scripts write."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, partial
+from itertools import compress, count
+
+from kerntax.errors import InputError
+from kerntax.notices import Notice
+from kerntax.stacks import limits
+from kerntax.stacks.profile import UNKNOWN, Frame, FrameKind, Profile, Stack
+from kerntax.stacks.transitions import TRANSITIONS
+
+UNIT = "counts"
+"""A folded file does not say whether its weights are samples, summed periods or times."""
+
+_WEIGHT = re.compile(r"[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
+_ANNOTATIONS = ("_[k]", "_[j]", "_[i]", "_[w]")
+_NOT_PROCESSES = ("main", "_start", "start_thread", "clone", "clone3", UNKNOWN)
+_KERNEL_DOOR = re.compile(
+    r"entry_SYS|entry_INT80|asm_(?:exc_|sysvec_|common_interrupt)|ret_from_fork|el[01][th]?_"
+    r"|(?:do_syscall_64|syscall_return_via_sysret|system_call_fastpath|page_fault|error_entry"
+    r"|\w+_timer_interrupt|ret_from_intr|\w+_startup_64\w*|start_secondary)$"
+)
+
+
+def split_line(line: str) -> tuple[str, float] | None:
+    """A line's stack and weight, or None if it is not a folded stack."""
+    parts = line.rsplit(None, 1)
+    if len(parts) != 2 or not _WEIGHT.fullmatch(parts[1]):
+        return None
+    weight = float(parts[1])
+    return (parts[0], weight) if weight <= limits.MAX_WEIGHT else None
+
+
+def read_folded(lines: Iterable[str], name: str) -> Profile:
+    """Add up the lines of each stack."""
+    texts: defaultdict[str, float] = defaultdict(float)
+    damage = limits.Damage(name)
+    notices = []
+    for number, line in enumerate(lines, 1):
+        if parsed := split_line(line):
+            limits.check_depth(line.count(";") + 1, name, number)
+            texts[parsed[0]] += parsed[1]
+            limits.check_stacks(len(texts), name)
+            if not line.endswith("\n"):
+                message = f"{name} ends without a newline: its last weight may be cut short."
+                notices.append(Notice("incomplete", message))
+        elif line.strip() and not line.startswith("#"):
+            damage.add(number)
+    if not any(texts.values()):
+        raise InputError(f"{name} holds no stack with any weight. Record for longer.")
+    if len(texts) > 1 and all(map(split_line, texts)):
+        message = (
+            f"{name} seems to have two weights a line, and only the second is drawn. "
+            "To compare two profiles, give their own files with --diff."
+        )
+        notices.append(Notice("two-weights", message))
+    return Profile(
+        "Flame graph",
+        name,
+        _stacks(texts),
+        UNIT,
+        notices=(*damage.notices(), *notices),
+        per_run=False,
+    )
+
+
+def _stacks(texts: dict[str, float]) -> dict[Stack, float]:
+    frame_of, kernel_frame_of = cache(_frame), cache(partial(_frame, kind="kernel"))
+    starts_kernel = cache(lambda word: word.endswith("_[k]") or bool(_KERNEL_DOOR.match(word)))
+    weights: defaultdict[Stack, float] = defaultdict(float)
+    for text, weight in texts.items():
+        words = text.split(";")
+        # All that lies above a kernel frame is the kernel's. Many files have no annotations, and
+        # stackcollapse-perf.pl leaves them off the frames of modules.
+        door = next(compress(count(), map(starts_kernel, words)), len(words))
+        frames = [*map(frame_of, words[:door]), *map(kernel_frame_of, words[door:])]
+        if frames[0].kind == "user" and frames[0].name not in _NOT_PROCESSES:
+            frames[0] = Frame(frames[0].name, "", "process")
+        weights[tuple(frames)] += weight
+    return dict(weights)
+
+
+def _frame(word: str, kind: FrameKind = "user") -> Frame:
+    name = word[:-4] if word.endswith(_ANNOTATIONS) else word
+    return Frame(name or UNKNOWN, "", "transition" if name in TRANSITIONS else kind)

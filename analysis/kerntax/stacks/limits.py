@@ -1,0 +1,82 @@
+"""How much a file of stacks may hold, and reading its lines within that."""
+
+from collections.abc import Iterator
+from typing import IO
+
+from kerntax.errors import InputError
+from kerntax.notices import Notice
+
+MAX_BYTES = 16 << 30
+MAX_LINE_BYTES = 1 << 20
+MAX_DEPTH = 4096
+MAX_STACKS = 2_000_000
+MAX_WEIGHT = 1e30
+MAX_DAMAGED_LINES = 10_000
+
+
+def read_lines(stream: IO[bytes], name: str) -> Iterator[str]:
+    """Lines with their endings. Bytes that are not UTF-8 survive as surrogates."""
+    size = 0
+    while line := stream.readline(MAX_LINE_BYTES + 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise InputError(
+                f"{name} has a line of over {MAX_LINE_BYTES >> 20} MiB. "
+                "Give perf.data, `perf script` text or folded stacks."
+            )
+        text = line.decode("utf-8", "surrogateescape")
+        yield text if size else text.removeprefix("\ufeff")
+        size += len(line)
+        if size > MAX_BYTES:
+            raise InputError(
+                f"{name} holds over {MAX_BYTES >> 30} GiB of text. "
+                "Choose a part of it with `perf script --time`."
+            )
+
+
+def check_depth(depth: int, name: str, line: int) -> None:
+    """Refuse a stack that no real unwinder gives."""
+    if depth > MAX_DEPTH:
+        raise InputError(
+            f"{name}, line {line}: a stack is over {MAX_DEPTH:,} frames deep. "
+            "Shorten it, as `perf script --max-stack` does."
+        )
+
+
+def check_stacks(stacks: int, name: str) -> None:
+    """Refuse a profile before it fills the memory."""
+    if stacks > MAX_STACKS:
+        raise InputError(
+            f"{name} holds over {MAX_STACKS:,} distinct stacks. "
+            "Choose a part of it, such as one process or a shorter time."
+        )
+
+
+class Damage:
+    """The lines of a file that could not be read."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lines = 0
+        self._first = 0
+
+    def add(self, line: int) -> None:
+        """Count one, and give up on a file that is mostly something else."""
+        self._lines += 1
+        self._first = self._first or line
+        if self._lines > MAX_DAMAGED_LINES:
+            raise InputError(
+                f"{self._name} has over {MAX_DAMAGED_LINES:,} lines that are not stacks, the first "
+                f"at line {self._first}. Write it again with plain `perf script`."
+            )
+
+    def notices(self) -> list[Notice]:
+        """A warning, if there was damage."""
+        if not self._lines:
+            return []
+        return [
+            Notice(
+                "damaged-lines",
+                f"{self._name}: left out {self._lines:,} unreadable "
+                f"line{'s' * (self._lines > 1)}, the first at line {self._first}.",
+            )
+        ]

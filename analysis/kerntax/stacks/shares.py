@@ -1,0 +1,80 @@
+"""Where a profile's weight lies: by kind of code, and in the code of each mitigation."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+
+from kerntax.mitigations.table import mitigation_of_symbol
+from kerntax.stacks.profile import UNKNOWN, Frame, Profile
+
+
+@dataclass(frozen=True)
+class Share:
+    """A named weight, and its fraction of the whole profile."""
+
+    name: str
+    weight: float
+    share: float
+
+
+@dataclass(frozen=True)
+class ThunkShare:
+    """The weight sampled in one mitigation's own symbols, with its callers, largest first.
+
+    It is a lower bound of the mitigation's cost. Inlined sequences have no symbol, a timer cannot
+    sample masked code, and a mispredicted branch is paid for at its target.
+    """
+
+    mitigation: str
+    weight: float
+    share: float
+    callers: tuple[Share, ...]
+    basis: str = "lower bound"
+
+
+@lru_cache(maxsize=1 << 16)
+def mitigation_of_frame(frame: Frame) -> str | None:
+    """The mitigation whose code this frame is, if any."""
+    return mitigation_of_symbol(frame.name) if frame.kind in ("kernel", "user") else None
+
+
+def thunk_shares(profile: Profile) -> tuple[ThunkShare, ...]:
+    """Each mitigation that was sampled, largest first.
+
+    Only leaves count. A thunk further down a stack is a stale return address or was interrupted,
+    and the time belongs to the code above it.
+    """
+    callers: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for stack, weight in profile.weights.items():
+        if weight and stack and (mitigation := mitigation_of_frame(stack[-1])):
+            # Where the kernel's unwinder gave up, the user frame below is not the caller.
+            below = (f for f in reversed(stack) if f.kind == stack[-1].kind)
+            caller = next((f.name for f in below if not mitigation_of_frame(f)), UNKNOWN)
+            callers[mitigation][caller] += weight
+    total = profile.total
+    sums = {mitigation: math.fsum(weights.values()) for mitigation, weights in callers.items()}
+    return tuple(
+        ThunkShare(part.name, part.weight, part.share, _ranked(callers[part.name], total))
+        for part in _ranked(sums, total)
+    )
+
+
+def kind_shares(profile: Profile) -> tuple[Share, ...]:
+    """The weight of each kind of leaf, outside mitigations: with `thunk_shares`, all of it."""
+    weights: defaultdict[str, float] = defaultdict(float)
+    for stack, weight in profile.weights.items():
+        if weight and not (stack and mitigation_of_frame(stack[-1])):
+            weights[stack[-1].kind if stack else "process"] += weight
+    return _ranked(weights, profile.total)
+
+
+def truncated_share(profile: Profile) -> float | None:
+    """The fraction of the weight whose stacks were cut short, if that is known."""
+    total = profile.total
+    return None if profile.truncated is None or not total else profile.truncated / total
+
+
+def _ranked(weights: dict[str, float], total: float) -> tuple[Share, ...]:
+    order = sorted(weights, key=lambda name: (-weights[name], name))
+    return tuple(Share(name, weights[name], weights[name] / total) for name in order)
