@@ -1,13 +1,11 @@
-"""Flame graphs as self-contained SVG."""
+"""Flame graphs as self-contained SVG, and as folded stacks for other tools.
 
-from kerntax.stacks.profile import Profile
+An SVG from here is both a file and an HTML fragment. It has no XML prolog and no ids, its style
+and script reach only the element itself, and it needs no size measured, so a page may hold any
+number of them, hidden or shown.
+"""
 
+from kerntax.render.flame.folded import render_folded, render_folded_pair
+from kerntax.render.flame.svg import render_differential, render_flame
 
-def render_flame(profile: Profile, *, scale: float | None = None) -> str:
-    """Draw one profile. `scale` is the weight that fills the width; by default, its total."""
-    raise NotImplementedError
-
-
-def render_differential(baseline: Profile, other: Profile, *, scale: float | None = None) -> str:
-    """Draw the inclusive change from `baseline` to `other`."""
-    raise NotImplementedError
+__all__ = ["render_differential", "render_flame", "render_folded", "render_folded_pair"]

@@ -1,0 +1,214 @@
+"""`kerntax flame`: draw a recording, perf.data, `perf script` text or folded stacks."""
+
+import argparse
+import dataclasses
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from kerntax.errors import InputError
+from kerntax.render import terminal
+from kerntax.render.flame import (
+    render_differential,
+    render_flame,
+    render_folded,
+    render_folded_pair,
+)
+from kerntax.render.flame.captions import change, summary
+from kerntax.render.flame.wording import amount, percent
+from kerntax.render.text import printable
+from kerntax.stacks.files import STANDARD_INPUT, read_profile
+from kerntax.stacks.perf_data import is_perf_folder
+from kerntax.stacks.profile import Profile
+from kerntax.stacks.shares import thunk_shares, truncated_share
+
+KINDS = ("cpu", "tax", "offcpu", "slowest")
+STANDARD_OUTPUT = Path("-")
+
+_CALLERS_SHOWN = 5
+_EXAMPLES = """\
+examples:
+  kerntax flame out --mode ibpb -o ibpb.svg
+  kerntax flame out --mode ibpb --diff default -o change.svg
+  kerntax flame perf.data --diff perf.data.old -o change.svg
+  perf script | kerntax flame - --folded -o out.folded"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
+    parser.add_argument(
+        "source",
+        metavar="SOURCE",
+        type=Path,
+        help="a recording, perf.data, `perf script` text or folded stacks; - is standard input",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        type=Path,
+        required=True,
+        help="the file to write; - is standard output",
+    )
+    parser.add_argument(
+        "--mode",
+        metavar="M",
+        help="the mode of a recording to draw (default: the first that is not the baseline)",
+    )
+    parser.add_argument(
+        "--diff",
+        metavar="BASELINE",
+        help="draw the change from this mode of the recording, or from this other source",
+    )
+    parser.add_argument("--folded", action="store_true", help="write folded stacks, not SVG")
+    parser.add_argument(
+        "--kind", choices=KINDS, default="cpu", help="which stacks of a recording (default: cpu)"
+    )
+    parser.add_argument(
+        "--event", metavar="NAME", help="which event of perf's (default: the most sampled)"
+    )
+
+
+def execute(args: argparse.Namespace) -> None:
+    _check_output(args.output, args.source)
+    if args.event and _is_recording(args.source) and not args.diff:
+        raise InputError(f"{args.source} is a recording, and --event is for perf's files.")
+    if args.mode is not None and not _is_recording(args.source) and args.source.exists():
+        raise InputError(f"{args.source} is a file, which has no modes. Leave out --mode.")
+    modes = _load(args.source, args)
+    profile = _choose(modes, args)
+    scale = max(each.total for each in modes.values())
+    if args.diff is None:
+        drawn = [profile]
+        text = render_folded(profile) if args.folded else render_flame(profile, scale=scale)
+    else:
+        drawn = _pair(modes, profile, args)
+        if args.folded:
+            text = render_folded_pair(*drawn)
+        else:
+            text = render_differential(*drawn, scale=scale)
+    _write(args.output, text if text.endswith("\n") or not text else f"{text}\n")
+    _tell(drawn, args.output)
+
+
+def _is_recording(source: Path) -> bool:
+    return source != STANDARD_INPUT and source.is_dir() and not is_perf_folder(source)
+
+
+def _load(source: Path, args: argparse.Namespace) -> dict[str, Profile]:
+    if _is_recording(source):
+        recorded = importlib.import_module("kerntax.stacks.recorded")
+        modes: dict[str, Profile] = recorded.load_profiles(source, args.kind)
+        if not modes:
+            raise InputError(f"{source} has no {args.kind} stacks. Record it again with that pass.")
+        return modes
+    if args.kind != "cpu":
+        raise InputError(f"--kind {args.kind} needs a recording, and {source} is not one.")
+    profile = read_profile(source, event=args.event)
+    return {profile.mode: profile}
+
+
+def _choose(modes: dict[str, Profile], args: argparse.Namespace) -> Profile:
+    if args.mode is not None:
+        if args.mode not in modes:
+            raise InputError(f"{args.source} has no mode {args.mode}. It has: {', '.join(modes)}.")
+        return modes[args.mode]
+    # The baseline is there to be compared with: the mode in question is another.
+    baseline = args.diff if args.diff in modes else next(iter(modes))
+    chosen = next((mode for mode in modes if mode != baseline), baseline)
+    if len(modes) > 1:
+        others = ", ".join(mode for mode in modes if mode != chosen)
+        _say(f"Drawing mode {chosen}. Choose another with --mode: {others}.")
+    return modes[chosen]
+
+
+def _pair(modes: dict[str, Profile], profile: Profile, args: argparse.Namespace) -> list[Profile]:
+    """The baseline and the profile, under names that tell them apart."""
+    recording = _is_recording(args.source)
+    if recording and args.diff in modes:
+        if modes[args.diff] is profile:
+            raise InputError(f"{args.diff} is both the mode and the baseline. Give two modes.")
+        return [modes[args.diff], profile]
+    source = Path(args.diff)
+    if source == STANDARD_INPUT == args.source:
+        raise InputError("Standard input can be read only once. Give one side as a file.")
+    if recording and source != STANDARD_INPUT and not source.exists():
+        raise InputError(f"{source} is neither a file nor one of the modes: {', '.join(modes)}.")
+    _check_output(args.output, source)
+    others = _load(source, args)
+    baseline = next(iter(others.values()))
+    if len(others) > 1:
+        _say(f"The baseline is {baseline.mode}, the first mode of {source}.")
+    if baseline.mode != profile.mode:
+        return [baseline, profile]
+    return [
+        dataclasses.replace(each, mode=f"{path}: {each.mode}" if _is_recording(path) else str(path))
+        for each, path in ((baseline, source), (profile, args.source))
+    ]
+
+
+def _check_output(output: Path, source: Path) -> None:
+    if output == STANDARD_OUTPUT:
+        return
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Give -o the name of a file.")
+    if not output.parent.is_dir():
+        raise InputError(f"{output.parent} is not a folder. Create it, or give -o another place.")
+    if not output.is_file():
+        return
+    if source == STANDARD_INPUT:
+        same = os.path.samestat(os.fstat(sys.stdin.fileno()), output.stat())
+    elif source.is_dir():  # of a recording's files, only pictures of it may be replaced
+        inside = output.resolve().is_relative_to(source.resolve())
+        same = inside and output.resolve().suffix not in (".svg", ".folded")
+    else:
+        same = source.exists() and output.samefile(source)
+    if same:
+        raise InputError(f"{output} is an input, and would be lost. Give -o another name.")
+
+
+def _write(output: Path, text: str) -> None:
+    content = text.encode()
+    if output == STANDARD_OUTPUT:
+        sys.stdout.buffer.write(content)
+    elif output.exists() and not output.is_file():  # a pipe or a device must not be replaced
+        output.write_bytes(content)
+    else:
+        target = output.resolve()
+        partial = target.with_name(f".kerntax-{os.urandom(6).hex()}.partial")
+        try:
+            with partial.open("xb") as stream:
+                stream.write(content)
+            partial.replace(target)
+        except OSError as error:
+            raise InputError(f"cannot write {output}: {error.strerror}") from error
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def _tell(drawn: list[Profile], output: Path) -> None:
+    """Say what was drawn, on standard error, since the picture may be on standard output."""
+    out = terminal.console(stderr=True)
+    terminal.print_notices(out, dict.fromkeys(n for profile in drawn for n in profile.notices))
+    for profile in drawn:
+        cut = truncated_share(profile)
+        short = f"; {percent(cut)} in stacks cut short" if cut else ""
+        _say(f"{profile.mode}: {summary(profile)}{short}")
+        for thunk in thunk_shares(profile):
+            weight = amount(thunk.weight, profile.unit)
+            _say(f"  {thunk.mitigation}: {percent(thunk.share)}, {weight} ({thunk.basis}), under")
+            for caller in thunk.callers[:_CALLERS_SHOWN]:
+                _say(f"    {percent(caller.share):>6}  {caller.name}")
+            if len(thunk.callers) > _CALLERS_SHOWN:
+                _say(f"            {len(thunk.callers) - _CALLERS_SHOWN:,} more")
+    if len(drawn) > 1:
+        _say(f"Change: {change(*drawn)}")
+    if any(map(truncated_share, drawn)):
+        _say("For whole stacks: -fno-omit-frame-pointer, --sampler perf or --call-graph dwarf.")
+    if output != STANDARD_OUTPUT:
+        _say(f"Wrote {output}")

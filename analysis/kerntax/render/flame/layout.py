@@ -1,0 +1,53 @@
+"""Where the frames of the still picture go. flame.js lays out zoomed views by the same rules."""
+
+from dataclasses import dataclass
+
+from kerntax.stacks.tree import Node
+
+WIDTH = 1200
+MARGIN = 16
+SPAN = WIDTH - 2 * MARGIN
+ROW = 18
+CHARACTER = 6.65  # of an 11 px monospace font
+INSET = 4
+MIN_WIDTH = 1.0
+NARROW = 2.5  # an outline would hide a narrower box
+MAX_BOXES = 2500
+
+
+@dataclass(frozen=True)
+class Box:
+    """A node at its place. Row 0 is the root's."""
+
+    node: Node
+    row: int
+    x: float
+    width: float
+
+
+def lay_out(root: Node, column: int, scale: float) -> list[Box]:
+    """The boxes of one profile. Callees too thin to see share one box, which keeps their weight."""
+    min_width = MIN_WIDTH
+    while True:
+        boxes = _boxes(root, column, SPAN / scale, min_width)
+        if len(boxes) <= MAX_BOXES or min_width > SPAN:
+            return boxes
+        min_width *= 1.5
+
+
+def _boxes(root: Node, column: int, zoom: float, min_width: float) -> list[Box]:
+    boxes = [Box(root, 0, MARGIN, root.weights[column] * zoom)]
+    for box in boxes:  # grows as it is read, so that depth costs no recursion
+        x = box.x
+        thin = []
+        for child in box.node.children:
+            width = child.weights[column] * zoom
+            if child.frame and width >= min_width:
+                boxes.append(Box(child, box.row + 1, x, width))
+                x += width
+            elif width:
+                thin.append(child.weights)
+        if thin:
+            rest = Node(None, tuple(map(sum, zip(*thin, strict=True))))
+            boxes.append(Box(rest, box.row + 1, x, rest.weights[column] * zoom))
+    return boxes
