@@ -1,0 +1,60 @@
+"""The options of every command that reads tick times."""
+
+import argparse
+
+from kerntax.timing.options import UNIT_NS, TimingOptions
+
+_DECIMAL_MARKS = {"point": ".", "comma": ","}
+_ALIGNED = {"auto": None, "same": True, "varies": False}
+
+
+def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `timing_options` reads."""
+    ticks = parser.add_argument_group("ticks")
+    ticks.add_argument(
+        "--skip-ticks",
+        type=_count,
+        default=0,
+        metavar="N",
+        help="leave out the first N ticks of every run, as warm-up",
+    )
+    ticks.add_argument(
+        "--tick-work",
+        choices=_ALIGNED,
+        default="auto",
+        help="whether tick N is the same work in every run, as the best case needs (default: auto)",
+    )
+    files = parser.add_argument_group("timing files")
+    files.add_argument(
+        "--column", metavar="NAME", help="the column that holds the time; A,B reads several"
+    )
+    files.add_argument("--unit", choices=UNIT_NS, help="the time's unit, if the file does not say")
+    files.add_argument(
+        "--decimal", choices=_DECIMAL_MARKS, help="the decimal mark, if 1,234 could be either"
+    )
+    files.add_argument(
+        "--workload",
+        action="append",
+        default=[],
+        dest="workloads",
+        metavar="NAME",
+        help="keep only this workload of the files (repeats)",
+    )
+
+
+def timing_options(args: argparse.Namespace) -> TimingOptions:
+    """What the user chose."""
+    return TimingOptions(
+        column=args.column,
+        unit=args.unit,
+        decimal=_DECIMAL_MARKS.get(args.decimal),
+        skip_ticks=args.skip_ticks,
+        aligned=_ALIGNED[args.tick_work],
+        workloads=tuple(args.workloads),
+    )
+
+
+def _count(word: str) -> int:
+    if not (word.isascii() and word.isdigit() and len(word) < 16):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number, 0 or more")
+    return int(word)

@@ -1,0 +1,216 @@
+"""Tables with named columns: plain, summarised, wide, and exports of Factorio's ticks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kerntax.series import Series
+from kerntax.timing.cells import Ints
+from kerntax.timing.header import Header, is_number
+from kerntax.timing.numbers import Floats
+from kerntax.timing.options import TimingOptions
+from kerntax.timing.reading import Reading, check_series_count, distinct, groups
+from kerntax.timing.table import Table
+from kerntax.timing.units import column_unit, split_unit
+
+_FACTORIO_TIME = "wholeupdate"
+_TIME_STEMS = ("time", "duration", "latency", "frametime", "ticktime")
+_ROLES = {
+    "workload": ("workload",),
+    "mode": ("mode",),
+    "run": ("run", "runnumber", "runindex", "runid"),
+    "tick": ("tick", "ticknumber", "tickindex"),
+    "boot": ("boot",),
+    "pair": ("round",),
+    "runs": ("runs",),
+}
+
+_Roles = dict[str, int]
+
+
+def find_header(lines: list[Header], options: TimingOptions) -> Header | None:
+    """The line that names a time column, and the most other columns that we know."""
+
+    def score(line: Header) -> int:
+        if options.column is not None:
+            times = 0 if is_number(options.column) else len(line.lookup(options.column))
+        else:
+            times = len(_usual_times(line) or _with_stem(line, "sum"))
+        known = sum(any(map(line.has, keys)) for keys in _ROLES.values())
+        if line.delimiter == " " and times + known < len(line.names) - 1:
+            return 0  # a sentence that has the word "time"
+        return 2 * bool(times) + known if times or known > 1 else 0
+
+    best = max(lines, key=score, default=None)
+    return best if best and score(best) else None
+
+
+def read(header: Header, options: TimingOptions) -> Reading:
+    """Read the table under `header`."""
+    found = {role: header.find(*keys) for role, keys in _ROLES.items()}
+    roles = {role: column for role, column in found.items() if column is not None}
+    if options.column is None and _with_stem(header, "sum") and not _usual_times(header):
+        return _read_summarised(header, roles, options)
+
+    roles.pop("runs", None)
+    columns = _time_columns(header, options)
+    roles = {role: column for role, column in roles.items() if column not in columns}
+    if len(columns) > 1 and ("workload" in roles or "mode" in roles):
+        raise header.text.error("this table has modes or workloads. Give --column one name.")
+    table = Table(header, options, [*columns, *roles.values()])
+    layouts = list(_layouts(table, roles))
+    check_series_count(header.text, len(layouts) * len(columns))
+    factorio = any(key.endswith(_FACTORIO_TIME) for key in header.keys)
+    names = distinct(_rival_name(header.names[column]) for column in columns)
+    series = []
+    for column, name in zip(columns, names, strict=True):
+        times = _times(table, column, options)
+        series += [
+            replace(
+                layout,
+                workload=name if len(columns) > 1 else layout.workload,
+                ticks=layout.ticks.assign(time_ns=times[rows]),
+                aligned=True if factorio else None,
+            )
+            for layout, rows in layouts
+        ]
+    return Reading("table", tuple(series), tuple(table.notices), rivals=len(columns) > 1)
+
+
+def _with_stem(header: Header, *stems: str) -> list[int]:
+    return [place for place, name in enumerate(header.names) if split_unit(name)[0] in stems]
+
+
+def _usual_times(header: Header) -> list[int]:
+    factorio = [
+        place
+        for place, name in enumerate(header.names)
+        if split_unit(name)[0].endswith(_FACTORIO_TIME)
+    ]
+    named = _with_stem(header, *_TIME_STEMS)
+    standard = [place for place in _with_stem(header, "time") if header.keys[place] != "time"]
+    return standard or factorio or named
+
+
+def _time_columns(header: Header, options: TimingOptions) -> list[int]:
+    if options.column is not None:
+        return header.chosen(options.column)
+    usual = _usual_times(header)
+    if len(usual) == 1 or (usual and all(_FACTORIO_TIME in header.keys[place] for place in usual)):
+        return usual
+    if len(header.names) == 1:
+        return [0]
+    problem = "several columns could be the time" if usual else "no column is called time_ns"
+    raise header.text.error(
+        f"{problem}. Pass --column with one of {header.listed()}, or with several to compare them."
+    )
+
+
+def _rival_name(column: str) -> str:
+    stem, _, last = column.rpartition(".")
+    return stem if stem and last.casefold() == _FACTORIO_TIME else column
+
+
+def _times(table: Table, column: int, options: TimingOptions) -> Floats:
+    header = table.header
+    unstated = options.unit is None and split_unit(header.names[column])[1] is None
+    if unstated and header.has(_FACTORIO_TIME):
+        # The game prints whole nanoseconds. Other values have been converted, to who knows what.
+        whole = table.numbers(header.position(_FACTORIO_TIME))
+        if not (whole % 1).any() and np.median(whole) >= 50_000:
+            return table.times(column, "ns")
+    return table.times(column, column_unit(table, column, options))
+
+
+def _labels(table: Table, column: int | None) -> tuple[Ints, list[str]]:
+    """A column of names, where letter case makes no difference."""
+    if column is None:
+        return np.zeros(len(table), np.int64), [""]
+    codes, texts = table.labels(column)
+    table.refuse(np.array([not text for text in texts])[codes], column, "is empty")
+    merged = pd.factorize(np.array([text.casefold() for text in texts], dtype=object))[0]
+    return merged[codes], [texts[place] for place in np.unique(merged, return_index=True)[1]]
+
+
+def _named_groups(table: Table, roles: _Roles) -> Iterator[tuple[str, str, Ints]]:
+    workload, workloads = _labels(table, roles.get("workload"))
+    mode, modes = _labels(table, roles.get("mode"))
+    for rows in groups(table.header.text, workload, mode):
+        yield workloads[workload[rows[0]]], modes[mode[rows[0]]], rows
+
+
+def _layouts(table: Table, roles: _Roles) -> Iterator[tuple[Series, Ints]]:
+    """Each workload and mode with its runs and ticks, and the rows that hold its times."""
+    labels = {
+        role: _labels(table, roles[role]) for role in ("boot", "pair", "run") if role in roles
+    }
+    ticks = table.whole_numbers(roles["tick"], prefix=b"tT") if "tick" in roles else None
+    sections = table.sections
+    for workload, mode, rows in _named_groups(table, roles):
+        run = np.zeros(len(rows), np.int64)
+        for codes, texts in labels.values():
+            run = pd.factorize(run * len(texts) + codes[rows])[0]
+        if "run" not in labels and "pair" not in labels:
+            # Without a run column, a run starts where the ticks or the table start again.
+            again = sections[rows] if ticks is None else np.cumsum(ticks[rows] == ticks[rows[0]])
+            run = pd.factorize(run * (len(table) + 1) + again)[0]
+        elif list(labels) == ["run"]:
+            run = _own_numbers(*labels["run"], rows)
+        tick = pd.Series(run).groupby(run).cumcount().to_numpy() if ticks is None else ticks[rows]
+        order = np.lexsort((tick, run))
+        run, tick, rows = run[order], tick[order], rows[order]
+        _refuse_repeats(table, rows, run, tick)
+        starts = np.r_[True, run[1:] != run[:-1]]
+        details = {
+            role: [texts[code] for code in codes[rows[starts]]]
+            for role, (codes, texts) in labels.items()
+            if role != "run"
+        }
+        runs = pd.DataFrame(details, index=pd.Index(run[starts], name="run")) if details else None
+        yield Series("", workload, mode, pd.DataFrame({"run": run, "tick": tick}), runs), rows
+
+
+def _own_numbers(codes: Ints, texts: list[str], rows: Ints) -> Ints:
+    """Keep the file's run numbers, so that a run can be found in it again."""
+    if all(text.isascii() and text.isdigit() and len(text) < 16 for text in texts):
+        return np.array(list(map(int, texts)))[codes[rows]]
+    return pd.factorize(codes[rows])[0]
+
+
+def _refuse_repeats(table: Table, rows: Ints, run: Ints, tick: Ints) -> None:
+    """The rows are sorted by run and tick."""
+    repeats = np.flatnonzero((run[1:] == run[:-1]) & (tick[1:] == tick[:-1]))
+    if repeats.size:
+        place = repeats[rows[repeats + 1].argmin()]
+        raise table.header.text.error(
+            f"tick {tick[place]} is already on line {table.lines[rows[place]]}. Remove one, or "
+            "tell them apart with a run, mode or workload column.",
+            int(table.lines[rows[place + 1]]),
+        )
+
+
+def _read_summarised(header: Header, roles: _Roles, options: TimingOptions) -> Reading:
+    minima, sums = _with_stem(header, "min"), _with_stem(header, "sum")
+    if len(minima) != 1 or len(sums) != 1 or "runs" not in roles:
+        raise header.text.error(
+            "a summarised table needs one each of min_ns, sum_ns and runs. To read one column as "
+            f"plain times, pass --column with one of {header.listed()}.",
+            header.line,
+        )
+    table = Table(header, options, [*minima, *sums, *roles.values()])
+    least, total = (table.times(c, column_unit(table, c, options)) for c in (*minima, *sums))
+    runs = table.whole_numbers(roles["runs"])
+    table.refuse((runs < 1) | (runs > 10**9), roles["runs"], "is not a possible number of runs")
+    table.refuse(total < least, sums[0], "is below the minimum")
+    ticks = table.whole_numbers(roles["tick"], prefix=b"tT") if "tick" in roles else None
+    series = []
+    for workload, mode, rows in _named_groups(table, roles):
+        if ticks is not None:
+            rows = rows[np.argsort(ticks[rows], kind="stable")]
+        tick = np.arange(len(rows)) if ticks is None else ticks[rows]
+        _refuse_repeats(table, rows, np.zeros_like(tick), tick)
+        summary = {"tick": tick, "min_ns": least[rows], "sum_ns": total[rows], "runs": runs[rows]}
+        series.append(Series("", workload, mode, pd.DataFrame(summary)))
+    return Reading("table", tuple(series), tuple(table.notices))

@@ -1,0 +1,62 @@
+"""Ticks that a traced program reported in its own output."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from kerntax.errors import InputError
+from kerntax.notices import Notice
+from kerntax.timing.decoding import decode
+from kerntax.timing.detection import read_any
+from kerntax.timing.formats import factorio
+from kerntax.timing.options import TimingOptions
+
+LOG_FORMATS = ("factorio", "table", "hyperfine", "fio", "ab", "mangohud", "presentmon")
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedRun:
+    """One benchmark run in a log.
+
+    `ticks` has `tick`, `time_ns` and `timestamp_ns`: the tick's start since the start of its run,
+    or NaN where the format has none. `notices` are about the whole log.
+    """
+
+    format: str
+    workload: str
+    ticks: pd.DataFrame
+    aligned: bool | None
+    notices: tuple[Notice, ...]
+
+
+def parse_log(
+    data: bytes,
+    format_name: str | None = None,
+    *,
+    name: str = "the workload's output",
+    options: TimingOptions | None = None,
+) -> list[LoggedRun]:
+    """The runs in a program's output. With `format_name`, any other format is an error."""
+    if format_name not in (None, *LOG_FORMATS):
+        raise InputError(f"{format_name!r} is no log format. Choose from {', '.join(LOG_FORMATS)}.")
+    options = options or TimingOptions()
+    # Other lines of a program's output may hold anything, and zero bytes do no harm there.
+    text = decode(data.replace(b"\0", b"?") if format_name == "factorio" else data, name)
+    if format_name == "factorio" and factorio.find_header(text) is None:
+        raise text.error("it has no Factorio tick table. Run with --benchmark-verbose all.")
+    reading = read_any(text, options)
+    if format_name not in (None, reading.format):
+        raise text.error(f"its format is {reading.format}, not {format_name}.")
+    if any(series.summarised for series in reading.series):
+        raise text.error("it is a summarised table, which has no runs. Print each tick's time.")
+    return [
+        LoggedRun(
+            reading.format,
+            series.workload,
+            ticks.reindex(columns=["tick", "time_ns", "timestamp_ns"]).reset_index(drop=True),
+            series.aligned,
+            reading.notices,
+        )
+        for series in reading.series
+        for _, ticks in series.ticks.groupby("run")
+    ]

@@ -1,0 +1,77 @@
+"""What a format's reader returns, and the steps that the readers share."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kerntax.notices import Notice
+from kerntax.series import Series
+from kerntax.timing.cells import Ints
+from kerntax.timing.decoding import Text
+from kerntax.timing.header import Header
+from kerntax.timing.numbers import Floats
+from kerntax.timing.options import TimingOptions
+
+MAX_SERIES = 2_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A file's series. Their `workload` and `mode` are "" where the file does not say.
+
+    With `rivals`, the series are things measured side by side, such as hyperfine's commands. Each
+    has its name in `workload`; they become the modes when nothing else gives modes. `subject`
+    names a workload that has no name.
+    """
+
+    format: str
+    series: tuple[Series, ...]
+    notices: tuple[Notice, ...] = ()
+    rivals: bool = False
+    subject: str = "workload"
+
+
+def one_run(workload: str, times_ns: Floats, *, timed: bool) -> Series:
+    """Ticks that are different work each time. `timed` says that the clock ended the run."""
+    ticks = pd.DataFrame({"run": 0, "tick": np.arange(len(times_ns)), "time_ns": times_ns})
+    runs = pd.DataFrame({"fixed_duration": [timed and len(times_ns) > 1]}).rename_axis("run")
+    return Series("", workload, "", ticks, runs, aligned=False)
+
+
+def groups(text: Text, *codes: Ints) -> list[Ints]:
+    """The rows of each combination of codes, in order of first appearance."""
+    combined = np.zeros(len(codes[0]), np.int64)
+    for code in codes:
+        combined = pd.factorize(combined * (int(code.max()) + 1) + code)[0]
+    check_series_count(text, int(combined.max()) + 1)
+    return np.split(np.argsort(combined, kind="stable"), np.cumsum(np.bincount(combined))[:-1])
+
+
+def check_series_count(text: Text, count: int) -> None:
+    """Refuse a file with more series than anyone could read about."""
+    if count > MAX_SERIES:
+        raise text.error(f"it has {count:,} series, and the limit is {MAX_SERIES:,}. Split it.")
+
+
+def time_column(header: Header, options: TimingOptions, *usual: str) -> int:
+    """The one column that the user chose, or else the format's usual one."""
+    if options.column is None:
+        return header.position(*usual)
+    column, *more = header.chosen(options.column)
+    if more:
+        raise header.text.error("this format is read one column at a time. Give --column one name.")
+    return column
+
+
+def distinct(names: Iterable[str]) -> Iterator[str]:
+    """The names, with a number after any that came before."""
+    seen: set[str] = set()
+    for name in names:
+        unique, number = name, 1
+        while unique in seen:
+            number += 1
+            unique = f"{name} #{number}"
+        seen.add(unique)
+        yield unique

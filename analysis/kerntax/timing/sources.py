@@ -1,0 +1,165 @@
+"""Name the workloads and modes of several timing files, so that the right series meet."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kerntax.errors import InputError
+from kerntax.notices import Notice
+from kerntax.series import Series, pool
+from kerntax.timing.decoding import read_text
+from kerntax.timing.detection import read_any
+from kerntax.timing.options import TimingOptions
+from kerntax.timing.reading import Reading
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A file that has been read. `name` is its label, or else comes from its path."""
+
+    name: str
+    labelled: bool
+    path: Path
+    reading: Reading
+
+
+def read_timing_file(
+    path: Path | str, options: TimingOptions | None = None, label: str | None = None
+) -> list[Series]:
+    """The series in one file."""
+    return read_timing_sources([(label, path)], options)
+
+
+def read_timing_sources(
+    sources: Sequence[tuple[str | None, Path | str]], options: TimingOptions | None = None
+) -> list[Series]:
+    """One series for each workload and mode in the files, given as (label or None, path).
+
+    Files that share a label are pooled, and all the options are applied.
+    """
+    options = options or TimingOptions()
+    paths = [Path(path) for _, path in sources]
+    file_names = _file_names([Path(path) for label, path in sources if not label])
+    read = [
+        _Source(label or file_names[path], bool(label), path, read_any(read_text(path), options))
+        for (label, _), path in zip(sources, paths, strict=True)
+    ]
+    _refuse_repeats(read)
+    series = _matched(_selected(list(_named(read)), options.workloads))
+    groups: dict[tuple[str, str], list[Series]] = {}
+    for one in series:
+        groups.setdefault((one.workload, one.mode), []).append(one)
+    workloads, modes = ({key[part] for key in groups} for part in (0, 1))
+    pooled = []
+    for (workload, mode), group in groups.items():
+        name = mode if len(workloads) == 1 else workload
+        if len(workloads) > 1 and len(modes) > 1:
+            name = f"{workload} ({mode})"
+        pooled.append(options.apply(replace(pool(group), name=name)))
+    return pooled
+
+
+def _file_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """The shortest names that tell the files apart."""
+    unique = list(dict.fromkeys(paths))
+    for names in (
+        [path.stem for path in unique],
+        [path.parent.name for path in unique],
+        [path.name for path in unique],
+    ):
+        if all(names) and len(set(names)) == len(names):
+            return dict(zip(unique, names, strict=True))
+    return {path: str(path) for path in unique}
+
+
+def _refuse_repeats(sources: Sequence[_Source]) -> None:
+    seen = Counter((s.name if s.labelled else None, s.path.resolve()) for s in sources)
+    for (_, path), times in seen.items():
+        if times > 1:
+            raise InputError(
+                f"{path.name} is given twice, which would count its runs twice. To compare a file "
+                "with itself, give it two labels."
+            )
+
+
+def _named(sources: Sequence[_Source]) -> Iterator[Series]:
+    several = len({source.name for source in sources}) > 1
+    stated_modes = {one.mode for source in sources for one in source.reading.series}
+    rivals_are_modes = _rivals_are_modes(sources, several)
+    for number, source in enumerate(sources):
+        reading = source.reading
+        own_modes = len({one.mode for one in reading.series})
+        notices = (*reading.notices, *_fio_jobs(source, sources))
+        for one in reading.series:
+            workload, mode = one.workload, one.mode
+            if reading.rivals and rivals_are_modes:
+                workload, mode = "", workload
+            elif own_modes > 1:
+                mode = f"{source.name}/{mode}" if source.labelled and several else mode
+            elif source.labelled or not mode or (several and len(stated_modes) == 1):
+                mode = source.name
+            yield replace(
+                _with_own_rounds(one, number),
+                workload=workload or reading.subject,
+                mode=mode,
+                notices=(*notices, *one.notices),
+            )
+
+
+def _rivals_are_modes(sources: Sequence[_Source], several: bool) -> bool:
+    """Whether to compare a file's commands or columns with each other, not with other files'."""
+    rivals = [source for source in sources if source.reading.rivals]
+    if all(len(source.reading.series) == 1 for source in rivals):
+        return len(sources) == 1 and not sources[0].labelled
+    if not several:
+        return True
+    places = {(one.workload, source.name) for source in rivals for one in source.reading.series}
+    met_twice = len({name for name, _ in places}) < len(places)
+    return not met_twice and not any(source.labelled for source in rivals)
+
+
+def _with_own_rounds(series: Series, source: int) -> Series:
+    """Round 1 of one file is not round 1 of another."""
+    if series.runs is None or "pair" not in series.runs:
+        return series
+    return replace(series, runs=series.runs.assign(pair=f"file {source}: " + series.runs["pair"]))
+
+
+def _fio_jobs(source: _Source, sources: Sequence[_Source]) -> Iterator[Notice]:
+    def job_of(one: _Source) -> tuple[str, str]:
+        return one.name, re.sub(r"(?<=lat)\.\d+\.log$", ".*.log", str(one.path))
+
+    if source.reading.format == "fio" and sum(job_of(one) == job_of(source) for one in sources) > 1:
+        yield Notice(
+            "shared-run",
+            f"{job_of(source)[1]} look like jobs of one fio run, but each file counts as a run, "
+            "so the interval may be too narrow. Join one run's logs into one file with cat.",
+        )
+
+
+def _selected(series: list[Series], wanted: Iterable[str]) -> list[Series]:
+    names = {name.casefold(): name for name in wanted}
+    present = {one.workload.casefold(): one.workload for one in series}
+    for folded, name in names.items():
+        if folded not in present:
+            choices = ", ".join(map(repr, list(present.values())[:20]))
+            raise InputError(f"--workload {name!r} is in none of the files. Choose from {choices}.")
+    return [one for one in series if not names or one.workload.casefold() in names]
+
+
+def _matched(series: list[Series]) -> list[Series]:
+    """Where every mode has one workload, those are what the user means to compare."""
+    workloads: dict[str, set[str]] = {}
+    for one in series:
+        workloads.setdefault(one.mode, set()).add(one.workload)
+    names = list(dict.fromkeys(one.workload for one in series))
+    if len(names) < 2 or any(len(own) > 1 for own in workloads.values()):
+        return series
+    notice = Notice(
+        "workload-differs",
+        f"The modes name different workloads ({', '.join(map(repr, names))}). They are compared "
+        "as one.",
+    )
+    return [replace(one, workload=names[0], notices=(*one.notices, notice)) for one in series]
