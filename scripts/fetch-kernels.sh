@@ -33,7 +33,20 @@ unpack() {
 		--exclude='*/kernel/drivers/media' --exclude='*/kernel/drivers/net/ethernet' \
 		--exclude='*/kernel/drivers/net/wireless' --exclude='*/kernel/drivers/scsi' &&
 		{ [ -e partial/lib ] || ln -s usr/lib partial/lib; } &&
-		depmod --basedir partial "$1"
+		depmod --basedir partial "$1" &&
+		decompress "partial/boot/vmlinuz-$1" >partial/vmlinux
+}
+
+# The unsigned number of $3 bytes at offset $2 in file $1.
+field() {
+	od -An -j "$2" -N "$3" -t "u$3" "$1"
+}
+
+# An emulated guest would spend seconds on this at every boot. The offsets are the boot protocol's,
+# and the payload's last four bytes hold its size.
+decompress() {
+	start=$((($(field "$1" 0x1f1 1) + 1) * 512 + $(field "$1" 0x248 4)))
+	tail -c "+$((start + 1))" "$1" | head -c "$(($(field "$1" 0x24c 4) - 4))" | zstd -dc
 }
 
 fetch() {

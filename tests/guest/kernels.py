@@ -1,0 +1,25 @@
+"""The Debian kernels that `make kernels` unpacks in build/kernels/RELEASE."""
+
+import re
+from pathlib import Path
+
+from kerntax.guest import find_kernel
+
+FOLDER = Path(__file__).resolve().parents[2] / "build" / "kernels"
+
+
+def unpacked():
+    """Every unpacked kernel, oldest first, labelled with its series, such as `6.1`."""
+    folders = [path.parent for path in FOLDER.glob("[0-9]*/boot")]
+    folders.sort(key=lambda folder: [int(number) for number in re.findall(r"\d+", folder.name)])
+    return [find_kernel(f"{_series(folder.name)}={folder}") for folder in folders]
+
+
+def fastest_image(kernel):
+    """The decompressed kernel where there is one. It boots without address randomisation."""
+    plain = kernel.image.parents[1] / "vmlinux"
+    return plain if plain.is_file() else kernel.image
+
+
+def _series(release):
+    return ".".join(release.split(".")[:2])
