@@ -10,7 +10,7 @@ from pathlib import Path
 from kerntax.errors import MeasurementError
 from kerntax.machine import Machine
 from kerntax.mitigations.boots import name_for
-from kerntax.mitigations.detect import Finding, assess, in_force, unknown_text
+from kerntax.mitigations.detect import Finding, assess, in_force, unknown_text, vulnerable
 from kerntax.mitigations.model import ARM64, X86, Mitigation, State
 from kerntax.mitigations.modes import RUNTIME_MODES
 from kerntax.mitigations.switches import WayOff, way_off
@@ -57,6 +57,7 @@ class Status:
     boot_mode: str | None
     entries: tuple[Entry, ...]
     inherited: tuple[str, ...]  # in force for this process, beyond what every task gets
+    vulnerable: tuple[str, ...]
     unknown: Mapping[str, tuple[str, ...]]
     notes: tuple[str, ...]
     tracing: Tracing | None  # None for a dump
@@ -85,6 +86,7 @@ def describe(
         name_for(machine) if machine.cmdline else None,
         entries,
         tuple(sorted(in_force(machine, task_status) - in_force(machine))),
+        vulnerable(machine),
         unknown_text(machine),
         _notes(machine, findings),
         tracing,

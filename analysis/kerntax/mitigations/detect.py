@@ -27,6 +27,7 @@ class Finding:
     evidence: tuple[str, ...]
     variant: str = ""
     files: tuple[str, ...] = ()  # the vulnerabilities files that call for it
+    reported: bool = True  # False if the source has none of the files that would tell
 
 
 def assess(machine: Machine) -> dict[str, Finding]:
@@ -42,6 +43,12 @@ def assess(machine: Machine) -> dict[str, Finding]:
 def unknown_text(machine: Machine) -> dict[str, tuple[str, ...]]:
     """What the kernel reports that we cannot interpret, by file."""
     return {file: r.unknown for file, r in _readings(machine).items() if r.unknown}
+
+
+def vulnerable(machine: Machine) -> tuple[str, ...]:
+    """The files in which the kernel calls the machine vulnerable, whatever it runs meanwhile."""
+    reports = sorted(machine.vulnerabilities.items())
+    return tuple(file for file, text in reports if squash(text).startswith("vulnerable"))
 
 
 def in_force(machine: Machine, task_status: Mapping[str, str] | None = None) -> frozenset[str]:
@@ -63,8 +70,10 @@ def variants_in_force(
         variants.setdefault("ssbd", PER_TASK)
     if status.get("SpeculationIndirectBranch") in _BRANCHES_RESTRICTED:
         # One prctl asks for both, and gets whichever the kernel left to the task.
-        for name in ("ibpb", "stibp"):
-            if name in findings and findings[name].state is State.OPT_IN:
+        # Where the report is cut short, the prctl's success is itself the evidence for IBPB.
+        granted = {"ibpb": (State.OPT_IN, State.UNKNOWN), "stibp": (State.OPT_IN,)}
+        for name, states in granted.items():
+            if name in findings and findings[name].state in states:
                 variants[name] = PER_TASK
     return variants
 
@@ -88,8 +97,8 @@ def _from_reports(
     if not present:
         files = " or ".join(wanted)
         if machine.pasted or not readings:
-            return Finding(name, State.UNKNOWN, (f"nothing given for {files}",))
-        return Finding(name, State.OFF, (f"this kernel does not report {files}",))
+            return Finding(name, State.UNKNOWN, (f"nothing given for {files}",), reported=False)
+        return Finding(name, State.OFF, (f"this kernel does not report {files}",), reported=False)
     findings = [_from_file(mitigation, file, readings[file]) for file in present]
     state = min((finding.state for finding in findings), key=_PRECEDENCE.index)
     decisive = [finding for finding in findings if finding.state is state]

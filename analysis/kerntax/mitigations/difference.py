@@ -1,5 +1,6 @@
 """What really differed between the two sides of a comparison."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -76,7 +77,7 @@ def find_difference(baseline: Side, other: Side) -> Difference:
     if not baseline.machines or not other.machines:
         return Difference("not known", frozenset(), (), (), ())
     before, after = _variants(baseline), _variants(other)
-    undecided = _undecided(baseline, before) | _undecided(other, after)
+    undecided = _undecided(baseline, other) - (before.keys() & after.keys())
     changes = [
         _mitigation_change(name, before.get(name, ()), after.get(name, ()))
         for name in MITIGATIONS
@@ -88,12 +89,7 @@ def find_difference(baseline: Side, other: Side) -> Difference:
         changes.append(change)
         if under_pti and change.name != "SMT":
             mitigations.add("pti")
-    if all(before.get(name) == after.get(name) for name in undecided) and _same_reports(
-        baseline, other
-    ):
-        undecided.clear()  # whatever it means, it is the same on both sides
-    else:
-        undecided |= _differing_unknown_files(baseline, other)
+    undecided |= _differing_unknown_files(baseline, other)
     return Difference(
         _summary(changes, bool(undecided)),
         frozenset(mitigations),
@@ -121,14 +117,15 @@ def _variants(side: Side) -> dict[str, tuple[str, ...]]:
     return {name: tuple(sorted(variants)) for name, variants in seen.items()}
 
 
-def _undecided(side: Side, variants: Mapping[str, object]) -> set[str]:
-    findings = (finding for machine in side.machines for finding in assess(machine).values())
-    return {f.name for f in findings if f.state is State.UNKNOWN and f.name not in variants}
-
-
-def _same_reports(baseline: Side, other: Side) -> bool:
-    first, *rest = (machine.vulnerabilities for machine in (*baseline.machines, *other.machines))
-    return bool(first) and all(reports == first for reports in rest)
+def _undecided(baseline: Side, other: Side) -> set[str]:
+    """The mitigations of unknown state, unless every boot reported them in the same words."""
+    findings = {f for m in (*baseline.machines, *other.machines) for f in assess(m).values()}
+    wordings = Counter(finding.name for finding in findings)
+    return {
+        finding.name
+        for finding in findings
+        if finding.state is State.UNKNOWN and (wordings[finding.name] > 1 or not finding.reported)
+    }
 
 
 def _differing_unknown_files(baseline: Side, other: Side) -> set[str]:

@@ -22,13 +22,12 @@ _SMT = tuple(
         "enabled with STIBP protection",
     )
 )
-_HYPERVISOR = "Unknown: Dependent on hypervisor status"
 _NO_MICROCODE = "Vulnerable: No microcode"
 _NO_TSX = "Mitigation: TSX disabled"
 
 # Phrases that put no switchable work on any path of a task.
 _INERT = {
-    "gather_data_sampling": (_NO_MICROCODE, _HYPERVISOR),
+    "gather_data_sampling": (_NO_MICROCODE,),
     "ghostwrite": ("Mitigation: xtheadvector disabled",),
     "indirect_target_selection": ("Mitigation: Vulnerable, KVM: Not affected",),
     "itlb_multihit": (
@@ -71,9 +70,8 @@ _INERT = {
         "vulnerable module loaded",
         "Mitigation: None",
         "Mitigation: CSV2",
-        "Vulnerable: Unprivileged eBPF enabled",
     ),
-    "srbds": (_NO_MICROCODE, _NO_TSX, _HYPERVISOR),
+    "srbds": (_NO_MICROCODE, _NO_TSX),
     "tsa": (_NO_MICROCODE,),
     "tsx_async_abort": (_NO_TSX, *_SMT),
     "vmscape": (),

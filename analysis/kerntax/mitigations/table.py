@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from kerntax.mitigations.model import ARM64, ENTRIES, X86, Mitigation, State, Switch, sign
 
-_OPT_IN, _GUESTS, _OFF = State.OPT_IN, State.GUESTS_ONLY, State.OFF
+_OPT_IN, _GUESTS, _OFF, _UNKNOWN = State.OPT_IN, State.GUESTS_ONLY, State.OFF, State.UNKNOWN
 _V2, _SRSO, _ITS = "spectre_v2", "spec_rstack_overflow", "indirect_target_selection"
 _EIBRS = ("Mitigation: Enhanced IBRS", "Mitigation: Enhanced / Automatic IBRS")
 _EIBRS_RETPOLINE = tuple(f"{phrase} + Retpolines" for phrase in _EIBRS)
@@ -20,6 +20,8 @@ _EIBRS_LFENCE = (
 _CLEAR = "Mitigation: Clear CPU buffers"
 _CLEAR_IN_VAIN = "Vulnerable: Clear CPU buffers attempted, no microcode"  # VERW runs all the same
 _NOT_AMD = "Vulnerable: untrained return thunk / IBPB on non-AMD based uarch"
+_UP_TO_HOST = "Unknown: Dependent on hypervisor status"
+_ARM_EBPF = "Vulnerable: Unprivileged eBPF enabled"  # printed only where BHB is mitigated
 _SSBD = "Mitigation: Speculative Store Bypass disabled"
 _WITH_V2 = ("retpoline", "ibrs", "eibrs", "ibpb", "stibp", "rsb-fill", "bhi", "its", "call-depth")
 _NO_V2 = Switch("nospectre_v2", drops=_WITH_V2)
@@ -51,7 +53,7 @@ _TABLE = (
                  r"__x86_indirect_alt_(call|jmp)_\w+", r"__(x86|llvm)_retpoline_\w+"),
     ),
     Mitigation(
-        "rethunk", "Return thunks", "a thunk on every kernel return, untrained at entry",
+        "rethunk", "Return thunks", "a thunk on every kernel return, and untraining at entry",
         signs=(
             # Where both are reported, the kernel installs SRSO's thunk.
             sign(_SRSO, "Mitigation: Safe RET", "Vulnerable: Safe RET", variant="Safe RET"),
@@ -174,13 +176,14 @@ _TABLE = (
         signs=(sign("gather_data_sampling", "Mitigation: Microcode"),
                sign("gather_data_sampling", "Mitigation: Microcode (locked)", variant="locked"),
                sign("gather_data_sampling", "Mitigation: AVX disabled, no microcode",
-                    variant="AVX disabled")),
+                    variant="AVX disabled"),
+               sign("gather_data_sampling", _UP_TO_HOST, state=_UNKNOWN)),
         switches=(Switch("gather_data_sampling=off", caveat="ignored where firmware locks it"),),
         paths=("user",),
     ),
     Mitigation(
         "srbds", "SRBDS microcode", "microcode that slows RDRAND and RDSEED",
-        signs=(sign("srbds", "Mitigation: Microcode"),),
+        signs=(sign("srbds", "Mitigation: Microcode"), sign("srbds", _UP_TO_HOST, state=_UNKNOWN)),
         switches=(Switch("srbds=off"),), paths=("user",),
     ),
     Mitigation(
@@ -199,7 +202,8 @@ _TABLE = (
     Mitigation(
         "bp-hardening", "Branch predictor hardening",
         "a branch predictor flush on switches of address space and suspect faults",
-        signs=(sign(_V2, "Mitigation: Branch predictor hardening"),),
+        signs=(sign(_V2, "Mitigation: Branch predictor hardening"),
+               sign(_V2, _ARM_EBPF, state=_UNKNOWN)),
         switches=(Switch("nospectre_v2", drops=("bhb",), arch=ARM64),),
         paths=("switch/mm", "entry/fault", "entry/irq"), refill=("predictors",),
         symbols=(r"call_(hvc|smc)_arch_workaround_1", r"qcom_link_stack_saniti[sz]ation"),
@@ -207,7 +211,7 @@ _TABLE = (
     ),
     Mitigation(
         "bhb", "Spectre-BHB protection", "branch history clearing on every kernel entry",
-        signs=(sign(_V2, "BHB"), sign(_V2, "but not BHB", state=_OFF)),
+        signs=(sign(_V2, "BHB", _ARM_EBPF), sign(_V2, "but not BHB", state=_OFF)),
         switches=(Switch("nospectre_bhb", arch=ARM64),), paths=ENTRIES, arches=(ARM64,),
     ),
 )

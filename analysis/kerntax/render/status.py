@@ -122,6 +122,7 @@ def _on(value: bool | None) -> str:
 
 
 def _entry_rows(entry: Entry) -> Iterator[_Row]:
+    yield "what", entry.mitigation.action
     for number, line in enumerate(entry.finding.evidence):
         yield "" if number else "evidence", line
     if entry.finding.state is not State.GUESTS_ONLY:
@@ -134,6 +135,8 @@ def _entry_rows(entry: Entry) -> Iterator[_Row]:
 
 
 def _paths(paths: tuple[str, ...]) -> str:
+    if {*ENTRIES, "kernel"} == set(paths):
+        return "all kernel code, entry and exit included"
     if set(ENTRIES) <= set(paths):
         rest = [PATHS[path] for path in paths if path not in ENTRIES]
         return ", ".join(["every system call, fault and interrupt from user mode", *rest])
@@ -150,9 +153,14 @@ def _way_off(way: WayOff) -> str:
 
 
 def _listed_rows(status: Status) -> Iterator[_Row]:
-    for state, label in _LISTED.items():
-        if names := [e.finding.name for e in status.entries if e.finding.state is state]:
-            yield label, ", ".join(names)
+    findings = [entry.finding for entry in status.entries]
+    groups = {
+        label: [finding.name for finding in findings if finding.state is state and finding.reported]
+        for state, label in _LISTED.items()
+    }
+    groups["Not reported"] = [f.name for f in findings if not f.reported and f.state in _LISTED]
+    groups["Vulnerable to"] = list(status.vulnerable)
+    yield from ((label, ", ".join(names)) for label, names in groups.items() if names)
     if not status.machine.vulnerabilities:
         yield "", "The kernel does not report its mitigations, or /sys is not mounted."
 
