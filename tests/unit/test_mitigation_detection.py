@@ -101,6 +101,11 @@ def test_a_known_phrase_inside_an_unknown_one_proves_nothing():
     assert assess(reporting(spectre_v2="Mitigation: IBRS turbo"))["ibrs"].state == "unknown"
 
 
+def test_an_endless_report_is_unknown_as_a_whole():
+    text = RETPOLINES + "; x" * 40
+    assert unknown_text(reporting(spectre_v2=text)) == {"spectre_v2": (text,)}
+
+
 def test_no_reports_mean_unknown_and_not_off():
     assert {finding.state for finding in assess(Machine()).values()} == {"unknown"}
 
@@ -130,6 +135,7 @@ def test_the_switch_is_the_one_for_this_cpu():
         (replace(KPTI, flags=frozenset({"pti"})), "nopcid", "nopcid"),
         (reporting(mds="Vulnerable; SMT vulnerable"), "nopti mds=off", "nopti+noverw"),
         (SKYLAKE, "mds=off", "mds-off"),
+        (OFF, "nospectre_v2 spectre_v2=retpoline", "noibrs+noretpoline"),
         (PLAIN, "mitigations=auto,nosmt spectre-v2-user=on", "nosmt+spectre_v2_user-on"),
         (PLAIN, "mitigations=off spectre_v2=on", "partly-off+spectre_v2-on"),
         (PLAIN, "mds=../../x", "mds-..-..-x"),

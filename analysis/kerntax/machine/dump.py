@@ -21,6 +21,8 @@ from kerntax.mitigations.phrases import KNOWN_FILES, read_report, squash
 MAX_DUMP_BYTES = 1 << 20
 MAX_LINE = 16384
 MAX_WRAPPED_LINES = 32
+MAX_UNINDENTED = 400  # of a value wrapped without indentation; the longest real one has about 170
+MAX_UNINDENTED_LINES = 6
 HOW_TO_DUMP = "grep . /sys/devices/system/cpu/vulnerabilities/*"
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
@@ -45,9 +47,9 @@ def read_dump(file: BinaryIO, source: str) -> Machine:
     """The machine that a dump describes. `source` names it in errors."""
     lines = _lines(file.read(MAX_DUMP_BYTES + 1), source)
     reports: dict[str, str] = {}
-    for entry in _entries(lines):
+    for count, entry in enumerate(_entries(lines), 1):
         text = " ".join(entry.text.split())
-        if len(text) > MAX_REPORT_BYTES or len(reports) > MAX_REPORTS:
+        if len(text) > MAX_REPORT_BYTES or count > MAX_REPORTS:
             raise InputError(f"{source} holds more than any kernel reports: paste `{HOW_TO_DUMP}`")
         if text and squash(reports.setdefault(entry.name, text)) != squash(text):
             raise InputError(
@@ -135,8 +137,10 @@ def _continues(entry: _Entry, text: str, indent: int, key: str) -> bool:
     if indent > entry.indent + 1 and "vulnerab" not in key:
         return True
     # Pasting can lose the indentation, so see whether the line makes more of the value known.
+    if entry.lines >= MAX_UNINDENTED_LINES or len(entry.text) + len(text) > MAX_UNINDENTED:
+        return False
     before = read_report(entry.name, entry.text)
-    after = read_report(entry.name, f"{entry.text} {text[:MAX_REPORT_BYTES]}")
+    after = read_report(entry.name, f"{entry.text} {text}")
     return len("".join(after.phrases)) > len("".join(before.phrases))
 
 

@@ -23,6 +23,8 @@ TARGETS = {
     "nobhi": ("bhi",),
     "noverw": ("verw",),
 }
+# As a ladder adds them. The order counts where the last of two arguments wins.
+_LAST_IN_A_NAME = ("noverw", "nobhi", "noibrs", "norethunk", "noretpoline")
 _CLEARED_FLAGS = {"nopcid": "pcid", "noinvpcid": "invpcid"}
 _SPELLINGS = {"pti=off": "nopti", "kpti=0": "nopti", "spectre_v2=off": "nospectre_v2"}
 _SPELLINGS |= {"kpti=1": "pti=on", "spectre_v2=retpoline,generic": "spectre_v2=retpoline"}
@@ -66,7 +68,8 @@ def mitigation_arguments(machine: Machine) -> tuple[str, ...]:
 def boot_modes_in_force(machine: Machine) -> tuple[str, ...]:
     """The boot modes that the command line asks for and that took effect."""
     arguments = mitigation_arguments(machine)
-    asked = [mode for mode in BOOT_MODES if _asked_for(mode, arguments, machine)]
+    ordered = [*(mode for mode in BOOT_MODES if mode not in _LAST_IN_A_NAME), *_LAST_IN_A_NAME]
+    asked = [mode for mode in ordered if _asked_for(mode, arguments, machine)]
     if not arguments and machine.vulnerabilities.get("spectre_v1", "").startswith("Vulnerable"):
         asked = ["off"]  # a kernel built without mitigations
     modes = [mode for mode in asked if not _failure(mode, asked, machine)]

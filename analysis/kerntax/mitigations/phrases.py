@@ -80,6 +80,7 @@ KNOWN_FILES = tuple(_INERT)
 
 _CLAUSE = re.compile(r"[^;,]+")
 _MOST_CLAUSES = 4  # in one phrase, as lscpu punctuates it
+_MOST_IN_REPORT = 40  # four times the longest real one
 _VERDICTS = ("mitigation", "vulnerable")
 
 
@@ -109,6 +110,8 @@ _VOCABULARY = {file: _vocabulary(file) for file in KNOWN_FILES}
 def read_report(file: str, text: str) -> Reading:
     """Read the text of `/sys/devices/system/cpu/vulnerabilities/<file>`."""
     vocabulary = _VOCABULARY.get(file, {squash(NOT_AFFECTED): NOT_AFFECTED})
+    if text.count(";") + text.count(",") >= _MOST_IN_REPORT:
+        return Reading((), (text,), headed=False)
     text = text.replace(" - vulnerable module", "; vulnerable module")
     clauses = [clause for clause in _CLAUSE.finditer(text) if squash(clause[0])]
     keys = [squash(clause[0]) for clause in clauses]
