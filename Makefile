@@ -10,7 +10,7 @@ export PATH := $(PATH):/usr/sbin:/sbin
 ifeq ($(shell id -u):$(shell stat -c %u .),0:$(SUDO_UID))
 AS_OWNER := runuser -u $(SUDO_USER) --
 endif
-AS_ROOT := scripts/as-root.sh
+AS_ROOT := scripts/as-root.sh scripts/hand-back.sh
 INSTALL := scripts/install-packages.sh
 SUBMAKE := $(AS_OWNER) $(MAKE) --no-print-directory --silent
 PYTEST := $(AS_OWNER) $(BIN)/pytest $(PYTEST_ARGS)
@@ -32,7 +32,7 @@ demo: packages-build+demo all
 
 test: packages-build+demo+live+guest+browser all programs .venv/installed-dev kernels
 	@status=0; \
-	$(PYTEST) --ignore tests/live || status=$$?; \
+	$(PYTEST) $(wildcard tests/unit tests/browser tests/guest) || status=$$?; \
 	$(TRACING_PYTEST) tests/live || status=$$?; \
 	exit $$status
 

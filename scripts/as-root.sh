@@ -3,7 +3,7 @@
 # Usage: as-root.sh [NAME=VALUE]... COMMAND...
 set -eu
 
-# Root's caches would otherwise land in the checkout, where its owner cannot remove them.
+# Python run by root must not leave its caches in the checkout.
 set -- env PYTHONDONTWRITEBYTECODE=1 ${CI:+"CI=$CI"} "$@"
 
 if [ "$(id -u)" = 0 ]; then
