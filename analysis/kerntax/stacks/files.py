@@ -48,12 +48,11 @@ def _read_text(stream: BufferedReader, name: str, event: str | None) -> Profile:
     telling: list[str] = []
     for line in islice(lines, _MAX_COMMENT_LINES):
         head.append(line)
-        if line.strip() and (not line.startswith("#") or perf_script.is_header(line)):
+        if line.strip() and (not line.startswith("#") or perf_script.count_known([line])):
             telling.append(line)
         if len(telling) == _LINES_TO_DETECT:
             break
-    headers = sum(map(perf_script.is_header, telling))
-    as_perf = headers + sum(map(perf_script.is_frame, telling)) if headers else 0
+    as_perf = perf_script.count_known(telling)
     as_folded = sum(split_line(line) is not None for line in telling)
     if not telling or 2 * max(as_perf, as_folded) < len(telling):
         raise InputError(

@@ -9,8 +9,7 @@ from itertools import compress, count
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.stacks import limits
-from kerntax.stacks.profile import UNKNOWN, Frame, FrameKind, Profile, Stack
-from kerntax.stacks.transitions import TRANSITIONS
+from kerntax.stacks.profile import TRANSITIONS, UNKNOWN, Frame, FrameKind, Profile, Stack
 
 UNIT = "counts"
 """A folded file does not say whether its weights are samples, summed periods or times."""

@@ -10,12 +10,12 @@ from kerntax.notices import Notice
 from kerntax.stacks import limits
 from kerntax.stacks.perf_script import JIT, PerfSample
 from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Profile, Stack
-from kerntax.stacks.transitions import with_transitions
 from kerntax.stacks.truncation import is_whole
 
 _TIMERS = ("cpu-clock", "task-clock")
 _MODIFIERS = re.compile(r":[ukhIGHpPSDWebR]+$")
 _PMU_EVENT = re.compile(r"([\w-]+)/([^/]*)/\w*")
+_SETTING = re.compile(r"(?:period|freq|call-graph|stack-size|max-stack|time)=.*|")
 
 _Spot = tuple[Stack, int | None, int | None]
 
@@ -33,8 +33,11 @@ def event_name(event: str) -> str:
     """What an event counts: `cycles` for `cycles:P`, `cpu_core/cycles/` and `cpu-cycles`."""
     name = _MODIFIERS.sub("", event)
     if found := _PMU_EVENT.fullmatch(name):
-        first = _MODIFIERS.sub("", found[2].partition(",")[0])
-        name = first if first and "=" not in first else found[1] if found[1] in _TIMERS else name
+        before, first = found[1], _MODIFIERS.sub("", found[2].partition(",")[0])
+        if _SETTING.fullmatch(first):
+            name = before
+        elif "=" not in first:  # a raw event has no name but its terms
+            name = first
     return "cycles" if name == "cpu-cycles" else name
 
 
@@ -62,6 +65,9 @@ def profile_of_samples(
 
     stacks, offsets, user_offsets = map(list, zip(*tally.samples, strict=True))
     if is_timer(chosen):
+        # Loading pandas and SciPy takes longer than drawing most other files.
+        from kerntax.stacks.transitions import with_transitions
+
         stacks = with_transitions(stacks, offsets, user_offsets, list(tally.samples.values()))
     by_period = tally.all_have_periods and tally.periods.total() > 0
     weights: defaultdict[Stack, float] = defaultdict(float)

@@ -22,6 +22,7 @@ _COMM = r" {0,64}+(?P<comm>.{0,64}?)"
 _FLAGS = re.ASCII | re.DOTALL
 _TIMED = re.compile(f"{_COMM}{_TASK}?{_CPU}{_TIME}{_PERIOD}{_EVENT}?(?P<rest>.*)", _FLAGS)
 _UNTIMED = re.compile(f"{_COMM}{_TASK}?{_CPU}{_PERIOD}{_EVENT}(?P<rest>.*)", _FLAGS)
+_BARE = re.compile(f"{_COMM}{_TASK}{_CPU}{_PERIOD}(?P<event>)(?P<rest> +)", _FLAGS)
 _FRAME = re.compile(r"[ \t]++([0-9a-f]{1,16})(?: (.*))?", _FLAGS)
 _OFFSET = re.compile(r"\+0x([0-9a-f]{1,15})$")
 _MODULE_START = re.compile(r"(?:^| )\((?=[/\[])")
@@ -54,14 +55,17 @@ class _Place(NamedTuple):
     offset: int
 
 
-def is_header(line: str) -> bool:
-    """Whether a sample starts with this line."""
-    return _header(line.rstrip("\r\n")) is not None
-
-
-def is_frame(line: str) -> bool:
-    """Whether this is a line of a call chain."""
-    return _place(line.rstrip("\r\n")) is not None
+def count_known(lines: Iterable[str]) -> int:
+    """How many of these lines are recognisably perf's."""
+    texts = [line.rstrip("\r\n") for line in lines]
+    headers = [found for found in map(_header, texts) if found]
+    frames = [text for text in texts if _place(text)]
+    # A name and a number alone could be a folded stack, unless a call chain follows.
+    if any(found.re is not _BARE for found in headers) or (
+        headers and any(text.startswith("\t") for text in frames)
+    ):
+        return len(headers) + len(frames)
+    return 0
 
 
 def parse_samples(lines: Iterable[str], name: str, notices: list[Notice]) -> Iterator[PerfSample]:
@@ -95,7 +99,7 @@ def parse_samples(lines: Iterable[str], name: str, notices: list[Notice]) -> Ite
             comm = start["comm"]
             while fragments and len(comm) + len(fragments[-1][1]) < _COMM_LENGTH:
                 comm = f"{fragments.pop()[1]}\n{comm}"
-            if start["rest"].lstrip().startswith("PERF_RECORD_"):
+            if (start["event"] or start["rest"]).lstrip().startswith("PERF_RECORD_"):
                 header = None
                 lost += int(found[1]) if (found := _LOST.match(start["rest"].strip())) else 0
         elif text.strip() and not text.startswith(("#", "PERF_RECORD_")):
@@ -120,11 +124,11 @@ def _header(text: str) -> re.Match[str] | None:
         return found if found and len(found["comm"]) <= _COMM_LENGTH and found["event"] else None
     if found := _TIMED.match(text):
         return found
-    # With no time to go by, only a bare header or a one-line sample is not prose.
+    # With no time to go by, only a whole header or a one-line sample is not prose.
     found = _UNTIMED.match(text)
     if found and (_place(found["rest"]) or (found["tid"] and not found["rest"].strip())):
         return found
-    return None
+    return _BARE.fullmatch(text)
 
 
 def _sample(header: re.Match[str], comm: str, chain: list[_Place]) -> PerfSample:

@@ -14,6 +14,14 @@ NS_PER_RUN = "ns"
 
 UNKNOWN = "[unknown]"
 
+SYSCALL_ENTRY = "[syscall entry]"
+SYSCALL_EXIT = "[syscall exit]"
+FAULT_ENTRY = "[fault entry]"
+FAULT_EXIT = "[fault exit]"
+INTERRUPT_EXIT = "[interrupt exit]"
+CONTEXT_SWITCH = "[context switch]"
+TRANSITIONS = (SYSCALL_ENTRY, SYSCALL_EXIT, FAULT_ENTRY, FAULT_EXIT, INTERRUPT_EXIT, CONTEXT_SWITCH)
+
 
 class Frame(NamedTuple):
     """One level of a stack. A tuple, because a large profile hashes millions of them.

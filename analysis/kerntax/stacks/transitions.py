@@ -14,15 +14,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from kerntax.stacks.profile import Frame, Stack
-
-SYSCALL_ENTRY = "[syscall entry]"
-SYSCALL_EXIT = "[syscall exit]"
-FAULT_ENTRY = "[fault entry]"
-FAULT_EXIT = "[fault exit]"
-INTERRUPT_EXIT = "[interrupt exit]"
-CONTEXT_SWITCH = "[context switch]"
-TRANSITIONS = (SYSCALL_ENTRY, SYSCALL_EXIT, FAULT_ENTRY, FAULT_EXIT, INTERRUPT_EXIT, CONTEXT_SWITCH)
+from kerntax.stacks.profile import (
+    CONTEXT_SWITCH,
+    FAULT_ENTRY,
+    FAULT_EXIT,
+    INTERRUPT_EXIT,
+    SYSCALL_ENTRY,
+    SYSCALL_EXIT,
+    Frame,
+    Stack,
+)
 
 # Which function holds the instruction that unmasks depends on the release and on inlining.
 _REOPENS = {

@@ -13,6 +13,7 @@ INSET = 4
 MIN_WIDTH = 1.0
 NARROW = 2.5  # an outline would hide a narrower box
 MAX_BOXES = 2500
+_MAX_MIN_WIDTH = 10  # beyond it, the boxes are many because the stacks are deep
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def lay_out(root: Node, column: int, scale: float) -> list[Box]:
     min_width = MIN_WIDTH
     while True:
         boxes = _boxes(root, column, SPAN / scale, min_width)
-        if len(boxes) <= MAX_BOXES or min_width > SPAN:
+        if len(boxes) <= MAX_BOXES or min_width > _MAX_MIN_WIDTH:
             return boxes
         min_width *= 1.5
 
