@@ -9,7 +9,12 @@ import pandas as pd
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 
-_RUN_DEFAULTS = {"boot": "", "pair": "", "ops": np.nan, "fixed_duration": False}
+_RUN_DEFAULTS: dict[str, str | float] = {
+    "boot": "",
+    "pair": "",
+    "ops": np.nan,
+    "fixed_duration": False,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +92,8 @@ def pool(series: Sequence[Series]) -> Series:
     ticks, runs, start = [], [], 0
     for one in series:
         table = run_table(one)[list(_RUN_DEFAULTS)]
-        ticks.append(one.ticks.assign(run=table.index.get_indexer(one.ticks["run"]) + start))
+        numbers = table.index.get_indexer(pd.Index(one.ticks["run"]))
+        ticks.append(one.ticks.assign(run=numbers + start))
         runs.append(table)
         start += len(table)
     return replace(

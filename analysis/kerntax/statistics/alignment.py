@@ -9,6 +9,7 @@ from kerntax.statistics.intervals import Floats
 # Both limits apply to the mean absolute difference of log times between neighbouring runs.
 _STEADY = 0.2  # ticks this close together are the same work, even if none stands out
 _PATTERN = 0.7  # a tick is this much closer to itself in another run than to other ticks
+_SHORT_RUNS = 0.1  # the share of runs, besides the last, that may lack ticks
 _RUNS_EXAMINED = 64
 
 
@@ -25,6 +26,11 @@ def is_aligned(series: Series) -> bool | None:
         return True
     if len(runs) == 1:
         return None
+    # A crash or a cut file shortens the odd run. Counts that vary more widely mean varying work,
+    # and leaving out the short runs would then leave out the slow ones.
+    short = (runs["ticks"] < runs["ticks"].max()).to_numpy()
+    if short[:-1].mean() > _SHORT_RUNS:
+        return False
     times = tick_matrix(series).to_numpy(float)
     if 2 * len(times) <= len(runs):
         return False

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from statistics import fmean
 
 from kerntax.errors import InputError
@@ -103,7 +104,9 @@ def _choose_baseline(modes: Sequence[str], wanted: str | None) -> str:
         return modes[0]
     if wanted in modes:
         return wanted
-    alike = [mode for mode in modes if mode.casefold() == wanted.casefold()]
+    # A mode that is named after its file may be asked for by the file's path.
+    spellings = wanted.casefold(), PurePath(wanted).stem.casefold()
+    alike = [mode for mode in modes if mode.casefold() in spellings]
     if len(alike) != 1:
         raise InputError(f"--baseline {wanted!r} is not a mode. Choose from {_listed(modes)}.")
     return alike[0]

@@ -186,7 +186,8 @@ def _cautions(both: Match, margin: Margin | None) -> Iterator[Notice]:
         yield Notice(
             "single-run",
             "One run cannot show how runs vary, so there is no interval and no verdict. Repeat "
-            "the run, and give the files of one mode the same label: a=1.csv a=2.csv b=3.csv ...",
+            "the run. Files pool if they share a label (a=1.csv a=2.csv), and a table may have a "
+            "run column.",
         )
     if margin and margin.drifting:
         yield Notice(

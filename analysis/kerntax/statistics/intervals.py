@@ -36,8 +36,9 @@ def mean_margin(values: Floats) -> Margin | None:
     """For the mean of `values`, which are in the order measured. None if they give no interval."""
     if len(values) < 2 or values.mean() <= 0:
         return None
-    variance, count = _spread(values)
-    return Margin(_t(count - 1) * math.sqrt(variance / count), drifting=count < len(values))
+    likeness = _likeness(values)
+    count = _worth(values, likeness)
+    return Margin(_t(count - 1) * math.sqrt(_variance(values) / count), drifting=likeness > 0)
 
 
 def ratio_margin(baseline: "pd.Series[float]", other: "pd.Series[float]") -> Margin | None:
@@ -47,7 +48,7 @@ def ratio_margin(baseline: "pd.Series[float]", other: "pd.Series[float]") -> Mar
     shared = len(baseline.index.intersection(other.index))
     if shared >= 2 and 2 * shared > max(len(baseline), len(other)):
         return _paired(baseline, other, shared)
-    return _unpaired(baseline.to_numpy(float), other.to_numpy(float))
+    return _unpaired(np.asarray(baseline, float), np.asarray(other, float))
 
 
 def _paired(baseline: "pd.Series[float]", other: "pd.Series[float]", shared: int) -> Margin:
@@ -65,7 +66,9 @@ def _pull(values: "pd.Series[float]") -> "pd.Series[float]":
 def _unpaired(baseline: Floats, other: Floats) -> Margin:
     # Welch's interval is too narrow when the side with few runs happens to miss the slow tail,
     # and Student's when that side is the noisier. The wider of the two holds in both cases.
-    (var_a, n_a), (var_b, n_b) = _spread(baseline), _spread(other)
+    likeness = _likeness(baseline, other)
+    var_a, n_a = _variance(baseline), _worth(baseline, likeness)
+    var_b, n_b = _variance(other), _worth(other, likeness)
     a, b = var_a / n_a, var_b / n_b
     if a + b == 0:
         return Margin(0.0)
@@ -74,25 +77,32 @@ def _unpaired(baseline: Floats, other: Floats) -> Margin:
     freedom = n_a + n_b - 2
     pooled = ((n_a - 1) * var_a + (n_b - 1) * var_b) / freedom
     student = _t(freedom) * math.sqrt(pooled * (1 / n_a + 1 / n_b))
-    return Margin(max(welch, student), drifting=n_a < len(baseline) or n_b < len(other))
+    return Margin(max(welch, student), drifting=likeness > 0)
 
 
-def _spread(values: Floats) -> tuple[float, float]:
-    """The relative variance, and how many independent values these are worth.
+def _variance(values: Floats) -> float:
+    return float(np.var(values / values.mean(), ddof=1))
 
-    Slow spells make neighbouring runs alike. Where that is plain (a one-sided test at about 2%),
-    the count shrinks as it would for a first-order autoregression.
+
+def _likeness(*sides: Floats) -> float:
+    """How alike neighbouring values are: their autocorrelation, or 0 unless it is plain.
+
+    Slow spells cause it. They belong to the machine, so a side with many runs speaks for one with
+    few. The test is one-sided, at about 2%.
     """
-    count = len(values)
-    errors = values / values.mean() - 1
-    squares = float(errors @ errors)
+    errors = [values / values.mean() - 1 for values in sides]
+    count = sum(map(len, errors))
+    squares = sum(float(side @ side) for side in errors)
     if count < _RUNS_TO_SEE_DRIFT or squares < 1e-24:
-        return squares / (count - 1), count
-    likeness = float(errors[1:] @ errors[:-1]) / squares + 1 / count
-    if likeness < 2 / math.sqrt(count):
-        return squares / (count - 1), count
-    likeness = min(likeness * (1 + 3 / count), 1.0)  # the estimate is biased towards zero
-    return squares / (count - 1), max(3.0, count * (1 - likeness) / (1 + likeness))
+        return 0.0
+    # Both corrections undo the estimate's bias towards zero.
+    found = sum(float(side[1:] @ side[:-1]) for side in errors) / squares + len(sides) / count
+    return min(found * (1 + 3 * len(sides) / count), 1.0) if found > 2 / math.sqrt(count) else 0.0
+
+
+def _worth(values: Floats, likeness: float) -> float:
+    """How many independent values these are worth, as for a first-order autoregression."""
+    return max(min(len(values), 3.0), len(values) * (1 - likeness) / (1 + likeness))
 
 
 def _t(freedom: float) -> float:

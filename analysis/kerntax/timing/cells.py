@@ -7,6 +7,7 @@ columns in use are ever turned into values.
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 _NEWLINE, _QUOTE = b'\n"'
+_ALPHANUMERIC = np.array([bytes([byte]).isalnum() for byte in range(256)])
 _WIDEST_FIXED = 48  # wider cells would waste memory as fixed-width strings
 
 
@@ -47,9 +49,22 @@ class Rows:
         first = self.first[row]
         return self.data[self.edges[first] + 1 : self.edges[first + self.widths[row]]]
 
+    def cells(self, row: int) -> list[str]:
+        """The texts of one row."""
+        edges = self.edges[self.first[row] :][: self.widths[row] + 1].tolist()
+        return [unquote(self.data[start + 1 : end]) for start, end in pairwise(edges)]
+
     def leading_bytes(self) -> NDArray[np.uint8]:
         """The first byte of each row."""
         return np.frombuffer(self.data, np.uint8)[self.edges[self.first] + 1]
+
+    def plainly_filled(self) -> Mask:
+        """Rows with a letter or digit near either end. The others need a closer look."""
+        raw = np.frombuffer(self.data, np.uint8)
+        starts, ends = self.edges[self.first] + 1, self.edges[self.first + self.widths]
+        places = starts, starts + 1, ends - 2, ends - 1
+        found = [_ALPHANUMERIC[raw[np.clip(place, starts, ends)]] for place in places]
+        return np.asarray(np.any(found, axis=0))
 
     def column(self, column: int) -> NDArray[np.bytes_]:
         """The cells of a column as they are written; empty where a row is too short."""
@@ -60,12 +75,11 @@ class Rows:
         if widest > _WIDEST_FIXED:
             spans = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
             return np.array([self.data[start:end] for start, end in spans], dtype=object)
-        windows = np.lib.stride_tricks.sliding_window_view(
-            np.frombuffer(self.data, np.uint8), widest
-        )
-        cells = windows[starts]
-        cells *= np.arange(widest, dtype=np.uint8) < sizes.astype(np.uint8)[:, None]
-        return cells.view(f"S{widest}").ravel()
+        # Take `widest` bytes from each start, then zero those beyond the cell's end.
+        kind = f"S{widest}"
+        windows = np.ndarray(len(self.data) - widest + 1, kind, self.data, strides=(1,))
+        masks = np.array([b"\xff" * size for size in range(widest + 1)], kind)
+        return (windows[starts].view(np.uint8) & masks[sizes].view(np.uint8)).view(kind)
 
 
 def locate(header: Header, *, multiline: bool) -> Rows:

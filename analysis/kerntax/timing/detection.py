@@ -1,8 +1,10 @@
 """Choose the reader for a text by what it holds."""
 
+from dataclasses import replace
+
 from kerntax.timing.decoding import Text
 from kerntax.timing.formats import ab, factorio, fio, hyperfine, mangohud, plain, presentmon
-from kerntax.timing.header import Header, candidates, is_number
+from kerntax.timing.header import Header, candidates, is_comment, is_number
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading
 
@@ -42,18 +44,18 @@ def _read_unnamed(text: Text, lines: list[Header], options: TimingOptions) -> Re
             "time_ns, Factorio logs, hyperfine JSON, fio latency logs, ab -g, MangoHud and "
             "PresentMon."
         )
-    above = [
-        line
-        for line in lines
-        if line.line < first.line and not line.names[0].startswith(("#", "//"))
-    ]
-    if fio.recognises(first) and not any(_is_damaged_row(line, first) for line in above):
-        return fio.read(first, options)
+    above = [line for line in lines if line.line < first.line and not is_comment(line.names[0])]
+    # The second row counts too, so that a damaged first one is reported as such.
+    opening = (line for line in lines if 0 <= line.line - first.line <= 1)
+    row = next(filter(fio.recognises, opening), None)
+    # Below a header with as many names, these are somebody's own columns.
+    if row and not any(line.width == row.width for line in above):
+        return fio.read(replace(row, line=first.line, start=first.start), options)
     same_shape = [line for line in above if len(line.names) == len(first.names)]
     header = same_shape[-1] if same_shape else above[-1] if above else None
     if header is None:
         if len(first.names) == 2 and first.delimiter == "," and options.decimal == ",":
-            first = Header(text, first.line, first.start, first.body, "\t", ("1",))
+            first = replace(first, delimiter="\t", names=("1",))
         header = first.as_first_row()
     return plain.read(header, options)
 
@@ -62,11 +64,7 @@ def _is_data(line: Header) -> bool:
     numbers = sum(map(is_number, line.names))
     if line.delimiter == " ":  # prose holds numbers too
         return 2 * numbers >= len(line.names)
-    return numbers > 0 and not line.names[0].startswith(("#", "//"))
-
-
-def _is_damaged_row(line: Header, first: Header) -> bool:
-    return line.delimiter == first.delimiter and any(map(is_number, line.names))
+    return numbers > 0 and not is_comment(line.names[0])
 
 
 def _check_nothing_above(header: Header, lines: list[Header]) -> None:

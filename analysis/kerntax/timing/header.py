@@ -28,6 +28,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def is_comment(line: str) -> bool:
+    """Whether a line is a comment, and not a spreadsheet's error value such as #N/A."""
+    return line.startswith(("#", "//")) and not re.match(r"#(N/A|[A-Z/0]+[!?])", line)
+
+
 @dataclass(frozen=True)
 class Header:
     """One way to split a line into names. The table's rows start at byte `body`, on `line` + 1."""
@@ -43,6 +48,11 @@ class Header:
     def keys(self) -> tuple[str, ...]:
         """The names, as `key` spells them."""
         return tuple(map(key, self.names))
+
+    @cached_property
+    def width(self) -> int:
+        """The number of columns up to the last one that has a name."""
+        return max((place + 1 for place, name in enumerate(self.names) if name), default=0)
 
     def has(self, *keys: str) -> bool:
         """Whether all these columns are here."""
@@ -94,8 +104,7 @@ class Header:
 
     def as_first_row(self, names: Sequence[str] = ()) -> "Header":
         """The header of a table that has none and starts here. Unnamed columns are numbered."""
-        width = len(self.names) - (self.names[-1] == "")
-        full = (*names, *map(str, range(len(names) + 1, width + 1)))
+        full = (*names, *map(str, range(len(names) + 1, self.width + 1)))
         return Header(self.text, self.line - 1, self.start, self.start, self.delimiter, full)
 
 

@@ -11,6 +11,7 @@ from kerntax.timing.cells import unquote
 
 Floats = NDArray[np.float64]
 
+_EXACT_DIGITS = 15  # a float holds this many
 _PLAIN_BYTES = b'0123456789.,eE+- "\0'
 
 
@@ -65,6 +66,8 @@ def _parse_plain(cells: NDArray[np.bytes_], decimal: str | None) -> Floats | Non
     if cells.dtype == object:
         return None
     joined = cells.tobytes()
+    if cells.itemsize <= _EXACT_DIGITS and not joined.translate(None, b"0123456789\0"):
+        return _parse_digits(np.frombuffer(joined, np.uint8).reshape(-1, cells.itemsize))
     marks = [mark for mark in ".," if mark.encode() in joined]
     if joined.translate(None, _PLAIN_BYTES) or len(marks) > 1:
         return None
@@ -78,6 +81,15 @@ def _parse_plain(cells: NDArray[np.bytes_], decimal: str | None) -> Floats | Non
             return np.frombuffer(plain, cells.dtype).astype(float)
     except ValueError:
         return None
+
+
+def _parse_digits(digits: NDArray[np.uint8]) -> Floats:
+    """Several times faster than a general conversion. Short cells end in zero bytes."""
+    values = np.where(digits[:, 0], 0.0, np.nan)
+    for place in digits.T:
+        np.multiply(values, 10, out=values, where=place != 0)
+        values += place & 0x0F
+    return values
 
 
 def _parse(texts: list[str], mark: str) -> Floats:

@@ -47,7 +47,7 @@ def read_timing_sources(
         for (label, _), path in zip(sources, paths, strict=True)
     ]
     _refuse_repeats(read)
-    series = _matched(_selected(list(_named(read)), options.workloads))
+    series = _matched(_selected(list(_named(read)), options.workloads), read)
     groups: dict[tuple[str, str], list[Series]] = {}
     for one in series:
         groups.setdefault((one.workload, one.mode), []).append(one)
@@ -101,7 +101,7 @@ def _named(sources: Sequence[_Source]) -> Iterator[Series]:
             elif source.labelled or not mode or (several and len(stated_modes) == 1):
                 mode = source.name
             yield replace(
-                _with_own_rounds(one, number),
+                _with_own_names(one, number),
                 workload=workload or reading.subject,
                 mode=mode,
                 notices=(*notices, *one.notices),
@@ -120,11 +120,17 @@ def _rivals_are_modes(sources: Sequence[_Source], several: bool) -> bool:
     return not met_twice and not any(source.labelled for source in rivals)
 
 
-def _with_own_rounds(series: Series, source: int) -> Series:
-    """Round 1 of one file is not round 1 of another."""
-    if series.runs is None or "pair" not in series.runs:
+def _with_own_names(series: Series, source: int) -> Series:
+    """Round 1 of one file is not round 1 of another, nor is boot 1 of one mode another's."""
+    if series.runs is None:
         return series
-    return replace(series, runs=series.runs.assign(pair=f"file {source}: " + series.runs["pair"]))
+    prefixes = {"pair": f"file {source}: ", "boot": f"file {source}, {series.mode}: "}
+    names = {
+        column: prefix + series.runs[column]
+        for column, prefix in prefixes.items()
+        if column in series.runs
+    }
+    return replace(series, runs=series.runs.assign(**names))
 
 
 def _fio_jobs(source: _Source, sources: Sequence[_Source]) -> Iterator[Notice]:
@@ -149,13 +155,24 @@ def _selected(series: list[Series], wanted: Iterable[str]) -> list[Series]:
     return [one for one in series if not names or one.workload.casefold() in names]
 
 
-def _matched(series: list[Series]) -> list[Series]:
-    """Where every mode has one workload, those are what the user means to compare."""
+def _matched(series: list[Series], sources: Sequence[_Source]) -> list[Series]:
+    """Where every mode has one workload, those are what the user means to compare.
+
+    That suits names that the user did not choose as workloads: ./old against ./new, or one saved
+    game against another. A table's workloads and fio's directions are taken at their word.
+    """
+    stated = {
+        one.workload
+        for source in sources
+        if source.reading.format in ("table", "fio") and not source.reading.rivals
+        for one in source.reading.series
+    }
     workloads: dict[str, set[str]] = {}
     for one in series:
         workloads.setdefault(one.mode, set()).add(one.workload)
     names = list(dict.fromkeys(one.workload for one in series))
-    if len(names) < 2 or any(len(own) > 1 for own in workloads.values()):
+    several = any(len(own) > 1 for own in workloads.values())
+    if len(names) < 2 or several or len(stated.intersection(names)) > 1:
         return series
     notice = Notice(
         "workload-differs",

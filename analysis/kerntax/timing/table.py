@@ -9,16 +9,14 @@ from numpy.typing import NDArray
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
-from kerntax.timing.cells import Ints, Mask, Rows, locate, unquote
-from kerntax.timing.header import Header, is_number, key
+from kerntax.timing.body import read_body
+from kerntax.timing.cells import Ints, Mask, unquote
+from kerntax.timing.header import Header
 from kerntax.timing.numbers import Floats, parse_numbers
 from kerntax.timing.options import UNIT_NS, TimingOptions
+from kerntax.timing.units import split_unit
 
 MAX_TIME_NS = 1e18
-
-_ROWS_LOOKED_BACK = 20
-_FILLER = b' \t"|;,\xc2\xa0'
-_RULE = re.compile(rb"[-=+:| \t]*(---|===)[-=+:| \t]*")
 
 
 class Table:
@@ -37,15 +35,11 @@ class Table:
     ) -> None:
         self.header = header
         self.notices: list[Notice] = []
-        self._decimal = options.decimal
-        self._width = max(place for place, name in enumerate(header.names) if name) + 1
-        rows = self._without_filler(locate(header, multiline=row_start is None), row_start)
-        repeats = self._repeated_headers(rows, min(place for place in used if place is not None))
-        self._header_lines = rows.lines[repeats]
-        self._rows = self._without_cut_line(rows.where(~repeats), used)
-        if not len(self._rows):
-            raise header.text.error("there are no complete rows below the header.", header.line)
-        self._check_shape()
+        self._options = options
+        body = read_body(header, [place for place in used if place is not None], row_start)
+        self._rows, self._header_lines, self._units = body.rows, body.header_lines, body.units
+        for notice in body.notices:
+            self.warn(notice.code, notice.message)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -78,25 +72,49 @@ class Table:
         cells = self._rows.column(column)
         changes = np.r_[True, cells[1:] != cells[:-1]]  # labels come in long stretches
         codes, written = pd.factorize(cells[changes].astype(object))
-        merged, texts = pd.factorize(np.array([unquote(cell) for cell in written], dtype=object))
+        cleaned = [unquote(cell).replace("\xa0", " ") for cell in written]
+        merged, texts = pd.factorize(np.array(cleaned, dtype=object))
         return merged[codes][np.cumsum(changes) - 1], list(texts)
 
     def numbers(self, column: int, *, fractions: bool = True) -> Floats:
         """A column of numbers that are not negative. `fractions` says if any are expected."""
         return self._numbers(self._rows.column(column), column, fractions)
 
+    def hints(self, column: int) -> Floats:
+        """The numbers in a column that no result depends on, without its bad cells."""
+        values = parse_numbers(self._rows.column(column), self._options.decimal).values
+        return values[np.isfinite(values)]
+
     def whole_numbers(self, column: int, *, prefix: bytes = b"") -> Ints:
         """A column of counts. Each may start with one of the letters in `prefix`."""
         cells = self._rows.column(column)
-        if prefix:
-            cells = np.char.strip(cells.astype("S64"), prefix + b' "')
+        if prefix and cells.dtype != object and cells[0].lstrip(b' "')[:1] in prefix:
+            cells = np.char.strip(np.char.lstrip(cells, prefix + b' "'), b'"')
         values = self._numbers(cells, column, fractions=False, whole=True)
         self.refuse((values % 1 != 0) | (values > 2**53), column, "is not a whole number")
         return values.astype(np.int64)
 
+    def stated_unit(self, column: int) -> str | None:
+        """The unit in a column's name, or in a row of units below it."""
+        return split_unit(self.header.names[column])[1] or self._units.get(column)
+
+    def unit(self, column: int, of_format: str | None = None) -> str:
+        """The unit that the file or its format states, or else the user's."""
+        name, stated = self.header.names[column], self.stated_unit(column) or of_format
+        if stated and self._options.unit not in (None, stated):
+            self.warn("unit-ignored", f"{name!r} is in {stated}, so --unit does not apply to it.")
+        if unit := stated or self._options.unit:
+            return unit
+        raise self.header.text.error(
+            f"nothing says what unit column {name!r} is in. Pass --unit ns, us, ms or s."
+        )
+
     def times(self, column: int, unit: str) -> Floats:
         """A column of times in `unit`, as nanoseconds."""
-        return self.to_ns(self.numbers(column, fractions=unit != "ns"), column, unit)
+        cells = self._rows.column(column)
+        if (suffix := unit.encode()) in cells[0]:  # "7.1 ms", in a column of ms
+            cells = np.array([unquote(cell).encode().removesuffix(suffix) for cell in cells])
+        return self.to_ns(self._numbers(cells, column, fractions=unit != "ns"), column, unit)
 
     def to_ns(self, values: Floats, column: int, unit: str) -> Floats:
         """Convert a column that was read before its unit was known."""
@@ -106,7 +124,7 @@ class Table:
     def _numbers(
         self, cells: NDArray[np.bytes_], column: int, fractions: bool, whole: bool = False
     ) -> Floats:
-        parsed = parse_numbers(cells, self._decimal)
+        parsed = parse_numbers(cells, self._options.decimal)
         values = parsed.values
         self.refuse(~np.isfinite(values), column, "is not a number")
         self.refuse(values < 0, column, "is negative")
@@ -140,93 +158,3 @@ class Table:
         name = self.header.names[column]
         what = f"{cell[:40]!r} in column {name!r} {problem}" if cell else f"{name!r} is empty"
         return self.header.text.error(f"{what}. {remedy}", int(self.lines[row]))
-
-    def _without_filler(self, rows: Rows, row_start: re.Pattern[bytes] | None) -> Rows:
-        """Drop empty rows, rules, comments and log lines."""
-        rows = rows.where(rows.leading_bytes() != ord("\n"))
-        keep = np.ones(len(rows), bool)
-        usual = rows.widths >= self._width
-        doubtful = ~usual | np.isin(rows.leading_bytes(), list(_FILLER + b"-=+:#/"))
-        for row in np.flatnonzero(doubtful).tolist():
-            content = rows.content(row).strip(_FILLER)
-            if not content or _RULE.fullmatch(content):
-                keep[row] = False
-            elif content.startswith((b"#", b"//")):
-                # A full row is data: a workload may be called "#1".
-                keep[row] = rows.widths[row] == len(self.header.names) > 1
-            elif row_start and not usual[row]:
-                keep[row] = row_start.match(content) is not None
-        return rows.where(keep)
-
-    def _repeated_headers(self, rows: Rows, column: int) -> Mask:
-        name = self.header.names[column].encode()
-        cells = rows.column(column)
-        repeats = np.zeros(len(rows), bool)
-        if self.header.start == self.header.body:
-            return repeats
-        for row in np.flatnonzero(np.isin(cells, [name, b" " + name, b'"%s"' % name])).tolist():
-            repeats[row] = key(rows.content(row).decode()) == "".join(self.header.keys)
-        return repeats
-
-    def _without_cut_line(self, rows: Rows, used: Collection[int | None]) -> Rows:
-        if not len(rows):
-            return rows
-        recent = rows.where(slice(-_ROWS_LOOKED_BACK - 1, None))
-        line, width = int(rows.lines[-1]), int(rows.widths[-1])
-        text = self.header.text
-        open_ended = not text.data.endswith(b"\n") and line == text.line_at(len(text.data))
-        cut: bool | None = width < max(self._width, recent.widths[-2:][0] * open_ended)
-        if not cut and open_ended and width - 1 in used:
-            *earlier, last = recent.column(width - 1).tolist()
-            cut = _looks_cut(last, [unquote(cell) for cell in earlier])
-        if cut:
-            self.warn("incomplete", f"the last line, {line}, is cut short and was dropped.")
-            return rows.where(slice(-1))
-        if cut is None:
-            self.warn(
-                "unended-line",
-                f"the last line, {line}, has no line ending. It was kept: check that its last "
-                "value is whole.",
-            )
-        return rows
-
-    def _check_shape(self) -> None:
-        """A row with a cell too many or too few would put its values in the wrong columns."""
-        rows = self._rows
-        widths = rows.widths
-        usual = max(int(np.bincount(widths).argmax()), self._width)
-        if usual > len(self.header.names) and (widths == len(self.header.names)).any():
-            usual = len(self.header.names)
-        bad = widths != usual
-        for column in range(self._width, min(usual, self._width + _ROWS_LOOKED_BACK)):
-            bad |= ~np.isin(rows.column(column), [b"", b" ", b'""'])
-        if bad.any():
-            row = int(bad.argmax())
-            expected = usual if widths[row] != usual else self._width
-            commas = self.header.delimiter == "," and widths[row] > expected
-            raise self.header.text.error(
-                f"expected {expected} values and found {widths[row]}. Correct or remove that line"
-                + (", and put quotes around any value that holds a comma." if commas else "."),
-                int(rows.lines[row]),
-            )
-
-
-def _looks_cut(cell: bytes, earlier: list[str]) -> bool | None:
-    """Whether the last cell of a file without a final newline is cut. None if it may be."""
-    last = unquote(cell)
-    if not last or last.startswith('"'):
-        return True
-    if cell.rstrip().endswith(b'"') or (earlier and last == earlier[-1]):
-        return False
-    if not earlier:
-        return None
-    if not all(map(is_number, earlier)):
-        return last not in earlier and any(text.startswith(last) for text in earlier)
-    if not is_number(last) or last[-1] in ".,":
-        return True
-    if len(last) >= max(map(len, earlier)):
-        return False
-    # A number that lost whole digits is a tenth of its size or less.
-    values = parse_numbers(np.array([text.encode() for text in (*earlier, last)]), None).values
-    shortest = len(last) < min(map(len, earlier))
-    return True if shortest and values[-1] * 3 < values[:-1].min() else None

@@ -1,10 +1,7 @@
-"""Work out the unit of a time column."""
+"""Recognise units of time in column names."""
 
 import re
 import unicodedata
-
-from kerntax.timing.options import TimingOptions
-from kerntax.timing.table import Table
 
 _SPELLINGS = {
     "ns": "ns nsec nsecs nanos nanosecond nanoseconds",
@@ -26,16 +23,6 @@ def split_unit(name: str) -> tuple[str, str | None]:
     return "".join(words[:-1]), _UNITS[words[-1]]
 
 
-def column_unit(
-    table: Table, column: int, options: TimingOptions, stated: str | None = None
-) -> str:
-    """The unit that the format or the column's name states, or else the user's."""
-    name = table.header.names[column]
-    stated = stated or split_unit(name)[1]
-    if stated and options.unit not in (None, stated):
-        table.warn("unit-ignored", f"{name!r} is in {stated}, so --unit does not apply to it.")
-    if unit := stated or options.unit:
-        return unit
-    raise table.header.text.error(
-        f"nothing says what unit column {name!r} is in. Pass --unit ns, us, ms or s."
-    )
+def unit_named(cell: str) -> str | None:
+    """The unit that a cell such as `[ms]` consists of."""
+    return _UNITS.get(unicodedata.normalize("NFKC", cell).casefold().strip("()[] "))

@@ -6,7 +6,6 @@ from kerntax.timing.header import Header
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, one_run, time_column
 from kerntax.timing.table import Table
-from kerntax.timing.units import column_unit
 
 _COARSE_BELOW_NS = 10e6
 
@@ -27,7 +26,7 @@ def read(header: Header, options: TimingOptions) -> Reading:
             "the output of several ab runs is joined here. Pass each file, with the same label.",
             int(table.lines[table.sections.argmax()]),
         )
-    times = table.times(column, column_unit(table, column, options, "ms"))
+    times = table.to_ns(table.whole_numbers(column).astype(float), column, table.unit(column, "ms"))
     if np.median(times) < _COARSE_BELOW_NS:
         table.warn(
             "coarse-times",

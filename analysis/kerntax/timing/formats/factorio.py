@@ -14,7 +14,6 @@ from kerntax.timing.header import Header, split_line
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, groups, time_column
 from kerntax.timing.table import Table
-from kerntax.timing.units import column_unit
 
 # Each pattern starts with a literal, which lets the search skip through a large file.
 _HEADER = re.compile(rb'\n[ "]*tick[ "]*[,;\t|][ "]*(?:timestamp|[a-z])', re.IGNORECASE)
@@ -48,7 +47,7 @@ def read(header: Header, options: TimingOptions) -> Reading:
     starts = tick == tick[0]
     table.refuse(~starts & (np.diff(tick, prepend=0) != 1), 0, "does not follow the tick above it")
     run = np.cumsum(starts) - 1
-    time_ns = table.times(column, column_unit(table, column, options, "ns"))
+    time_ns = table.times(column, table.unit(column, "ns"))
     ticks = pd.DataFrame({"run": run, "tick": tick, "time_ns": time_ns})
     if stamps is not None:
         ticks["timestamp_ns"] = table.times(stamps, "ns")

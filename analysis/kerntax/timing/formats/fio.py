@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from kerntax.timing.cells import Ints
-from kerntax.timing.header import Header
+from kerntax.timing.header import Header, is_number
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, one_run
 from kerntax.timing.table import Table
@@ -15,11 +15,11 @@ _DIRECTIONS = ("read", "write", "trim", "sync")
 
 
 def recognises(row: Header) -> bool:
-    """Whether a file's first row is one of fio's."""
-    cells = row.names[: len(row.names) - (row.names[-1] == "")]
+    """Whether a row is one of fio's."""
+    cells = row.names[: row.width]
     return (
         4 <= len(cells) <= 7
-        and all(re.fullmatch(r"[\d.,' \xa0\u202f]+|0x[0-9a-f]+", cell, re.I) for cell in cells)
+        and all(is_number(cell) or cell.lower().startswith("0x") for cell in cells)
         and cells[2] in ("0", "1", "2", "3")
     )
 

@@ -17,8 +17,9 @@ MAX_JSON_BYTES = 128 << 20
 
 
 def recognises(text: Text) -> bool:
-    """Whether the text starts as JSON does. No table starts that way."""
-    return re.match(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*[\[{"\]])', text.data) is not None
+    """Whether the text starts as JSON does, or has hyperfine's opening near its start."""
+    start = re.match(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*[\[{"\]])', text.data)
+    return start is not None or re.search(rb'\{\s*"results":', text.data[:1000]) is not None
 
 
 def read(text: Text, options: TimingOptions) -> Reading:

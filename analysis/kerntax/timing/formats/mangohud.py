@@ -7,7 +7,6 @@ from kerntax.timing.numbers import Floats
 from kerntax.timing.options import UNIT_NS, TimingOptions
 from kerntax.timing.reading import Reading, one_run, time_column
 from kerntax.timing.table import Table
-from kerntax.timing.units import column_unit
 
 
 def recognises(header: Header) -> bool:
@@ -31,12 +30,12 @@ def read(header: Header, options: TimingOptions) -> Reading:
     """One run of frames."""
     column, fps = time_column(header, options, "frametime"), header.position("fps")
     elapsed = header.find("elapsed")
-    table = Table(header, options, [column, fps, elapsed])
+    table = Table(header, options, [column])
     values = table.numbers(column)
-    stated = _unit(table.numbers(fps), values) if header.keys[column] == "frametime" else None
-    times = table.to_ns(values, column, column_unit(table, column, options, stated))
-    if elapsed is not None and len(times) > 1:
-        gap = float(np.median(np.diff(table.numbers(elapsed))))
+    stated = _unit(table.hints(fps), values) if header.keys[column] == "frametime" else None
+    times = table.to_ns(values, column, table.unit(column, stated))
+    if elapsed is not None and len(clock_ns := table.hints(elapsed)) > 1:
+        gap = float(np.median(np.diff(clock_ns)))
         if gap > 1.5 * np.median(times):
             table.warn(
                 "sampled",
@@ -49,6 +48,5 @@ def read(header: Header, options: TimingOptions) -> Reading:
 
 def _unit(fps: Floats, frame_times: Floats) -> str | None:
     """Versions differ between ms and us, but a frame time is always about 1 s / fps."""
-    with np.errstate(over="ignore"):
-        second = float(np.median(fps * frame_times))
+    second = float(np.median(fps)) * float(np.median(frame_times)) if len(fps) else 0
     return next((unit for unit in ("ms", "us") if 0.2e9 < second * UNIT_NS[unit] < 5e9), None)

@@ -13,9 +13,10 @@ from kerntax.timing.numbers import Floats
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, check_series_count, distinct, groups
 from kerntax.timing.table import Table
-from kerntax.timing.units import column_unit, split_unit
+from kerntax.timing.units import split_unit
 
 _FACTORIO_TIME = "wholeupdate"
+_FACTORIO_LEAST_NS = 50_000  # as microseconds this would be three ticks of the game clock
 _TIME_STEMS = ("time", "duration", "latency", "frametime", "ticktime")
 _ROLES = {
     "workload": ("workload",),
@@ -115,13 +116,13 @@ def _rival_name(column: str) -> str:
 
 def _times(table: Table, column: int, options: TimingOptions) -> Floats:
     header = table.header
-    unstated = options.unit is None and split_unit(header.names[column])[1] is None
+    unstated = options.unit is None and table.stated_unit(column) is None
     if unstated and header.has(_FACTORIO_TIME):
         # The game prints whole nanoseconds. Other values have been converted, to who knows what.
         whole = table.numbers(header.position(_FACTORIO_TIME))
-        if not (whole % 1).any() and np.median(whole) >= 50_000:
+        if not (whole % 1).any() and np.median(whole) >= _FACTORIO_LEAST_NS:
             return table.times(column, "ns")
-    return table.times(column, column_unit(table, column, options))
+    return table.times(column, table.unit(column))
 
 
 def _labels(table: Table, column: int | None) -> tuple[Ints, list[str]]:
@@ -146,6 +147,10 @@ def _layouts(table: Table, roles: _Roles) -> Iterator[tuple[Series, Ints]]:
     labels = {
         role: _labels(table, roles[role]) for role in ("boot", "pair", "run") if role in roles
     }
+    if "run" in labels:
+        codes, texts = labels["run"]
+        named = np.array([not is_number(text) for text in texts])[codes]
+        table.refuse(named & (2 * named.sum() < len(named)), roles["run"], "is not a run number")
     ticks = table.whole_numbers(roles["tick"], prefix=b"tT") if "tick" in roles else None
     sections = table.sections
     for workload, mode, rows in _named_groups(table, roles):
@@ -158,7 +163,7 @@ def _layouts(table: Table, roles: _Roles) -> Iterator[tuple[Series, Ints]]:
             run = pd.factorize(run * (len(table) + 1) + again)[0]
         elif list(labels) == ["run"]:
             run = _own_numbers(*labels["run"], rows)
-        tick = pd.Series(run).groupby(run).cumcount().to_numpy() if ticks is None else ticks[rows]
+        tick = np.asarray(pd.Series(run).groupby(run).cumcount()) if ticks is None else ticks[rows]
         order = np.lexsort((tick, run))
         run, tick, rows = run[order], tick[order], rows[order]
         _refuse_repeats(table, rows, run, tick)
@@ -174,9 +179,11 @@ def _layouts(table: Table, roles: _Roles) -> Iterator[tuple[Series, Ints]]:
 
 def _own_numbers(codes: Ints, texts: list[str], rows: Ints) -> Ints:
     """Keep the file's run numbers, so that a run can be found in it again."""
-    if all(text.isascii() and text.isdigit() and len(text) < 16 for text in texts):
-        return np.array(list(map(int, texts)))[codes[rows]]
-    return pd.factorize(codes[rows])[0]
+    runs, used = pd.factorize(codes[rows])
+    names = [texts[code] for code in used]
+    if all(name.isascii() and name.isdigit() and len(name) < 16 for name in names):
+        return np.array(list(map(int, names)))[runs]
+    return runs
 
 
 def _refuse_repeats(table: Table, rows: Ints, run: Ints, tick: Ints) -> None:
@@ -200,7 +207,7 @@ def _read_summarised(header: Header, roles: _Roles, options: TimingOptions) -> R
             header.line,
         )
     table = Table(header, options, [*minima, *sums, *roles.values()])
-    least, total = (table.times(c, column_unit(table, c, options)) for c in (*minima, *sums))
+    least, total = (table.times(c, table.unit(c)) for c in (*minima, *sums))
     runs = table.whole_numbers(roles["runs"])
     table.refuse((runs < 1) | (runs > 10**9), roles["runs"], "is not a possible number of runs")
     table.refuse(total < least, sums[0], "is below the minimum")

@@ -6,7 +6,6 @@ from kerntax.timing.header import Header
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, distinct, groups, one_run, time_column
 from kerntax.timing.table import Table
-from kerntax.timing.units import column_unit
 
 _FRAME_TIMES = ("msbetweenpresents", "frametime", "msbetweenappstart")
 
@@ -33,7 +32,7 @@ def read(header: Header, options: TimingOptions) -> Reading:
         table.warn("missing-values", f"{missing.sum():,} frames with the time NA are left out.")
         table.keep(~missing)
     stated = None if header.keys[column] == "timeinseconds" else "ms"
-    times = table.times(column, column_unit(table, column, options, stated))
+    times = table.times(column, table.unit(column, stated))
 
     unnamed = np.zeros(len(table), np.int64), [""]
     labels = [unnamed if owner is None else table.labels(owner) for owner in owners]
