@@ -1,0 +1,234 @@
+/* Which threads are traced: the command's whole tree, from its exec to each thread's end. */
+#ifndef KERNTAX_FOLLOW_BPF_H
+#define KERNTAX_FOLLOW_BPF_H
+
+#include "states.bpf.h"
+
+#define EXECVE 59
+
+__u32 slots_used;
+__u32 threads_made;
+__s64 threads_alive;
+struct self_report self;
+
+static __always_inline struct thread *thread_in(__u32 slot)
+{
+	return slot ? bpf_map_lookup_elem(&threads, &slot) : NULL;
+}
+
+static __always_inline __u32 slot_of(struct task_struct *task)
+{
+	__u64 address = (__u64)task;
+	__u32 *slot = bpf_map_lookup_elem(&slots, &address);
+
+	return slot ? *slot : 0;
+}
+
+static __always_inline struct thread *traced_in(__u32 slot)
+{
+	struct thread *t = thread_in(slot);
+
+	return t && !t->at.waits_for_exec ? t : NULL;
+}
+
+static __always_inline struct thread *traced(struct task_struct *task)
+{
+	return traced_in(slot_of(task));
+}
+
+static __always_inline __u32 process_id(struct task_struct *task)
+{
+	return pid_number(task->group_leader->thread_pid, pid_level);
+}
+
+static __always_inline void describe(struct thread *t, struct task_struct *task)
+{
+	t->record.pid = process_id(task);
+	t->record.tid = pid_number(task->thread_pid, pid_level);
+	t->record.speculation = (task->atomic_flags & PFA_SPEC_SSB_DISABLE ? SPECULATION_SSBD : 0) |
+				(task->atomic_flags & PFA_SPEC_IB_DISABLE ? SPECULATION_IBPB : 0);
+	BPF_CORE_READ_INTO(&t->record.comm, task, comm);
+	BPF_CORE_READ_INTO(&t->record.process, task, group_leader, comm);
+}
+
+static __always_inline __u32 take_slot(void)
+{
+	__u32 slot;
+
+	if (!bpf_map_pop_elem(&free_slots, &slot))
+		return slot;
+	if (ONCE(slots_used) >= max_threads)
+		return 0;
+	return __sync_fetch_and_add(&slots_used, 1) + 1;
+}
+
+/* Give `task` a slot with an empty ledger. */
+static __always_inline struct thread *follow(struct task_struct *task, enum role role)
+{
+	__u64 address = (__u64)task;
+	__u32 slot = take_slot();
+	struct thread *t = thread_in(slot);
+	bool in_kernel = task->flags & (PF_KTHREAD | PF_IO_WORKER);
+
+	if (!t) {
+		count_loss(LOSS_THREADS, 1);
+		return NULL;
+	}
+	t->at = (struct position){ .base_state = STATE(in_kernel ? KIND_KERNEL : KIND_USER, 0, 0) };
+	t->at.task_state = t->at.base_state;
+	t->record.type = RECORD_THREAD;
+	t->record.thread = __sync_fetch_and_add(&threads_made, 1) + 1;
+	t->record.own_tid = own_pid_number(task->thread_pid);
+	t->record.role = role;
+	describe(t, task);
+	if (bpf_map_update_elem(&slots, &address, &slot, BPF_ANY)) {
+		bpf_map_push_elem(&free_slots, &slot, 0);
+		count_loss(LOSS_THREADS, 1);
+		return NULL;
+	}
+	__sync_fetch_and_add(&threads_alive, 1);
+	return t;
+}
+
+static __always_inline void forget(__u64 address, __u32 slot)
+{
+	if (bpf_map_delete_elem(&slots, &address))
+		return;
+	bpf_map_push_elem(&free_slots, &slot, 0);
+	__sync_fetch_and_add(&threads_alive, -1);
+}
+
+static __always_inline void open_ledger(struct thread *t)
+{
+	t->at.boundary = read_boundary();
+	t->at.since_ns = bpf_ktime_get_ns();
+	t->at.slice_end_ns = t->at.since_ns + resolution_ns;
+	t->block.header.start_ns = t->at.since_ns;
+	t->record.start_ns = t->at.since_ns;
+}
+
+static __always_inline void open_current_ledger(struct thread *t, struct task_struct *task)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+
+	t->at.cpu = bpf_get_smp_processor_id();
+	open_ledger(t);
+	t->at.waits_for_exec = false;
+	barrier();
+	if (cpu)
+		cpu->slot = slot_of(task);
+}
+
+/* `e` is stamped. */
+static __always_inline void close_ledger(struct thread *t, struct event *e)
+{
+	e->type = EVENT_END;
+	apply_in_order(t, e);
+	send_block(t);
+	send_gap(t);
+	t->record.end_ns = t->at.since_ns;
+	send_or_count(&t->record, sizeof(t->record));
+}
+
+/* Run by a child of the recorder, on itself: (role, whether to wait for its exec). */
+SEC("raw_tp")
+int adopt_self(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = follow(task, args[0]);
+
+	if (!t)
+		return 1;
+	if (args[1]) {
+		t->at.waits_for_exec = true;
+	} else {
+		t->at.task_state = STATE(KIND_SYSCALL, 0, SYSCALL_UNKNOWN);
+		open_current_ledger(t, task);
+	}
+	return 0;
+}
+
+/* Run by the recorder once the probes are off, for a thread that is still there: (address, slot).
+ */
+SEC("raw_tp")
+int drop_thread(__u64 *args)
+{
+	struct thread *t = traced_in(args[1]);
+	struct event e = {};
+
+	if (t && ledger_on) {
+		stamp(&e);
+		close_ledger(t, &e);
+	}
+	forget(args[0], args[1]);
+	return 0;
+}
+
+SEC("raw_tp")
+int inspect_self(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	self.pid_level = BPF_CORE_READ(task, thread_pid, level);
+	self.syscalls_traced = task->thread_info.syscall_work & SYSCALL_WORK_SYSCALL_TRACEPOINT;
+	return 0;
+}
+
+/* Unlike sched_process_fork, this also sees io_uring's workers. */
+SEC("tp_btf/task_newtask")
+int on_new_task(__u64 *args)
+{
+	struct thread *parent = traced(bpf_get_current_task_btf());
+	struct thread *t;
+
+	if (!parent)
+		return 0;
+	t = follow((struct task_struct *)args[0], parent->record.role);
+	if (!t)
+		return 0;
+	/* The child returns from its parent's clone. */
+	if (KEY_KIND(t->at.base_state) == KIND_USER)
+		t->at.task_state = parent->at.task_state;
+	t->at.off_cpu = true;
+	open_ledger(t);
+	return 0;
+}
+
+/* Exec renames the task just after its point of no return, which is where perf starts counting. */
+SEC("tp_btf/task_rename")
+int on_rename(__u64 *args)
+{
+	struct task_struct *task = (struct task_struct *)args[0];
+	struct thread *t = thread_in(slot_of(task));
+
+	if (t && t->at.waits_for_exec && task == bpf_get_current_task_btf()) {
+		t->at.task_state = STATE(KIND_SYSCALL, 0, EXECVE);
+		open_current_ledger(t, task);
+	}
+	return 0;
+}
+
+/* By its last switch a task may have lost its ids. */
+SEC("tp_btf/sched_process_exit")
+int on_exit(__u64 *args)
+{
+	struct task_struct *task = (struct task_struct *)args[0];
+	struct thread *t = traced(task);
+
+	if (t)
+		describe(t, task);
+	return 0;
+}
+
+/* The ledger lets a thread go sooner, at its last switch. */
+SEC("raw_tp/sched_process_free")
+int on_free(__u64 *args)
+{
+	__u32 slot = slot_of((struct task_struct *)args[0]);
+
+	if (slot)
+		forget(args[0], slot);
+	return 0;
+}
+
+#endif

@@ -1,0 +1,76 @@
+/* The kernel's types, cut down to the fields we read. libbpf relocates them at load time. */
+#ifndef KERNTAX_KERNEL_H
+#define KERNTAX_KERNEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define relocated __attribute__((preserve_access_index))
+#define ONCE(place) (*(volatile typeof(place) *)&(place))
+
+#define TASK_DEAD 0x80
+#define TS_COMPAT 0x2
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+#define PFA_SPEC_SSB_DISABLE (1 << 3)
+#define PFA_SPEC_IB_DISABLE (1 << 5)
+#define SYSCALL_WORK_SYSCALL_TRACEPOINT (1 << 1)
+#define EFLAGS_INTERRUPTS (1 << 9)
+#define EFLAGS_RESUME (1 << 16)
+#define TLB_FLUSH_ALL (~0UL)
+
+struct thread_info {
+	unsigned long syscall_work;
+	__u32 status;
+} relocated;
+
+struct upid {
+	int nr;
+} relocated;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+} relocated;
+
+struct mm_struct;
+
+struct task_struct {
+	struct thread_info thread_info;
+	unsigned int __state;
+	unsigned int flags;
+	unsigned long atomic_flags;
+	int pid;
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	char comm[16];
+} relocated;
+
+struct irqaction {
+	const char *name;
+} relocated;
+
+/* A task's id in the PID namespace at `level`, or 0 if it is not visible there. */
+static __always_inline __u32 pid_number(struct pid *pid, __u32 level)
+{
+	__u32 number = 0;
+
+	if (level > BPF_CORE_READ(pid, level))
+		return 0;
+	bpf_probe_read_kernel(&number, sizeof(number),
+			      (char *)pid + bpf_core_field_offset(struct pid, numbers) +
+				      level * bpf_core_type_size(struct upid));
+	return number;
+}
+
+static __always_inline __u32 own_pid_number(struct pid *pid)
+{
+	return pid_number(pid, BPF_CORE_READ(pid, level));
+}
+
+#endif

@@ -1,0 +1,7 @@
+/* All of the recorder's BPF programs, as one object that shares its maps. */
+#include "ledger.bpf.h"
+#include "stacks.bpf.h"
+#include "ticks.bpf.h"
+
+/* The kernel keeps its tracing helpers for programs that declare a GPL-compatible licence. */
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,294 @@
+/* The ledger's hooks: each turns a tracepoint into an event for the running thread. */
+#ifndef KERNTAX_LEDGER_BPF_H
+#define KERNTAX_LEDGER_BPF_H
+
+#include "follow.bpf.h"
+
+static __always_inline struct thread *running_thread(void)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+
+	return cpu ? thread_in(cpu->slot) : NULL;
+}
+
+static __always_inline int submit_to_running(enum event_type type, __u16 name, __u8 flags)
+{
+	struct thread *t = running_thread();
+
+	if (t) {
+		struct event e = { .type = type, .name = name, .flags = flags };
+
+		submit(t, &e);
+	}
+	return 0;
+}
+
+/* Each CPU remembers the names it has filed, so the shared map is seldom touched. */
+static __always_inline __u32 named_actor(struct cpu_state *cpu, struct actor_name *name, __u32 type)
+{
+	__u64 hash = 0;
+	__u32 actor, *known;
+
+	for (int i = 0; i < 4; i++)
+		hash = (hash ^ hash >> 32 ^ name->words[i]) * 0x9e3779b97f4a7c15ULL;
+	actor = ACTOR_NAMED | type | hash >> 34;
+	known = &cpu->known_actors[actor % KNOWN_ACTORS];
+	if (*known != actor) {
+		if (!bpf_map_lookup_elem(&actors, &actor) &&
+		    bpf_map_update_elem(&actors, &actor, name, BPF_ANY))
+			count_loss(LOSS_NAMES, 1);
+		else
+			*known = actor;
+	}
+	return actor;
+}
+
+static __always_inline __u32 task_actor(struct cpu_state *cpu, struct task_struct *task)
+{
+	struct actor_name name = {};
+
+	if (!task->pid)
+		return ACTOR_IDLE;
+	name.words[0] = ((__u64 *)task->comm)[0];
+	name.words[1] = ((__u64 *)task->comm)[1];
+	return named_actor(cpu, &name, 0);
+}
+
+static __always_inline __u16 syscall_name(struct pt_regs *regs, __u64 number)
+{
+	__u16 name = number < SYSCALL_UNKNOWN ? number : SYSCALL_UNKNOWN;
+
+	/* The 64-bit SYSCALL instruction leaves its return address in rcx: no need to ask. */
+	if (regs->rcx != regs->rip && bpf_get_current_task_btf()->thread_info.status & TS_COMPAT)
+		name |= SYSCALL_I386;
+	return name;
+}
+
+static __always_inline int on_syscall_edge(enum event_type type, struct pt_regs *regs, __u64 number)
+{
+	struct thread *t = running_thread();
+	struct event e;
+
+	if (!t)
+		return 0;
+	e = (struct event){ .type = type };
+	if (type == EVENT_SYSCALL_BEGIN)
+		e.name = syscall_name(regs, number);
+	else if (t->at.task_state == t->at.base_state)
+		e.name = syscall_name(regs, regs->orig_rax);
+
+	/* Nothing nests around a syscall's probe. */
+	ONCE(t->at.busy) = true;
+	stamp(&e);
+	if (!apply_plain_syscall(t, &e))
+		apply_in_order(t, &e);
+	release(t);
+	return 0;
+}
+
+SEC("tp_btf/sys_enter")
+int on_sys_enter(__u64 *args)
+{
+	return on_syscall_edge(EVENT_SYSCALL_BEGIN, (struct pt_regs *)args[0], args[1]);
+}
+
+SEC("tp_btf/sys_exit")
+int on_sys_exit(__u64 *args)
+{
+	return on_syscall_edge(EVENT_SYSCALL_END, (struct pt_regs *)args[0], 0);
+}
+
+SEC("raw_tp/page_fault_user")
+int on_user_fault(void *ctx)
+{
+	return submit_to_running(EVENT_FAULT_BEGIN, 0, FLAG_FROM_USER);
+}
+
+SEC("tp_btf/page_fault_kernel")
+int on_kernel_fault(__u64 *args)
+{
+	struct pt_regs *regs = (struct pt_regs *)args[1];
+	struct cpu_state *cpu = only_value(&cpus);
+
+	/* A stack walk that misses in an interrupt is not a fault of the thread's. */
+	if (!cpu || cpu->softirq || !(regs->eflags & EFLAGS_INTERRUPTS))
+		return 0;
+	return submit_to_running(EVENT_FAULT_BEGIN, 0, 0);
+}
+
+SEC("perf_event")
+int on_minor_fault_end(void *ctx)
+{
+	return submit_to_running(EVENT_FAULT_END, FAULT_MINOR, 0);
+}
+
+SEC("perf_event")
+int on_major_fault_end(void *ctx)
+{
+	return submit_to_running(EVENT_FAULT_END, FAULT_MAJOR, 0);
+}
+
+/* A fault that ends in a signal: the handler's time is the user's. */
+SEC("raw_tp/signal_deliver")
+int on_signal(void *ctx)
+{
+	return submit_to_running(EVENT_FAULT_END, FAULT_OTHER, 0);
+}
+
+static __always_inline void begin_irq(struct cpu_state *cpu, __u32 actor)
+{
+	cpu->irq = actor;
+	cpu->irq_flushes = 0;
+	cpu->irq_start_ns = cpu->slot ? bpf_ktime_get_ns() : 0;
+}
+
+/* The recorder attaches this to every irq_vectors entry that the kernel has. */
+SEC("raw_tp")
+int on_vector_entry(__u64 *args)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (cpu)
+		begin_irq(cpu, ACTOR_VECTOR + (args[0] & 0xff));
+	return 0;
+}
+
+SEC("tp_btf/irq_handler_entry")
+int on_handler_entry(__u64 *args)
+{
+	struct irqaction *action = (struct irqaction *)args[1];
+	struct cpu_state *cpu = only_value(&cpus);
+	struct actor_name name = {};
+
+	if (!cpu)
+		return 0;
+	bpf_probe_read_kernel_str(&name, sizeof(name), action->name);
+	begin_irq(cpu, named_actor(cpu, &name, ACTOR_DEVICE));
+	return 0;
+}
+
+/* For vectors and handlers alike. Interrupts do not nest, so each is one event. */
+SEC("raw_tp/irq_handler_exit")
+int on_irq_exit(void *ctx)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+	struct event e = { .type = EVENT_IRQ };
+	struct pt_regs *regs;
+	struct thread *t;
+
+	if (!cpu)
+		return 0;
+	t = thread_in(cpu->slot);
+	if (t && cpu->irq && cpu->irq_start_ns) {
+		stamp(&e);
+		e.length_ns = e.time_ns - cpu->irq_start_ns;
+		e.value = cpu->irq;
+		e.name = cpu->irq_flushes;
+		/* Around a syscall, also before sys_enter, the saved registers hold its number. */
+		regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+		e.flags = (long)regs->orig_rax == -1 ? FLAG_FROM_USER : 0;
+		submit_stamped(t, &e);
+	}
+	cpu->irq = ACTOR_NONE;
+	return 0;
+}
+
+static __always_inline int on_softirq_edge(enum event_type type, __u8 number)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (cpu)
+		cpu->softirq = type == EVENT_SOFTIRQ_BEGIN ? ACTOR_SOFTIRQ + number : ACTOR_NONE;
+	return submit_to_running(type, number, 0);
+}
+
+SEC("raw_tp/softirq_entry")
+int on_softirq_entry(__u64 *args)
+{
+	return on_softirq_edge(EVENT_SOFTIRQ_BEGIN, args[0]);
+}
+
+SEC("raw_tp/softirq_exit")
+int on_softirq_exit(__u64 *args)
+{
+	return on_softirq_edge(EVENT_SOFTIRQ_END, args[0]);
+}
+
+SEC("raw_tp/tlb_flush")
+int on_tlb_flush(__u64 *args)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+	struct event e = { .type = EVENT_FLUSH, .name = args[0] & 0x7f };
+	struct thread *t = cpu ? thread_in(cpu->slot) : NULL;
+
+	if (!t)
+		return 0;
+	if (args[1] == TLB_FLUSH_ALL)
+		e.flags = FLAG_FULL_FLUSH;
+	else
+		e.value = args[1];
+	if (!cpu->irq) {
+		submit(t, &e);
+		return 0;
+	}
+	/* The interrupt is booked when it ends, so the thread's clock must not pass its start. */
+	cpu->irq_flushes++;
+	e.flags |= IN_IRQ;
+	e.boundary = read_boundary();
+	e.time_ns = cpu->irq_start_ns;
+	submit_stamped(t, &e);
+	return 0;
+}
+
+/* Unlike sched_wakeup, this always runs in the waker's context. */
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *args)
+{
+	struct thread *t = traced((struct task_struct *)args[0]);
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (!t || !cpu)
+		return 0;
+	t->at.waker = cpu->irq ?: cpu->softirq ?: task_actor(cpu, bpf_get_current_task_btf());
+	t->at.woken_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *args)
+{
+	struct task_struct *prev = (struct task_struct *)args[1];
+	struct task_struct *next = (struct task_struct *)args[2];
+	struct cpu_state *cpu = only_value(&cpus);
+	__u32 next_slot = slot_of(next);
+	struct thread *leaving, *arriving;
+	bool preempted = args[0];
+	struct event e = {};
+
+	if (!cpu || !(cpu->slot | next_slot))
+		return 0;
+	stamp(&e);
+	leaving = thread_in(cpu->slot);
+	if (leaving && prev->__state == TASK_DEAD) {
+		close_ledger(leaving, &e);
+		forget((__u64)prev, cpu->slot);
+	} else if (leaving) {
+		e.type = EVENT_SWITCH_OUT;
+		e.flags = (!preempted && prev->__state ? TO_SLEEP : 0) |
+			  (next_slot ? 0 : TO_UNTRACED);
+		e.value = task_actor(cpu, next);
+		submit_stamped(leaving, &e);
+	}
+	arriving = traced_in(next_slot);
+	cpu->slot = arriving ? next_slot : 0;
+	if (arriving) {
+		e.type = EVENT_SWITCH_IN;
+		e.flags = 0;
+		e.name = bpf_get_smp_processor_id();
+		e.value = task_actor(cpu, prev);
+		submit_stamped(arriving, &e);
+	}
+	return 0;
+}
+
+#endif

@@ -1,0 +1,182 @@
+/* Settings, maps, and the way out to the recorder. */
+#ifndef KERNTAX_MAPS_BPF_H
+#define KERNTAX_MAPS_BPF_H
+
+#include "kernel.h"
+#include "rows.h"
+
+/* Set before load. */
+const volatile __u64 resolution_ns;
+const volatile __u64 ring_wakeup_bytes;
+const volatile __u32 max_threads;
+
+/* Set between runs. */
+__u32 pid_level;
+bool ledger_on;
+
+/* Something that happened to a thread. */
+struct event {
+	__u64 time_ns;
+	__u32 boundary; /* the tick boundary word, as it stood then */
+	__u32 value;
+	__u32 length_ns;
+	__u8 type;
+	__u8 flags;
+	__u16 name;
+};
+
+#define DEFERRED_EVENTS 64
+#define CELL_HINTS 256
+
+/* The part of a thread's ledger that starts at zero. */
+struct position {
+	__u64 since_ns; /* all time up to here is booked */
+	__u64 slice_end_ns;
+	__u32 boundary;
+	__u32 task_state; /* `base_state`, or a syscall */
+	__u32 base_state;
+	__u32 cpu;
+	__u32 used_cells;
+	__u32 deferred_head;
+	__u32 deferred_tail;
+	bool busy;	  /* a probe is updating this thread */
+	bool spanning;	  /* time is sent span by span, because it may cross a tick boundary */
+	bool switched_in; /* and not known yet to have switched address space */
+	bool in_fault;
+
+	__u32 fault_state;
+	__u32 fault_probes;
+	__u64 fault_ns; /* held back until the fault's end gives it a name */
+	__u32 softirq_state;
+
+	bool off_cpu;
+	bool asleep;
+	__u32 displaced_by;
+	__u32 waker;
+	__u64 woken_ns;
+
+	__u64 lost_start_ns;
+	__u64 lost_end_ns;
+	__u64 lost_events;
+
+	__u64 last_hit_ns; /* of the tick probe */
+	bool waits_for_exec;
+};
+
+struct thread {
+	struct position at;
+	union {
+		struct {
+			__u8 hints[CELL_HINTS];
+			struct block block;
+			struct event deferred[DEFERRED_EVENTS];
+		};
+		struct sample_record stack; /* in the passes that run without the ledger */
+	};
+	struct thread_record record;
+};
+
+/*
+ * Threads live in a pool of slots and not in task storage: on Linux 6.1 an interrupt that lands in
+ * one task storage lookup makes its own lookup fail. Slot 0 is never used.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+/* Keyed by the task's address, which unlike its pid survives an exec from a non-leader. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, __u64);
+	__type(value, __u32);
+} slots SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_STACK);
+	__type(value, __u32);
+} free_slots SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu_state);
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 16384);
+	__type(key, __u32);
+	__type(value, struct actor_name);
+} actors SEC(".maps");
+
+/* One word that changes at every tick boundary. Markers in the workload map it and write it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} boundary SEC(".maps");
+
+struct ring {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+};
+
+/* One ring for each CPU. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__type(key, __u32);
+	__array(values, struct ring);
+} rings SEC(".maps");
+
+static __always_inline void *only_value(void *map)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(map, &zero);
+}
+
+static __always_inline __u32 read_boundary(void)
+{
+	__u32 *word = only_value(&boundary);
+
+	return word ? ONCE(*word) : 0;
+}
+
+static __always_inline void count_loss(enum loss loss, __u64 amount)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (cpu)
+		__sync_fetch_and_add(&cpu->lost[loss], amount);
+}
+
+static __always_inline bool send(void *record, __u64 bytes)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	void *ring = bpf_map_lookup_elem(&rings, &cpu);
+	__u64 used;
+	bool filling;
+
+	if (!ring)
+		return false;
+	/* A wakeup is an interrupt that the workload would pay for, so the recorder mostly polls.
+	 */
+	used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+	filling =
+		used / ring_wakeup_bytes != (used + bytes + BPF_RINGBUF_HDR_SZ) / ring_wakeup_bytes;
+	return !bpf_ringbuf_output(ring, record, bytes,
+				   filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void send_or_count(void *record, __u64 bytes)
+{
+	if (!send(record, bytes))
+		count_loss(LOSS_RECORDS, 1);
+}
+
+#endif

@@ -1,0 +1,196 @@
+/* What the BPF programs and the recorder both read: settings, and the records in the rings. */
+#ifndef KERNTAX_ROWS_H
+#define KERNTAX_ROWS_H
+
+#include <linux/types.h>
+
+/* The numbers are part of the recording format. */
+enum kind {
+	KIND_USER,
+	KIND_SYSCALL,
+	KIND_FAULT,
+	KIND_IRQ,
+	KIND_SOFTIRQ,
+	KIND_SWITCH,
+	KIND_TLB,
+	KIND_RUNQUEUE,
+	KIND_BLOCKED,
+	KIND_DENIED, /* a syscall that seccomp turned away before sys_enter */
+	KIND_KERNEL, /* a thread that never runs user code, such as an io_uring worker */
+	KIND_IDLE,
+	KIND_LOST, /* stands in for rows that did not fit in the ring */
+	KIND_COUNT,
+};
+
+#define FLAG_FROM_USER 1 /* a fault or interrupt that crossed from user mode */
+#define FLAG_FULL_FLUSH 2
+
+/* Syscall names are their numbers. */
+#define SYSCALL_UNKNOWN 0x3ff
+#define SYSCALL_I386 0x400
+
+enum fault_name {
+	FAULT_MINOR,
+	FAULT_MAJOR,
+	FAULT_OTHER,
+};
+
+enum switch_name {
+	SWITCH_MM,
+	SWITCH_THREAD,
+	SWITCH_OUT,
+};
+
+/* TLB names are the kernel's flush reasons, and one of ours for the interrupt. */
+#define TLB_REASON_SWITCH 0
+#define TLB_SHOOTDOWN 0xff
+
+enum runqueue_name {
+	RUNQUEUE_WOKEN,
+	RUNQUEUE_PREEMPTED,
+};
+
+/* Blocked names are the syscall that slept, or one of these. */
+#define BLOCKED_IN_FAULT 0x800
+#define BLOCKED_ELSEWHERE 0x801
+
+/*
+ * A state is a kind, flags and a name in 20 bits. A cell's key adds the CPU and `other`: the
+ * actor for irq, runqueue and blocked, and the surrounding state for switch and tlb.
+ */
+#define STATE(kind, flags, name) ((__u32)(kind) << 16 | (__u32)(flags) << 12 | (name))
+#define KEY(state, cpu, other) ((__u64)(other) << 32 | (__u64)(cpu) << 20 | (state))
+#define KEY_NAME(key) ((__u32)(0xfff & (key)))
+#define KEY_FLAGS(key) ((__u32)(0xf & (key) >> 12))
+#define KEY_KIND(key) ((__u32)(0xf & (key) >> 16))
+#define KEY_CPU(key) ((__u32)(0xfff & (key) >> 20))
+#define KEY_OTHER(key) ((__u32)((key) >> 32))
+#define MAX_CPUS 4096
+
+/* An actor is whoever interrupted, woke or displaced a thread. */
+#define ACTOR_NONE 0
+#define ACTOR_IDLE 1
+#define ACTOR_VECTOR 0x100	 /* plus the APIC vector */
+#define ACTOR_SOFTIRQ 0x200	 /* plus the softirq's number */
+#define ACTOR_NAMED 0x80000000U	 /* plus a hash; the `actors` map has the text */
+#define ACTOR_DEVICE 0x40000000U /* with ACTOR_NAMED: an interrupt handler, not a task */
+
+struct actor_name {
+	__u64 words[4];
+};
+
+enum role {
+	ROLE_COMMAND,
+	ROLE_SERVER,
+};
+
+enum loss {
+	LOSS_EVENTS,   /* counted in rows that did not fit in the ring */
+	LOSS_SPANS,    /* rows that did not fit and held only time */
+	LOSS_RECORDS,  /* samples, ticks and thread descriptions that did not fit */
+	LOSS_THREADS,  /* threads beyond --max-threads */
+	LOSS_DEFERRED, /* events beyond what one interrupted probe can hold back */
+	LOSS_NAMES,    /* failed updates of the `actors` map */
+	LOSS_COUNT,
+};
+
+#define KNOWN_ACTORS 256
+
+struct cpu_state {
+	__u32 slot; /* of the running thread; 0 if it is not traced */
+	__u32 irq;  /* the actor of the interrupt being handled */
+	__u64 irq_start_ns;
+	__u32 irq_flushes;
+	__u32 softirq; /* the actor of the softirq being handled */
+	__u64 lost[LOSS_COUNT];
+	__u32 known_actors[KNOWN_ACTORS];
+};
+
+enum record_type {
+	RECORD_BLOCK,
+	RECORD_THREAD,
+	RECORD_SAMPLE,
+	RECORD_TICK,
+};
+
+struct cell {
+	__u64 key;
+	__u64 amount; /* nanoseconds; pages for a flush reason */
+	__u32 count;
+	__u32 probes; /* how many probes' worth of our own cost `amount` holds */
+};
+
+struct block_header {
+	__u32 type;
+	__u32 thread;
+	__u64 start_ns;
+	__u64 end_ns;
+};
+
+#define BLOCK_CELLS 48
+
+/* One thread's totals over a stretch of time within one tick. Only the used cells are sent. */
+struct block {
+	struct block_header header;
+	struct cell cells[BLOCK_CELLS];
+};
+
+#define SPECULATION_SSBD 1
+#define SPECULATION_IBPB 2
+#define COMM_BYTES 16
+
+struct thread_record {
+	__u32 type;
+	__u32 thread; /* unique in the recording, unlike a tid */
+	__u64 start_ns;
+	__u64 end_ns;
+	__u32 pid; /* in the recorder's PID namespace */
+	__u32 tid;
+	__u32 own_tid; /* in the thread's own namespace, when it started */
+	__u8 role;
+	__u8 speculation;
+	char comm[COMM_BYTES];
+	char process[COMM_BYTES];
+};
+
+/* The numbers are part of the recording format. */
+#define SAMPLE_KERNEL 1	       /* taken in kernel mode */
+#define SAMPLE_AFTER_SYSCALL 2 /* on the first user instruction after a syscall */
+#define SAMPLE_AFTER_FAULT 4   /* on an instruction that is restarted after a fault */
+#define SAMPLE_CUT_SHORT 8     /* the user stack does not reach its root */
+
+#define KERNEL_FRAMES 64
+#define USER_FRAMES 127
+
+/* Only the used addresses are sent. */
+struct sample_record {
+	__u32 type;
+	__u32 state; /* in the tax and offcpu passes, what the stack led to */
+	__u64 time_ns;
+	__u64 weight;
+	__u32 pid;
+	__u32 own_tid;
+	__u16 cpu;
+	__u8 role;
+	__u8 flags;
+	__u16 kernel_frames;
+	__u16 user_frames;
+	char process[COMM_BYTES];
+	__u64 addresses[KERNEL_FRAMES + USER_FRAMES]; /* kernel then user, each leaf first */
+};
+
+struct tick_record {
+	__u32 type;
+	__u32 thread;
+	__u64 start_ns;
+	__u64 end_ns;
+	__u32 own_tid;
+};
+
+/* What `inspect_self` learns about the recorder. */
+struct self_report {
+	__u32 pid_level;
+	__u32 syscalls_traced;
+};
+
+#endif

@@ -1,0 +1,167 @@
+/* The passes that take stacks: sample, tax and offcpu. */
+#ifndef KERNTAX_STACKS_BPF_H
+#define KERNTAX_STACKS_BPF_H
+
+#include "ledger.bpf.h"
+
+/* Shorter waits are sent with a chance in proportion to their length, and at this weight. */
+#define SHORT_WAIT_NS 100000
+
+/* The tax pass takes one transition in this many, at random. */
+__u32 tax_period = 16;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct sample_record);
+} timer_sample SEC(".maps");
+
+static __always_inline void take_stack(void *ctx, struct thread *t, struct sample_record *sample,
+				       bool with_kernel)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	long bytes = 0;
+	__u64 depth;
+
+	sample->type = RECORD_SAMPLE;
+	sample->state = 0;
+	sample->flags = 0;
+	sample->time_ns = bpf_ktime_get_ns();
+	sample->pid = t->record.pid;
+	sample->own_tid = t->record.own_tid;
+	sample->role = t->record.role;
+	sample->cpu = bpf_get_smp_processor_id();
+	BPF_CORE_READ_INTO(&sample->process, task, group_leader, comm);
+
+	if (with_kernel)
+		bytes = bpf_get_stack(ctx, sample->addresses, KERNEL_FRAMES * sizeof(__u64), 0);
+	depth = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+	barrier_var(depth);
+	if (depth > KERNEL_FRAMES)
+		depth = KERNEL_FRAMES;
+	sample->kernel_frames = depth;
+	bytes = bpf_get_stack(ctx, &sample->addresses[depth], USER_FRAMES * sizeof(__u64),
+			      BPF_F_USER_STACK);
+	sample->user_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+}
+
+static __always_inline void send_stack(struct sample_record *sample, __u64 weight)
+{
+	__u64 depth = sample->kernel_frames + sample->user_frames;
+
+	sample->weight = weight;
+	barrier_var(depth);
+	if (depth <= KERNEL_FRAMES + USER_FRAMES)
+		send_or_count(sample,
+			      offsetof(struct sample_record, addresses) + depth * sizeof(__u64));
+}
+
+/* An interrupt in a REP string instruction sets the resume flag just as a fault does. */
+static __always_inline bool is_repeated_instruction(__u64 address)
+{
+	__u8 prefix = 0;
+
+	bpf_probe_read_user(&prefix, 1, (void *)address);
+	return (prefix & 0xfe) == 0xf2;
+}
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *ctx)
+{
+	struct thread *t = traced(bpf_get_current_task_btf());
+	struct sample_record *sample = only_value(&timer_sample);
+	bool in_kernel = (long)ctx->regs.rip < 0;
+
+	if (!t || !sample)
+		return 0;
+	take_stack(ctx, t, sample, in_kernel);
+	/* SYSRET leaves its target in rcx and the flags in r11; a fault sets the resume flag. */
+	if (in_kernel)
+		sample->flags = SAMPLE_KERNEL;
+	else if (ctx->regs.rcx == ctx->regs.rip)
+		sample->flags = SAMPLE_AFTER_SYSCALL;
+	else if (ctx->regs.eflags & EFLAGS_RESUME && !is_repeated_instruction(ctx->regs.rip))
+		sample->flags = SAMPLE_AFTER_FAULT;
+	send_stack(sample, ctx->sample_period);
+	return 0;
+}
+
+static __always_inline struct thread *drawn_for_tax(void)
+{
+	return bpf_get_prandom_u32() % tax_period ? NULL : traced(bpf_get_current_task_btf());
+}
+
+static __always_inline void send_transition(void *ctx, struct thread *t, __u32 state)
+{
+	if (!claim(t))
+		return; /* a fault or preemption inside this probe, not a transition of the workload
+			 */
+	take_stack(ctx, t, &t->stack, false);
+	t->stack.state = state;
+	send_stack(&t->stack, tax_period);
+	release(t);
+}
+
+SEC("tp_btf/sys_enter")
+int tax_syscall(__u64 *args)
+{
+	struct thread *t = drawn_for_tax();
+
+	if (t)
+		send_transition(args, t,
+				STATE(KIND_SYSCALL, 0, syscall_name((void *)args[0], args[1])));
+	return 0;
+}
+
+SEC("raw_tp/page_fault_user")
+int tax_fault(void *ctx)
+{
+	struct thread *t = drawn_for_tax();
+
+	if (t)
+		send_transition(ctx, t, STATE(KIND_FAULT, 0, FAULT_MINOR));
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int tax_switch(__u64 *args)
+{
+	struct task_struct *prev = (struct task_struct *)args[1];
+	struct task_struct *next = (struct task_struct *)args[2];
+	struct thread *t = drawn_for_tax();
+	__u64 next_mm = (__u64)BPF_CORE_READ(next, mm);
+	bool new_mm = next_mm && next_mm != (__u64)BPF_CORE_READ(prev, mm);
+
+	if (t)
+		send_transition(args, t, STATE(KIND_SWITCH, 0, new_mm ? SWITCH_MM : SWITCH_THREAD));
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int offcpu_switch(__u64 *args)
+{
+	struct task_struct *prev = (struct task_struct *)args[1];
+	struct thread *t = traced(prev);
+	bool preempted = args[0];
+	__u64 waited_ns;
+
+	if (t) {
+		take_stack(args, t, &t->stack, true);
+		t->stack.state =
+			STATE(!preempted && prev->__state ? KIND_BLOCKED : KIND_RUNQUEUE, 0, 0);
+		t->at.asleep = true;
+	}
+	t = traced((struct task_struct *)args[2]);
+	if (!t || !t->at.asleep)
+		return 0;
+	t->at.asleep = false;
+	waited_ns = bpf_ktime_get_ns() - t->stack.time_ns;
+	if (waited_ns >= SHORT_WAIT_NS)
+		send_stack(&t->stack, waited_ns);
+	else if (bpf_get_prandom_u32() % SHORT_WAIT_NS < waited_ns)
+		send_stack(&t->stack, SHORT_WAIT_NS);
+	return 0;
+}
+
+#endif

@@ -1,0 +1,387 @@
+/* The state machine that turns one thread's events into exclusive states. */
+#ifndef KERNTAX_STATES_BPF_H
+#define KERNTAX_STATES_BPF_H
+
+#include "cells.bpf.h"
+
+enum event_type {
+	EVENT_SYSCALL_BEGIN, /* name */
+	EVENT_SYSCALL_END,   /* name, read only if the syscall never began */
+	EVENT_FAULT_BEGIN,   /* flags */
+	EVENT_FAULT_END,     /* name */
+	EVENT_SOFTIRQ_BEGIN, /* name */
+	EVENT_SOFTIRQ_END,
+	EVENT_IRQ,	  /* a whole one, ending at time_ns; value: its actor; name: its flushes */
+	EVENT_FLUSH,	  /* name: the reason; value: pages */
+	EVENT_SWITCH_OUT, /* value: the next task's actor */
+	EVENT_SWITCH_IN,  /* value: the previous task's actor; name: the CPU */
+	EVENT_END,
+};
+
+/* Event flags, above those that go into a state. */
+#define STATE_FLAGS 0xf
+#define IN_IRQ 0x10
+#define TO_SLEEP 0x20
+#define TO_UNTRACED 0x40
+
+static __always_inline __u32 running_state(struct thread *t)
+{
+	if (t->at.softirq_state)
+		return t->at.softirq_state;
+	return t->at.in_fault ? t->at.fault_state : t->at.task_state;
+}
+
+static __always_inline void name_fault(struct thread *t, enum fault_name name)
+{
+	t->at.fault_state = STATE(KIND_FAULT, KEY_FLAGS(t->at.fault_state), name);
+}
+
+static __always_inline void release_fault_time(struct thread *t)
+{
+	if (!t->at.fault_probes)
+		return;
+	add_to_cell(t, key_of(t, t->at.fault_state, 0), t->at.fault_ns, 0, t->at.fault_probes);
+	t->at.fault_ns = 0;
+	t->at.fault_probes = 0;
+}
+
+/* Book the time up to `now_ns` to whatever the thread is running. */
+__noinline int run_until(struct thread *t, __u64 now_ns)
+{
+	if (!t)
+		return 0;
+	if (!t->at.in_fault || t->at.softirq_state || t->at.spanning) {
+		book(t, key_of(t, running_state(t), 0), now_ns, 0, 1);
+		return 0;
+	}
+	if (now_ns > t->at.since_ns) {
+		t->at.fault_ns += now_ns - t->at.since_ns;
+		t->at.since_ns = now_ns;
+	}
+	t->at.fault_probes++;
+	return 0;
+}
+
+__noinline int end_fault(struct thread *t, __u32 name, __u64 now_ns)
+{
+	if (!t)
+		return 0;
+	name_fault(t, name & 3);
+	release_fault_time(t);
+	book(t, key_of(t, t->at.fault_state, 0), now_ns, 1, 1);
+	t->at.in_fault = false;
+	return 0;
+}
+
+/* For events that nothing nests around: a fault that is still open has failed. */
+static __always_inline void run_to_top_level(struct thread *t, __u64 now_ns)
+{
+	t->at.softirq_state = 0;
+	if (t->at.in_fault)
+		end_fault(t, FAULT_OTHER, now_ns);
+	else
+		run_until(t, now_ns);
+}
+
+static __always_inline void on_irq(struct thread *t, const struct event *e)
+{
+	bool crossed = (e->flags & FLAG_FROM_USER) && KEY_KIND(running_state(t)) == KIND_USER;
+	__u64 key = key_of(t, STATE(KIND_IRQ, crossed ? FLAG_FROM_USER : 0, 0), e->value);
+
+	run_until(t, e->time_ns - e->length_ns);
+	if (e->name) {
+		count_one(t, key);
+		key = key_of(t, STATE(KIND_TLB, 0, TLB_SHOOTDOWN), 0);
+	}
+	book(t, key, e->time_ns, 1, 1 + e->name);
+}
+
+static __always_inline void on_switch_out(struct thread *t, const struct event *e)
+{
+	run_until(t, e->time_ns);
+	if (e->flags & TO_UNTRACED)
+		count_one(t, key_of(t, STATE(KIND_SWITCH, 0, SWITCH_OUT), 0));
+	t->at.off_cpu = true;
+	t->at.asleep = e->flags & TO_SLEEP;
+	t->at.displaced_by = e->value;
+	/* The name to use if a block ends before the fault does. */
+	if (t->at.in_fault && t->at.asleep)
+		name_fault(t, FAULT_MAJOR);
+}
+
+static __always_inline __u32 blocked_name(struct thread *t)
+{
+	if (t->at.in_fault)
+		return BLOCKED_IN_FAULT;
+	if (KEY_KIND(t->at.task_state) == KIND_SYSCALL)
+		return KEY_NAME(t->at.task_state);
+	return BLOCKED_ELSEWHERE;
+}
+
+/* Book the time off the CPU. `previous` ran there last. */
+__noinline int wait_until(struct thread *t, __u64 now_ns, __u32 previous)
+{
+	__u32 name = RUNQUEUE_WOKEN;
+
+	if (!t)
+		return 0;
+	if (t->at.asleep) {
+		__u64 woken_ns = t->at.woken_ns;
+		bool woken = woken_ns && woken_ns < now_ns;
+
+		book(t, key_of(t, STATE(KIND_BLOCKED, 0, blocked_name(t)), woken ? t->at.waker : 0),
+		     woken ? woken_ns : now_ns, 1, 0);
+	} else if (t->at.displaced_by) {
+		name = RUNQUEUE_PREEMPTED;
+		previous = t->at.displaced_by;
+	}
+	book(t, key_of(t, STATE(KIND_RUNQUEUE, 0, name), previous), now_ns, 1, 0);
+	t->at.woken_ns = 0;
+	t->at.off_cpu = false;
+	return 0;
+}
+
+static __always_inline __u64 switch_key(struct thread *t, enum switch_name name)
+{
+	return key_of(t, STATE(KIND_SWITCH, 0, name), running_state(t));
+}
+
+static __always_inline bool is_switch_flush(const struct event *e)
+{
+	return e->type == EVENT_FLUSH && e->name == TLB_REASON_SWITCH;
+}
+
+/* Book the time that `e` ends, and move to the state that it begins. */
+__noinline int advance(struct thread *t, const struct event *e)
+{
+	if (!t || !e)
+		return 0;
+	switch (e->type) {
+	case EVENT_SYSCALL_BEGIN:
+		run_to_top_level(t, e->time_ns);
+		t->at.task_state = STATE(KIND_SYSCALL, 0, e->name);
+		break;
+	case EVENT_SYSCALL_END:
+		run_to_top_level(t, e->time_ns);
+		t->at.task_state = t->at.base_state;
+		break;
+	case EVENT_FAULT_BEGIN:
+		run_to_top_level(t, e->time_ns);
+		t->at.fault_state = STATE(KIND_FAULT, e->flags & STATE_FLAGS, FAULT_MINOR);
+		t->at.in_fault = true;
+		break;
+	case EVENT_FAULT_END:
+		if (t->at.in_fault)
+			end_fault(t, e->name, e->time_ns);
+		else
+			run_until(t, e->time_ns);
+		break;
+	case EVENT_SOFTIRQ_BEGIN:
+		run_until(t, e->time_ns);
+		t->at.softirq_state = STATE(KIND_SOFTIRQ, 0, e->name);
+		break;
+	case EVENT_SOFTIRQ_END:
+		run_until(t, e->time_ns);
+		t->at.softirq_state = 0;
+		break;
+	case EVENT_IRQ:
+		on_irq(t, e);
+		break;
+	case EVENT_FLUSH:
+		if (t->at.switched_in)
+			book(t, switch_key(t, SWITCH_MM), e->time_ns, 1, 1);
+		else if (!(e->flags & IN_IRQ) || t->at.spanning)
+			run_until(t, e->time_ns);
+		t->at.switched_in = false;
+		break;
+	case EVENT_SWITCH_OUT:
+		on_switch_out(t, e);
+		break;
+	case EVENT_SWITCH_IN:
+		t->at.cpu = e->name;
+		wait_until(t, e->time_ns, e->value);
+		t->at.switched_in = true;
+		break;
+	case EVENT_END:
+		if (t->at.off_cpu)
+			wait_until(t, e->time_ns, ACTOR_NONE);
+		else
+			run_to_top_level(t, e->time_ns);
+		break;
+	}
+	return 0;
+}
+
+/* What `e` counts at its own instant, as a state; 0 if nothing. */
+static __always_inline __u32 counted_state(struct thread *t, const struct event *e)
+{
+	switch (e->type) {
+	case EVENT_SYSCALL_BEGIN:
+		return STATE(KIND_SYSCALL, 0, e->name);
+	case EVENT_SYSCALL_END:
+		return KEY_KIND(t->at.task_state) == KIND_USER ? STATE(KIND_DENIED, 0, e->name) : 0;
+	case EVENT_SOFTIRQ_BEGIN:
+		return STATE(KIND_SOFTIRQ, 0, e->name);
+	case EVENT_FLUSH:
+		return STATE(KIND_TLB, e->flags & STATE_FLAGS, e->name);
+	}
+	return 0;
+}
+
+__noinline int apply(struct thread *t, const struct event *e)
+{
+	__u32 counted;
+
+	if (!t || !e)
+		return 0;
+	if (t->at.switched_in && !is_switch_flush(e)) {
+		count_one(t, switch_key(t, SWITCH_THREAD));
+		t->at.switched_in = false;
+	}
+	counted = counted_state(t, e);
+
+	/*
+	 * Any number of ticks may have passed since the last event. That time goes out in spans of
+	 * one state each, which the analysis can divide between the ticks without error.
+	 */
+	if (e->boundary != t->at.boundary || e->time_ns >= t->at.slice_end_ns) {
+		release_fault_time(t);
+		send_block(t);
+		t->at.spanning = true;
+	}
+	advance(t, e);
+	if (t->at.spanning) {
+		t->at.spanning = false;
+		t->at.boundary = e->boundary;
+		t->at.slice_end_ns = t->at.since_ns + resolution_ns;
+		t->block.header.start_ns = t->at.since_ns;
+	}
+
+	if (KEY_KIND(counted) == KIND_TLB)
+		add_to_cell(t, key_of(t, counted, running_state(t)), e->value, 1, 0);
+	else if (counted)
+		add_to_cell(t, key_of(t, counted, 0), 0, 1, 0);
+	return 0;
+}
+
+__noinline int apply_oldest_deferred(struct thread *t)
+{
+	if (!t)
+		return 0;
+	apply(t, &t->deferred[t->at.deferred_tail % DEFERRED_EVENTS]);
+	ONCE(t->at.deferred_tail)++;
+	return 0;
+}
+
+static __always_inline bool has_deferred(struct thread *t)
+{
+	return ONCE(t->at.deferred_head) != t->at.deferred_tail;
+}
+
+/*
+ * An interrupt's probe can land in the middle of a syscall's, and since Linux 7 so can a
+ * preemption. The inner probe leaves the totals alone and queues its event for the next one.
+ */
+__noinline int defer(struct thread *t, const struct event *e)
+{
+	struct event *place;
+
+	if (!t || !e)
+		return 0;
+	/* A few places stay free for probes that nest between this check and the next line. */
+	if (ONCE(t->at.deferred_head) - ONCE(t->at.deferred_tail) >= DEFERRED_EVENTS - 4) {
+		count_loss(LOSS_DEFERRED, 1);
+		return 0;
+	}
+	place = &t->deferred[__sync_fetch_and_add(&t->at.deferred_head, 1) % DEFERRED_EVENTS];
+	*place = *e;
+	place->flags &= ~FLAG_FROM_USER; /* it interrupted a probe, so the CPU was in the kernel */
+	return 0;
+}
+
+static __always_inline void stamp(struct event *e)
+{
+	e->boundary = read_boundary();
+	e->time_ns = bpf_ktime_get_ns();
+}
+
+/* Take the thread's totals for this probe. False if an outer probe has them. */
+static __always_inline bool claim(struct thread *t)
+{
+	if (ONCE(t->at.busy))
+		return false;
+	ONCE(t->at.busy) = true;
+	barrier();
+	return true;
+}
+
+static __always_inline void release(struct thread *t)
+{
+	barrier();
+	ONCE(t->at.busy) = false;
+}
+
+static __always_inline void apply_in_order(struct thread *t, const struct event *e)
+{
+	for (int i = 0; i < 2 * DEFERRED_EVENTS && has_deferred(t); i++)
+		apply_oldest_deferred(t);
+	apply(t, e);
+}
+
+/* For events that were stamped with interrupts masked, so that none can have come in between. */
+static __always_inline void submit_stamped(struct thread *t, const struct event *e)
+{
+	if (!claim(t)) {
+		defer(t, e);
+		return;
+	}
+	apply_in_order(t, e);
+	release(t);
+}
+
+static __always_inline void submit(struct thread *t, struct event *e)
+{
+	bool claimed = claim(t);
+
+	stamp(e);
+	if (!claimed) {
+		defer(t, e);
+		return;
+	}
+	apply_in_order(t, e);
+	release(t);
+}
+
+/*
+ * The common syscall edge, without a function call: under return thunks each costs as much as all
+ * of this. False if `e` needs the whole state machine.
+ */
+static __always_inline bool apply_plain_syscall(struct thread *t, const struct event *e)
+{
+	struct cell *ending, *beginning;
+	__u32 next = t->at.base_state;
+
+	if (has_deferred(t) || t->at.switched_in || t->at.in_fault || t->at.softirq_state ||
+	    e->boundary != t->at.boundary || e->time_ns >= t->at.slice_end_ns ||
+	    e->time_ns < t->at.since_ns)
+		return false;
+	ending = hinted_cell(t, key_of(t, t->at.task_state, 0));
+	if (!ending)
+		return false;
+	if (e->type == EVENT_SYSCALL_BEGIN) {
+		next = STATE(KIND_SYSCALL, 0, e->name);
+		beginning = hinted_cell(t, key_of(t, next, 0));
+		if (!beginning)
+			return false;
+		beginning->count++;
+	} else if (t->at.task_state == next) {
+		return false;
+	}
+	ending->amount += e->time_ns - t->at.since_ns;
+	ending->probes++;
+	t->at.since_ns = e->time_ns;
+	t->at.task_state = next;
+	return true;
+}
+
+#endif

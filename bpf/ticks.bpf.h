@@ -1,0 +1,48 @@
+/* Ticks of unmodified programs: each runs from one hit of a probe to that thread's next. */
+#ifndef KERNTAX_TICKS_BPF_H
+#define KERNTAX_TICKS_BPF_H
+
+#include "ledger.bpf.h"
+#include <bpf/usdt.bpf.h> /* libbpf needs its maps to attach to a USDT probe */
+
+/* The syscall's name in the 64-bit and the 32-bit ABI. */
+const volatile __u32 tick_syscalls[2];
+
+static __always_inline int on_hit(void)
+{
+	struct thread *t = traced(bpf_get_current_task_btf());
+	struct tick_record tick = { .type = RECORD_TICK };
+	__u32 *word = only_value(&boundary);
+
+	if (!t || !word)
+		return 0;
+	/* On both sides of the clock, so that an interrupt in between starts a block of its own. */
+	__sync_fetch_and_add(word, 1);
+	tick.end_ns = bpf_ktime_get_ns();
+	__sync_fetch_and_add(word, 1);
+
+	tick.thread = t->record.thread;
+	tick.own_tid = t->record.own_tid;
+	tick.start_ns = t->at.last_hit_ns;
+	t->at.last_hit_ns = tick.end_ns;
+	if (tick.start_ns)
+		send_or_count(&tick, sizeof(tick));
+	return 0;
+}
+
+/* Attached ahead of the ledger, so the syscall counts in the tick that it begins. */
+SEC("tp_btf/sys_enter")
+int tick_on_syscall(__u64 *args)
+{
+	__u16 name = syscall_name((struct pt_regs *)args[0], args[1]);
+
+	return name == tick_syscalls[0] || name == tick_syscalls[1] ? on_hit() : 0;
+}
+
+SEC("uprobe")
+int tick_on_uprobe(void *ctx)
+{
+	return on_hit();
+}
+
+#endif

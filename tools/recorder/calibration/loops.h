@@ -1,0 +1,36 @@
+/* The calibration loops. Each runs in a child of its own, which exits afterwards. */
+#ifndef KERNTAX_LOOPS_H
+#define KERNTAX_LOOPS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct setting {
+	bool traced;
+	int other_cpu; /* a CPU besides the loop's own, or -1 */
+	int pages;     /* the working set that each iteration goes through */
+};
+
+enum loop_flags {
+	LOOP_TRACED = 1,      /* also run under the ledger, to find what the probes cost */
+	LOOP_WORKING_SET = 2, /* run at several sizes of working set */
+	LOOP_TWO_CPUS = 4,
+	LOOP_PACED = 8, /* takes the same time whatever an iteration costs */
+};
+
+struct loop {
+	const char *name;
+	enum loop_flags flags;
+	void (*set_up)(void);
+	/* The time that `iterations` of the measured operation took. */
+	int64_t (*run)(long iterations);
+};
+
+extern const struct loop loops[];
+extern const size_t loop_count;
+
+/* Get ready, and have the ledger follow this process if the setting says so. */
+void loop_begin(const struct loop *loop, const struct setting *setting);
+
+#endif

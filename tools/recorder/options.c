@@ -1,0 +1,250 @@
+#include "options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "embed.h"
+#include "files.h"
+#include "machine.h"
+#include "messages.h"
+#include "values.h"
+
+EMBED_TEXT(usage, "usage.txt");
+
+const char *const pass_names[PASS_COUNT] = { "bare", "ticks", "ledger", "sample", "tax", "offcpu" };
+
+enum {
+	OPTION_HELP = 'h',
+	OPTION_OUTPUT = 'o',
+	OPTION_BUFFER = 256,
+	OPTION_CHECK,
+	OPTION_CPUS,
+	OPTION_FEATURES,
+	OPTION_FREQUENCY,
+	OPTION_LABEL,
+	OPTION_MAX_THREADS,
+	OPTION_MODE,
+	OPTION_NO_CALIBRATION,
+	OPTION_OPS,
+	OPTION_PASSES,
+	OPTION_PREPARE,
+	OPTION_PROGRESS_LINES,
+	OPTION_READY,
+	OPTION_RESOLUTION,
+	OPTION_RUNS,
+	OPTION_SAMPLER,
+	OPTION_SERVER,
+	OPTION_SERVER_CPUS,
+	OPTION_TICK,
+	OPTION_TIMEOUT,
+	OPTION_USER,
+	OPTION_WARMUP,
+	OPTION_WORKLOAD,
+};
+
+static const struct option known[] = {
+	{ "buffer", required_argument, NULL, OPTION_BUFFER },
+	{ "check", no_argument, NULL, OPTION_CHECK },
+	{ "cpus", required_argument, NULL, OPTION_CPUS },
+	{ "features", no_argument, NULL, OPTION_FEATURES },
+	{ "frequency", required_argument, NULL, OPTION_FREQUENCY },
+	{ "help", no_argument, NULL, OPTION_HELP },
+	{ "label", required_argument, NULL, OPTION_LABEL },
+	{ "max-threads", required_argument, NULL, OPTION_MAX_THREADS },
+	{ "mode", required_argument, NULL, OPTION_MODE },
+	{ "no-calibration", no_argument, NULL, OPTION_NO_CALIBRATION },
+	{ "ops", required_argument, NULL, OPTION_OPS },
+	{ "output", required_argument, NULL, OPTION_OUTPUT },
+	{ "passes", required_argument, NULL, OPTION_PASSES },
+	{ "prepare", required_argument, NULL, OPTION_PREPARE },
+	{ "progress-lines", no_argument, NULL, OPTION_PROGRESS_LINES },
+	{ "ready", required_argument, NULL, OPTION_READY },
+	{ "resolution", required_argument, NULL, OPTION_RESOLUTION },
+	{ "runs", required_argument, NULL, OPTION_RUNS },
+	{ "sampler", required_argument, NULL, OPTION_SAMPLER },
+	{ "server", required_argument, NULL, OPTION_SERVER },
+	{ "server-cpus", required_argument, NULL, OPTION_SERVER_CPUS },
+	{ "tick", required_argument, NULL, OPTION_TICK },
+	{ "timeout", required_argument, NULL, OPTION_TIMEOUT },
+	{ "user", required_argument, NULL, OPTION_USER },
+	{ "warmup", required_argument, NULL, OPTION_WARMUP },
+	{ "workload", required_argument, NULL, OPTION_WORKLOAD },
+	{},
+};
+
+static void add_mode(struct options *o, const char *text)
+{
+	struct mode *mode;
+
+	o->modes = allocated(reallocarray(o->modes, o->mode_count + 1, sizeof(*o->modes)));
+	mode = &o->modes[o->mode_count++];
+	mode_parse(mode, text);
+	for (struct mode *other = o->modes; other < mode; other++)
+		if (!strcmp(other->name, mode->name))
+			fail(BAD_USAGE, "mode %s is given twice: name each mode once", mode->name);
+}
+
+static void take_option(struct options *o, int code, const char *name, const char *value)
+{
+	switch (code) {
+	case OPTION_HELP:
+		fputs(usage + 1, stdout);
+		exit(0);
+	case OPTION_BUFFER:
+		o->buffer_bytes = parse_buffer_bytes(name, value);
+		break;
+	case OPTION_CHECK:
+		o->check_only = true;
+		break;
+	case OPTION_CPUS:
+		o->cpu_list = value;
+		parse_cpus(name, value, &o->cpus);
+		break;
+	case OPTION_FEATURES:
+		o->list_features = true;
+		break;
+	case OPTION_FREQUENCY:
+		o->frequency = parse_whole(name, value, 1, 50000);
+		break;
+	case OPTION_LABEL:
+		o->label = value;
+		break;
+	case OPTION_MAX_THREADS:
+		o->max_threads = parse_whole(name, value, 4, 1000000);
+		break;
+	case OPTION_MODE:
+		o->modes_named = true;
+		add_mode(o, value);
+		break;
+	case OPTION_NO_CALIBRATION:
+		o->calibrate = false;
+		break;
+	case OPTION_OPS:
+		o->ops = parse_positive(name, value);
+		break;
+	case OPTION_OUTPUT:
+		o->output = value;
+		break;
+	case OPTION_PASSES:
+		o->passes = parse_passes(name, value);
+		break;
+	case OPTION_PREPARE:
+		o->prepare = value;
+		break;
+	case OPTION_PROGRESS_LINES:
+		o->progress_lines = true;
+		break;
+	case OPTION_READY:
+		o->ready = value;
+		break;
+	case OPTION_RESOLUTION:
+		o->resolution_ns = parse_time_ns(name, value);
+		break;
+	case OPTION_RUNS:
+		o->runs = parse_whole(name, value, 1, 100000);
+		break;
+	case OPTION_SAMPLER:
+		o->perf_sampler = !strcmp(value, "perf");
+		if (!o->perf_sampler && strcmp(value, "bpf"))
+			fail(BAD_USAGE, "--sampler takes bpf or perf, not '%s'", value);
+		break;
+	case OPTION_SERVER:
+		o->server = value;
+		break;
+	case OPTION_SERVER_CPUS:
+		parse_cpus(name, value, &o->server_cpus);
+		break;
+	case OPTION_TICK:
+		parse_tick(name, value, &o->tick);
+		break;
+	case OPTION_TIMEOUT:
+		o->timeout_ns = parse_time_ns(name, value);
+		break;
+	case OPTION_USER:
+		account_by_name(&o->user, value);
+		break;
+	case OPTION_WARMUP:
+		o->warmup = parse_whole(name, value, 0, 100000);
+		break;
+	case OPTION_WORKLOAD:
+		o->workload = value;
+		break;
+	}
+}
+
+static void fill_defaults(struct options *o)
+{
+	bool probe_ticks = o->tick.type >= TICK_SYSCALL;
+
+	if (!o->mode_count)
+		add_mode(o, "default");
+	if (!CPU_COUNT(&o->server_cpus))
+		o->server_cpus = o->cpus;
+	if (o->resolution_ns < 0)
+		o->resolution_ns = (o->tick.type == TICK_LOG ? 1 : 100) * MILLISECOND;
+	if (!o->buffer_bytes)
+		o->buffer_bytes = (o->resolution_ns ? 2 : 32) << 20;
+	if (!o->frequency)
+		o->frequency = machine_is_emulated() ? 199 : 1999;
+	if (probe_ticks && o->passes & IN(PASS_BARE))
+		o->passes |= IN(PASS_TICKS);
+	if (!probe_ticks && o->passes & IN(PASS_TICKS))
+		fail(BAD_USAGE, "the ticks pass needs --tick syscall:, uprobe: or usdt:");
+	if (!(o->passes & IN(PASS_LEDGER)))
+		o->calibrate = false;
+}
+
+static void check_request(struct options *o)
+{
+	if (!o->output || !*o->output)
+		fail(BAD_USAGE, "no output folder: give -o DIR");
+	if (!o->command[0])
+		fail(BAD_USAGE, "no command to run: end the line with -- COMMAND");
+	o->program = find_program(o->command[0]);
+	if (!o->program)
+		fail(BAD_USAGE, "command '%s' %s", o->command[0],
+		     strchr(o->command[0], '/') && !access(o->command[0], F_OK) ?
+			     "is not an executable file: chmod +x it, or name its interpreter" :
+			     "was not found: install it or give its path (sudo has its own PATH)");
+	if (o->server && !o->ready)
+		fail(BAD_USAGE,
+		     "--server needs --ready CMD, a command that succeeds once it is up");
+	if (o->ready && !o->server)
+		fail(BAD_USAGE, "--ready waits for a server: give --server CMD too");
+	if (geteuid() && o->user.uid != geteuid())
+		fail(FAILED, "--user needs root: run this with sudo");
+}
+
+void options_parse(struct options *o, int argc, char **argv)
+{
+	int code, index = 0;
+
+	*o = (struct options){ .arguments = argv + 1,
+			       .passes = IN(PASS_BARE) | IN(PASS_LEDGER) | IN(PASS_SAMPLE),
+			       .warmup = 1,
+			       .resolution_ns = -1,
+			       .calibrate = true,
+			       .max_threads = 8192 };
+	check(sched_getaffinity(0, sizeof(o->own_cpus), &o->own_cpus), "read the CPU affinity");
+	o->cpus = o->own_cpus;
+	account_of_caller(&o->owner);
+	o->user = o->owner;
+
+	while ((code = getopt_long(argc, argv, "+:ho:", known, &index)) != -1) {
+		if (code == ':')
+			fail(BAD_USAGE, "%s needs a value: see --help", argv[optind - 1]);
+		if (code == '?' && optopt && optopt < OPTION_BUFFER)
+			fail(BAD_USAGE, "unknown option -%c: see --help", optopt);
+		if (code == '?')
+			fail(BAD_USAGE, "unknown option %s: see --help", argv[optind - 1]);
+		take_option(o, code, known[index].name, optarg);
+	}
+	o->command = argv + optind;
+	fill_defaults(o);
+	if (!o->list_features)
+		check_request(o);
+}

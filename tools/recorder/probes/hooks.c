@@ -1,0 +1,174 @@
+#include "hooks.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "messages.h"
+#include "skeleton.h"
+#include "support.h"
+#include "tick_probe.h"
+
+#define STACK_PASSES (IN(PASS_SAMPLE) | IN(PASS_TAX) | IN(PASS_OFFCPU))
+#define TRACED_PASSES (IN(PASS_TICKS) | IN(PASS_LEDGER) | STACK_PASSES)
+
+struct hook {
+	const char *program;
+	unsigned int passes;
+	void (*attach)(struct bpf_program *program);
+};
+
+static const char *const vectors[] = {
+	"local_timer",	"reschedule",	    "call_function",	   "call_function_single",
+	"irq_work",	"x86_platform_ipi", "spurious_apic",	   "error_apic",
+	"thermal_apic", "threshold_apic",   "deferred_error_apic",
+};
+
+static struct kerntax_bpf *bpf;
+static const struct options *options;
+static struct bpf_link **links;
+static size_t link_count;
+
+static void keep(struct bpf_link *link, struct bpf_program *program)
+{
+	if (!link)
+		fail(FAILED, "the kernel refused to attach %s (%s): %s. See `kerntax status`",
+		     bpf_program__name(program), bpf_program__section_name(program),
+		     strerror(errno));
+	links = allocated(reallocarray(links, link_count + 1, sizeof(*links)));
+	links[link_count++] = link;
+}
+
+static void by_section(struct bpf_program *program)
+{
+	keep(bpf_program__attach(program), program);
+}
+
+static void on_vectors(struct bpf_program *program, const char *edge)
+{
+	for (size_t i = 0; i < COUNT_OF(vectors); i++) {
+		auto_free char *name = text_of("%s_%s", vectors[i], edge);
+		struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, name);
+
+		/* Which vectors exist depends on the kernel's configuration. */
+		if (link || errno != ENOENT)
+			keep(link, program);
+	}
+}
+
+static void on_irq_entries(struct bpf_program *program)
+{
+	on_vectors(program, "entry");
+}
+
+static void on_irq_exits(struct bpf_program *program)
+{
+	by_section(program);
+	on_vectors(program, "exit");
+}
+
+/* For each CPU, filtered in BPF: events that a task inherits would slow each of its switches. */
+static void on_each_cpu(struct bpf_program *program, struct perf_event_attr event)
+{
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		int fd;
+
+		if (!cpu_is_online(cpu))
+			continue;
+		fd = check(open_perf_event(&event, -1, cpu), "open a perf event");
+		keep(bpf_program__attach_perf_event(program, fd), program);
+	}
+}
+
+static void on_minor_faults(struct bpf_program *program)
+{
+	on_each_cpu(program, software_event(PERF_COUNT_SW_PAGE_FAULTS_MIN, 1));
+}
+
+static void on_major_faults(struct bpf_program *program)
+{
+	on_each_cpu(program, software_event(PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1));
+}
+
+static void on_sampling_clock(struct bpf_program *program)
+{
+	on_each_cpu(program, sampling_event(options->frequency));
+}
+
+static void on_tick_source(struct bpf_program *program)
+{
+	keep(tick_probe_attach(program, &options->tick), program);
+}
+
+/* In order of attachment, which is the order in which programs on one tracepoint run. */
+static const struct hook hooks[] = {
+	{ "on_new_task", TRACED_PASSES, by_section },
+	{ "on_rename", TRACED_PASSES, by_section },
+	{ "on_free", TRACED_PASSES & ~IN(PASS_LEDGER), by_section },
+	{ "tick_on_syscall", TRACED_PASSES & ~(IN(PASS_TAX) | IN(PASS_OFFCPU)), on_tick_source },
+	{ "tick_on_uprobe", TRACED_PASSES & ~(IN(PASS_TAX) | IN(PASS_OFFCPU)), on_tick_source },
+
+	{ "on_exit", IN(PASS_LEDGER), by_section },
+	{ "on_switch", IN(PASS_LEDGER), by_section },
+	{ "on_waking", IN(PASS_LEDGER), by_section },
+	{ "on_tlb_flush", IN(PASS_LEDGER), by_section },
+	/* Exits come before entries, so that no CPU is left believing it is in an interrupt. */
+	{ "on_irq_exit", IN(PASS_LEDGER), on_irq_exits },
+	{ "on_vector_entry", IN(PASS_LEDGER), on_irq_entries },
+	{ "on_handler_entry", IN(PASS_LEDGER), by_section },
+	{ "on_softirq_exit", IN(PASS_LEDGER), by_section },
+	{ "on_softirq_entry", IN(PASS_LEDGER), by_section },
+	{ "on_user_fault", IN(PASS_LEDGER), by_section },
+	{ "on_kernel_fault", IN(PASS_LEDGER), by_section },
+	{ "on_minor_fault_end", IN(PASS_LEDGER), on_minor_faults },
+	{ "on_major_fault_end", IN(PASS_LEDGER), on_major_faults },
+	{ "on_signal", IN(PASS_LEDGER), by_section },
+	{ "on_sys_enter", IN(PASS_LEDGER), by_section },
+	{ "on_sys_exit", IN(PASS_LEDGER), by_section },
+
+	{ "on_sample", IN(PASS_SAMPLE), on_sampling_clock },
+	{ "tax_syscall", IN(PASS_TAX), by_section },
+	{ "tax_fault", IN(PASS_TAX), by_section },
+	{ "tax_switch", IN(PASS_TAX), by_section },
+	{ "offcpu_switch", IN(PASS_OFFCPU), by_section },
+};
+
+static struct bpf_program *program_of(const struct hook *hook)
+{
+	return bpf_object__find_program_by_name(bpf->obj, hook->program);
+}
+
+static void load_if(struct bpf_program *program, bool needed)
+{
+	if (!needed)
+		check(bpf_program__set_autoload(program, false), "leave out a BPF program");
+}
+
+void hooks_choose(struct kerntax_bpf *object, const struct options *o)
+{
+	bpf = object;
+	options = o;
+	for (size_t i = 0; i < COUNT_OF(hooks); i++)
+		load_if(program_of(&hooks[i]), hooks[i].passes & o->passes);
+	load_if(bpf->progs.on_sample, !o->perf_sampler);
+	load_if(bpf->progs.tick_on_syscall, o->tick.type == TICK_SYSCALL);
+	load_if(bpf->progs.tick_on_uprobe, o->tick.type > TICK_SYSCALL);
+	if (o->tick.type == TICK_SYSCALL)
+		tick_probe_syscalls(&o->tick, bpf->rodata->tick_syscalls);
+}
+
+void hooks_attach(enum pass pass)
+{
+	for (size_t i = 0; i < COUNT_OF(hooks); i++)
+		if (hooks[i].passes & IN(pass) && bpf_program__autoload(program_of(&hooks[i])))
+			hooks[i].attach(program_of(&hooks[i]));
+}
+
+void hooks_detach(void)
+{
+	while (link_count)
+		check(bpf_link__destroy(links[--link_count]), "detach a probe");
+}

@@ -1,0 +1,14 @@
+/* Which BPF program goes on which hook in which pass. */
+#ifndef KERNTAX_HOOKS_H
+#define KERNTAX_HOOKS_H
+
+#include "options.h"
+
+struct kerntax_bpf;
+
+/* Before load: leave out the programs that none of the passes need. */
+void hooks_choose(struct kerntax_bpf *bpf, const struct options *options);
+void hooks_attach(enum pass pass);
+void hooks_detach(void);
+
+#endif

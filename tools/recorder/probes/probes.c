@@ -1,0 +1,235 @@
+#include "probes.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "hooks.h"
+#include "messages.h"
+#include "skeleton.h"
+#include "support.h"
+
+#define LAST_SWITCH_WAIT_NS (2 * SECOND)
+
+static const char *const loss_names[LOSS_COUNT] = { "events",  "spans",		"records",
+						    "threads", "nested_events", "names" };
+
+static struct kerntax_bpf *bpf;
+static struct ring_buffer *rings;
+static record_handler *take_record;
+static int cpu_count;
+static int adoption_fd = -1;
+static uint64_t recursion_misses;
+
+static int on_record(void *context, void *record, size_t bytes)
+{
+	take_record(record, bytes);
+	return 0;
+}
+
+static void make_rings(uint32_t bytes)
+{
+	for (int cpu = 0; cpu < cpu_count; cpu++) {
+		int ring;
+
+		if (!cpu_is_online(cpu))
+			continue;
+		ring = check(
+			bpf_map_create(BPF_MAP_TYPE_RINGBUF, "kerntax_ring", 0, 0, bytes, NULL),
+			"make a ring buffer (try a smaller --buffer)");
+		check(bpf_map_update_elem(bpf_map__fd(bpf->maps.rings), &cpu, &ring, BPF_ANY),
+		      "install a ring buffer");
+		if (rings)
+			check(ring_buffer__add(rings, ring, on_record, NULL), "map a ring buffer");
+		else
+			rings = ring_buffer__new(ring, on_record, NULL, NULL);
+		check(rings ? 0 : -1, "map a ring buffer");
+	}
+}
+
+static bool run_program(int fd, uint64_t first, uint64_t second)
+{
+	uint64_t arguments[] = { first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+
+	return !bpf_prog_test_run_opts(fd, &run) && !run.retval;
+}
+
+static struct self_report inspect_self(void)
+{
+	check(run_program(bpf_program__fd(bpf->progs.inspect_self), 0, 0) ? 0 : -1,
+	      "run a BPF program");
+	return bpf->bss->self;
+}
+
+static void configure(const struct options *o)
+{
+	bpf->rodata->resolution_ns = o->resolution_ns;
+	bpf->rodata->ring_wakeup_bytes = o->buffer_bytes / 4;
+	bpf->rodata->max_threads = o->max_threads;
+	if (bpf_map__set_max_entries(bpf->maps.threads, o->max_threads + 1) ||
+	    bpf_map__set_max_entries(bpf->maps.slots, o->max_threads) ||
+	    bpf_map__set_max_entries(bpf->maps.free_slots, o->max_threads) ||
+	    bpf_map__set_max_entries(bpf->maps.rings, cpu_count))
+		check(-1, "size the BPF maps");
+	hooks_choose(bpf, o);
+}
+
+char *probes_load(const struct options *o)
+{
+	char *obstacle = tracing_obstacle();
+
+	if (obstacle)
+		return obstacle;
+	cpu_count = check(libbpf_num_possible_cpus(), "count the CPUs");
+	if (cpu_count > MAX_CPUS)
+		return text_of("this machine has more than %d CPUs: boot with nr_cpus=", MAX_CPUS);
+	bpf = allocated(kerntax_bpf__open());
+	configure(o);
+	if (kerntax_bpf__load(bpf)) {
+		obstacle = explain_load_failure(errno);
+		kerntax_bpf__destroy(bpf);
+		bpf = NULL;
+		return obstacle;
+	}
+	make_rings(o->buffer_bytes);
+	adoption_fd = bpf_program__fd(bpf->progs.adopt_self);
+	bpf->bss->pid_level = inspect_self().pid_level;
+	return NULL;
+}
+
+bool probes_loaded(void)
+{
+	return bpf;
+}
+
+void probes_attach(enum pass pass, record_handler *handler)
+{
+	auto_free struct cpu_state *blank = allocated(calloc(cpu_count, sizeof(*blank)));
+	uint32_t zero = 0;
+
+	check(bpf_map_update_elem(bpf_map__fd(bpf->maps.cpus), &zero, blank, BPF_ANY),
+	      "reset the probes");
+	bpf->bss->ledger_on = pass == PASS_LEDGER;
+	take_record = handler;
+	hooks_attach(pass);
+}
+
+int probes_poll_fd(void)
+{
+	return take_record ? ring_buffer__epoll_fd(rings) : -1;
+}
+
+void probes_consume(void)
+{
+	if (take_record)
+		check(ring_buffer__consume(rings), "read the ring buffers");
+}
+
+static void drop_remaining_threads(void)
+{
+	int slots = bpf_map__fd(bpf->maps.slots);
+	uint64_t task;
+	uint32_t slot;
+
+	while (!bpf_map_get_next_key(slots, NULL, &task)) {
+		if (!bpf_map_lookup_elem(slots, &task, &slot))
+			check(run_program(bpf_program__fd(bpf->progs.drop_thread), task, slot) ? 0 :
+												 -1,
+			      "close a thread's ledger");
+		probes_consume();
+	}
+}
+
+void add_loss(json_t *lost, const char *reason, uint64_t amount)
+{
+	uint64_t earlier = json_integer_value(json_object_get(lost, reason));
+
+	if (amount)
+		json_object_set_new(lost, reason, json_integer(earlier + amount));
+}
+
+static void count_losses(json_t *lost)
+{
+	auto_free struct cpu_state *cpus = allocated(calloc(cpu_count, sizeof(*cpus)));
+	struct bpf_program *program;
+	uint64_t misses = 0;
+	uint32_t zero = 0;
+
+	check(bpf_map_lookup_elem(bpf_map__fd(bpf->maps.cpus), &zero, cpus), "read the losses");
+	for (int cpu = 0; cpu < cpu_count; cpu++)
+		for (int loss = 0; loss < LOSS_COUNT; loss++)
+			add_loss(lost, loss_names[loss], cpus[cpu].lost[loss]);
+
+	bpf_object__for_each_program(program, bpf->obj) {
+		struct bpf_prog_info info = {};
+		uint32_t bytes = sizeof(info);
+
+		if (bpf_program__autoload(program))
+			check(bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes),
+			      "read a program's recursion misses");
+		misses += info.recursion_misses;
+	}
+	add_loss(lost, "recursion_misses", misses - recursion_misses);
+	recursion_misses = misses;
+}
+
+void probes_settle(void)
+{
+	int64_t deadline_ns = now_ns() + LAST_SWITCH_WAIT_NS;
+
+	/* A thread's last switch comes after its parent has seen it exit. */
+	while (bpf->bss->ledger_on && __atomic_load_n(&bpf->bss->threads_alive, __ATOMIC_ACQUIRE) &&
+	       now_ns() < deadline_ns) {
+		probes_consume();
+		pause_ns(100 * MICROSECOND);
+	}
+	probes_consume();
+}
+
+void probes_detach(json_t *lost)
+{
+	probes_settle();
+	hooks_detach();
+	probes_consume();
+	drop_remaining_threads();
+	count_losses(lost);
+	take_record = NULL;
+}
+
+int probes_adoption_fd(void)
+{
+	return adoption_fd;
+}
+
+bool probes_adopt_self(enum role role, bool from_exec)
+{
+	return run_program(adoption_fd, role, from_exec);
+}
+
+int probes_boundary_fd(void)
+{
+	return bpf_map__fd(bpf->maps.boundary);
+}
+
+char *probes_actor_name(uint32_t actor)
+{
+	struct actor_name name;
+
+	if (bpf_map_lookup_elem(bpf_map__fd(bpf->maps.actors), &actor, &name))
+		return NULL;
+	return text_of("%.*s", (int)sizeof(name), (char *)&name);
+}
+
+void probes_set_tax_period(uint32_t period)
+{
+	bpf->data->tax_period = period;
+}
+
+bool probes_see_syscall_tracer(void)
+{
+	return bpf && inspect_self().syscalls_traced;
+}

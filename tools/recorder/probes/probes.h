@@ -1,0 +1,40 @@
+/* The BPF programs: loading them once, and attaching one pass's share of them for each run. */
+#ifndef KERNTAX_PROBES_H
+#define KERNTAX_PROBES_H
+
+#include <jansson.h>
+
+#include "options.h"
+#include "rows.h"
+
+typedef void record_handler(const void *record, size_t bytes);
+
+/* Returns NULL, or why tracing is not possible here and what to do about it. */
+char *probes_load(const struct options *options);
+bool probes_loaded(void);
+
+/* `handler` gets the records, from probes_consume() and probes_detach(). */
+void probes_attach(enum pass pass, record_handler *handler);
+/* Readable when a ring is filling up. -1 while nothing is attached. */
+int probes_poll_fd(void);
+void probes_consume(void);
+/* Once every traced process has been reaped: wait for their last records, and take them. */
+void probes_settle(void);
+/* Close every thread's ledger, take the last records, and add what was dropped to `lost`. */
+void probes_detach(json_t *lost);
+
+/* The one descriptor that probes_adopt_self() needs; -1 if nothing is loaded. */
+int probes_adoption_fd(void);
+/* In a child: have the attached probes follow us, from now or from our exec. */
+bool probes_adopt_self(enum role role, bool from_exec);
+
+int probes_boundary_fd(void);
+/* NULL if the name was lost. */
+char *probes_actor_name(uint32_t actor);
+void probes_set_tax_period(uint32_t period);
+/* Whether anyone has a probe on syscalls, with perf, ftrace or BPF. */
+bool probes_see_syscall_tracer(void);
+
+void add_loss(json_t *lost, const char *reason, uint64_t amount);
+
+#endif

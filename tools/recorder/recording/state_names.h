@@ -1,0 +1,17 @@
+/* The words for the numbers that the BPF programs use. */
+#ifndef KERNTAX_STATE_NAMES_H
+#define KERNTAX_STATE_NAMES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+extern const char *const kind_names[];
+
+/* Indexes into the recording's names, for a cell's key. A bare state is a key too. */
+uint32_t name_of_key(uint64_t key);
+uint32_t other_of_key(uint64_t key);
+
+/* What the BPF programs call this syscall in one ABI, or -1 if it has none of that name. */
+int syscall_by_name(const char *name, bool i386);
+
+#endif

@@ -1,0 +1,106 @@
+#include "rounds.h"
+
+#include <stdlib.h>
+
+#include "calibration/calibration.h"
+#include "clock.h"
+#include "messages.h"
+#include "run.h"
+#include "signals.h"
+
+#define LEAST_ROUNDS 10
+#define MOST_ROUNDS 30
+#define TIME_FOR_ROUNDS_NS (60 * SECOND)
+
+/* The passes whose times are compared with each other run back to back. */
+#define PAIRED_PASSES (IN(PASS_BARE) | IN(PASS_TICKS) | IN(PASS_LEDGER))
+
+struct step {
+	const struct mode *mode;
+	enum pass pass;
+};
+
+struct plan {
+	const struct options *options;
+	int rounds;
+	int done;
+};
+
+static int total_steps(const struct plan *plan)
+{
+	const struct options *o = plan->options;
+
+	return o->mode_count * (o->warmup + plan->rounds * __builtin_popcount(o->passes)) +
+	       (o->calibrate ? CALIBRATION_ROUNDS : 0);
+}
+
+static void run_shuffled(struct plan *plan, unsigned int passes, int round)
+{
+	const struct options *o = plan->options;
+	auto_free struct step *steps =
+		allocated(calloc(o->mode_count * PASS_COUNT, sizeof(*steps)));
+	int count = 0;
+
+	for (int mode = 0; mode < o->mode_count; mode++) {
+		for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
+			int place = random() % (count + 1);
+
+			if (!(passes & IN(pass)))
+				continue;
+			steps[count++] = steps[place];
+			steps[place] = (struct step){ &o->modes[mode], pass };
+		}
+	}
+	for (struct step *step = steps; step < steps + count; step++) {
+		if (round == WARM_UP)
+			progress(plan->done++, total_steps(plan), "warming up: %s",
+				 step->mode->name);
+		else
+			progress(plan->done++, total_steps(plan), "round %d of %d: %s, %s",
+				 round + 1, plan->rounds, step->mode->name, pass_names[step->pass]);
+		run_once(o, step->mode, step->pass, round);
+	}
+}
+
+static int rounds_that_fit(int made, int64_t took_ns)
+{
+	int64_t fit = TIME_FOR_ROUNDS_NS * made / took_ns;
+
+	return fit < LEAST_ROUNDS ? LEAST_ROUNDS : fit > MOST_ROUNDS ? MOST_ROUNDS : fit;
+}
+
+/* Calibration is spread between the rounds, so that it meets the same spells of noise. */
+static void calibrate_up_to(struct plan *plan, int *made, int wanted)
+{
+	for (; plan->options->calibrate && *made < wanted; ++*made) {
+		progress(plan->done++, total_steps(plan), "calibrating");
+		calibration_round(plan->options, *made);
+		fail_if_interrupted();
+	}
+}
+
+void rounds_record(const struct options *o)
+{
+	struct plan plan = { .options = o, .rounds = o->runs ?: LEAST_ROUNDS };
+	int64_t rounds_ns = 0;
+	int calibrations = 0;
+
+	srandom(now_ns());
+	for (int i = 0; i < o->warmup; i++)
+		run_shuffled(&plan, IN(PASS_BARE), WARM_UP);
+	for (int round = 0; round < plan.rounds; round++) {
+		int64_t start_ns = now_ns();
+
+		run_shuffled(&plan, o->passes & PAIRED_PASSES, round);
+		run_shuffled(&plan, o->passes & ~PAIRED_PASSES, round);
+		rounds_ns += now_ns() - start_ns;
+		if (!o->runs)
+			plan.rounds = rounds_that_fit(round + 1, rounds_ns);
+		if (round + 1 < plan.rounds)
+			calibrate_up_to(&plan, &calibrations,
+					1 + round * CALIBRATION_ROUNDS / (plan.rounds - 1));
+	}
+	calibrate_up_to(&plan, &calibrations, CALIBRATION_ROUNDS);
+	progress(plan.done, plan.done, "done");
+	progress_end();
+}

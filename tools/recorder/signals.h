@@ -1,0 +1,8 @@
+/* Ctrl-C and its kin stop the recorder at its next wait, never in the middle of a write. */
+#ifndef KERNTAX_SIGNALS_H
+#define KERNTAX_SIGNALS_H
+
+void signals_init(void);
+void fail_if_interrupted(void);
+
+#endif

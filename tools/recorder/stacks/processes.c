@@ -1,0 +1,229 @@
+#include "processes.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <uthash.h>
+
+#include "files.h"
+#include "mapped_files.h"
+#include "messages.h"
+#include "recording/store.h"
+
+#define MAX_JIT_MAP_BYTES (256 << 20)
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	struct mapped_file *file;
+};
+
+struct process {
+	UT_hash_handle hh;
+	pid_t pid;
+	int threads;
+	struct mapping *mappings; /* a later one hides an earlier one */
+	size_t mapping_count;
+	struct symbols jit_symbols;
+	int jit_fd;
+	off_t jit_bytes_read;
+};
+
+struct task_event {
+	struct perf_event_header header;
+	uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct mmap_event {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t start, length, offset;
+	union {
+		struct {
+			uint64_t device, inode, generation;
+		};
+		struct {
+			uint8_t build_id_length, reserved[3], build_id[BUILD_ID_BYTES];
+		};
+	};
+	uint32_t protection, flags;
+	char path[];
+};
+
+static struct process *processes;
+
+static struct process *find(pid_t pid)
+{
+	struct process *process;
+
+	HASH_FIND_INT(processes, &pid, process);
+	return process;
+}
+
+static void forget_code(struct process *process)
+{
+	free(process->mappings);
+	process->mappings = NULL;
+	process->mapping_count = 0;
+	symbols_clear(&process->jit_symbols);
+	close_at_exit_of_scope(&process->jit_fd);
+	process->jit_fd = -1;
+	process->jit_bytes_read = 0;
+}
+
+static void remove_process(struct process *process)
+{
+	forget_code(process);
+	HASH_DEL(processes, process);
+	free(process);
+}
+
+static void add_mapping(struct process *process, struct mapping mapping)
+{
+	size_t kept = 0;
+
+	for (struct mapping *old = process->mappings; process->mapping_count--; old++)
+		if (old->start < mapping.start || old->end > mapping.end)
+			process->mappings[kept++] = *old;
+	process->mappings = allocated(reallocarray(process->mappings, kept + 1, sizeof(mapping)));
+	process->mappings[kept] = mapping;
+	process->mapping_count = kept + 1;
+}
+
+void processes_follow(pid_t pid)
+{
+	struct process *process = allocated(calloc(1, sizeof(*process)));
+
+	process->pid = pid;
+	process->threads = 1;
+	process->jit_fd = -1;
+	HASH_ADD_INT(processes, pid, process);
+}
+
+static void on_fork(const struct task_event *event)
+{
+	struct process *parent = find(event->parent_pid), *child = find(event->pid);
+
+	if (event->pid == event->parent_pid) {
+		if (parent)
+			parent->threads++;
+		return;
+	}
+	if (child)
+		remove_process(child);
+	if (!parent)
+		return;
+	processes_follow(event->pid);
+	child = find(event->pid);
+	child->mappings = allocated(calloc(parent->mapping_count + 1, sizeof(struct mapping)));
+	for (; child->mapping_count < parent->mapping_count; child->mapping_count++)
+		child->mappings[child->mapping_count] = parent->mappings[child->mapping_count];
+}
+
+static void on_mmap(struct process *process, const struct mmap_event *event)
+{
+	uint64_t end = event->start + event->length;
+	struct file_identity identity;
+
+	memset(&identity, 0, sizeof(identity));
+	if (event->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+		identity.build_id.length = event->build_id_length;
+		memcpy(identity.build_id.bytes, event->build_id, BUILD_ID_BYTES);
+	} else {
+		identity.device = event->device;
+		identity.inode = event->inode;
+		identity.generation = event->generation;
+	}
+	add_mapping(process, (struct mapping){ event->start, end, event->offset,
+					       mapped_file_open(event->pid, event->start, end,
+								event->path, &identity) });
+}
+
+void processes_apply(const struct perf_event_header *header)
+{
+	/* Every one of these events starts with the pid. */
+	const struct task_event *event = (const struct task_event *)header;
+	struct process *process = find(event->pid);
+
+	if (header->type == PERF_RECORD_FORK) {
+		on_fork(event);
+	} else if (!process) {
+		return;
+	} else if (header->type == PERF_RECORD_MMAP2) {
+		on_mmap(process, (const struct mmap_event *)header);
+	} else if (header->type == PERF_RECORD_EXIT && !--process->threads) {
+		remove_process(process);
+	} else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		forget_code(process);
+		mapped_files_note_root(process->pid);
+	}
+}
+
+/* A JIT names its map after the pid that it sees, in the /tmp that it sees. */
+static int open_jit_map(pid_t pid)
+{
+	auto_free char *status_path = text_of("/proc/%d/status", pid);
+	auto_free char *status = read_text(status_path);
+	char *pids = status ? strstr(status, "\nNSpid:") : NULL;
+	auto_free char *path = NULL;
+
+	if (pids) {
+		*strchrnul(pids + 1, '\n') = '\0';
+		path = text_of("/proc/%d/root/tmp/perf-%d.map", pid,
+			       atoi(strrchr(pids, '\t') ?: ""));
+	} else {
+		path = text_of("/tmp/perf-%d.map", pid);
+	}
+	return open_regular(AT_FDCWD, path, O_NOFOLLOW);
+}
+
+static struct symbol *jit_symbol(struct process *process, uint64_t address)
+{
+	struct symbol *symbol = symbols_find(&process->jit_symbols, address);
+	auto_free char *added = NULL;
+
+	if (symbol)
+		return symbol;
+	if (process->jit_fd < 0)
+		process->jit_fd = open_jit_map(process->pid);
+	if (process->jit_fd < 0 || lseek(process->jit_fd, process->jit_bytes_read, SEEK_SET) < 0)
+		return NULL;
+	added = read_rest(process->jit_fd, MAX_JIT_MAP_BYTES - process->jit_bytes_read, NULL);
+	if (added)
+		process->jit_bytes_read += symbols_add_jit_map(&process->jit_symbols, added);
+	return symbols_find(&process->jit_symbols, address);
+}
+
+bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
+{
+	struct process *process = find(pid);
+
+	for (size_t i = process ? process->mapping_count : 0; i--;) {
+		const struct mapping *mapping = &process->mappings[i];
+		uint64_t offset = address - mapping->start + mapping->offset;
+		struct symbol *symbol = NULL;
+		uint32_t within = 0;
+
+		if (address < mapping->start || address >= mapping->end)
+			continue;
+		if (!mapping->file)
+			symbol = jit_symbol(process, address);
+		else if (mapped_file_functions(mapping->file))
+			symbol = elf_file_function_at(mapped_file_functions(mapping->file), offset,
+						      &within);
+		*frame =
+			frame_of(FRAME_USER, symbol,
+				 mapping->file ? mapped_file_name(mapping->file) : "[jit]", within);
+		return true;
+	}
+	return false;
+}
+
+void processes_clear(void)
+{
+	while (processes)
+		remove_process(processes);
+	mapped_files_release();
+}

@@ -1,0 +1,235 @@
+#include "keeper.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "markers.h"
+#include "messages.h"
+#include "probes/probes.h"
+#include "process_tree.h"
+
+#define GRACE_NS (2 * SECOND) /* between SIGTERM and SIGKILL */
+#define MAX_KEEPERS 4
+
+static struct rlimit given_file_limit;
+static pid_t running[MAX_KEEPERS];
+
+void raise_file_limit(void)
+{
+	check(getrlimit(RLIMIT_NOFILE, &given_file_limit), "read the limit on open files");
+	check(setrlimit(RLIMIT_NOFILE,
+			&(struct rlimit){ given_file_limit.rlim_max, given_file_limit.rlim_max }),
+	      "raise the limit on open files");
+}
+
+static _Noreturn void give_up(struct outcome *outcome, const char *action)
+{
+	snprintf(outcome->failure, sizeof(outcome->failure), "cannot %s: %s", action,
+		 strerror(errno));
+	_exit(127);
+}
+
+static _Noreturn void become_job(const struct job *job, struct outcome *outcome)
+{
+	struct speculation seen;
+	sigset_t none;
+
+	if (setpgid(0, 0) || setrlimit(RLIMIT_NOFILE, &given_file_limit))
+		give_up(outcome, "set up its process");
+	if (sched_setaffinity(0, sizeof(*job->cpus), job->cpus))
+		give_up(outcome, "run on its CPUs");
+	if (job->mode && !mode_enter(job->mode, &seen))
+		give_up(outcome, "enter its mode");
+	if (job->traced && !probes_adopt_self(job->role, true))
+		give_up(outcome, "be traced");
+	if (account_become(job->user))
+		give_up(outcome, "become its user");
+	for (int number = 1; number < SIGRTMIN; number++)
+		signal(number, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+
+	outcome->cpu_ns = -clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	outcome->start_ns = mark_boundary();
+	execvp(job->program, job->arguments);
+	give_up(outcome, "be executed");
+}
+
+/* vfork, so that the exec that we time has no copy of the recorder's memory to tear down. */
+static pid_t spawn(const struct job *job, struct outcome *outcome)
+{
+	pid_t child = vfork();
+
+	if (!child)
+		become_job(job, outcome);
+	if (child < 0)
+		give_up(outcome, "fork");
+	return child;
+}
+
+/* A link that stayed open here would keep its probe attached. */
+static void keep_only_own_files(const struct job *job, int channel, struct outcome *outcome)
+{
+	DIR *open_files = opendir("/proc/self/fd");
+	struct dirent *entry;
+
+	if (!open_files || dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||
+	    dup2(job->output_fd, STDOUT_FILENO) < 0 || dup2(job->output_fd, STDERR_FILENO) < 0)
+		give_up(outcome, "be given its input and output");
+	while ((entry = readdir(open_files))) {
+		int fd = atoi(entry->d_name);
+
+		if (fd > STDERR_FILENO && fd != channel && fd != probes_adoption_fd() &&
+		    fd != dirfd(open_files))
+			close(fd);
+	}
+	closedir(open_files);
+}
+
+/* Reap what has ended. False once there are no children. */
+static bool reap(pid_t command, struct outcome *outcome)
+{
+	pid_t child;
+	int status;
+
+	while ((child = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+		if (child != command)
+			continue;
+		outcome->end_ns = mark_boundary();
+		outcome->status = status;
+	}
+	return !child;
+}
+
+static bool is_over(const struct job *job, const struct outcome *outcome)
+{
+	return outcome->end_ns && (job->role != ROLE_SERVER || outcome->status);
+}
+
+static void end_the_rest(pid_t command, struct outcome *outcome, const sigset_t *signals)
+{
+	const struct timespec moment = timespec_of(20 * MILLISECOND);
+	int64_t deadline_ns = now_ns() + GRACE_NS;
+
+	if (!reap(command, outcome))
+		return;
+	outcome->leftovers = signal_descendants(getpid(), SIGTERM);
+	while (reap(command, outcome)) {
+		if (now_ns() > deadline_ns)
+			signal_descendants(getpid(), SIGKILL);
+		sigtimedwait(signals, NULL, &moment);
+	}
+}
+
+static int64_t timeval_ns(struct timeval time)
+{
+	return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+static _Noreturn void keep(const struct job *job, int channel, struct outcome *outcome)
+{
+	sigset_t signals;
+	pid_t command;
+	char go;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGTERM);
+	/* A group of its own, so that it outlives a kill of the recorder's whole group. */
+	if (setpgid(0, 0) || prctl(PR_SET_PDEATHSIG, SIGTERM) || prctl(PR_SET_CHILD_SUBREAPER, 1) ||
+	    prctl(PR_SET_NAME, "kerntax-keeper"))
+		give_up(outcome, "be watched over");
+	keep_only_own_files(job, channel, outcome);
+	/* If the recorder died before the prctl, its end of the channel is closed. */
+	if (read(channel, &go, 1) != 1 || !recv(channel, &go, 1, MSG_DONTWAIT))
+		_exit(0);
+
+	command = spawn(job, outcome);
+	while (reap(command, outcome) && !is_over(job, outcome))
+		if (sigwaitinfo(&signals, NULL) == SIGTERM)
+			break;
+	end_the_rest(command, outcome, &signals);
+	if (getrusage(RUSAGE_CHILDREN, &outcome->usage))
+		give_up(outcome, "be timed");
+	outcome->cpu_ns +=
+		timeval_ns(outcome->usage.ru_utime) + timeval_ns(outcome->usage.ru_stime);
+	_exit(0);
+}
+
+static void replace_running(pid_t old, pid_t new)
+{
+	for (int i = 0; i < MAX_KEEPERS; i++) {
+		if (running[i] == old) {
+			running[i] = new;
+			return;
+		}
+	}
+}
+
+static void stop(pid_t keeper)
+{
+	kill(keeper, SIGTERM);
+	TEMP_FAILURE_RETRY(waitpid(keeper, NULL, 0));
+	replace_running(keeper, 0);
+}
+
+/* So that a recorder that fails returns only after its processes are gone. */
+__attribute__((destructor)) static void stop_all(void)
+{
+	for (int i = 0; i < MAX_KEEPERS; i++)
+		if (running[i])
+			stop(running[i]);
+}
+
+void keeper_create(struct keeper *keeper, const struct job *job)
+{
+	sigset_t all, before;
+	int channel[2];
+
+	keeper->shared = mmap(NULL, sizeof(struct outcome), PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	check(keeper->shared == MAP_FAILED ? -1 : 0, "map memory");
+	check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel), "make a socket");
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	keeper->pid = fork();
+	if (!keeper->pid)
+		keep(job, channel[1], keeper->shared);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	check(keeper->pid, "fork");
+	close(channel[1]);
+	keeper->fd = channel[0];
+	replace_running(0, keeper->pid);
+}
+
+void keeper_start(struct keeper *keeper)
+{
+	/* A keeper that has given up says why in its outcome. */
+	send(keeper->fd, "", 1, MSG_NOSIGNAL);
+}
+
+struct outcome keeper_finish(struct keeper *keeper)
+{
+	struct outcome outcome;
+
+	shutdown(keeper->fd, SHUT_WR);
+	stop(keeper->pid);
+	outcome = *keeper->shared;
+	if (!outcome.end_ns && !*outcome.failure)
+		snprintf(outcome.failure, sizeof(outcome.failure), "lost its keeper process");
+	close(keeper->fd);
+	munmap(keeper->shared, sizeof(outcome));
+	*keeper = (struct keeper){ .fd = -1 };
+	return outcome;
+}

@@ -1,0 +1,49 @@
+/*
+ * Each command runs under a keeper: a child of the recorder that starts it, times it, inherits its
+ * orphans, and ends whatever is left. It does the last even if the recorder is killed.
+ */
+#ifndef KERNTAX_KEEPER_H
+#define KERNTAX_KEEPER_H
+
+#include <sys/resource.h>
+
+#include "options.h"
+#include "rows.h"
+
+struct job {
+	const char *program;
+	char *const *arguments;
+	const struct mode *mode; /* or NULL */
+	const cpu_set_t *cpus;
+	const struct account *user;
+	int output_fd;
+	bool traced;
+	enum role role; /* a server may put itself in the background */
+};
+
+struct outcome {
+	int64_t start_ns; /* just before exec */
+	int64_t end_ns;
+	int64_t cpu_ns; /* of the whole tree */
+	struct rusage usage;
+	int status;	   /* from wait() */
+	int leftovers;	   /* processes that outlived the command */
+	char failure[200]; /* why it never started */
+};
+
+struct keeper {
+	pid_t pid;
+	int fd; /* readable once the job is over */
+	struct outcome *shared;
+};
+
+/* The job does not start until keeper_start(). */
+void keeper_create(struct keeper *keeper, const struct job *job);
+void keeper_start(struct keeper *keeper);
+/* End the job if it is still running, and return once none of its processes is left. */
+struct outcome keeper_finish(struct keeper *keeper);
+
+/* Raise our own limit on descriptors. Jobs get the limit that we were given. */
+void raise_file_limit(void);
+
+#endif

@@ -1,0 +1,88 @@
+#include "tick_log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "files.h"
+#include "messages.h"
+#include "recording/store.h"
+
+#define MAX_LOG_BYTES (1 << 30)
+
+static struct {
+	size_t length;
+	unsigned long checksum;
+	struct timespec changed;
+} before;
+
+/* With the workload's rights, or a link there would copy root's files into the recording. */
+static int open_as_user(const struct options *o)
+{
+	auto_free gid_t *groups = allocated(calloc(NGROUPS_MAX, sizeof(gid_t)));
+	int group_count = check(getgroups(NGROUPS_MAX, groups), "read our groups"), fd, error;
+
+	if (o->user.uid == geteuid())
+		return open_regular(AT_FDCWD, o->tick.file, 0);
+	check(setgroups(o->user.group_count, o->user.groups), "take the user's groups");
+	setfsgid(o->user.gid);
+	setfsuid(o->user.uid);
+	fd = open_regular(AT_FDCWD, o->tick.file, 0);
+	error = errno;
+	setfsuid(geteuid());
+	setfsgid(getegid());
+	check(setgroups(group_count, groups), "take our groups back");
+	errno = error;
+	return fd;
+}
+
+static char *read_log(const struct options *o, size_t *length, struct timespec *changed)
+{
+	auto_close int fd = open_as_user(o);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return NULL;
+	if (status.st_size > MAX_LOG_BYTES)
+		fail(FAILED, "the tick log %s is over 1 GB: make the runs shorter", o->tick.file);
+	*changed = status.st_ctim;
+	return read_rest(fd, MAX_LOG_BYTES, length);
+}
+
+void tick_log_before_run(const struct options *o)
+{
+	auto_free char *bytes = NULL;
+
+	memset(&before, 0, sizeof(before));
+	bytes = read_log(o, &before.length, &before.changed);
+	before.checksum = crc32(0, (unsigned char *)bytes, before.length);
+}
+
+void tick_log_save(const struct options *o, const char *name)
+{
+	struct timespec changed;
+	size_t length, old;
+	auto_free char *bytes = read_log(o, &length, &changed);
+
+	if (!bytes)
+		fail(FAILED,
+		     "cannot read the tick log %s: %s. Name the file that the workload writes",
+		     o->tick.file, strerror(errno));
+	if (length == before.length && !memcmp(&changed, &before.changed, sizeof(changed)))
+		fail(FAILED,
+		     "the run did not write to the tick log %s: name the file that it writes",
+		     o->tick.file);
+	/* A program may append to its log or start it anew. */
+	old = length > before.length &&
+			      crc32(0, (unsigned char *)bytes, before.length) == before.checksum ?
+		      before.length :
+		      0;
+	store_write(name, bytes + old, length - old);
+}
