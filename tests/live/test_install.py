@@ -1,0 +1,93 @@
+"""What `pip install` leaves behind does the main job, far from the checkout."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+GIT = ["git", "-c", f"safe.directory={ROOT}", "-c", "user.name=test", "-c", "user.email=test@test"]
+
+
+def call(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A repository that holds the work tree as it is now, without anything that was built."""
+    folder = tmp_path_factory.mktemp("source")
+    call(*GIT, "init", folder)
+    call(*GIT, f"--git-dir={folder}/.git", f"--work-tree={ROOT}", "add", ".", cwd=ROOT)
+    call(*GIT, "commit", "--no-gpg-sign", "--no-verify", "--message", "Snapshot", cwd=folder)
+    call(*GIT, "checkout", ".", cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    call(sys.executable, "-m", "build", "--outdir", folder, source)  # by way of the sdist
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+def install(venv, *arguments):
+    call(sys.executable, "-m", "venv", "--without-pip", venv)
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    call(*pip, "install", "--no-compile", *arguments)
+
+
+def check_main_job(venv, folder):
+    if os.geteuid():
+        pytest.skip("tracing needs root")
+    find = "from kerntax.recorder import executable; print(executable())"
+    assert call(venv / "bin/python", "-c", find, cwd=folder).startswith(str(venv))
+
+    kerntax = venv / "bin/kerntax"
+    call(kerntax, "run", "--runs", "2", "-o", "out", "--", "true", cwd=folder)
+    assert (folder / "out/report.html").stat().st_size
+    modes = json.loads(call(kerntax, "report", "--json", "out", cwd=folder))["modes"]
+    assert modes
+    for mode in modes.values():
+        assert mode["runs"]["ledger"] == 2
+        assert "exit_group" in [row["name"] for row in mode["ledger"]]
+
+
+def test_the_wheel_is_tagged_for_the_machine_and_carries_what_is_not_python(wheel):
+    assert wheel.name.endswith(f"-py3-none-linux_{platform.machine()}.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert archive.getinfo("kerntax/bin/kerntax-record").external_attr >> 16 & 0o111 == 0o111
+        assert {"kerntax/include/kerntax.h", "kerntax/guest/init.sh"} <= set(archive.namelist())
+
+
+def test_a_wheel_and_its_declared_dependencies_do_the_main_job(wheel, tmp_path):
+    install(tmp_path / "venv", wheel)
+    check_main_job(tmp_path / "venv", tmp_path)
+
+
+def test_a_git_url_does_the_main_job(source, tmp_path):
+    venv = tmp_path / "venv"
+    install(venv, "--no-deps", f"git+file://{source}")
+    # Borrowing the dependencies saves installing them twice. Their folder's own .pth files, which
+    # point at the checkout, are not read.
+    (site,) = venv.glob("lib/python*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    check_main_job(venv, tmp_path)
+
+
+def test_missing_build_tools_are_named_with_their_packages(source, tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source]
+    environment = os.environ | {"PATH": str(tmp_path)}
+    result = subprocess.run(build, env=environment, capture_output=True, text=True)
+    assert result.returncode
+    assert "building the recorder needs make, gcc, clang" in result.stdout + result.stderr
+    assert "apt-get install bpftool clang" in result.stdout + result.stderr
