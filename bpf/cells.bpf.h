@@ -2,7 +2,8 @@
  * A thread's running totals, and how they are sent.
  *
  * The functions that are not static are verified once for each program, not once for each call.
- * The verifier then wants their pointer arguments checked, and an int returned.
+ * The verifier then wants their pointer arguments checked, and an int returned. Calls may nest
+ * eight deep, and the longest chain here uses all eight.
  */
 #ifndef KERNTAX_CELLS_BPF_H
 #define KERNTAX_CELLS_BPF_H
@@ -48,7 +49,7 @@ __noinline int send_gap(struct thread *t)
 	gap.cell.key = key_of(t, STATE(KIND_LOST, 0, 0), 0);
 	gap.cell.amount = t->at.lost_end_ns - t->at.lost_start_ns;
 	gap.cell.count = t->at.lost_events;
-	if (!send(&gap, sizeof(gap)))
+	if (!send(&gap, sizeof(gap), sizeof(gap)))
 		return false;
 	t->at.lost_start_ns = 0;
 	t->at.lost_events = 0;
@@ -70,18 +71,16 @@ static __always_inline void widen_gap(struct thread *t, struct block_header *hea
 /* Send the cells, and start an empty block where they end. */
 __noinline int send_block(struct thread *t)
 {
-	__u64 used, events = 0;
+	__u64 bytes, events = 0;
 
 	if (!t)
 		return 0;
-	used = t->at.used_cells;
-	barrier_var(used);
-	if (used && used <= BLOCK_CELLS) {
+	if (t->at.used_cells) {
 		t->block.header.type = RECORD_BLOCK;
 		t->block.header.thread = t->record.thread;
 		t->block.header.end_ns = t->at.since_ns;
-		if (!send_gap(t) ||
-		    !send(&t->block, sizeof(struct block_header) + used * sizeof(struct cell))) {
+		bytes = offsetof(struct block, cells) + t->at.used_cells * sizeof(struct cell);
+		if (!send_gap(t) || !send(&t->block, bytes, sizeof(t->block))) {
 			for (__u32 i = 0; i < BLOCK_CELLS && i < ONCE(t->at.used_cells); i++)
 				events += t->block.cells[i].count;
 			widen_gap(t, &t->block.header, events);
@@ -126,7 +125,7 @@ __noinline int send_span(struct thread *t, __u64 key, __u64 amount, __u32 count,
 	span.header.thread = t->record.thread;
 	span.header.start_ns = t->at.since_ns;
 	span.header.end_ns = t->at.since_ns + amount;
-	if (!send_gap(t) || !send(&span, sizeof(span)))
+	if (!send_gap(t) || !send(&span, sizeof(span), sizeof(span)))
 		widen_gap(t, &span.header, count);
 	return 0;
 }

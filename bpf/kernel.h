@@ -58,13 +58,16 @@ struct irqaction {
 /* A task's id in the PID namespace at `level`, or 0 if it is not visible there. */
 static __always_inline __u32 pid_number(struct pid *pid, __u32 level)
 {
+	__u64 address = 0;
 	__u32 number = 0;
 
 	if (level > BPF_CORE_READ(pid, level))
 		return 0;
-	bpf_probe_read_kernel(&number, sizeof(number),
-			      (char *)pid + bpf_core_field_offset(struct pid, numbers) +
-				      level * bpf_core_type_size(struct upid));
+	/* As a plain number: the verifier allows no variable offset from a kernel pointer. */
+	bpf_probe_read_kernel(&address, sizeof(address), &pid);
+	address += bpf_core_field_offset(struct pid, numbers);
+	address += level * bpf_core_type_size(struct upid);
+	bpf_probe_read_kernel(&number, sizeof(number), (void *)address);
 	return number;
 }
 

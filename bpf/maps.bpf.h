@@ -155,7 +155,8 @@ static __always_inline void count_loss(enum loss loss, __u64 amount)
 		__sync_fetch_and_add(&cpu->lost[loss], amount);
 }
 
-static __always_inline bool send(void *record, __u64 bytes)
+/* `most_bytes` is a constant, to show the verifier that `bytes` stays within the record. */
+static __always_inline bool send(void *record, __u64 bytes, const __u64 most_bytes)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	void *ring = bpf_map_lookup_elem(&rings, &cpu);
@@ -169,14 +170,14 @@ static __always_inline bool send(void *record, __u64 bytes)
 	used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 	filling =
 		used / ring_wakeup_bytes != (used + bytes + BPF_RINGBUF_HDR_SZ) / ring_wakeup_bytes;
+	barrier_var(bytes);
+	if (bytes > most_bytes)
+		return false;
 	return !bpf_ringbuf_output(ring, record, bytes,
 				   filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline void send_or_count(void *record, __u64 bytes)
-{
-	if (!send(record, bytes))
-		count_loss(LOSS_RECORDS, 1);
-}
+#define send_or_count(record, bytes) \
+	(send(record, bytes, sizeof(*(record))) ? (void)0 : count_loss(LOSS_RECORDS, 1))
 
 #endif

@@ -51,10 +51,7 @@ static __always_inline void send_stack(struct sample_record *sample, __u64 weigh
 	__u64 depth = sample->kernel_frames + sample->user_frames;
 
 	sample->weight = weight;
-	barrier_var(depth);
-	if (depth <= KERNEL_FRAMES + USER_FRAMES)
-		send_or_count(sample,
-			      offsetof(struct sample_record, addresses) + depth * sizeof(__u64));
+	send_or_count(sample, offsetof(struct sample_record, addresses) + depth * sizeof(__u64));
 }
 
 /* An interrupt in a REP string instruction sets the resume flag just as a fault does. */

@@ -152,10 +152,8 @@ static __always_inline bool is_switch_flush(const struct event *e)
 }
 
 /* Book the time that `e` ends, and move to the state that it begins. */
-__noinline int advance(struct thread *t, const struct event *e)
+static __always_inline void advance(struct thread *t, const struct event *e)
 {
-	if (!t || !e)
-		return 0;
 	switch (e->type) {
 	case EVENT_SYSCALL_BEGIN:
 		run_to_top_level(t, e->time_ns);
@@ -209,7 +207,6 @@ __noinline int advance(struct thread *t, const struct event *e)
 			run_to_top_level(t, e->time_ns);
 		break;
 	}
-	return 0;
 }
 
 /* What `e` counts at its own instant, as a state; 0 if nothing. */

@@ -83,15 +83,15 @@ static int by_value(const void *a, const void *b)
 static struct timing time_loop(const struct loop *loop)
 {
 	int64_t chunk_ns = machine_is_emulated() ? 4 * CHUNK_NS : CHUNK_NS, times_ns[CHUNKS];
-	long iterations = loop->flags & LOOP_PACED ? PACED_ITERATIONS : 4, total = 0;
+	long iterations = loop->flags & LOOP_PACED ? PACED_ITERATIONS : 16, total = 0;
 
-	/* The first call meets cold code, so it does not count as long enough. */
+	/* By CPU time, which a preemption does not stretch. The first call meets cold code. */
 	for (int tries = 0; !(loop->flags & LOOP_PACED); tries++) {
-		int64_t start_ns = now_ns();
+		int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 		loop->run(iterations);
 		total += iterations;
-		if (tries && now_ns() - start_ns > chunk_ns / 2)
+		if (tries && clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > chunk_ns / 2)
 			break;
 		iterations *= 2;
 	}

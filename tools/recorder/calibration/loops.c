@@ -17,12 +17,13 @@
 #define PAGE 4096
 #define CACHE_LINE 64
 #define BRANCHES_PER_PAGE 2
-#define MAX_TIMERS 64
+#define MAX_TIMERS 16
 
 static struct setting setting;
 static volatile char *working_set;
 static int there[2], back[2];
 static int timers[MAX_TIMERS];
+static double cycles_per_ns;
 
 static enum {
 	RESTING,
@@ -111,39 +112,39 @@ static int64_t run_store_load(long iterations)
 
 static void make_timers(void)
 {
+	int64_t start_ns = now_ns();
+	uint64_t start_tsc = __rdtsc();
+
 	for (int i = 0; i < MAX_TIMERS; i++)
 		timers[i] = must(timerfd_create(CLOCK_MONOTONIC, 0));
+	pause_ns(MILLISECOND);
+	cycles_per_ns = (double)(__rdtsc() - start_tsc) / (now_ns() - start_ns);
 }
 
-/* Timers that nobody waits for only interrupt. A spinning reader of the TSC sees them as gaps. */
+/*
+ * Timers that nobody waits for only interrupt. A spinning reader of the TSC sees them as gaps; the
+ * clock would not do, because without a vDSO each reading is a gap itself.
+ */
 static int64_t run_irq(long iterations)
 {
 	bool emulated = machine_is_emulated();
 	int64_t spacing_ns = (emulated ? 1000 : 100) * MICROSECOND;
-	int64_t first_ns = now_ns() + (iterations / 8 + 1) * spacing_ns, start_ns;
-	uint64_t first_tsc, tsc, gaps = 0, least_gap = emulated ? 8000 : 1000;
+	int64_t first_ns = now_ns() + (iterations / 4 + 1) * spacing_ns;
+	int64_t tsc, last_tsc, gaps = 0, least_gap = (emulated ? 3000 : 400) * cycles_per_ns;
 
 	for (long i = 0; i < iterations; i++)
 		must(timerfd_settime(
 			timers[i % MAX_TIMERS], TFD_TIMER_ABSTIME,
 			&(struct itimerspec){ .it_value = timespec_of(first_ns + i * spacing_ns) },
 			NULL));
-	start_ns = now_ns();
-	first_tsc = tsc = __rdtsc();
-	/* Without a vDSO clock, reading the time is a gap itself; so count in TSC cycles. */
-	for (uint64_t cycles = 1 << 16; tsc - first_tsc < cycles;) {
-		uint64_t before = tsc;
+	last_tsc = __rdtsc() + (first_ns + iterations * spacing_ns - now_ns()) * cycles_per_ns;
+	for (tsc = __rdtsc(); tsc < last_tsc;) {
+		int64_t before = tsc;
 
 		tsc = __rdtsc();
 		gaps += tsc - before > least_gap ? tsc - before : 0;
-		if (tsc - first_tsc >= cycles && cycles == 1 << 16) {
-			cycles = (double)(tsc - first_tsc) / (now_ns() - start_ns) *
-					 (first_ns + iterations * spacing_ns - start_ns) +
-				 1;
-			tsc = __rdtsc();
-		}
 	}
-	return (double)gaps * (now_ns() - start_ns) / (tsc - first_tsc);
+	return gaps / cycles_per_ns;
 }
 
 static void make_pipes(void)
