@@ -45,7 +45,8 @@ def check_sides(baseline: Side, other: Side) -> tuple[Difference, tuple[Notice, 
 
 def check_side(side: Side) -> tuple[Notice, ...]:
     """The warnings that one mode's figures carry, compared or not."""
-    notices = [n for m in side.machines for n in check_took_effect(side.mode, m, side.task_status)]
+    setting = side.setting or side.mode
+    notices = [n for m in side.machines for n in check_took_effect(setting, m, side.task_status)]
     acting = {in_force(machine, side.task_status) for machine in side.machines}
     if len(acting) > 1:
         unsteady = ", ".join(sorted(frozenset.union(*acting) - frozenset.intersection(*acting)))

@@ -8,8 +8,8 @@ _DECIMAL_MARKS = {"point": ".", "comma": ","}
 _ALIGNED = {"auto": None, "same": True, "varies": False}
 
 
-def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `timing_options` reads."""
+def add_tick_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `tick_options` reads."""
     ticks = parser.add_argument_group("ticks")
     ticks.add_argument(
         "--skip-ticks",
@@ -24,6 +24,11 @@ def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="whether tick N is the same work in every run, as the best case needs (default: auto)",
     )
+
+
+def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `timing_options` reads."""
+    add_tick_arguments(parser)
     files = parser.add_argument_group("timing files")
     files.add_argument(
         "--column", metavar="NAME", help="the column that holds the time; A,B reads several"
@@ -38,8 +43,13 @@ def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="workloads",
         metavar="NAME",
-        help="keep only this workload of the files (repeats)",
+        help="keep only this workload (repeats)",
     )
+
+
+def tick_options(args: argparse.Namespace) -> TimingOptions:
+    """What the user chose, for a command that reads no timing files."""
+    return TimingOptions(skip_ticks=args.skip_ticks, aligned=_ALIGNED[args.tick_work])
 
 
 def timing_options(args: argparse.Namespace) -> TimingOptions:

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from kerntax.errors import InputError
 
@@ -22,12 +23,13 @@ class StateFiles:
 
     def read(self, path: str, limit: int = MAX_SETTING_BYTES) -> bytes | None:
         """A file's contents, or None if it is not there."""
-        with self._opened(path, stat.S_IFREG) as descriptor:
-            if descriptor is None:
+        with self.opened_file(path) as file:
+            if file is None:
                 return None
             try:
-                with open(descriptor, "rb", closefd=False) as file:
-                    data = file.read(limit + 1)
+                # Asking for the whole limit would reserve that much memory.
+                size = 0 if self.live else os.fstat(file.fileno()).st_size
+                data = file.read(min(size or limit, limit) + 1)
             except OSError:
                 if self.live:  # sysfs has files that open but refuse to be read
                     return None
@@ -57,6 +59,16 @@ class StateFiles:
         """The error for something that no kernel and no recorder would have written."""
         remedy = "" if self.live else ": the recording is damaged, so copy or record it again"
         return InputError(f"{self.root / path} {problem}{remedy}")
+
+    @contextmanager
+    def opened_file(self, path: str) -> Iterator[BinaryIO | None]:
+        """A plain file, or None if it is not there."""
+        with self._opened(path, stat.S_IFREG) as descriptor:
+            if descriptor is None:
+                yield None
+            else:
+                with open(descriptor, "rb", closefd=False) as file:
+                    yield file
 
     @contextmanager
     def _opened(self, path: str, file_type: int) -> Iterator[int | None]:

@@ -26,6 +26,7 @@ class Side:
     task_status: Mapping[str, str] | None = field(default=None, hash=False)
     command: Sequence[str] | None = None  # None if not known
     cpus: str | None = None  # the list that the workload was pinned to; None if it was not
+    setting: str | None = None  # the mode that was asked for, where `mode` is a label
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,9 @@ def table(*headings: str, left: Iterable[int] = (0,)) -> Table:
 def print_notices(out: Console, notices: Iterable[Notice]) -> None:
     """One paragraph for each warning."""
     for notice in notices:
-        out.print(Text.assemble((f"warning ({notice.code}): ", "yellow"), printable(notice.message)))
+        out.print(
+            Text.assemble((f"warning ({notice.code}): ", "yellow"), printable(notice.message))
+        )
 
 
 def print_json(document: object) -> None:

@@ -1,0 +1,102 @@
+"""Where the time goes in one mode."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kerntax.accounting.totals import ModeTotals, totals_of
+from kerntax.recording import RecordedMode
+from kerntax.recording.format import PASSES, WAIT_KINDS
+
+OFF_CPU_KINDS = (*WAIT_KINDS, "idle", "lost")
+_FIGURES = ["count", "time_ns", "corrected_ns", "pages", "full_flushes"]
+
+
+@dataclass(frozen=True, eq=False)
+class Breakdown:
+    """Means per run. What the recording cannot give is None, or NaN in a table.
+
+    `states` has a row for each `kind` and `name`, largest first, and `by_role` also tells the
+    `role`s apart. `time_ns` is as recorded, so it adds up to the threads' lifetimes.
+    `corrected_ns` is without the probes; `share` is of the corrected time on the CPU. Rows of kind
+    `entry` have only a corrected time.
+
+    `waits` has the `kind`, `name` and `other` of each wait: what woke it, or why it queued.
+    """
+
+    workload: str
+    mode: str
+    runs: dict[str, int]
+    lost: int
+    threads: float | None
+    wall_ns: float | None
+    cpu_ns: float | None
+    server_cpu_ns: float | None
+    traced_cpu_ns: float | None
+    probe_cost_ns: float | None
+    states: pd.DataFrame
+    by_role: pd.DataFrame
+    waits: pd.DataFrame
+
+
+def break_down(mode: RecordedMode) -> Breakdown:
+    """The means over a mode's runs."""
+    totals, bare = totals_of(mode), mode.runs_of("bare")
+    traced_runs = len(mode.runs_of("ledger"))
+    by_role = pd.DataFrame(columns=["role", "kind", "name", *_FIGURES])
+    waits = pd.DataFrame(columns=["kind", "name", "other", "count", "time_ns"])
+    if totals:
+        by_role = _by_role(totals)
+        waiting = totals.rows[totals.rows["kind"].isin(WAIT_KINDS)]
+        waits = waiting.groupby(["kind", "name", "other"])[["count", "time_ns"]].sum() / traced_runs
+        waits = waits.reset_index().sort_values("time_ns", ascending=False, ignore_index=True)
+    states = by_role.groupby(["kind", "name"], as_index=False)[_FIGURES].sum(min_count=1)
+    on_cpu = states[~states["kind"].isin(OFF_CPU_KINDS)]
+    calibrated = totals is not None and len(totals.prices) > 0
+
+    def bare_mean(column: str) -> float | None:
+        return float(bare[column].mean()) if len(bare) else None
+
+    return Breakdown(
+        workload=mode.workload,
+        mode=mode.name,
+        runs={name: len(mode.runs_of(name)) for name in PASSES},
+        lost=int(mode.runs["lost"].sum()),
+        threads=len(mode.threads()) / traced_runs if totals else None,
+        wall_ns=bare_mean("time_ns"),
+        cpu_ns=bare_mean("cpu_ns"),
+        server_cpu_ns=bare_mean("server_cpu_ns") if mode.first.manifest.server else None,
+        traced_cpu_ns=float(on_cpu["time_ns"].sum()) if totals else None,
+        probe_cost_ns=float((on_cpu["time_ns"] - on_cpu["corrected_ns"]).sum())
+        if calibrated
+        else None,
+        states=_ranked(states),
+        by_role=_ranked(by_role),
+        waits=waits,
+    )
+
+
+def _by_role(totals: ModeTotals) -> pd.DataFrame:
+    accounts, rows = totals.accounts, totals.rows
+    corrected = np.full(len(accounts.states), np.nan)
+    if len(totals.prices):
+        corrected = accounts.corrected_ns(totals.prices.median().to_numpy()).mean(axis=0)
+    flushes = rows.assign(full_flushes=rows["count"] * rows["full_flush"])
+    flushed = flushes.groupby(["role", "kind", "name"])[["pages", "full_flushes"]].sum()
+    table = accounts.states.assign(
+        count=accounts.count.mean(axis=0),
+        time_ns=accounts.time_ns.mean(axis=0),
+        corrected_ns=corrected,
+    ).join(flushed / len(accounts.units), on=["role", "kind", "name"])
+    table[["pages", "full_flushes"]] = table[["pages", "full_flushes"]].fillna(0)
+    return table[
+        (table["kind"] != "entry") | (table["corrected_ns"].notna() & (table["count"] > 0))
+    ]
+
+
+def _ranked(table: pd.DataFrame) -> pd.DataFrame:
+    best = table["corrected_ns"].astype(float).fillna(table["time_ns"].astype(float))
+    on_cpu = best.where(~table["kind"].isin(OFF_CPU_KINDS))
+    ranked = table.assign(share=on_cpu / on_cpu.sum())
+    return ranked.loc[best.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)

@@ -1,0 +1,55 @@
+"""What an explanation of a slowdown is made of."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Basis = Literal["measured", "calibrated", "estimated", "residual"]
+Interval = tuple[float, float]
+
+MAX_SHARE_MARGIN = 0.15
+"""Shares are given only while the remainder's is known to within this much either way."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One state's difference between two modes, per run.
+
+    `mitigations` are those that differ and act on this state; they are named only if its events
+    surely changed in cost. `each_ns` is that change for one event. `likely` are reasons that fit
+    but were not measured. `share` is of the extra CPU time.
+    """
+
+    kind: str
+    name: str
+    mitigations: tuple[str, ...]
+    basis: Basis
+    baseline_count: float | None
+    count: float | None
+    delta_ns: float
+    delta_ns_ci: Interval | None
+    more_events_ns: float | None
+    costlier_events_ns: float | None
+    each_ns: float | None = None
+    share: float | None = None
+    server_delta_ns: float | None = None
+    likely: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """The extra CPU time of a run and its causes, largest first. They are never scaled to fit.
+
+    `waits` explain the rest of the wall time. Without shares, `runs_needed` is about how many
+    rounds in all would give them, or None if no practical number would.
+    """
+
+    cpu_delta_ns: float | None = None
+    cpu_delta_ns_ci: Interval | None = None
+    baseline_cpu_ns: float | None = None
+    server_cpu_delta_ns: float | None = None
+    causes: tuple[Cause, ...] = ()
+    waits: tuple[Cause, ...] = ()
+    unexplained_ns: float | None = None
+    unexplained_ns_ci: Interval | None = None
+    unexplained_share: float | None = None
+    runs_needed: int | None = None

@@ -1,0 +1,77 @@
+"""What the probes and the kernel's crossings cost in a mode, from its calibration loops."""
+
+import numpy as np
+import pandas as pd
+
+PRICES = (
+    "probe",  # one probe on a syscall's edge
+    "syscall_skew",  # how much more than one probe falls inside a syscall's span
+    "fault_probes",  # what a fault's two probes cost beyond two on a syscall
+    "mm_probes",  # what a switch of address space adds to the probes around it
+    "thread_probes",  # the same for a switch between threads
+    "shootdown_probes",  # how much longer a sender waits when the receiver is traced
+    "syscall_entry",  # the three crossings' cost outside their tracepoints
+    "fault_entry",
+    "irq_entry",
+    "thread_switch",
+    "shootdown_wait",
+)
+_SWITCHES_PER_ROUND_TRIP = 2
+
+
+def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
+    """`PRICES` in nanoseconds, indexed by `boot` and `pair`: a row for each calibration round.
+
+    A price whose loop could not run, such as a shootdown on a machine with one CPU, is 0. The
+    result is empty if the mode was not calibrated.
+    """
+    rows = calibration[calibration["pages"] == 0].drop_duplicates(["pair", "loop", "traced"])
+    rows = rows.set_index(["boot", "pair"])
+    # A round that was cut short has only some of its loops.
+    size = rows.groupby(level=["boot", "pair"], sort=False).size()
+    rounds = size.index[size == size.max()]
+
+    def loop(name: str, *, traced: bool) -> pd.DataFrame:
+        chosen = rows[(rows["loop"] == name) & (rows["traced"] == traced)]
+        return chosen.select_dtypes("number").reindex(rounds)
+
+    def bare(name: str) -> "pd.Series[float]":
+        return loop(name, traced=False)["each_ns"]
+
+    def added(name: str) -> "pd.Series[float]":
+        return loop(name, traced=True)["each_ns"] - bare(name)
+
+    def span(name: str) -> "pd.Series[float]":
+        totals = loop(name, traced=True)
+        return totals[f"{name}_time_ns"] / totals[f"{name}_count"]
+
+    probe = added("syscall") / 2
+    # The null syscall does nothing between its tracepoints, so its span is all probe.
+    inside = span("syscall")
+    if not np.isfinite(probe + inside).any():
+        return pd.DataFrame(columns=list(PRICES), index=rounds[:0], dtype=float)
+
+    def per_switch(name: str) -> "pd.Series[float]":
+        totals = loop(name, traced=True)
+        probes = totals[["user_probes", "syscall_probes", "switch_probes"]].sum(axis="columns")
+        return (added(name) - probe * probes / totals["iterations"]) / _SWITCHES_PER_ROUND_TRIP
+
+    fault_probes = added("fault") - 2 * probe
+    irq = loop("irq", traced=True)
+    irq_spans_ns = irq["irq_time_ns"] + irq["softirq_time_ns"]
+    irq_outside = (irq["each_ns"] * irq["iterations"] - irq_spans_ns) / irq["irq_count"]
+    prices = {
+        "probe": probe,
+        "syscall_skew": inside - probe,
+        "fault_probes": fault_probes,
+        "mm_probes": per_switch("process_ping_pong"),
+        "thread_probes": per_switch("thread_ping_pong"),
+        "shootdown_probes": added("shootdown"),
+        "syscall_entry": bare("syscall"),
+        "fault_entry": bare("fault") - (span("fault") - inside - fault_probes / 2),
+        "irq_entry": (irq_outside - (2 * probe - inside)).clip(lower=0),
+        "thread_switch": bare("switch"),
+        "shootdown_wait": bare("shootdown"),
+    }
+    table = pd.DataFrame(prices).replace([np.inf, -np.inf], np.nan)
+    return table.fillna(table.median()).fillna(0.0)

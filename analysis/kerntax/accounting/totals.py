@@ -1,0 +1,39 @@
+"""A recorded mode's ledger, summed for each run."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pandas as pd
+
+from kerntax.accounting.corrections import Accounts, accounts_of, reduce_ledger
+from kerntax.accounting.prices import round_prices
+from kerntax.recording import RecordedMode
+
+_ROWS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ModeTotals:
+    """`rows` is `reduce_ledger`'s result and `prices` is `round_prices`'."""
+
+    rows: pd.DataFrame
+    accounts: Accounts
+    prices: pd.DataFrame
+
+
+def batches(mode: RecordedMode) -> list[list[int]]:
+    """The ledger runs, in groups whose rows fit in memory together."""
+    runs = mode.runs_of("ledger")
+    rows = pd.Series([ends["ledger"][1] - ends["ledger"][0] for ends in runs["rows"]], runs.index)
+    return [list(group.index) for _, group in rows.groupby(rows.cumsum() // _ROWS_AT_ONCE)]
+
+
+@lru_cache(maxsize=32)
+def totals_of(mode: RecordedMode) -> ModeTotals | None:
+    """None if the mode has no ledger pass."""
+    reduced = [reduce_ledger(mode.ledger(batch)) for batch in batches(mode)]
+    if not sum(map(len, reduced)):
+        return None
+    rows = pd.concat(reduced, ignore_index=True)
+    accounts = accounts_of(rows, list(mode.runs_of("ledger").index))
+    return ModeTotals(rows, accounts, round_prices(mode.calibration()))

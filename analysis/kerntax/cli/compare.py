@@ -1,0 +1,31 @@
+"""`kerntax compare`."""
+
+import argparse
+
+from kerntax.cli.outputs import add_output_arguments, show_comparison
+from kerntax.cli.timing_options import add_timing_arguments, timing_options
+from kerntax.findings import compare_modes
+from kerntax.privileges import drop_to_caller
+from kerntax.study import load_study, parse_source
+
+EXAMPLES = """examples:
+  kerntax compare out                           the modes of one recording
+  kerntax compare before after                  two boots, or two commands
+  kerntax compare off=a1 off=a2 on=b1 on=b2     one label pools
+  kerntax compare hyperfine.json"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLES
+    parser.add_argument(
+        "sources", nargs="+", metavar="[LABEL=]SOURCE", help="a recording or a timing file"
+    )
+    parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
+    add_output_arguments(parser)
+    add_timing_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    sources = [parse_source(word) for word in args.sources]
+    drop_to_caller(path for _, path in sources)
+    show_comparison(compare_modes(load_study(sources, timing_options(args)), args.baseline), args)

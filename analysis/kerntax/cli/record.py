@@ -1,0 +1,23 @@
+"""`kerntax record`."""
+
+import argparse
+import shlex
+
+from kerntax import recorder
+from kerntax.cli.record_options import add_record_arguments, recorder_arguments
+from kerntax.render.progress import progress_bar
+from kerntax.render.terminal import console
+from kerntax.render.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example:\n  sudo kerntax record --cpus 1 --runs 20 -o before -- ./benchmark"
+    add_record_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    with progress_bar() as on_progress:
+        recorder.record(recorder_arguments(args), on_progress)
+    following = "compare" if len(args.mode or ()) > 1 else "report"
+    hint = f"Recorded. Next: kerntax {following} {shlex.quote(args.output)}"
+    console(stderr=True).print(printable(hint), soft_wrap=True)

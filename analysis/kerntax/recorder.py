@@ -1,0 +1,73 @@
+"""Find and run kerntax-record."""
+
+import re
+import signal
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from kerntax.errors import InputError, MeasurementError
+
+NAME = "kerntax-record"
+_PACKAGE = Path(__file__).resolve().parent
+_PROGRESS = re.compile(r"progress (\d+) (\d+) (.*)")
+
+OnProgress = Callable[[int, int, str], None]
+"""Called with the steps done, the steps planned, and what is happening now."""
+
+
+def executable() -> Path:
+    """The recorder that the wheel carries, or else the one built in a checkout."""
+    for path in _PACKAGE / "bin" / NAME, _PACKAGE.parent.parent / "build" / NAME:
+        if path.is_file():
+            return path
+    raise MeasurementError(f"{NAME} is not built: run `make` in the checkout")
+
+
+class Transcript:
+    """Sorts the lines that the recorder prints with --progress-lines."""
+
+    def __init__(self, on_progress: OnProgress) -> None:
+        self._on_progress = on_progress
+        self._message: list[str] = []
+
+    def take(self, line: str) -> None:
+        """Take one line of its standard error."""
+        line = line.rstrip("\n")
+        # Once it has begun to explain a failure, it may be quoting the workload.
+        step = None if NAME in "".join(self._message[-20:]) else _PROGRESS.fullmatch(line)
+        if step:
+            self._on_progress(int(step[1]), int(step[2]), step[3])
+        else:
+            self._message.append(line)
+
+    def check(self, status: int) -> None:
+        """Raise what the recorder said, unless it succeeded."""
+        if status == 0:
+            return
+        message = "\n".join(self._message).removeprefix(f"{NAME}: ").expandtabs()
+        if status < 0:
+            message = f"{NAME} was killed by {signal.Signals(-status).name}. Finished runs are kept"
+        failure = InputError if status == InputError.exit_status else MeasurementError
+        raise failure(message or f"{NAME} ended with exit status {status}")
+
+
+def record(arguments: Sequence[str], on_progress: OnProgress = lambda *_: None) -> None:
+    """Run the recorder with its own command-line arguments."""
+    transcript = Transcript(on_progress)
+    with subprocess.Popen(
+        [executable(), "--progress-lines", *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="surrogateescape",
+    ) as process:
+        try:
+            for line in process.stderr or ():
+                transcript.take(line)
+        except BaseException:
+            process.terminate()
+            process.wait()
+            raise
+    transcript.check(process.returncode)

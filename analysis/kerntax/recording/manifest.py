@@ -1,0 +1,99 @@
+"""manifest.json: what a recording is of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kerntax.errors import InputError
+from kerntax.notices import Notice
+from kerntax.recording.folder import Fields, Folder
+from kerntax.recording.format import VERSION
+
+_NAME = "manifest.json"
+_MAX_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class ModeEntry:
+    """A mode as the recorder set it. `task_status` is what it read back from the task."""
+
+    name: str
+    text: str
+    kernel_arguments: str
+    task_status: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`arguments` are the recorder's. `modes_named` is false if it was given no --mode."""
+
+    complete: bool
+    created: str
+    arguments: tuple[str, ...]
+    label: str | None
+    workload: str | None
+    command: tuple[str, ...]
+    server: str | None
+    cpus: str | None
+    tick: str | None
+    ops: float | None
+    resolution_ns: int
+    modes_named: bool
+    modes: tuple[ModeEntry, ...]
+    warnings: tuple[Notice, ...]
+
+    @property
+    def tick_type(self) -> str | None:
+        """`marker`, `syscall`, `uprobe`, `usdt` or `log`."""
+        return self.tick.partition(":")[0] if self.tick else None
+
+
+def read_manifest(folder: Folder) -> Manifest:
+    """Refuses other programs' manifests, and versions newer than this release."""
+    data = folder.read(_NAME, _MAX_BYTES)
+    if data is None:
+        raise InputError(f"{folder.root} is not a recording: it has no {_NAME}")
+    fields = Fields(folder, _NAME, folder.parse(data, _NAME))
+    if fields.value.get("format") != "kerntax":
+        raise InputError(f"{folder.root} is not a recording: its {_NAME} is another program's")
+    version = fields.need("version", int)
+    if version > VERSION:
+        raise InputError(
+            f"{folder.root} has format version {version}, and this kerntax reads up to {VERSION}: "
+            "upgrade kerntax"
+        )
+    modes = tuple(_mode(Fields(folder, _NAME, mode)) for mode in fields.list_of("modes", dict))
+    command, ops = fields.list_of("command", str), fields.maybe("ops", float)
+    checks = {
+        "version": version >= 1,
+        "modes": 0 < len(modes) == len({mode.name for mode in modes}),
+        "command": bool(command),
+        "ops": ops is None or ops > 0,
+    }
+    for key, usable in checks.items():
+        if not usable:
+            raise fields.wrong(key)
+    return Manifest(
+        complete=fields.need("complete", bool),
+        created=fields.need("created", str),
+        arguments=fields.list_of("arguments", str),
+        label=fields.maybe("label", str),
+        workload=fields.maybe("workload", str),
+        command=command,
+        server=fields.maybe("server", str),
+        cpus=fields.maybe("cpus", str),
+        tick=fields.maybe("tick", str),
+        ops=ops,
+        resolution_ns=fields.need("resolution_ns", int),
+        modes_named=fields.need("modes_named", bool),
+        modes=modes,
+        warnings=tuple(Notice(*item) for item in fields.mapping("warnings", str).items()),
+    )
+
+
+def _mode(fields: Fields) -> ModeEntry:
+    return ModeEntry(
+        name=fields.need("name", str),
+        text=fields.need("text", str),
+        kernel_arguments=fields.need("kernel_arguments", str),
+        task_status=fields.mapping("task_status", str),
+    )

@@ -1,0 +1,148 @@
+"""The runs of one workload in one mode, gathered from any number of recordings."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kerntax.guards import Side, check_side
+from kerntax.notices import Notice
+from kerntax.recording.naming import Part, find_parts, name_parts
+from kerntax.recording.reader import Recording
+from kerntax.recording.runs import LOSSES
+
+_THREADS_PER_PART = 2**32
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedMode:
+    """One side of a comparison. Its tables are a `Recording`'s, with runs numbered across parts."""
+
+    workload: str
+    name: str
+    parts: tuple[Part, ...]
+
+    @property
+    def first(self) -> Recording:
+        """The first recording, for what all parts have in common."""
+        return self.parts[0].recording
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The recordings' runs, with their `part`, their `own_run` in it, `boot`, `pair` and `ops`.
+
+        Runs of two modes that share a `pair` were in the same round.
+        """
+        tables = []
+        for number, part in enumerate(self.parts):
+            runs = part.recording.runs
+            runs = runs[runs["mode"] == part.entry.name].reset_index(names="own_run")
+            tables.append(
+                runs.assign(
+                    part=number,
+                    boot=part.boot,
+                    pair=part.pairs(runs["round"]),
+                    ops=part.recording.manifest.ops or np.nan,
+                )
+            )
+        return pd.concat(tables, ignore_index=True).rename_axis("run")
+
+    def runs_of(self, pass_name: str) -> pd.DataFrame:
+        """The runs of one pass."""
+        return self.runs[self.runs["pass"] == pass_name]
+
+    def ledger(self, runs: Sequence[int] | None = None) -> pd.DataFrame:
+        """See `Recording.ledger`. Long recordings are best read a few `runs` at a time."""
+        chosen = self.runs_of("ledger") if runs is None else self.runs.loc[sorted(runs)]
+        return self._gather(Recording.ledger, chosen)
+
+    def threads(self) -> pd.DataFrame:
+        """See `Recording.threads`."""
+        return self._gather(Recording.threads, self.runs_of("ledger"))
+
+    def ticks(self, pass_name: str) -> pd.DataFrame:
+        """See `Recording.ticks`."""
+        return self._gather(Recording.ticks, self.runs_of(pass_name))
+
+    def samples(self, pass_name: str) -> pd.DataFrame:
+        """See `Recording.samples`. `stack` indexes the stacks of the run's own part."""
+        return self._gather(Recording.samples, self.runs_of(pass_name))
+
+    def calibration(self) -> pd.DataFrame:
+        """See `Recording.calibration`, with `boot` and `pair` as in `runs`."""
+        tables = []
+        for part in self.parts:
+            table = part.recording.calibration()
+            table = table[table["mode"] == part.entry.name]
+            tables.append(table.assign(boot=part.boot, pair=part.pairs(table["round"])))
+        return pd.concat(tables, ignore_index=True)
+
+    def side(self) -> Side:
+        """What the guards need to know."""
+        manifest, entry = self.first.manifest, self.parts[0].entry
+        command = (*manifest.command, *(("--server", manifest.server) if manifest.server else ()))
+        machines = [part.recording.machine for part in self.parts]
+        return Side(self.name, machines, entry.task_status, command, manifest.cpus, entry.name)
+
+    def notices(self) -> tuple[Notice, ...]:
+        """The warnings that every figure of this mode carries."""
+        recorded = (
+            notice
+            for part in self.parts
+            for notice in part.recording.manifest.warnings
+            if notice.code != "lost-events"
+        )
+        notices = (*self._unfinished(), *self._losses(), *recorded, *check_side(self.side()))
+        return tuple(dict.fromkeys(notices))
+
+    def _unfinished(self) -> Iterator[Notice]:
+        for part in self.parts:
+            if not part.recording.manifest.complete:
+                yield Notice(
+                    "incomplete",
+                    f"{part.recording.path} was not recorded to its end. Its "
+                    f"{len(part.recording.runs):,} finished runs are used.",
+                )
+
+    def _losses(self) -> Iterator[Notice]:
+        losses = sum(map(Counter, self.runs["losses"]), Counter[str]())
+        if losses:
+            listed = "; ".join(
+                f"{n:,} {LOSSES.get(reason, reason)}" for reason, n in losses.items()
+            )
+            yield Notice(
+                "lost-events",
+                f"{self.name} lost {listed}. Its counts and times are lower bounds.",
+            )
+
+    def _gather(
+        self, read: Callable[[Recording, list[int]], pd.DataFrame], runs: pd.DataFrame
+    ) -> pd.DataFrame:
+        tables = []
+        for number, part in enumerate(self.parts):
+            own = runs[runs["part"] == number]
+            table = read(part.recording, own["own_run"].tolist())
+            table["run"] = own.index.to_numpy()[np.searchsorted(own["own_run"], table["run"])]
+            if "thread" in table:
+                table["thread"] += np.where(table["thread"] > 0, number * _THREADS_PER_PART, 0)
+            tables.append(table)
+        if len(tables) == 1:
+            return tables[0]
+        for column in tables[0].select_dtypes("category"):
+            words = pd.Index([word for t in tables for word in t[column].cat.categories]).unique()
+            for table in tables:
+                table[column] = table[column].cat.set_categories(words)
+        return pd.concat(tables, ignore_index=True)
+
+
+def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]:
+    """Open folders, each with a label or None, and group their runs. The first is the baseline."""
+    groups: dict[tuple[str, str], list[Part]] = {}
+    parts = find_parts(sources)
+    for part, key in zip(parts, name_parts(parts), strict=True):
+        groups.setdefault(key, []).append(part)
+    return [RecordedMode(*key, tuple(group)) for key, group in groups.items()]

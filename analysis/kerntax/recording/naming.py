@@ -1,0 +1,134 @@
+"""Decide which recorded runs are the same workload and the same mode, and what to call them."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import TypeVar
+
+import pandas as pd
+
+from kerntax.errors import InputError
+from kerntax.mitigations.boots import name_for
+from kerntax.mitigations.detect import in_force
+from kerntax.recording.folder import find_recordings
+from kerntax.recording.manifest import ModeEntry
+from kerntax.recording.reader import Recording, open_recording
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One mode of one recording. `source` is the folder that the user named."""
+
+    recording: Recording
+    entry: ModeEntry
+    source: Path
+    label: str | None
+
+    @property
+    def mode_name(self) -> str:
+        """As given to the recorder, or else after what was in force."""
+        named = self.recording.manifest.modes_named
+        return self.entry.name if named else name_for(self.recording.machine)
+
+    @property
+    def boot(self) -> str:
+        return self.recording.machine.boot_id or str(self.recording.path)
+
+    @property
+    def command(self) -> Hashable:
+        return self.recording.manifest.command, self.recording.manifest.server
+
+    def pairs(self, rounds: "pd.Series[int]") -> "pd.Series[str]":
+        """A name for each of `rounds` that no other recording's round has."""
+        return f"{self.recording.path.resolve()}, round " + rounds.astype(str)
+
+
+def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[Part]:
+    """Every mode with a finished run, in order."""
+    parts: list[Part] = []
+    seen = set()
+    for label, source in sources:
+        paths = find_recordings(source) if source.is_dir() else [source]
+        if not paths:
+            raise InputError(f"{source} holds no recording. Name the folder that -o named")
+        recordings = [one for one in map(open_recording, paths) if len(one.runs)]
+        if not recordings:
+            raise InputError(f"{source} has no finished run: the recorder stopped before the first")
+        several_labels = len({one.manifest.label for one in recordings}) > 1
+        for recording in recordings:
+            if (label, recording.path.resolve()) in seen:
+                raise InputError(f"{recording.path} is given twice, so its runs would count twice")
+            seen.add((label, recording.path.resolve()))
+            own = recording.manifest.label
+            full = f"{label}:{own}" if label and own and several_labels else label or own
+            parts += (
+                Part(recording, entry, source, full)
+                for entry in recording.manifest.modes
+                if (recording.runs["mode"] == entry.name).any()
+            )
+    return parts
+
+
+def name_parts(parts: Sequence[Part]) -> list[tuple[str, str]]:
+    """The workload and the mode's name for each part. Parts with the same two are pooled."""
+    folders = _folder_names(part.source for part in parts)
+    modes = _mode_names(parts, folders)
+    return list(zip(_workload_names(parts, modes, folders), modes, strict=True))
+
+
+def _distinct(keys: Iterable[_Key], values: Iterable[Hashable]) -> dict[_Key, int]:
+    """How many different values each key has."""
+    found: dict[_Key, set[Hashable]] = {}
+    for key, value in zip(keys, values, strict=True):
+        found.setdefault(key, set()).add(value)
+    return {key: len(group) for key, group in found.items()}
+
+
+def _folder_names(sources: Iterable[Path]) -> dict[Path, str]:
+    names = {source: source.resolve().name for source in sources}
+    return names if len(set(names.values())) == len(names) else {s: str(s) for s in names}
+
+
+def _mode_names(parts: Sequence[Part], folders: dict[Path, str]) -> list[str]:
+    labels = [part.label for part in parts]
+    plain = [part.mode_name for part in parts]
+    if not any(labels):
+        # Recordings of one name pool as boots of one mode, unless they are what is to be compared.
+        settings = (
+            (machine.build_id, machine.cpu_model, in_force(machine, part.entry.task_status))
+            for part in parts
+            for machine in [part.recording.machine]
+        )
+        unlike = max(_distinct(plain, settings).values()) > 1
+        if len(folders) > 1 and (unlike or len(set(plain)) == 1):
+            labels = [folders[part.source] for part in parts]
+    modes_under = _distinct(labels, plain)
+    names = []
+    for label, mode in zip(labels, plain, strict=True):
+        if label is None or (modes_under[label] > 1 and len(modes_under) == 1):
+            names.append(mode)
+        else:
+            names.append(label if modes_under[label] == 1 else f"{label}:{mode}")
+    return names
+
+
+def _workload_names(parts: Sequence[Part], modes: list[str], folders: dict[Path, str]) -> list[str]:
+    stated = [part.recording.manifest.workload for part in parts]
+    programs = [PurePath(part.recording.manifest.command[0]).name or "workload" for part in parts]
+    names = [given or program for given, program in zip(stated, programs, strict=True)]
+    identities = [given or part.command for given, part in zip(stated, parts, strict=True)]
+    if max(_distinct(modes, identities).values()) == 1:
+        return [names[0]] * len(parts)  # one command a side: they are what is to be compared
+    commands_named = _distinct(names, identities)
+    first_folder: dict[Hashable, str] = {}
+    for identity, part in zip(identities, parts, strict=True):
+        several = part.recording.path != part.source
+        first_folder.setdefault(
+            identity, part.recording.path.name if several else folders[part.source]
+        )
+    return [
+        name if commands_named[name] == 1 else f"{name} ({first_folder[identity]})"
+        for name, identity in zip(names, identities, strict=True)
+    ]

@@ -1,0 +1,89 @@
+"""runs.jsonl and calibration.jsonl, as tables."""
+
+import pandas as pd
+
+from kerntax.recording.folder import Fields, Folder
+from kerntax.recording.format import KINDS, PASSES, RUN_STREAMS
+from kerntax.recording.manifest import Manifest
+
+_TIMES = ("start_ns", "end_ns", "cpu_ns", "server_cpu_ns", "stolen_ns")
+_FIGURES = ("round", *_TIMES, "faults", "switches")
+_TOTALS = ("count", "time_ns", "probes")
+
+LOSSES = {
+    "events": "events that did not fit in a ring buffer (raise --buffer)",
+    "spans": "spans of time that did not fit in a ring buffer (raise --buffer)",
+    "records": "samples, ticks or threads that did not fit in a buffer (raise --buffer)",
+    "threads": "threads that were never traced (raise --max-threads)",
+    "nested_events": "interrupts that came faster than the probes could book them",
+    "names": "names of other tasks",
+    "recursion_misses": "events that interrupted their own probe",
+    "ticks": "ticks that the markers wrote too fast, or never finished",
+    "mappings": "reports of mapped files, so some frames have no name",
+}
+
+
+def read_runs(folder: Folder, manifest: Manifest) -> pd.DataFrame:
+    """A row for each finished run, indexed by its number."""
+    modes = {mode.name for mode in manifest.modes}
+    runs = pd.DataFrame([_run(fields, modes) for fields in folder.records("runs.jsonl")])
+    if len(runs) and runs.duplicated(["mode", "pass", "round"]).any():
+        raise folder.damaged("runs.jsonl", "has a run twice")
+    return runs.rename_axis("run")
+
+
+def _run(fields: Fields, modes: set[str]) -> dict[str, object]:
+    figures = {key: fields.need(key, int) for key in _FIGURES}
+    losses = fields.mapping("lost", int)
+    mode, name = fields.need("mode", str), fields.need("pass", str)
+    ranges = {stream: fields.inner("rows").list_of(stream, int) for stream in RUN_STREAMS}
+    checks = {
+        "mode": mode in modes,
+        "pass": name in PASSES,
+        "end_ns": 0 <= figures["start_ns"] < figures["end_ns"],
+        "cpu_ns": figures["cpu_ns"] >= 0,
+        "lost": all(0 <= amount < 2**48 for amount in losses.values()),
+        "rows": all(len(ends) == 2 and 0 <= ends[0] <= ends[1] for ends in ranges.values()),
+    }
+    for key, usable in checks.items():
+        if not usable:
+            raise fields.wrong(key)
+    return {
+        "mode": mode,
+        "pass": name,
+        **figures,
+        "time_ns": figures["end_ns"] - figures["start_ns"],
+        "lost": sum(losses.values()),
+        "losses": losses,
+        "output": fields.need("output", str),
+        "tick_log": fields.maybe("tick_log", str),
+        "weight_unit": fields.maybe("weight_unit", str),
+        "rows": ranges,
+    }
+
+
+def read_calibration(folder: Folder) -> pd.DataFrame:
+    """A row for each timing of a loop. `KIND_count` and its like are the ledger's totals."""
+    columns = ["mode", "round", "loop", "pages", "traced", "each_ns", "iterations"]
+    totals = [f"{kind}_{total}" for kind in KINDS for total in _TOTALS]
+    rows = [_timing(fields) for fields in folder.records("calibration.jsonl")]
+    table = pd.DataFrame(rows, columns=columns + totals)
+    table[totals] = table[totals].astype(float).fillna(0)
+    return table.astype({"round": int, "pages": int, "traced": bool, "each_ns": float})
+
+
+def _timing(fields: Fields) -> dict[str, object]:
+    if fields.need("iterations", int) <= 0:
+        raise fields.wrong("iterations")
+    ledger = fields.inner("ledger")
+    return {
+        **{key: fields.need(key, str) for key in ("mode", "loop")},
+        **{key: fields.need(key, int) for key in ("round", "pages", "iterations")},
+        "traced": fields.need("traced", bool),
+        "each_ns": fields.need("each_ns", float),
+        **{
+            f"{kind}_{total}": ledger.inner(kind).need(total, int)
+            for kind in ledger.value
+            for total in _TOTALS
+        },
+    }

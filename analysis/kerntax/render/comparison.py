@@ -1,0 +1,176 @@
+"""A comparison in the terminal."""
+
+import math
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from kerntax.accounting.causes import Attribution, Cause
+from kerntax.findings import Finding, Findings
+from kerntax.render import sentences as words
+from kerntax.render.terminal import print_notices, table
+from kerntax.render.text import duration, printable
+from kerntax.statistics import Effect
+
+_CAUSES_SHOWN = 7
+_WAITS_SHOWN = 3
+_CONFIG_SHOWN = 12
+_COLOURS = {"slower": "bold red", "faster": "bold green"}
+
+
+def print_comparison(out: Console, findings: Findings, *, everything: bool = False) -> None:
+    """Each finding in full, after a table of them if there are several workloads."""
+    several = len({one.effect.workload for one in findings.comparisons}) > 1
+    if several:
+        _print_ranking(out, findings)
+    for finding in findings.comparisons:
+        if not several or finding.difference:
+            print_finding(out, finding, named=several, everything=everything)
+    print_notices(out, findings.notices)
+
+
+def _print_ranking(out: Console, findings: Findings) -> None:
+    for entry in findings.index:
+        best = "" if entry.min_pct is None else f", {words.percent(entry.min_pct)} by best case"
+        index = f"{words.percent(entry.mean_pct)} by mean{best}"
+        title = f"{entry.mode} against {findings.baseline}: {index}"
+        out.print(printable(title), style="bold")
+        out.print(f"(geometric mean over {entry.workloads} workloads)\n")
+        rows = table("workload", "mean", "95% interval", "best case", "verdict", left=(0, 4))
+        for effect in (f.effect for f in findings.comparisons if f.effect.mode == entry.mode):
+            rows.add_row(
+                printable(effect.workload),
+                words.percent(effect.mean_pct),
+                words.percent_interval(effect.mean_pct_ci),
+                words.percent(effect.min_pct),
+                effect.verdict,
+            )
+        out.print(rows, "")
+
+
+def print_finding(
+    out: Console, finding: Finding, *, named: bool = False, everything: bool = False
+) -> None:
+    """One comparison: the answer, what differed, and the causes."""
+    effect, difference, attribution = finding.effect, finding.difference, finding.attribution
+    answer = (f"{effect.workload}: " if named else "") + words.headline(effect)
+    out.print(Text(printable(answer), _COLOURS.get(effect.verdict, "bold")))
+    out.print(f"({words.evidence(effect)})")
+    if difference:
+        out.print(printable(f"What differs: {difference.summary}"))
+        shown = difference.config[: None if everything else _CONFIG_SHOWN]
+        for change in shown:
+            values = f"{change.baseline or 'n'} > {change.other or 'n'}"
+            out.print(printable(f"  {change.option}: {values}"))
+        if hidden := len(difference.config) - len(shown):
+            out.print(f"  and {hidden:,} more kernel options (--all lists them)")
+    out.print(_times(effect), "")
+    if attribution.cpu_delta_ns is not None:
+        out.print(_cpu_time(attribution), style="bold")
+    if attribution.causes:
+        out.print(_causes(attribution, everything))
+        for note in words.without_shares(attribution), words.likely_reasons(attribution):
+            if note:
+                out.print(printable(note))
+        if attribution.server_cpu_delta_ns is not None:
+            out.print("", _by_role(attribution, everything))
+        if waits := [wait for wait in attribution.waits if everything or _is_clear(wait)]:
+            out.print("", _waits(waits[: None if everything else _WAITS_SHOWN]))
+    if attribution.causes or attribution.cpu_delta_ns is not None:
+        out.print()
+
+
+def _times(effect: Effect) -> str:
+    line = (
+        f"Time per {effect.unit}: {duration(effect.baseline_mean_ns)} > {duration(effect.mean_ns)}"
+    )
+    others = {
+        "best case": effect.min_pct,
+        "median": effect.median_pct,
+        "p99": effect.p99_pct,
+        "p99.9": effect.p999_pct,
+    }
+    known = [
+        f"{name} {words.percent(value)}" for name, value in others.items() if value is not None
+    ]
+    return f"{line}; {', '.join(known)}" if known else line
+
+
+def _cpu_time(attribution: Attribution) -> str:
+    margin = attribution.cpu_delta_ns_ci
+    return (
+        f"Extra CPU time per run: {duration(attribution.cpu_delta_ns, signed=True)}"
+        + (f" ± {words.plus_minus(margin)}" if margin else "")
+        + f", on {duration(attribution.baseline_cpu_ns)}"
+    )
+
+
+def _largest(causes: Sequence[Cause], everything: bool) -> tuple[list[Cause], list[Cause]]:
+    """The causes worth a line, in their order, and the rest. A large saving is worth one too."""
+    by_size = sorted(causes, key=lambda cause: -abs(cause.delta_ns))
+    chosen = by_size[: None if everything else _CAUSES_SHOWN]
+    return [cause for cause in causes if cause in chosen], by_size[len(chosen) :]
+
+
+def _causes(attribution: Attribution, everything: bool) -> Table:
+    rows = table("cause", "count", "each", "extra", "±", "share", "basis", left=(0, 6))
+    rows.padding = (0, 1, 0, 0)
+    shown, rest = _largest(attribution.causes, everything)
+    for cause in shown:
+        each = "" if cause.each_ns is None else duration(cause.each_ns, signed=True)
+        rows.add_row(
+            printable(words.cause_name(cause)),
+            words.cause_count(cause),
+            ("more" if cause.delta_ns > 0 else "fewer") if words.is_more_events(cause) else each,
+            duration(cause.delta_ns, signed=True),
+            words.plus_minus(cause.delta_ns_ci),
+            words.share(cause.share),
+            cause.basis,
+        )
+    if rest:
+        shares = [cause.share for cause in rest if cause.share is not None]
+        extra = duration(math.fsum(cause.delta_ns for cause in rest), signed=True)
+        rows.add_row(
+            f"{len(rest)} more", "", "", extra, "", words.share(sum(shares) if shares else None)
+        )
+    if attribution.unexplained_ns is not None:
+        rows.add_row(
+            "unexplained",
+            "",
+            "",
+            duration(attribution.unexplained_ns, signed=True),
+            words.plus_minus(attribution.unexplained_ns_ci),
+            words.share(attribution.unexplained_share),
+            "residual",
+        )
+    return rows
+
+
+def _by_role(attribution: Attribution, everything: bool) -> Table:
+    rows = table("server and client", "server", "client")
+    splits = [("all CPU time", attribution.cpu_delta_ns, attribution.server_cpu_delta_ns)]
+    shown, _ = _largest(attribution.causes, everything)
+    splits += ((words.state_name(c.kind, c.name), c.delta_ns, c.server_delta_ns) for c in shown)
+    for name, both_ns, server_ns in splits:
+        if both_ns is not None and server_ns is not None:
+            parts = (duration(part, signed=True) for part in (server_ns, both_ns - server_ns))
+            rows.add_row(printable(name), *parts)
+    return rows
+
+
+def _is_clear(wait: Cause) -> bool:
+    return wait.delta_ns_ci is None or wait.delta_ns_ci[0] * wait.delta_ns_ci[1] > 0
+
+
+def _waits(waits: Sequence[Cause]) -> Table:
+    rows = table("waits, summed over threads", "count", "extra", "±")
+    for wait in waits:
+        rows.add_row(
+            printable(words.state_name(wait.kind, wait.name)),
+            words.cause_count(wait),
+            duration(wait.delta_ns, signed=True),
+            words.plus_minus(wait.delta_ns_ci),
+        )
+    return rows

@@ -1,0 +1,78 @@
+"""The documents of `--json`. Scripts depend on these keys: add to them, never rename one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+import pandas as pd
+
+from kerntax.accounting.breakdown import Breakdown
+from kerntax.findings import Finding, Findings
+from kerntax.notices import Notice
+
+Document = dict[str, object]
+
+
+def warning_list(notices: Iterable[Notice]) -> list[Document]:
+    return [asdict(notice) for notice in notices]
+
+
+def comparison_document(findings: Findings) -> Document:
+    """For `compare` and `run`."""
+    return {
+        "baseline": findings.baseline,
+        "warnings": warning_list(findings.notices),
+        "index": [asdict(entry) for entry in findings.index],
+        "comparisons": [finding_document(finding) for finding in findings.comparisons],
+    }
+
+
+def finding_document(finding: Finding) -> Document:
+    effect, difference = asdict(finding.effect), finding.difference
+    del effect["notices"]
+    differs = difference and {
+        "summary": difference.summary,
+        "mitigations": sorted(difference.mitigations),
+        "config": [asdict(change) for change in difference.config],
+    }
+    return {**effect, "differs": differs, **asdict(finding.attribution)}
+
+
+def report_document(breakdowns: Sequence[Breakdown], notices: Iterable[Notice]) -> Document:
+    """For `report`."""
+    several = len({one.workload for one in breakdowns}) > 1
+    return {
+        "modes": {
+            f"{one.workload} ({one.mode})" if several else one.mode: _breakdown(one)
+            for one in breakdowns
+        },
+        "warnings": warning_list(notices),
+    }
+
+
+def _breakdown(one: Breakdown) -> Document:
+    roles = {str(role): rows.drop(columns="role") for role, rows in one.by_role.groupby("role")}
+    return {
+        "workload": one.workload,
+        "runs": one.runs,
+        "lost": one.lost,
+        "threads": one.threads,
+        "wall_ns": one.wall_ns,
+        "cpu_ns": one.cpu_ns,
+        "server_cpu_ns": one.server_cpu_ns,
+        "traced_cpu_ns": one.traced_cpu_ns,
+        "probe_cost_ns": one.probe_cost_ns,
+        "ledger": table_rows(one.states),
+        "waits": table_rows(one.waits),
+        "roles": {role: table_rows(rows) for role, rows in roles.items()},
+    }
+
+
+def table_rows(table: pd.DataFrame) -> list[Document]:
+    """A table as objects: null for what is missing, and whole numbers without a point."""
+    return [{str(k): _plain(v) for k, v in row.items()} for row in table.to_dict("records")]
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, float):
+        return None if value != value else int(value) if value.is_integer() else value
+    return value

@@ -1,0 +1,74 @@
+"""Everything that the user asked about: recordings and timing files, named so that they meet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kerntax.errors import InputError
+from kerntax.notices import Notice
+from kerntax.recording import RecordedMode, load_modes
+from kerntax.recording.tick_times import series_of
+from kerntax.series import Series
+from kerntax.timing import TimingOptions, read_timing_sources
+
+Source = tuple[str | None, Path]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A series for each workload and mode. Those that were traced are also in `recorded`."""
+
+    series: tuple[Series, ...]
+    recorded: tuple[RecordedMode, ...]
+    options: TimingOptions
+
+    def find(self, workload: str, mode: str) -> RecordedMode | None:
+        """The recorded runs behind a series, if there are any."""
+        return next((m for m in self.recorded if (m.workload, m.name) == (workload, mode)), None)
+
+    @property
+    def mode_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(series.mode for series in self.series))
+
+    def notices(self) -> tuple[Notice, ...]:
+        """The warnings that hold whether or not the modes are compared."""
+        recorded = (notice for mode in self.recorded for notice in mode.notices())
+        timed = (notice for series in self.series for notice in series.notices)
+        return tuple(dict.fromkeys((*recorded, *timed)))
+
+
+def parse_source(word: str | Path) -> Source:
+    """`PATH` or `LABEL=PATH`. A file whose own name holds a `=` is taken whole."""
+    label, equals, rest = str(word).partition("=")
+    if not equals or not label or Path(word).exists():
+        return None, Path(word)
+    if not rest:
+        raise InputError(f"'{word}' has a label but no path: write {label}=PATH")
+    return label, Path(rest)
+
+
+def load_study(sources: Sequence[Source], options: TimingOptions | None = None) -> Study:
+    """Folders are recordings, and anything else is a timing file."""
+    options = options or TimingOptions()
+    folders = [source for source in sources if source[1].is_dir()]
+    files = [source for source in sources if source not in folders]
+    recorded = load_modes(folders) if folders else []
+    if options.workloads and not files:
+        recorded = _selected(recorded, options.workloads)
+    traced = [series_of(mode, options) for mode in recorded]
+    if len({mode.workload for mode in recorded}) > 1:
+        traced = [replace(one, name=f"{one.workload} ({one.mode})") for one in traced]
+    timed = read_timing_sources(files, options) if files else []
+    if len({one.workload for one in traced}) == len({one.workload for one in timed}) == 1:
+        timed = [replace(one, workload=traced[0].workload) for one in timed]
+    series = (*traced, *timed) if sources[0] in folders else (*timed, *traced)
+    return Study(series, tuple(recorded), options)
+
+
+def _selected(modes: list[RecordedMode], wanted: Sequence[str]) -> list[RecordedMode]:
+    present = list(dict.fromkeys(mode.workload for mode in modes))
+    for name in wanted:
+        if name not in present:
+            choices = ", ".join(map(repr, present))
+            raise InputError(f"--workload {name!r} was not recorded. Choose from {choices}.")
+    return [mode for mode in modes if mode.workload in wanted]

@@ -1,0 +1,6 @@
+# Builds each .c file here as BUILD/workloads/NAME. Static, so that they also run in a bare guest.
+
+ROOT := $(abspath ../..)
+BUILD ?= $(ROOT)/build
+OUT := $(BUILD)/workloads
+include $(ROOT)/tools/programs.mk

@@ -1,0 +1,41 @@
+/* What the small workloads share. */
+#ifndef KERNTAX_WORKLOAD_H
+#define KERNTAX_WORKLOAD_H
+
+#include <err.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define PAGE 4096L
+
+/* The result of a call that returns a negative number on failure. */
+#define must(call)                           \
+	({                                   \
+		long result_ = (long)(call); \
+		if (result_ < 0)             \
+			err(1, "%s", #call); \
+		result_;                     \
+	})
+
+static inline long number_argument(int argc, char **argv, int index, const char *usage)
+{
+	char *end = NULL;
+	long number = index < argc ? strtol(argv[index], &end, 10) : -1;
+
+	if (number < 0 || end == argv[index] || *end)
+		errx(2, "usage: %s %s", argv[0], usage);
+	return number;
+}
+
+/* Each faults once, when it is first touched. */
+static inline char *fresh_pages(long count)
+{
+	char *pages = (char *)must(mmap(NULL, count * PAGE, PROT_READ | PROT_WRITE,
+					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+
+	/* Refused only by kernels that have no huge pages to begin with. */
+	madvise(pages, count * PAGE, MADV_NOHUGEPAGE);
+	return pages;
+}
+
+#endif
