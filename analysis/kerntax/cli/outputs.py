@@ -1,6 +1,7 @@
 """The forms in which `run`, `report` and `compare` can give their results."""
 
 import argparse
+from pathlib import Path
 
 from kerntax.accounting.breakdown import break_down
 from kerntax.findings import Findings
@@ -30,3 +31,11 @@ def show_breakdowns(findings: Findings, args: argparse.Namespace) -> None:
     else:
         print_breakdowns(console(), breakdowns, everything=args.all)
         print_notices(console(), notices)
+
+
+def finish_run(findings: Findings, folder: Path, args: argparse.Namespace) -> None:
+    """Show what `run` found."""
+    if findings.comparisons or args.json:
+        show_comparison(findings, args)
+    else:
+        show_breakdowns(findings, args)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from kerntax import recorder
-from kerntax.cli.outputs import add_output_arguments, show_breakdowns, show_comparison
+from kerntax.cli.outputs import add_output_arguments, finish_run
 from kerntax.cli.record_options import add_record_arguments, recorder_arguments
 from kerntax.cli.timing_options import add_tick_arguments, tick_options
 from kerntax.findings import describe_or_compare
@@ -30,8 +30,4 @@ def execute(args: argparse.Namespace) -> None:
         recorder.record(recorder_arguments(args), on_progress)
     folder = Path(args.output)
     drop_to_caller([folder])
-    findings = describe_or_compare(load_study([(None, folder)], tick_options(args)))
-    if findings.comparisons or args.json:
-        show_comparison(findings, args)
-    else:
-        show_breakdowns(findings, args)
+    finish_run(describe_or_compare(load_study([(None, folder)], tick_options(args))), folder, args)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from rich.console import Console
+from rich.console import Console, NewLine
 from rich.table import Table
 from rich.text import Text
 
@@ -47,7 +47,7 @@ def _print_ranking(out: Console, findings: Findings) -> None:
                 words.percent(effect.min_pct),
                 effect.verdict,
             )
-        out.print(rows, "")
+        out.print(rows, NewLine())
 
 
 def print_finding(
@@ -66,7 +66,7 @@ def print_finding(
             out.print(printable(f"  {change.option}: {values}"))
         if hidden := len(difference.config) - len(shown):
             out.print(f"  and {hidden:,} more kernel options (--all lists them)")
-    out.print(_times(effect), "")
+    out.print(_times(effect), NewLine())
     if attribution.cpu_delta_ns is not None:
         out.print(_cpu_time(attribution), style="bold")
     if attribution.causes:
@@ -75,9 +75,9 @@ def print_finding(
             if note:
                 out.print(printable(note))
         if attribution.server_cpu_delta_ns is not None:
-            out.print("", _by_role(attribution, everything))
+            out.print(NewLine(), _by_role(attribution, everything))
         if waits := [wait for wait in attribution.waits if everything or _is_clear(wait)]:
-            out.print("", _waits(waits[: None if everything else _WAITS_SHOWN]))
+            out.print(NewLine(), _waits(waits[: None if everything else _WAITS_SHOWN]))
     if attribution.causes or attribution.cpu_delta_ns is not None:
         out.print()
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import pandas as pd
-from rich.console import Console
+from rich.console import Console, NewLine
 from rich.table import Table
 
 from kerntax.accounting.breakdown import OFF_CPU_KINDS, Breakdown
@@ -34,17 +34,19 @@ def print_breakdowns(
         if one.traced_cpu_ns is None:
             out.print("There is no ledger pass, so no breakdown. Add it to --passes.\n")
             continue
-        out.print(_probes(one), "")
+        out.print(_probes(one), NewLine())
         parts = {"on the CPU": one.states}
         if (one.by_role["role"] == "server").any():
             parts = {
                 title: one.by_role[one.by_role["role"] == r] for r, title in _ROLE_TITLES.items()
             }
         for title, states in parts.items():
-            out.print(_states(title, states, everything), "")
+            out.print(_states(title, states, everything), NewLine())
         if len(one.waits):
-            out.print(_waits(one.waits.head(len(one.waits) if everything else _WAITS_SHOWN)), "")
-        out.print(_events(one.states), "")
+            out.print(
+                _waits(one.waits.head(len(one.waits) if everything else _WAITS_SHOWN)), NewLine()
+            )
+        out.print(_events(one.states), NewLine())
 
 
 def _probes(one: Breakdown) -> str:
