@@ -1,15 +1,19 @@
 """Compare the modes of a study: how much slower each is, what differed, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from kerntax.accounting.attribution import attribute
-from kerntax.accounting.causes import Attribution
+from kerntax.accounting.causes import Attribution, Interval
 from kerntax.accounting.totals import totals_of
 from kerntax.guards import Difference, check_sides
+from kerntax.ladder import acting_in, find_rungs
+from kerntax.mitigations.ladder import label_step
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect, Index, compare_series
+from kerntax.statistics.effect import measure_effect
 from kerntax.study import Study
 
 
@@ -23,11 +27,42 @@ class Finding:
     notices: tuple[Notice, ...]
 
 
+@dataclass(frozen=True)
+class Step:
+    """One step down a ladder. `label` says what was seen to go, such as `pti`.
+
+    `finding` compares the step's mode with the one before it, so a saving is negative there. Here
+    it is a positive cost: `cost_ns` is what the step saved per `Ladder.unit`, and `total_ns` what
+    it and all steps before it saved. Percentages are of the last mode's time, so they add up.
+    """
+
+    label: str
+    finding: Finding
+    cost_ns: float
+    cost_ns_ci: Interval | None
+    cost_pct: float
+    total_ns: float
+    total_pct: float
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """A waterfall from the mode `top`, which took `top_ns` per `unit`, down to `bottom`."""
+
+    workload: str
+    unit: str
+    top: str
+    top_ns: float
+    bottom: str
+    bottom_ns: float
+    steps: tuple[Step, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     """`comparisons` are ranked worst first, and empty for a study of one mode.
 
-    `notices` has every warning once.
+    `notices` has every warning once. There is a `ladder` if the modes form one.
     """
 
     study: Study
@@ -35,14 +70,24 @@ class Findings:
     comparisons: tuple[Finding, ...]
     index: tuple[Index, ...]
     notices: tuple[Notice, ...]
+    ladder: Ladder | None = None
 
 
-def compare_modes(study: Study, baseline: str | None = None) -> Findings:
-    """Compare every mode with `baseline`, or with the first."""
+def compare_modes(study: Study, baseline: str | None = None, *, ladder: bool = False) -> Findings:
+    """Compare every mode with `baseline`, or with the first. `ladder` insists on a waterfall."""
     comparison = compare_series(study.series, baseline)
     found = tuple(explain(study, effect) for effect in comparison.effects)
-    notices = (*(n for one in found for n in one.notices), *study.notices(), *comparison.notices)
-    return Findings(study, comparison.baseline, found, comparison.index, (*dict.fromkeys(notices),))
+    waterfall = _waterfall(study, find_rungs(study, required=ladder), found)
+    steps = [step.finding for step in waterfall.steps] if waterfall else []
+    notices = (
+        *(notice for one in found for notice in one.notices),
+        # The other warnings of a step only repeat those against the baseline.
+        *(notice for one in steps for notice in one.notices if notice.code == "modes-identical"),
+        *study.notices(),
+        *comparison.notices,
+    )
+    unique = tuple(dict.fromkeys(notices))
+    return Findings(study, comparison.baseline, found, comparison.index, unique, waterfall)
 
 
 def describe(study: Study) -> Findings:
@@ -63,6 +108,48 @@ def explain(study: Study, effect: Effect) -> Finding:
     difference, notices = check_sides(baseline.side(), other.side())
     attribution = attribute(baseline, other, effect, difference)
     return Finding(effect, difference, attribution, (*notices, *_gaps(baseline, other)))
+
+
+def _waterfall(
+    study: Study, rungs: Sequence[RecordedMode], known: Sequence[Finding]
+) -> Ladder | None:
+    """None without rungs, or if their times are not all of the same work."""
+    series = {one.mode: one for one in study.series}
+    made = {(one.effect.baseline, one.effect.mode): one for one in known}
+    findings = [
+        made.get((upper.name, lower.name))
+        or explain(study, measure_effect(series[upper.name], series[lower.name]))
+        for upper, lower in pairwise(rungs)
+    ]
+    effects = [finding.effect for finding in findings]
+    if len({effect.unit for effect in effects}) != 1 or any(e.mean_pct is None for e in effects):
+        return None
+    top, bottom = effects[0], effects[-1]
+    steps, total_ns = [], 0.0
+    for (upper, lower), finding in zip(pairwise(rungs), findings, strict=True):
+        effect, interval = finding.effect, finding.effect.mean_pct_ci
+        cost_ns, per_pct = effect.baseline_mean_ns - effect.mean_ns, -effect.baseline_mean_ns / 100
+        total_ns += cost_ns
+        steps.append(
+            Step(
+                label=_label(upper, lower, finding),
+                finding=finding,
+                cost_ns=cost_ns,
+                cost_ns_ci=(interval[1] * per_pct, interval[0] * per_pct) if interval else None,
+                cost_pct=100 * cost_ns / bottom.mean_ns,
+                total_ns=total_ns,
+                total_pct=100 * total_ns / bottom.mean_ns,
+            )
+        )
+    ends = top.baseline, top.baseline_mean_ns, bottom.mode, bottom.mean_ns
+    return Ladder(top.workload, top.unit, *ends, tuple(steps))
+
+
+def _label(upper: RecordedMode, lower: RecordedMode, finding: Finding) -> str:
+    before, after = acting_in(upper), acting_in(lower)
+    if before == after and finding.difference and finding.difference.changes:
+        return finding.difference.summary  # another variant, PCID or SMT
+    return label_step(before, after)
 
 
 def _gaps(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources", nargs="+", metavar="[LABEL=]SOURCE", help="a recording or a timing file"
     )
     parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
+    parser.add_argument("--ladder", action="store_true", help="price each step from mode to mode")
     add_output_arguments(parser)
     add_timing_arguments(parser)
 
@@ -28,4 +29,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     sources = [parse_source(word) for word in args.sources]
     drop_to_caller(path for _, path in sources)
-    show_comparison(compare_modes(load_study(sources, timing_options(args)), args.baseline), args)
+    study = load_study(sources, timing_options(args))
+    show_comparison(compare_modes(study, args.baseline, ladder=args.ladder), args)
