@@ -2,12 +2,11 @@
 
 import argparse
 import dataclasses
-import importlib
-import os
-import sys
 from pathlib import Path
 
+from kerntax.cli.writing import STANDARD_STREAM, check_output, say, write_text
 from kerntax.errors import InputError
+from kerntax.privileges import drop_to_caller
 from kerntax.render import terminal
 from kerntax.render.flame import (
     render_differential,
@@ -17,14 +16,17 @@ from kerntax.render.flame import (
 )
 from kerntax.render.flame.captions import change, summary
 from kerntax.render.flame.wording import amount, percent
-from kerntax.render.text import printable
 from kerntax.stacks.files import STANDARD_INPUT, read_profile
 from kerntax.stacks.perf_data import is_perf_folder
 from kerntax.stacks.profile import Profile
 from kerntax.stacks.shares import thunk_shares, truncated_share
 
-KINDS = ("cpu", "tax", "offcpu", "slowest")
-STANDARD_OUTPUT = Path("-")
+KINDS = {
+    "cpu": "sample in --passes",
+    "tax": "--passes bare,ledger,tax, and with calibration",
+    "offcpu": "offcpu in --passes",
+    "slowest": "--tick, and sample in --passes",
+}
 
 _CALLERS_SHOWN = 5
 _EXAMPLES = """\
@@ -71,7 +73,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    _check_output(args.output, args.source)
+    drop_to_caller([args.source, *([Path(args.diff)] if args.diff else [])])
+    check_output(args.output, [args.source])
     if args.event and _is_recording(args.source) and not args.diff:
         raise InputError(f"{args.source} is a recording, and --event is for perf's files.")
     if args.mode is not None and not _is_recording(args.source) and args.source.exists():
@@ -88,7 +91,7 @@ def execute(args: argparse.Namespace) -> None:
             text = render_folded_pair(*drawn)
         else:
             text = render_differential(*drawn, scale=scale)
-    _write(args.output, text if text.endswith("\n") or not text else f"{text}\n")
+    write_text(args.output, text)
     _tell(drawn, args.output)
 
 
@@ -98,10 +101,14 @@ def _is_recording(source: Path) -> bool:
 
 def _load(source: Path, args: argparse.Namespace) -> dict[str, Profile]:
     if _is_recording(source):
-        recorded = importlib.import_module("kerntax.stacks.recorded")
-        modes: dict[str, Profile] = recorded.load_profiles(source, args.kind)
+        # Loading pandas takes longer than drawing most files.
+        from kerntax.stacks.recorded import load_profiles
+
+        modes = load_profiles(source, args.kind, whole_tax=args.diff is not None)
         if not modes:
-            raise InputError(f"{source} has no {args.kind} stacks. Record it again with that pass.")
+            raise InputError(
+                f"{source} has no {args.kind} stacks. Record it again with {KINDS[args.kind]}."
+            )
         return modes
     if args.kind != "cpu":
         raise InputError(f"--kind {args.kind} needs a recording, and {source} is not one.")
@@ -119,7 +126,7 @@ def _choose(modes: dict[str, Profile], args: argparse.Namespace) -> Profile:
     chosen = next((mode for mode in modes if mode != baseline), baseline)
     if len(modes) > 1:
         others = ", ".join(mode for mode in modes if mode != chosen)
-        _say(f"Drawing mode {chosen}. Choose another with --mode: {others}.")
+        say(f"Drawing mode {chosen}. Choose another with --mode: {others}.")
     return modes[chosen]
 
 
@@ -135,11 +142,11 @@ def _pair(modes: dict[str, Profile], profile: Profile, args: argparse.Namespace)
         raise InputError("Standard input can be read only once. Give one side as a file.")
     if recording and source != STANDARD_INPUT and not source.exists():
         raise InputError(f"{source} is neither a file nor one of the modes: {', '.join(modes)}.")
-    _check_output(args.output, source)
+    check_output(args.output, [source])
     others = _load(source, args)
     baseline = next(iter(others.values()))
     if len(others) > 1:
-        _say(f"The baseline is {baseline.mode}, the first mode of {source}.")
+        say(f"The baseline is {baseline.mode}, the first mode of {source}.")
     if baseline.mode != profile.mode:
         return [baseline, profile]
     return [
@@ -148,67 +155,26 @@ def _pair(modes: dict[str, Profile], profile: Profile, args: argparse.Namespace)
     ]
 
 
-def _check_output(output: Path, source: Path) -> None:
-    if output == STANDARD_OUTPUT:
-        return
-    if output.is_dir():
-        raise InputError(f"{output} is a folder. Give -o the name of a file.")
-    if not output.parent.is_dir():
-        raise InputError(f"{output.parent} is not a folder. Create it, or give -o another place.")
-    if not output.is_file():
-        return
-    if source == STANDARD_INPUT:
-        same = os.path.samestat(os.fstat(sys.stdin.fileno()), output.stat())
-    elif source.is_dir():  # of a recording's files, only pictures of it may be replaced
-        inside = output.resolve().is_relative_to(source.resolve())
-        same = inside and output.resolve().suffix not in (".svg", ".folded")
-    else:
-        same = source.exists() and output.samefile(source)
-    if same:
-        raise InputError(f"{output} is an input, and would be lost. Give -o another name.")
-
-
-def _write(output: Path, text: str) -> None:
-    content = text.encode()
-    if output == STANDARD_OUTPUT:
-        sys.stdout.buffer.write(content)
-    elif output.exists() and not output.is_file():  # a pipe or a device must not be replaced
-        output.write_bytes(content)
-    else:
-        target = output.resolve()
-        partial = target.with_name(f".kerntax-{os.urandom(6).hex()}.partial")
-        try:
-            with partial.open("xb") as stream:
-                stream.write(content)
-            partial.replace(target)
-        except OSError as error:
-            raise InputError(f"cannot write {output}: {error.strerror}") from error
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def _say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
-
-
 def _tell(drawn: list[Profile], output: Path) -> None:
     """Say what was drawn, on standard error, since the picture may be on standard output."""
     out = terminal.console(stderr=True)
     terminal.print_notices(out, dict.fromkeys(n for profile in drawn for n in profile.notices))
+    for note in dict.fromkeys(note for profile in drawn for note in profile.notes):
+        say(note)
     for profile in drawn:
         cut = truncated_share(profile)
         short = f"; {percent(cut)} in stacks cut short" if cut else ""
-        _say(f"{profile.mode}: {summary(profile)}{short}")
+        say(f"{profile.mode}: {summary(profile)}{short}")
         for thunk in thunk_shares(profile):
             weight = amount(thunk.weight, profile.unit)
-            _say(f"  {thunk.mitigation}: {percent(thunk.share)}, {weight} ({thunk.basis}), under")
+            say(f"  {thunk.mitigation}: {percent(thunk.share)}, {weight} ({thunk.basis}), under")
             for caller in thunk.callers[:_CALLERS_SHOWN]:
-                _say(f"    {percent(caller.share):>6}  {caller.name}")
+                say(f"    {percent(caller.share):>6}  {caller.name}")
             if len(thunk.callers) > _CALLERS_SHOWN:
-                _say(f"            {len(thunk.callers) - _CALLERS_SHOWN:,} more")
+                say(f"            {len(thunk.callers) - _CALLERS_SHOWN:,} more")
     if len(drawn) > 1:
-        _say(f"Change: {change(*drawn)}")
+        say(f"Change: {change(*drawn)}")
     if any(map(truncated_share, drawn)):
-        _say("For whole stacks: -fno-omit-frame-pointer, --sampler perf or --call-graph dwarf.")
-    if output != STANDARD_OUTPUT:
-        _say(f"Wrote {output}")
+        say("For whole stacks: -fno-omit-frame-pointer, --sampler perf or --call-graph dwarf.")
+    if output != STANDARD_STREAM:
+        say(f"Wrote {output}")

@@ -46,7 +46,7 @@ class Profile:
     Weights are finite and not negative. `unit` is `ns` for time, which is per run unless
     `per_run` is false, or else a file's own unit, such as `samples` or `cycles`. `samples` counts
     what was taken in all runs, and `truncated` is the weight of the stacks that were cut short;
-    either is None where the source does not say.
+    either is None where the source does not say. `notes` say what the weights mean.
     """
 
     title: str
@@ -57,6 +57,7 @@ class Profile:
     truncated: float | None = None
     notices: tuple[Notice, ...] = ()
     per_run: bool = True
+    notes: tuple[str, ...] = ()
 
     @property
     def total(self) -> float:

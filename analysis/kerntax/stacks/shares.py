@@ -69,6 +69,15 @@ def kind_shares(profile: Profile) -> tuple[Share, ...]:
     return _ranked(weights, profile.total)
 
 
+def leaf_shares(profile: Profile) -> tuple[Share, ...]:
+    """The weight of each leaf's name, largest first."""
+    weights: defaultdict[str, float] = defaultdict(float)
+    for stack, weight in profile.weights.items():
+        if weight:
+            weights[stack[-1].name if stack else UNKNOWN] += weight
+    return _ranked(weights, profile.total)
+
+
 def truncated_share(profile: Profile) -> float | None:
     """The fraction of the weight whose stacks were cut short, if that is known."""
     total = profile.total

@@ -136,6 +136,11 @@ def with_transitions(
     ]
 
 
+def is_in_interrupt(stack: Stack) -> bool:
+    """Whether the leaf ran on the way out of a hardware interrupt."""
+    return any(f.kind == "kernel" and _INTERRUPT_TAIL.match(f.name) for f in stack[-5:])
+
+
 def _describe(stack: Stack) -> tuple[str, bool, str, str, bool]:
     """The leaf, its mode, the innermost user frame, and how the kernel was entered from it."""
     inside = [frame.name for frame in stack if frame.kind == "kernel"]
@@ -145,8 +150,7 @@ def _describe(stack: Stack) -> tuple[str, bool, str, str, bool]:
         door = "syscall"
     elif any(map(_FAULT_DOOR.match, inside[:3])):
         door = "fault"
-    in_interrupt = any(map(_INTERRUPT_TAIL.match, inside[-5:]))
-    return stack[-1].name, stack[-1].kind == "kernel", site, door, in_interrupt
+    return stack[-1].name, stack[-1].kind == "kernel", site, door, is_in_interrupt(stack)
 
 
 def _reopens(symbols: "pd.Series[str]") -> np.ndarray:

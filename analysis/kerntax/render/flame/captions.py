@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from kerntax.render.flame import paint
 from kerntax.render.flame.wording import amount, name, percent
 from kerntax.render.text import printable
-from kerntax.stacks.profile import NS_PER_RUN, Profile
-from kerntax.stacks.shares import kind_shares, thunk_shares, truncated_share
+from kerntax.stacks.profile import NS_PER_RUN, TRANSITIONS, Profile
+from kerntax.stacks.shares import kind_shares, leaf_shares, thunk_shares, truncated_share
 
+_LABELS_SHOWN = 5
 _KINDS = {
     "user": ("user1", "user"),
     "kernel": ("kernel1", "kernel"),
@@ -45,6 +46,8 @@ def change(baseline: Profile, other: Profile) -> str:
 def kind_legend(profile: Profile) -> list[Key]:
     """Each kind of code and each mitigation, with its share."""
     shares = {part.name: part.share for part in kind_shares(profile)}
+    if shares.keys() == {"transition"} and not _has_masked_code(profile):
+        return _labelled_legend(profile)
     return [
         Key(colour, f"{label} {percent(shares[kind])}")
         for kind, (colour, label) in _KINDS.items()
@@ -52,6 +55,16 @@ def kind_legend(profile: Profile) -> list[Key]:
     ] + [
         Key(paint.mitigation_class(part.mitigation), f"{part.mitigation} ≥ {percent(part.share)}")
         for part in thunk_shares(profile)
+    ]
+
+
+def _labelled_legend(profile: Profile) -> list[Key]:
+    """Where every stack ends in a label, such as `[syscall: read]`, the largest labels' shares."""
+    shares = [f"{name(part.name)} {percent(part.share)}" for part in leaf_shares(profile)]
+    used = {frame.kind for stack in profile.weights for frame in stack}
+    return [
+        *(Key(*_KINDS[kind]) for kind in ("user", "kernel") if kind in used),
+        *(Key("transition", text) for text in shares[:_LABELS_SHOWN]),
     ]
 
 
@@ -76,7 +89,7 @@ def mitigation_summary(profile: Profile) -> str:
 
 def notes(profiles: Sequence[Profile]) -> list[str]:
     """What a reader must know before trusting the picture."""
-    lines = []
+    lines = [printable(note) for note in dict.fromkeys(n for p in profiles for n in p.notes)]
     if len(profiles) > 1:
         lines.append(
             "Colour is the change of a frame with all that it calls. "
@@ -87,7 +100,7 @@ def notes(profiles: Sequence[Profile]) -> list[str]:
             "A mitigation's share is a lower bound: it counts only samples in its own symbols, "
             "not inlined code or the mispredictions that follow."
         )
-    if any(part.name == "transition" for profile in profiles for part in kind_shares(profile)):
+    if any(map(_has_masked_code, profiles)):
         lines.append(
             "A timer cannot sample entry, exit or switch code. Frames such as [syscall exit] hold "
             "the samples that piled up where interrupts reopened."
@@ -101,6 +114,10 @@ def notes(profiles: Sequence[Profile]) -> list[str]:
         )
         lines.append(f"Stacks cut short: {', '.join(parts)}.{remedy * any(s for _, s in cut)}")
     return lines
+
+
+def _has_masked_code(profile: Profile) -> bool:
+    return any(stack and stack[-1].name in TRANSITIONS for stack in profile.weights)
 
 
 def warnings(profiles: Sequence[Profile]) -> list[str]:

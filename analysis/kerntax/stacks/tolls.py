@@ -1,0 +1,95 @@
+"""What one crossing into the kernel costs, to weigh the stacks of the tax pass."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from kerntax.accounting.breakdown import break_down
+from kerntax.accounting.differences import Sample, difference
+from kerntax.accounting.prices import round_prices
+from kerntax.findings import explain
+from kerntax.recording import RecordedMode
+from kerntax.recording.tick_times import series_of
+from kerntax.statistics import measure_effect
+from kerntax.study import Study
+from kerntax.timing import TimingOptions
+
+CROSSINGS = ("syscall", "fault", "mm switch", "thread switch")
+
+_PRICES = {"syscall": "syscall_entry", "fault": "fault_entry", "thread switch": "thread_switch"}
+
+
+@dataclass(frozen=True)
+class Tolls:
+    """The weight of one of each of `CROSSINGS`. One that is left out weighs nothing."""
+
+    title: str
+    each_ns: Mapping[str, float]
+    notes: tuple[str, ...]
+
+
+def whole_tolls(mode: RecordedMode) -> Tolls | None:
+    """All that entering and leaving costs, without the work inside. None without calibration."""
+    prices = round_prices(mode.calibration())
+    if prices.empty:
+        return None
+    each_ns = {crossing: float(prices[price].median()) for crossing, price in _PRICES.items()}
+    states = break_down(mode).states
+    switches = states[(states["kind"] == "switch") & (states["name"] == "mm")]
+    if switches["count"].sum():
+        each_ns["mm switch"] = float(switches["corrected_ns"].sum() / switches["count"].sum())
+    each_ns = {crossing: cost for crossing, cost in each_ns.items() if cost > 0}
+    note = f"Each crossing weighs its whole cost, not a difference: {_listed(each_ns)}."
+    return Tolls("Cost of entering the kernel", each_ns, (note, *_unpriced(mode)))
+
+
+def extra_tolls(baseline: RecordedMode, mode: RecordedMode) -> Tolls | None:
+    """What each crossing costs more than in `baseline`, where that is more than noise."""
+    sides = [round_prices(side.calibration())[list(_PRICES.values())] for side in (baseline, mode)]
+    if any(prices.empty for prices in sides):
+        return None
+    change = difference(*map(_sample, sides), by_boot=False)
+    margin = change.margin(change.replicates)
+    each_ns = {
+        crossing: float(change.delta[column])
+        for column, crossing in enumerate(_PRICES)
+        if change.delta[column] > (0 if margin is None else margin[column])
+    }
+    if all(len(side.runs_of("ledger")) for side in (baseline, mode)):
+        each_ns.pop("thread switch", None)
+        each_ns |= _costlier_switches(baseline, mode)
+    same = [crossing for crossing in CROSSINGS if crossing not in each_ns]
+    note = f"Each crossing weighs what it costs more than in {baseline.name}: {_listed(each_ns)}."
+    if same:
+        note += f" No rise was measured for: {', '.join(same)}."
+    return Tolls("Extra cost of entering the kernel", each_ns, (note, *_unpriced(mode)))
+
+
+def _sample(prices: pd.DataFrame) -> Sample:
+    return Sample(prices.index.to_frame(index=False), prices.to_numpy())
+
+
+def _costlier_switches(baseline: RecordedMode, mode: RecordedMode) -> dict[str, float]:
+    options = TimingOptions()
+    series = series_of(baseline, options), series_of(mode, options)
+    finding = explain(Study(series, (baseline, mode), options), measure_effect(*series))
+    return {
+        f"{cause.name} switch": cause.each_ns
+        for cause in finding.attribution.causes
+        if cause.kind == "switch"
+        and cause.each_ns is not None
+        and cause.each_ns > 0
+        and (cause.delta_ns_ci is None or cause.delta_ns_ci[0] * cause.delta_ns_ci[1] > 0)
+    }
+
+
+def _listed(each_ns: Mapping[str, float]) -> str:
+    parts = [f"{name} {each_ns[name]:,.0f} ns" for name in CROSSINGS if name in each_ns]
+    return ", ".join(parts) or "nothing"
+
+
+def _unpriced(mode: RecordedMode) -> tuple[str, ...]:
+    if len(mode.runs_of("ledger")):
+        return ()
+    return ("Switches of address space are left out: only a ledger pass can time them.",)
