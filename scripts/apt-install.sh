@@ -10,7 +10,7 @@ own_policy=$policy.before-kerntax
 servers=
 for package; do
 	case $package in
-	nginx | memcached) servers="$servers $package" ;;
+	nginx | memcached | prometheus) servers="$servers $package" ;;
 	esac
 done
 
