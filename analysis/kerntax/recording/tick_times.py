@@ -1,14 +1,31 @@
 """A recorded mode's tick times, from the pass that disturbed them least."""
 
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
 import pandas as pd
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.recording.modes import RecordedMode
 from kerntax.series import Series
-from kerntax.timing import TimingOptions
+from kerntax.timing import TimingOptions, parse_log
 
 PROBE_TICKS = ("syscall", "uprobe", "usdt")
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedTicks:
+    """The ticks that the runs of a pass reported.
+
+    One process may hold several benchmark runs. It is still one `run`, whose `tick` counts through
+    them all; `benchmark`, `map`, `logged_tick` and `timestamp_ns` are as in the log.
+    """
+
+    ticks: pd.DataFrame
+    aligned: bool | None
+    notices: tuple[Notice, ...]
 
 
 def timing_pass(mode: RecordedMode) -> str:
@@ -18,20 +35,60 @@ def timing_pass(mode: RecordedMode) -> str:
     return next(name for name in (best, "sample", "ledger", *sorted(present)) if name in present)
 
 
-def tick_times(mode: RecordedMode, pass_name: str) -> pd.DataFrame:
+def log_format(mode: RecordedMode) -> str | None:
+    """The FORMAT of `--tick log:FORMAT`, or None for any other source."""
+    source, _, rest = (mode.first.manifest.tick or "").partition(":")
+    return rest.partition(":")[0] if source == "log" else None
+
+
+def logged_ticks(
+    mode: RecordedMode, pass_name: str, options: TimingOptions | None = None
+) -> LoggedTicks:
+    """For a pass that has runs. Of `options`, only what a file may leave open is used."""
+    given = options or TimingOptions()
+    return _read_logs(mode, pass_name, TimingOptions(given.column, given.unit, given.decimal))
+
+
+@lru_cache(maxsize=8)
+def _read_logs(mode: RecordedMode, pass_name: str, options: TimingOptions) -> LoggedTicks:
+    tables, stated = [], set()
+    notices: dict[str, Notice] = {}  # the first of each kind, or every run would repeat it
+    for run, entry in mode.runs_of(pass_name).to_dict("index").items():
+        recording = mode.parts[entry["part"]].recording
+        file = entry["tick_log"] if isinstance(entry["tick_log"], str) else entry["output"]
+        data, name = recording.tick_log(entry["own_run"]), str(recording.path / file)
+        for number, one in enumerate(parse_log(data, log_format(mode), name=name, options=options)):
+            tables.append(one.ticks.assign(run=run, benchmark=number, map=one.workload))
+            stated.add(one.aligned)
+            notices = {notice.code: notice for notice in one.notices} | notices
+    ticks = pd.concat(tables, ignore_index=True).rename(columns={"tick": "logged_tick"})
+    ticks = ticks.astype({"map": "category", "timestamp_ns": np.float64})
+    aligned = stated.pop() if len(stated) == 1 else None
+    numbered = ticks.assign(tick=ticks.groupby("run").cumcount())
+    return LoggedTicks(numbered, aligned, tuple(notices.values()))
+
+
+def tick_times(
+    mode: RecordedMode, pass_name: str, options: TimingOptions | None = None
+) -> pd.DataFrame:
     """`run`, `tick` and `time_ns` in one pass. Without --tick, a whole run is one tick."""
     if mode.first.manifest.tick_type is None:
         return mode.runs_of(pass_name).reset_index().assign(tick=0)[["run", "tick", "time_ns"]]
+    if log_format(mode) is not None and len(mode.runs_of(pass_name)):
+        return logged_ticks(mode, pass_name, options).ticks[["run", "tick", "time_ns"]]
     return mode.ticks(pass_name)[["run", "tick", "time_ns"]]
 
 
 def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
     """The times to compare."""
     pass_name = timing_pass(mode)
-    ticks = tick_times(mode, pass_name)
+    ticks = tick_times(mode, pass_name, options)
     if ticks.empty:
         raise InputError(f"{mode.name} has no tick within its runs: record with another --tick")
-    notices = []
+    notices, aligned = [], None
+    if log_format(mode) is not None:
+        logged = logged_ticks(mode, pass_name, options)
+        notices, aligned = list(logged.notices), logged.aligned
     if pass_name not in ("bare", "ticks"):
         message = (
             f"{mode.name} has no bare pass, so its times include the probes of the {pass_name} "
@@ -40,5 +97,5 @@ def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
         notices.append(Notice("no-bare-pass", message))
     runs = mode.runs_of(pass_name)[["boot", "pair", "ops"]]
     return options.apply(
-        Series(mode.name, mode.workload, mode.name, ticks, runs, None, (*notices,))
+        Series(mode.name, mode.workload, mode.name, ticks, runs, aligned, (*notices,))
     )

@@ -1,0 +1,117 @@
+"""The ledger of each tick."""
+
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kerntax.accounting.breakdown import OFF_CPU_KINDS
+from kerntax.accounting.prices import round_prices
+from kerntax.accounting.totals import batches
+from kerntax.recording import RecordedMode
+from kerntax.recording.format import WAIT_KINDS
+from kerntax.ticks.overlap import divide
+from kerntax.ticks.placement import windows
+from kerntax.ticks.probe_costs import KEY, event_prices, switch_costs
+from kerntax.ticks.results import TickLedger
+
+_WORDS = ["kind", "name", "other"]
+_States = dict[tuple[str, str, str], int]
+
+
+@lru_cache(maxsize=2)
+def tick_ledger(mode: RecordedMode) -> TickLedger | None:
+    """None without a ledger pass, or if none of its ticks has a place on the clock."""
+    return divide_ledger(mode, windows(mode, "ledger"))
+
+
+def divide_ledger(mode: RecordedMode, ticks: pd.DataFrame) -> TickLedger | None:
+    """The ledger of each row of `ticks`, which has the columns of `windows`."""
+    if ticks.empty:
+        return None
+    ticks = ticks.reset_index(drop=True)
+    rounds = round_prices(mode.calibration())
+    prices = rounds.median() if len(rounds) else None
+    exact = mode.first.manifest.tick_type != "log"
+    states: _States = {}
+    tables = []
+    for batch in batches(mode):
+        own, ledger = ticks[ticks["run"].isin(batch)], mode.ledger(batch)
+        if len(own) and len(ledger):
+            tables.append(_sum_batch(ledger, own, prices, states, exact))
+    if not sum(map(len, tables)):
+        return None
+    rows = pd.concat(tables, ignore_index=True)
+    names = pd.DataFrame(list(states), columns=_WORDS).astype("category")
+    state = rows.pop("state").to_numpy()
+    for place, column in enumerate(_WORDS, start=2):
+        rows.insert(place, column, names[column].array.take(state))
+
+    dropped = rows["kind"] == "lost"
+    probes = (rows["time_ns"] - rows["corrected_ns"]).where(rows["own"], 0)
+    ticks = ticks.assign(
+        time_ns=ticks["end_ns"] - ticks["start_ns"],
+        probe_ns=np.bincount(rows["at"], probes, len(ticks)),
+        lost=np.bincount(rows["at"], dropped, len(ticks)) > 0,
+    )
+    return TickLedger(ticks, rows, prices is not None, exact)
+
+
+def _sum_batch(
+    ledger: pd.DataFrame,
+    ticks: pd.DataFrame,
+    prices: "pd.Series[float] | None",
+    states: _States,
+    exact: bool,
+) -> pd.DataFrame:
+    # Another thread's wait is not work that the tick could have waited for.
+    resting = ledger["kind"].isin(OFF_CPU_KINDS) & (ledger["kind"] != "lost")
+    ledger = ledger[~resting | ledger["thread"].isin(ticks["thread"].unique())]
+    key = ledger.groupby(KEY, observed=True, sort=False).ngroup().to_numpy()
+    keys = ledger[KEY].iloc[np.unique(key, return_index=True)[1]].reset_index(drop=True)
+    keys = keys.astype(dict.fromkeys(_WORDS, str))
+    state = _numbered(
+        keys.assign(other=keys["other"].where(keys["kind"].isin(WAIT_KINDS), "")), states
+    )
+
+    pieces = divide(ledger, ticks)
+    key = key[pieces.row]
+    count = ledger["count"].to_numpy()[pieces.row]
+    # A log's boundaries are unknown to the probes, so a row of many events may cross one.
+    count = count * np.where(exact | (count <= 1), pieces.first, pieces.share)
+    time_ns = ledger["time_ns"].to_numpy()[pieces.row] * pieces.share
+    unit = ticks.index.to_numpy()[pieces.tick] * 2 + pieces.own
+    columns = {"unit": unit, "state": state[key], "count": count, "time_ns": time_ns}
+    if prices is None:
+        return _summed(pd.DataFrame(columns).assign(corrected_ns=time_ns))
+
+    each = event_prices(keys, ledger, prices)
+    probes = ledger["probes"].to_numpy()[pieces.row] * pieces.share
+    corrected = time_ns + count * each["event_ns"].to_numpy()[key]
+    corrected += probes * each["probe_ns"].to_numpy()[key]
+    corrected -= switch_costs(keys, key, unit, count, probes, prices)
+    moved = count * each["around_ns"].to_numpy()[key]
+    some = moved != 0
+    around = {"unit": unit[some], "state": _numbered(each, states)[key[some]], "count": 0.0}
+    return _summed(
+        pd.concat(
+            [
+                pd.DataFrame(columns).assign(corrected_ns=corrected),
+                pd.DataFrame(around).assign(time_ns=0.0, corrected_ns=moved[some]),
+            ]
+        )
+    )
+
+
+def _numbered(table: pd.DataFrame, states: _States) -> NDArray[np.int64]:
+    listed = zip(table["kind"], table["name"], table["other"], strict=True)
+    return np.array([states.setdefault(state, len(states)) for state in listed], np.int64)
+
+
+def _summed(pieces: pd.DataFrame) -> pd.DataFrame:
+    sums = pieces.groupby(["unit", "state"]).sum().reset_index()
+    unit = sums.pop("unit")
+    sums.insert(0, "at", unit // 2)
+    sums.insert(1, "own", unit % 2 == 1)
+    return sums
