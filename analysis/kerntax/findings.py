@@ -56,6 +56,7 @@ class Ladder:
     bottom: str
     bottom_ns: float
     steps: tuple[Step, ...]
+    emulated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +143,8 @@ def _waterfall(
             )
         )
     ends = top.baseline, top.baseline_mean_ns, bottom.mode, bottom.mean_ns
-    return Ladder(top.workload, top.unit, *ends, tuple(steps))
+    emulated = any(machine.emulated for mode in rungs for machine in mode.side().machines)
+    return Ladder(top.workload, top.unit, *ends, tuple(steps), emulated)
 
 
 def _label(upper: RecordedMode, lower: RecordedMode, finding: Finding) -> str:

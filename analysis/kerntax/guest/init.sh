@@ -47,6 +47,10 @@ if [ -n "$modules" ] && ! [ "$modules" -ef "/lib/modules/$release" ]; then
 	mkdir -p "/lib/modules/$release"
 	mount --bind "$modules" "/lib/modules/$release"
 fi
+# The host's config of this release may be another build's. Its /boot may also be closed to us.
+config=/boot/config-$release
+{ mkdir -p /boot && rm -f "$config" && echo >"$config"; } || mount -t tmpfs tmpfs /boot
+cat $home/config >"$config" 2>/dev/null || rm "$config"
 hostname "$hostname"
 ip link set lo up || true
 cd "$working_dir"

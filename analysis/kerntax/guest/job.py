@@ -14,7 +14,7 @@ from kerntax.guest import initramfs
 # The programs that init.sh calls, besides the shell's builtins.
 APPLETS = (
     *("cat", "hostname", "ip", "ln", "mkdir", "mkfifo", "mount"),
-    *("pivot_root", "poweroff", "sync"),
+    *("pivot_root", "poweroff", "rm", "sync"),
 )
 
 
@@ -26,6 +26,7 @@ def write(
     release: str,
     modules: Path | None,
     heartbeat_s: int,
+    config: Path | None = None,
 ) -> None:
     """Fill `folder`, so that its init runs `command` the way a child of ours would run."""
     for name in ("bin", "guest", "proc", "reply"):
@@ -35,6 +36,8 @@ def write(
         (folder / "bin" / applet).symlink_to("../busybox")
     (folder / "init").write_bytes(files("kerntax.guest").joinpath("init.sh").read_bytes())
     (folder / "init").chmod(0o755)
+    if config:
+        shutil.copyfile(config, folder / "config")
 
     settings = {
         "output_dir": output_dir,

@@ -48,14 +48,7 @@ def command(
     accel: Literal["kvm", "tcg"],
 ) -> list[str]:
     """A machine with no network or disk, whose console is standard output. It ends on a panic."""
-    ours = ["console=ttyS0", "earlyprintk=serial", "panic=-1", "oops=panic"]
-    if accel == "tcg":
-        ours += emulated_clock_arguments(Path("/proc/cpuinfo").read_text())
-    line = " ".join([*ours, *kernel_arguments])
-    if len(os.fsencode(line)) > MAX_COMMAND_LINE_BYTES:
-        raise InputError(
-            f"the kernel takes at most {MAX_COMMAND_LINE_BYTES} bytes of arguments: use fewer"
-        )
+    line = command_line(kernel_arguments, accel)
     return [
         executable(),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
@@ -64,6 +57,19 @@ def command(
         *("-m", f"{options.memory_mb}M", "-serial", "stdio"),
         *("-kernel", str(image), "-initrd", str(initramfs), "-append", line),
     ]
+
+
+def command_line(kernel_arguments: Sequence[str], accel: Literal["kvm", "tcg"]) -> str:
+    """The kernel's whole command line."""
+    ours = ["console=ttyS0", "earlyprintk=serial", "panic=-1", "oops=panic"]
+    if accel == "tcg":
+        ours += emulated_clock_arguments(Path("/proc/cpuinfo").read_text())
+    line = " ".join([*ours, *kernel_arguments])
+    if len(os.fsencode(line)) > MAX_COMMAND_LINE_BYTES:
+        raise InputError(
+            f"the kernel takes at most {MAX_COMMAND_LINE_BYTES} bytes of arguments: use fewer"
+        )
+    return line
 
 
 def emulated_clock_arguments(host_cpuinfo: str) -> list[str]:

@@ -78,6 +78,7 @@ def boot(
             release=kernel.release,
             modules=initramfs.build(kernel, scratch / "initramfs"),
             heartbeat_s=max(1, min(MAX_HEARTBEAT_S, int(options.hang_timeout_s / 5))),
+            config=kernel.config,
         )
         log = console_log or scratch / "console.log"
         guest = _Guest(kernel, kernel_arguments, output_dir, options, on_line, scratch, log)

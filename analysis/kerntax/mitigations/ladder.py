@@ -2,11 +2,19 @@
 
 from collections.abc import Set
 
+from kerntax.errors import InputError
 from kerntax.machine import Machine
 from kerntax.mitigations.boots import TARGETS, boot_modes_in_force
 from kerntax.mitigations.detect import assess
 from kerntax.mitigations.model import State
-from kerntax.mitigations.modes import DEFAULT, Mode, parse_mode
+from kerntax.mitigations.modes import (
+    DEFAULT,
+    PARAMETERS,
+    RUNTIME_MODES,
+    Mode,
+    own_parts,
+    parse_mode,
+)
 from kerntax.mitigations.switches import way_off
 from kerntax.mitigations.table import MITIGATIONS
 
@@ -45,6 +53,44 @@ def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
         rungs.append("+".join(parts))
     rungs.append("+".join(["off", *kept]))
     return tuple(parse_mode(rung) for rung in dict.fromkeys(rungs))
+
+
+def first_rungs(start: Mode) -> tuple[Mode, ...]:
+    """The modes of a ladder's first boot: `start`, and then without each of its run-time parts."""
+    if "off" in start.name.split("+"):
+        raise InputError(f"a ladder ends at off, so it cannot start from {start.name}")
+    own = own_parts(start)
+    booted = [
+        _own_text(part, own[part]) if part in own else part
+        for part in start.name.split("+")
+        if part not in (DEFAULT, *RUNTIME_MODES)
+    ]
+    rest = (start.runtime[:kept] for kept in reversed(range(len(start.runtime))))
+    return start, *(parse_mode("+".join([*booted, *parts]) or DEFAULT) for parts in rest)
+
+
+def plan_ladder_from(start: Mode, machine: Machine) -> tuple[Mode, ...]:
+    """The ladder of a `machine` that was booted in the mode `start`.
+
+    The user's own kernel arguments stay on every rung, but `off` has none that set a mitigation.
+    """
+    own = own_parts(start)
+    neutral = {
+        name: kept
+        for name, arguments in own.items()
+        if (kept := tuple(a for a in arguments if a.partition("=")[0] not in PARAMETERS))
+    }
+    *between, last = plan_ladder(machine)
+
+    def carrying(parts: dict[str, tuple[str, ...]], rung: Mode) -> Mode:
+        return parse_mode("+".join([*(_own_text(*part) for part in parts.items()), rung.text]))
+
+    lower = [*(carrying(own, rung) for rung in between[1:]), carrying(neutral, last)]
+    return *first_rungs(start), *lower
+
+
+def _own_text(name: str, arguments: tuple[str, ...]) -> str:
+    return f"{name}={' '.join(arguments)}"
 
 
 def label_step(before: Set[str], after: Set[str]) -> str:

@@ -77,6 +77,11 @@ def parse_mode(text: str) -> Mode:
     return Mode(full_name, tuple(arguments), tuple(n for n in names if n in RUNTIME_MODES), text)
 
 
+def own_parts(mode: Mode) -> dict[str, tuple[str, ...]]:
+    """The kernel arguments of each `NAME='kernel arguments'` in a mode."""
+    return {name: _own_arguments(name, own) for name, own in _parts(mode.text) if own is not None}
+
+
 def _parts(text: str) -> list[tuple[str, str | None]]:
     parts: list[tuple[str, str | None]] = []
     for piece in text.split("+"):

@@ -10,6 +10,7 @@ from rich.text import Text
 from kerntax.accounting.causes import Attribution, Cause
 from kerntax.findings import Finding, Findings
 from kerntax.render import sentences as words
+from kerntax.render.ladder import print_ladder
 from kerntax.render.terminal import print_notices, table
 from kerntax.render.text import duration, printable
 from kerntax.statistics import Effect
@@ -28,6 +29,7 @@ def print_comparison(out: Console, findings: Findings, *, everything: bool = Fal
     for finding in findings.comparisons:
         if not several or finding.difference:
             print_finding(out, finding, named=several, everything=everything)
+    print_ladder(out, findings.ladder)
     print_notices(out, findings.notices)
 
 

@@ -1,12 +1,13 @@
 """The documents of `--json`. Scripts depend on these keys: add to them, never rename one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 
 import pandas as pd
 
 from kerntax.accounting.breakdown import Breakdown
-from kerntax.findings import Finding, Findings
+from kerntax.findings import Finding, Findings, Ladder
+from kerntax.mitigations.schedule import Boot
 from kerntax.notices import Notice
 
 Document = dict[str, object]
@@ -23,7 +24,29 @@ def comparison_document(findings: Findings) -> Document:
         "warnings": warning_list(findings.notices),
         "index": [asdict(entry) for entry in findings.index],
         "comparisons": [finding_document(finding) for finding in findings.comparisons],
+        "ladder": findings.ladder and _ladder(findings.ladder),
     }
+
+
+def _ladder(ladder: Ladder) -> Document:
+    steps = []
+    for step in ladder.steps:
+        figures = {key: value for key, value in vars(step).items() if key != "finding"}
+        steps.append({**figures, "comparison": finding_document(step.finding)})
+    return {**vars(ladder), "steps": steps}
+
+
+def boots_document(commands: Mapping[Boot, str], last: str) -> Document:
+    """For `run --ladder` without a guest."""
+    boots = [
+        {
+            "modes": [mode.name for mode in boot.modes],
+            "kernel_arguments": list(boot.kernel_arguments),
+            "command": command,
+        }
+        for boot, command in commands.items()
+    ]
+    return {"boots": boots, "compare": last}
 
 
 def finding_document(finding: Finding) -> Document:

@@ -1,0 +1,89 @@
+"""A ladder in the terminal: the boots to make, and the waterfall that they give."""
+
+from collections.abc import Mapping
+
+from rich.console import Console, NewLine
+
+from kerntax.findings import Ladder, Step
+from kerntax.mitigations.schedule import Boot
+from kerntax.render import sentences as words
+from kerntax.render.terminal import table
+from kerntax.render.text import duration, printable
+
+_BAR_WIDTH = 16
+_CAUSES_SHOWN = 3
+
+
+def print_boots(out: Console, commands: Mapping[Boot, str], last: str) -> None:
+    """What to do in each boot, and `last` after them all. Commands are never wrapped."""
+    out.print(
+        f"The ladder takes {len(commands)} boots. Give each its own arguments in place of those of "
+        "the boot before, and leave the rest of the kernel's command line as it is. kerntax "
+        "changes no boot setting."
+    )
+    for boot, command in commands.items():
+        out.print(f"\nBoot {boot.number}: {printable(boot.name)}", style="bold")
+        arguments = " ".join(boot.kernel_arguments) or "(none)"
+        out.print(printable(f"  arguments: {arguments}"), soft_wrap=True)
+        out.print(printable(f"  then run:  {command}"), soft_wrap=True)
+    out.print(f"\nAfterwards: {printable(last)}", soft_wrap=True)
+
+
+def print_ladder(out: Console, ladder: Ladder | None) -> None:
+    """The waterfall, then each step's largest causes."""
+    if ladder is None:
+        return
+    title = (
+        f"Ladder: {duration(ladder.top_ns)} per {ladder.unit} in {ladder.top}, "
+        f"{duration(ladder.bottom_ns)} in {ladder.bottom}"
+    )
+    out.print(printable(title) + (" (emulated times)" if ladder.emulated else ""), style="bold")
+    rows = table("turned off", "price", "±", "price", "in all", "", left=(0, 5))
+    for step in ladder.steps:
+        rows.add_row(
+            printable(step.label),
+            duration(step.cost_ns),
+            words.plus_minus(step.cost_ns_ci),
+            words.percent(step.cost_pct),
+            words.percent(step.total_pct),
+            _bar(ladder, step, "#" if out.options.ascii_only else "█"),
+        )
+    out.print(rows)
+    out.print(
+        printable(f"Percentages are of the time in {ladder.bottom}. ")
+        + "A price holds with those above it already off.",
+    )
+    out.print(NewLine(), end="")
+    for step in ladder.steps:
+        out.print(printable(f"{step.label} ({step.finding.effect.mode}): {_causes(step)}"))
+    out.print()
+
+
+def _bar(ladder: Ladder, step: Step, block: str) -> str:
+    """From the total before the step to the total after it; `?` for a step within the noise."""
+    totals = [0, *(one.total_ns for one in ladder.steps)]
+    scale = _BAR_WIDTH / ((max(totals) - min(totals)) or 1)
+    ends = (step.total_ns - step.cost_ns, step.total_ns)
+    start, end = sorted(round((total - min(totals)) * scale) for total in ends)
+    return " " * min(start, _BAR_WIDTH - 1) + (block if _is_clear(step) else "?") * max(
+        end - start, 1
+    )
+
+
+def _is_clear(step: Step) -> bool:
+    return step.finding.effect.verdict in ("slower", "faster")
+
+
+def _causes(step: Step) -> str:
+    if not _is_clear(step):
+        within = step.finding.effect.verdict == "no-difference"
+        return "within 1% of the step before" if within else "not told apart from noise"
+    sure = [
+        cause
+        for cause in step.finding.attribution.causes
+        if cause.delta_ns_ci and min(-end * step.cost_ns for end in cause.delta_ns_ci) > 0
+    ]
+    listed = ", ".join(
+        f"{words.cause_name(cause)} {duration(-cause.delta_ns)}" for cause in sure[:_CAUSES_SHOWN]
+    )
+    return f"CPU time per run in {listed}" if listed else "no single cause stands out of the noise"
