@@ -130,6 +130,13 @@ __noinline int send_span(struct thread *t, __u64 key, __u64 amount, __u32 count,
 	return 0;
 }
 
+static __always_inline void increase(struct cell *cell, __u64 amount, __u32 count, __u32 probes)
+{
+	cell->amount += amount;
+	cell->count += count;
+	cell->probes += probes;
+}
+
 __noinline int add_to_cell(struct thread *t, __u64 key, __u64 amount, __u32 count, __u32 probes)
 {
 	struct cell *cell;
@@ -143,9 +150,7 @@ __noinline int add_to_cell(struct thread *t, __u64 key, __u64 amount, __u32 coun
 		if (!cell)
 			return 0;
 	}
-	cell->amount += amount;
-	cell->count += count;
-	cell->probes += probes;
+	increase(cell, amount, count, probes);
 	return 0;
 }
 
@@ -154,9 +159,13 @@ static __always_inline void book(struct thread *t, __u64 key, __u64 until_ns, __
 				 __u32 probes)
 {
 	__u64 time_ns = until_ns > t->at.since_ns ? until_ns - t->at.since_ns : 0;
+	struct cell *cell = hinted_cell(t, key);
 
+	/* Under return thunks a call costs more than all of this, so the usual case makes none. */
 	if (t->at.spanning)
 		send_span(t, key, time_ns, count, probes);
+	else if (cell)
+		increase(cell, time_ns, count, probes);
 	else
 		add_to_cell(t, key, time_ns, count, probes);
 	t->at.since_ns += time_ns;

@@ -139,6 +139,7 @@ static __always_inline void begin_irq(struct cpu_state *cpu, __u32 actor)
 {
 	cpu->irq = actor;
 	cpu->irq_flushes = 0;
+	cpu->flush_taken = false;
 	cpu->irq_start_ns = cpu->slot ? bpf_ktime_get_ns() : 0;
 }
 
@@ -214,12 +215,10 @@ int on_softirq_exit(__u64 *args)
 	return on_softirq_edge(EVENT_SOFTIRQ_END, args[0]);
 }
 
-SEC("raw_tp/tlb_flush")
-int on_tlb_flush(__u64 *args)
+static __always_inline int on_flush(struct cpu_state *cpu, __u64 *args)
 {
-	struct cpu_state *cpu = only_value(&cpus);
 	struct event e = { .type = EVENT_FLUSH, .name = args[0] & 0x7f };
-	struct thread *t = cpu ? thread_in(cpu->slot) : NULL;
+	struct thread *t = thread_in(cpu->slot);
 
 	if (!t)
 		return 0;
@@ -240,6 +239,34 @@ int on_tlb_flush(__u64 *args)
 	return 0;
 }
 
+/*
+ * Sending a shootdown is traced with interrupts on, so another CPU's shootdown can arrive inside
+ * this program, and the kernel then skips it. Its twin takes what it has not.
+ */
+SEC("raw_tp/tlb_flush")
+int on_tlb_flush(__u64 *args)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (!cpu || !cpu->slot)
+		return 0;
+	cpu->flush_taken = true;
+	return on_flush(cpu, args);
+}
+
+SEC("raw_tp/tlb_flush")
+int on_tlb_flush_again(__u64 *args)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+	bool taken;
+
+	if (!cpu || !cpu->irq || args[0] == TLB_REASON_IPI_SENT)
+		return 0;
+	taken = cpu->flush_taken;
+	cpu->flush_taken = false;
+	return taken ? 0 : on_flush(cpu, args);
+}
+
 /* Unlike sched_wakeup, this always runs in the waker's context. */
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *args)
@@ -254,6 +281,22 @@ int on_waking(__u64 *args)
 	return 0;
 }
 
+/* `e` is stamped. */
+static __always_inline void switch_in(struct cpu_state *cpu, __u32 slot, struct event *e,
+				      struct task_struct *previous)
+{
+	struct thread *t = traced_in(slot);
+
+	cpu->slot = t ? slot : 0;
+	if (!t)
+		return;
+	e->type = EVENT_SWITCH_IN;
+	e->flags = 0;
+	e->name = bpf_get_smp_processor_id();
+	e->value = previous ? task_actor(cpu, previous) : ACTOR_NONE;
+	submit_stamped(t, e);
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *args)
 {
@@ -261,11 +304,16 @@ int on_switch(__u64 *args)
 	struct task_struct *next = (struct task_struct *)args[2];
 	struct cpu_state *cpu = only_value(&cpus);
 	__u32 next_slot = slot_of(next);
-	struct thread *leaving, *arriving;
 	bool preempted = args[0];
+	struct thread *leaving;
 	struct event e = {};
 
-	if (!cpu || !(cpu->slot | next_slot))
+	if (!cpu)
+		return 0;
+	if (cpu->task != (__u64)prev && !cpu->slot && traced(prev))
+		count_loss(LOSS_SWITCHES, 1);
+	cpu->task = (__u64)next;
+	if (!(cpu->slot | next_slot))
 		return 0;
 	stamp(&e);
 	leaving = thread_in(cpu->slot);
@@ -279,16 +327,36 @@ int on_switch(__u64 *args)
 		e.value = task_actor(cpu, next);
 		submit_stamped(leaving, &e);
 	}
-	arriving = traced_in(next_slot);
-	cpu->slot = arriving ? next_slot : 0;
-	if (arriving) {
-		e.type = EVENT_SWITCH_IN;
-		e.flags = 0;
-		e.name = bpf_get_smp_processor_id();
-		e.value = task_actor(cpu, prev);
-		submit_stamped(arriving, &e);
-	}
+	switch_in(cpu, next_slot, &e, prev);
 	return 0;
+}
+
+/*
+ * Without these two, the scheduler's time counts as the syscall's that slept. After an IBPB it
+ * runs cold, which on some CPUs costs more than the barrier. Not every kernel has them.
+ */
+SEC("raw_tp/sched_entry_tp")
+int on_schedule_entry(void *ctx)
+{
+	return submit_to_running(EVENT_SCHEDULE_BEGIN, 0, 0);
+}
+
+SEC("raw_tp/sched_exit_tp")
+int on_schedule_exit(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct cpu_state *cpu = only_value(&cpus);
+
+	/* Some kernels do not report every switch. A thread of ours then arrives here, from nobody.
+	 */
+	if (cpu && cpu->task != (__u64)task && !cpu->slot) {
+		struct event e = {};
+
+		cpu->task = (__u64)task;
+		stamp(&e);
+		switch_in(cpu, slot_of(task), &e, NULL);
+	}
+	return submit_to_running(EVENT_SCHEDULE_END, 0, 0);
 }
 
 #endif

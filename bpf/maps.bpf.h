@@ -43,6 +43,7 @@ struct position {
 	bool spanning;	  /* time is sent span by span, because it may cross a tick boundary */
 	bool switched_in; /* and not known yet to have switched address space */
 	bool in_fault;
+	bool in_scheduler;
 
 	__u32 fault_state;
 	__u32 fault_probes;

@@ -39,10 +39,12 @@ enum switch_name {
 	SWITCH_MM,
 	SWITCH_THREAD,
 	SWITCH_OUT,
+	SWITCH_SCHEDULE, /* the scheduler's time before and after the switch itself */
 };
 
 /* TLB names are the kernel's flush reasons, and one of ours for the interrupt. */
 #define TLB_REASON_SWITCH 0
+#define TLB_REASON_IPI_SENT 4
 #define TLB_SHOOTDOWN 0xff
 
 enum runqueue_name {
@@ -91,6 +93,7 @@ enum loss {
 	LOSS_THREADS,  /* threads beyond --max-threads */
 	LOSS_DEFERRED, /* events beyond what one interrupted probe can hold back */
 	LOSS_NAMES,    /* failed updates of the `actors` map */
+	LOSS_SWITCHES, /* stretches in which a thread ran without our having seen it arrive */
 	LOSS_COUNT,
 };
 
@@ -102,6 +105,8 @@ struct cpu_state {
 	__u64 irq_start_ns;
 	__u32 irq_flushes;
 	__u32 softirq; /* the actor of the softirq being handled */
+	__u64 task;    /* the address of the task that the last switch we saw brought in */
+	__u64 flush_taken;
 	__u64 lost[LOSS_COUNT];
 	__u32 known_actors[KNOWN_ACTORS];
 };

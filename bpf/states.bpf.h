@@ -15,6 +15,8 @@ enum event_type {
 	EVENT_FLUSH,	  /* name: the reason; value: pages */
 	EVENT_SWITCH_OUT, /* value: the next task's actor */
 	EVENT_SWITCH_IN,  /* value: the previous task's actor; name: the CPU */
+	EVENT_SCHEDULE_BEGIN,
+	EVENT_SCHEDULE_END,
 	EVENT_END,
 };
 
@@ -24,11 +26,19 @@ enum event_type {
 #define TO_SLEEP 0x20
 #define TO_UNTRACED 0x40
 
+/* What the thread is doing, under any softirq and the scheduler. */
+static __always_inline __u32 own_state(struct thread *t)
+{
+	return t->at.in_fault ? t->at.fault_state : t->at.task_state;
+}
+
 static __always_inline __u32 running_state(struct thread *t)
 {
 	if (t->at.softirq_state)
 		return t->at.softirq_state;
-	return t->at.in_fault ? t->at.fault_state : t->at.task_state;
+	if (t->at.in_scheduler)
+		return STATE(KIND_SWITCH, 0, SWITCH_SCHEDULE);
+	return own_state(t);
 }
 
 static __always_inline void name_fault(struct thread *t, enum fault_name name)
@@ -48,10 +58,14 @@ static __always_inline void release_fault_time(struct thread *t)
 /* Book the time up to `now_ns` to whatever the thread is running. */
 __noinline int run_until(struct thread *t, __u64 now_ns)
 {
+	__u32 state;
+
 	if (!t)
 		return 0;
-	if (!t->at.in_fault || t->at.softirq_state || t->at.spanning) {
-		book(t, key_of(t, running_state(t), 0), now_ns, 0, 1);
+	state = running_state(t);
+	if (KEY_KIND(state) != KIND_FAULT || t->at.spanning) {
+		book(t, key_of(t, state, KEY_KIND(state) == KIND_SWITCH ? own_state(t) : 0), now_ns,
+		     0, 1);
 		return 0;
 	}
 	if (now_ns > t->at.since_ns) {
@@ -77,6 +91,7 @@ __noinline int end_fault(struct thread *t, __u32 name, __u64 now_ns)
 static __always_inline void run_to_top_level(struct thread *t, __u64 now_ns)
 {
 	t->at.softirq_state = 0;
+	t->at.in_scheduler = false;
 	if (t->at.in_fault)
 		end_fault(t, FAULT_OTHER, now_ns);
 	else
@@ -143,7 +158,7 @@ __noinline int wait_until(struct thread *t, __u64 now_ns, __u32 previous)
 
 static __always_inline __u64 switch_key(struct thread *t, enum switch_name name)
 {
-	return key_of(t, STATE(KIND_SWITCH, 0, name), running_state(t));
+	return key_of(t, STATE(KIND_SWITCH, 0, name), own_state(t));
 }
 
 static __always_inline bool is_switch_flush(const struct event *e)
@@ -200,9 +215,16 @@ static __always_inline void advance(struct thread *t, const struct event *e)
 		wait_until(t, e->time_ns, e->value);
 		t->at.switched_in = true;
 		break;
+	case EVENT_SCHEDULE_BEGIN:
+	case EVENT_SCHEDULE_END:
+		run_until(t, e->time_ns);
+		t->at.in_scheduler = e->type == EVENT_SCHEDULE_BEGIN;
+		break;
 	case EVENT_END:
 		if (t->at.off_cpu)
 			wait_until(t, e->time_ns, ACTOR_NONE);
+		else if (t->at.in_scheduler)
+			run_until(t, e->time_ns);
 		else
 			run_to_top_level(t, e->time_ns);
 		break;
@@ -359,8 +381,8 @@ static __always_inline bool apply_plain_syscall(struct thread *t, const struct e
 	__u32 next = t->at.base_state;
 
 	if (has_deferred(t) || t->at.switched_in || t->at.in_fault || t->at.softirq_state ||
-	    e->boundary != t->at.boundary || e->time_ns >= t->at.slice_end_ns ||
-	    e->time_ns < t->at.since_ns)
+	    t->at.in_scheduler || e->boundary != t->at.boundary ||
+	    e->time_ns >= t->at.slice_end_ns || e->time_ns < t->at.since_ns)
 		return false;
 	ending = hinted_cell(t, key_of(t, t->at.task_state, 0));
 	if (!ending)

@@ -4,3 +4,6 @@ ROOT := $(abspath ../..)
 BUILD ?= $(ROOT)/build
 OUT := $(BUILD)/programs
 include $(ROOT)/tools/programs.mk
+
+# Without a C library, so that no 32-bit one has to be installed.
+$(OUT)/i386: PROGRAM_FLAGS += -m32 -nostdlib -ffreestanding -fno-stack-protector -fno-pie -no-pie

@@ -26,12 +26,20 @@ struct plan {
 	int done;
 };
 
+/* The calibration's error is part of every interval, so it too must shrink as runs are added. */
+static int calibration_rounds(const struct plan *plan)
+{
+	if (!plan->options->calibrate)
+		return 0;
+	return plan->rounds < LEAST_CALIBRATION_ROUNDS ? LEAST_CALIBRATION_ROUNDS : plan->rounds;
+}
+
 static int total_steps(const struct plan *plan)
 {
 	const struct options *o = plan->options;
 
 	return o->mode_count * (o->warmup + plan->rounds * __builtin_popcount(o->passes)) +
-	       (o->calibrate ? CALIBRATION_ROUNDS : 0);
+	       calibration_rounds(plan);
 }
 
 static void run_shuffled(struct plan *plan, unsigned int passes, int round)
@@ -66,13 +74,15 @@ static int rounds_that_fit(int made, int64_t took_ns)
 {
 	int64_t fit = TIME_FOR_ROUNDS_NS * made / took_ns;
 
+	if (fit < made)
+		fit = made;
 	return fit < LEAST_ROUNDS ? LEAST_ROUNDS : fit > MOST_ROUNDS ? MOST_ROUNDS : fit;
 }
 
 /* Calibration is spread between the rounds, so that it meets the same spells of noise. */
 static void calibrate_up_to(struct plan *plan, int *made, int wanted)
 {
-	for (; plan->options->calibrate && *made < wanted; ++*made) {
+	for (; *made < wanted; ++*made) {
 		progress(plan->done++, total_steps(plan), "calibrating");
 		calibration_round(plan->options, *made);
 		fail_if_interrupted();
@@ -96,11 +106,9 @@ void rounds_record(const struct options *o)
 		rounds_ns += now_ns() - start_ns;
 		if (!o->runs)
 			plan.rounds = rounds_that_fit(round + 1, rounds_ns);
-		if (round + 1 < plan.rounds)
-			calibrate_up_to(&plan, &calibrations,
-					1 + round * CALIBRATION_ROUNDS / (plan.rounds - 1));
+		calibrate_up_to(&plan, &calibrations,
+				(round + 1) * calibration_rounds(&plan) / plan.rounds);
 	}
-	calibrate_up_to(&plan, &calibrations, CALIBRATION_ROUNDS);
 	progress(plan.done, plan.done, "done");
 	progress_end();
 }

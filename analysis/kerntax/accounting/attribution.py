@@ -9,7 +9,7 @@ import pandas as pd
 from kerntax.accounting.breakdown import OFF_CPU_KINDS
 from kerntax.accounting.causes import MAX_SHARE_MARGIN, Attribution, Basis, Cause, Interval
 from kerntax.accounting.differences import Difference, Floats, Sample, difference
-from kerntax.accounting.totals import ModeTotals, totals_of
+from kerntax.accounting.totals import ModeTotals, alike, totals_of
 from kerntax.guards import Difference as ModeDifference
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import WAIT_KINDS
@@ -36,6 +36,7 @@ def attribute(
         samples = [_bare_sample(mode, baseline, effect) for mode in modes]
         return _cpu_time(difference(*samples, by_boot=effect.independent == "boot"), other)
 
+    totals = alike(totals)
     states = pd.concat([side.accounts.states[["kind", "name"]] for side in totals])
     states = states.drop_duplicates(ignore_index=True)
     samples = [
@@ -93,8 +94,13 @@ def _ledger_sample(
     own = pd.MultiIndex.from_frame(accounts.states[["kind", "name"]])
     merge = np.eye(len(states))[pd.MultiIndex.from_frame(states).get_indexer(own)]
     serving = merge * (accounts.states["role"] == "server").to_numpy()[:, None]
+    # The scheduler's time has no count of its own: its events are the switches.
+    counting = merge.copy()
+    counting[own.isin([("switch", "mm"), ("switch", "thread")])] += pd.MultiIndex.from_frame(
+        states
+    ).isin([("switch", "schedule")])
     times = np.hstack([merge, 0 * merge, serving])
-    values = accounts.time_ns @ times + accounts.count @ np.hstack([0 * merge, merge, 0 * merge])
+    values = accounts.time_ns @ times + accounts.count @ np.hstack([0 * merge, counting, 0 * merge])
     events = np.einsum("rsp,sq->rqp", accounts.events, times, optimize=True)
     return Sample(
         mode.runs_of("ledger"),
@@ -192,10 +198,11 @@ class _Changes:
         split = bool(before or after) or self.same_command
         sure = split and margin is not None and abs(costlier_ns) > float(margin)
         sure = sure and kind not in WAIT_KINDS
+        runs_cold = kind in ("user", "syscall", "fault", "softirq") or name == "schedule"
         return Cause(
             kind=kind,
             name=name,
-            mitigations=self.differs.suspects(kind, name) if sure else (),
+            mitigations=self._suspects(kind, name) if sure else (),
             basis=_basis(kind, name),
             baseline_count=before if counted else None,
             count=after if counted else None,
@@ -205,10 +212,13 @@ class _Changes:
             costlier_events_ns=costlier_ns if split else None,
             each_ns=costlier_ns / after if before and after else None,
             server_delta_ns=float(changes.delta[server]) if self.has_server else None,
-            likely=self._refill()
-            if sure and kind in ("user", "syscall", "fault", "softirq")
-            else (),
+            likely=self._refill() if sure and runs_cold else (),
         )
+
+    def _suspects(self, kind: str, name: str) -> tuple[str, ...]:
+        # The scheduler's time surrounds both kinds of switch, and holds the end of each.
+        names = ("mm", "thread") if (kind, name) == ("switch", "schedule") else (name,)
+        return tuple(dict.fromkeys(m for one in names for m in self.differs.suspects(kind, one)))
 
     def _refill(self) -> tuple[str, ...]:
         return tuple(

@@ -43,6 +43,17 @@ def reduce_ledger(ledger: pd.DataFrame, unit: str = "run") -> pd.DataFrame:
     return totals.astype(dict.fromkeys((*STATE, "other"), str))
 
 
+def has_scheduler(totals: pd.DataFrame) -> bool:
+    """Whether the kernel had the tracepoints that set the scheduler's time apart."""
+    return bool(_is(totals, "switch", "schedule").any())
+
+
+def without_scheduler(totals: pd.DataFrame) -> pd.DataFrame:
+    """The ledger as a kernel without those tracepoints books it, to compare with one."""
+    apart = _is(totals, "switch", "schedule")
+    return pd.concat([totals[~apart], _surroundings(totals[apart])], ignore_index=True)
+
+
 def accounts_of(totals: pd.DataFrame, units: Sequence[int], unit: str = "run") -> Accounts:
     """From `reduce_ledger`'s result."""
     rows = totals.rename(columns={unit: "unit"})
@@ -118,9 +129,11 @@ def _priced(rows: pd.DataFrame) -> list[pd.DataFrame]:
     received = rows["count"].where(_is(rows, "tlb", "shootdown"), 0).groupby(rows["unit"]).sum()
     sent = senders["count"].groupby(senders["unit"]).sum()
     waits = senders["count"] * senders["unit"].map((received / sent).clip(upper=1).fillna(0))
+    # Where the scheduler's time is measured, the switch is part of it.
+    scheduler = ("switch", "schedule") if has_scheduler(rows) else None
     return [
         _book(switches, thread_switch=switches["count"]),
-        _book(_surroundings(switches), thread_switch=-switches["count"]),
+        _book(_surroundings(switches), scheduler, thread_switch=-switches["count"]),
         _book(senders, shootdown_wait=waits),
         _book(_surroundings(senders), shootdown_wait=-waits, shootdown_probes=-waits),
     ]

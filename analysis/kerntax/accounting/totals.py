@@ -1,11 +1,17 @@
 """A recorded mode's ledger, summed for each run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import pandas as pd
 
-from kerntax.accounting.corrections import Accounts, accounts_of, reduce_ledger
+from kerntax.accounting.corrections import (
+    Accounts,
+    accounts_of,
+    has_scheduler,
+    reduce_ledger,
+    without_scheduler,
+)
 from kerntax.accounting.prices import round_prices
 from kerntax.recording import RecordedMode
 
@@ -19,6 +25,17 @@ class ModeTotals:
     rows: pd.DataFrame
     accounts: Accounts
     prices: pd.DataFrame
+
+
+def alike(totals: list[ModeTotals]) -> list[ModeTotals]:
+    """The totals of several kernels, with only the states that all of them can tell apart."""
+    if len({has_scheduler(one.rows) for one in totals}) < 2:
+        return totals
+    return [
+        replace(one, rows=rows, accounts=accounts_of(rows, list(one.accounts.units)))
+        for one in totals
+        for rows in [without_scheduler(one.rows)]
+    ]
 
 
 def batches(mode: RecordedMode) -> list[list[int]]:

@@ -17,6 +17,7 @@ LOSSES = {
     "threads": "threads that were never traced (raise --max-threads)",
     "nested_events": "interrupts that came faster than the probes could book them",
     "names": "names of other tasks",
+    "switches": "context switches that the kernel did not report, and what followed them",
     "recursion_misses": "events that interrupted their own probe",
     "ticks": "ticks that the markers wrote too fast, or never finished",
     "mappings": "reports of mapped files, so some frames have no name",

@@ -22,7 +22,7 @@
 #define CHUNKS 5
 #define CHUNK_NS (500 * MICROSECOND)
 #define PACED_ITERATIONS 12
-#define WORKING_SET_ROUNDS 3 /* they only bound an estimate, and there are many of them */
+#define WORKING_SET_PERIOD 4 /* in rounds: these loops are many, and only bound an estimate */
 
 static const int working_set_pages[] = { 16, 64, 256, 1024, 4096 };
 
@@ -165,15 +165,18 @@ static void measure(const struct options *o, const struct loop *loop, struct set
 	}
 }
 
-static void measure_all(const struct options *o, bool traced, int round)
+static void measure_all(const struct options *o, bool traced, bool backwards, int round)
 {
 	json_auto_t *lost = json_object();
 
 	if (traced)
 		probes_attach(PASS_LEDGER, add_to_totals);
-	for (const struct loop *loop = loops; loop < loops + loop_count; loop++)
+	for (size_t i = 0; i < loop_count; i++) {
+		const struct loop *loop = &loops[backwards ? loop_count - 1 - i : i];
+
 		if (!traced || loop->flags & LOOP_TRACED)
 			measure(o, loop, (struct setting){ .traced = traced }, round);
+	}
 	if (traced)
 		probes_detach(lost);
 }
@@ -191,9 +194,11 @@ static void measure_working_sets(const struct options *o, int round)
 void calibration_round(const struct options *o, int round)
 {
 	check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the calibration's processes");
-	measure_all(o, round % 2, round);
-	measure_all(o, !(round % 2), round);
-	if (round % (CALIBRATION_ROUNDS / WORKING_SET_ROUNDS + 1) == 0)
+	/* Mirrored, so that the loops that matter most meet their twins before the noise changes.
+	 */
+	measure_all(o, round % 2, true, round);
+	measure_all(o, !(round % 2), false, round);
+	if (round % WORKING_SET_PERIOD == 0 && round < LEAST_CALIBRATION_ROUNDS)
 		measure_working_sets(o, round);
 	check(prctl(PR_SET_CHILD_SUBREAPER, 0), "stop adopting processes");
 	store_sync();

@@ -4,7 +4,7 @@
 
 #include "options.h"
 
-#define CALIBRATION_ROUNDS 11
+#define LEAST_CALIBRATION_ROUNDS 11
 
 void calibration_round(const struct options *options, int round);
 

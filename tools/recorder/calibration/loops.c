@@ -315,15 +315,16 @@ static int64_t run_shootdown(long iterations)
 	return time_ns[1] - time_ns[0];
 }
 
+/* Those whose error counts most come first. */
 const struct loop loops[] = {
+	{ "process_ping_pong", LOOP_TRACED | LOOP_WORKING_SET, start_echo_process, run_ping_pong },
 	{ "syscall", LOOP_TRACED | LOOP_WORKING_SET, NULL, run_syscall },
 	{ "fault", LOOP_TRACED, NULL, run_fault },
-	{ "irq", LOOP_TRACED | LOOP_PACED, make_timers, run_irq },
-	{ "pipe", LOOP_TRACED, make_pipes, run_pipe },
 	{ "thread_ping_pong", LOOP_TRACED, start_echo_thread, run_ping_pong },
-	{ "process_ping_pong", LOOP_TRACED | LOOP_WORKING_SET, start_echo_process, run_ping_pong },
-	{ "switch", 0, start_yielder, run_switch },
+	{ "pipe", LOOP_TRACED, make_pipes, run_pipe },
 	{ "shootdown", LOOP_TRACED | LOOP_TWO_CPUS, start_spinner, run_shootdown },
+	{ "irq", LOOP_TRACED | LOOP_PACED, make_timers, run_irq },
+	{ "switch", 0, start_yielder, run_switch },
 	{ "store_load", 0, NULL, run_store_load },
 	{ "work", LOOP_WORKING_SET, NULL, run_work },
 };

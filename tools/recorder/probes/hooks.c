@@ -47,6 +47,14 @@ static void by_section(struct bpf_program *program)
 	keep(bpf_program__attach(program), program);
 }
 
+static void if_present(struct bpf_program *program)
+{
+	struct bpf_link *link = bpf_program__attach(program);
+
+	if (link || errno != ENOENT)
+		keep(link, program);
+}
+
 static void on_vectors(struct bpf_program *program, const char *edge)
 {
 	for (size_t i = 0; i < COUNT_OF(vectors); i++) {
@@ -113,8 +121,11 @@ static const struct hook hooks[] = {
 
 	{ "on_exit", IN(PASS_LEDGER), by_section },
 	{ "on_switch", IN(PASS_LEDGER), by_section },
+	{ "on_schedule_exit", IN(PASS_LEDGER), if_present },
+	{ "on_schedule_entry", IN(PASS_LEDGER), if_present },
 	{ "on_waking", IN(PASS_LEDGER), by_section },
 	{ "on_tlb_flush", IN(PASS_LEDGER), by_section },
+	{ "on_tlb_flush_again", IN(PASS_LEDGER), by_section },
 	/* Exits come before entries, so that no CPU is left believing it is in an interrupt. */
 	{ "on_irq_exit", IN(PASS_LEDGER), on_irq_exits },
 	{ "on_vector_entry", IN(PASS_LEDGER), on_irq_entries },

@@ -14,8 +14,8 @@
 
 #define LAST_SWITCH_WAIT_NS (2 * SECOND)
 
-static const char *const loss_names[LOSS_COUNT] = { "events",  "spans",		"records",
-						    "threads", "nested_events", "names" };
+static const char *const loss_names[LOSS_COUNT] = { "events",	     "spans", "records", "threads",
+						    "nested_events", "names", "switches" };
 
 static struct kerntax_bpf *bpf;
 static struct ring_buffer *rings;
@@ -171,7 +171,9 @@ static void count_losses(json_t *lost)
 		if (bpf_program__autoload(program))
 			check(bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes),
 			      "read a program's recursion misses");
-		misses += info.recursion_misses;
+		/* These two stand in for each other. */
+		if (program != bpf->progs.on_tlb_flush && program != bpf->progs.on_tlb_flush_again)
+			misses += info.recursion_misses;
 	}
 	add_loss(lost, "recursion_misses", misses - recursion_misses);
 	recursion_misses = misses;

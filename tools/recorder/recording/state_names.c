@@ -33,7 +33,7 @@ static const char *const recent_syscalls[] = {
 };
 
 static const char *const faults[] = { "minor", "major", "other" };
-static const char *const switches[] = { "mm", "thread", "out" };
+static const char *const switches[] = { "mm", "thread", "out", "schedule" };
 static const char *const softirqs[] = { "hi",	    "timer",   "net_tx", "net_rx",  "block",
 					"irq_poll", "tasklet", "sched",	 "hrtimer", "rcu" };
 static const char *const flushes[] = { "switch",
@@ -140,6 +140,11 @@ static char *name_text(uint64_t key)
 	default:
 		return listed(kind_names, KEY_KIND(key), "kind");
 	}
+}
+
+char *text_of_key(uint64_t key)
+{
+	return name_text(key);
 }
 
 static char *other_text(uint64_t key)

@@ -10,6 +10,8 @@ extern const char *const kind_names[];
 /* Indexes into the recording's names, for a cell's key. A bare state is a key too. */
 uint32_t name_of_key(uint64_t key);
 uint32_t other_of_key(uint64_t key);
+/* The name itself, where there is no recording. The caller frees it. */
+char *text_of_key(uint64_t key);
 
 /* What the BPF programs call this syscall in one ABI, or -1 if it has none of that name. */
 int syscall_by_name(const char *name, bool i386);
