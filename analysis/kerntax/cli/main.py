@@ -21,7 +21,9 @@ COMMANDS = {
     "compare": "say how much slower each mode is, and why",
     "ticks": "show tick times, and why the worst ticks were slow",
     "flame": "draw a flame graph",
+    "estimate": "predict the slowdown in a mode without running the workload there",
     "status": "show which mitigations are in force",
+    "top": "show live which processes enter the kernel most, and what that costs",
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pandas as pd
 
 from kerntax.accounting.breakdown import Breakdown
+from kerntax.estimate import Estimates
 from kerntax.findings import Finding, Findings, Ladder
 from kerntax.mitigations.schedule import Boot
 from kerntax.notices import Notice
@@ -47,6 +48,14 @@ def boots_document(commands: Mapping[Boot, str], last: str) -> Document:
         for boot, command in commands.items()
     ]
     return {"boots": boots, "compare": last}
+
+
+def estimate_document(result: Estimates) -> Document:
+    """For `estimate`."""
+    return {
+        "estimates": [asdict(one) for one in result.estimates],
+        "warnings": warning_list(result.notices),
+    }
 
 
 def finding_document(finding: Finding) -> Document:
