@@ -15,7 +15,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBS := -lbpf -lelf -lz -lzstd -ljansson -liberty -lpthread
 
 SOURCES := $(wildcard *.c */*.c)
-GENERATED := $(OBJ)/kerntax.skel.h $(OBJ)/syscalls_64.h $(OBJ)/syscalls_32.h
+GENERATED := $(OBJ)/kerntax.skel.h $(OBJ)/count.skel.h $(OBJ)/syscalls_64.h $(OBJ)/syscalls_32.h
 PLAIN := $(SOURCES:%.c=$(OBJ)/plain/%.o)
 SANITIZED := $(SOURCES:%.c=$(OBJ)/sanitized/%.o)
 
@@ -40,15 +40,15 @@ $(OBJ)/sanitized/%.o: %.c $(GENERATED) $(BOOT_MODES) usage.txt
 	$(CC) $(CFLAGS) $(SANITIZERS) $(WARNINGS) $(INCLUDES) -MMD -MP -c -o $@ $<
 
 # v3 has the atomic fetch-and-add. bpftool's linker drops the DWARF and keeps the BTF.
-$(OBJ)/kerntax.bpf.o: $(wildcard $(ROOT)/bpf/*.[ch])
+$(OBJ)/kerntax.bpf.o $(OBJ)/count.bpf.o: $(OBJ)/%.bpf.o: $(wildcard $(ROOT)/bpf/*.[ch])
 	@mkdir -p $(@D)
 	$(CLANG) -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_x86 \
 		-isystem /usr/include/$(shell $(CC) -print-multiarch) \
-		-c -o $@.full $(ROOT)/bpf/kerntax.bpf.c
+		-c -o $@.full $(ROOT)/bpf/$*.bpf.c
 	$(BPFTOOL) gen object $@ $@.full
 
-$(OBJ)/kerntax.skel.h: $(OBJ)/kerntax.bpf.o
-	$(BPFTOOL) gen skeleton $< name kerntax_bpf > $@
+$(OBJ)/kerntax.skel.h $(OBJ)/count.skel.h: $(OBJ)/%.skel.h: $(OBJ)/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 $(OBJ)/syscalls_%.h:
 	@mkdir -p $(@D)

@@ -1,6 +1,7 @@
 /* kerntax-record: run a workload in each mode, bare and traced, and write a recording. */
 #include <stdio.h>
 
+#include "count/serve.h"
 #include "machine.h"
 #include "messages.h"
 #include "probes/probes.h"
@@ -48,6 +49,8 @@ static void get_ready(void)
 int main(int argc, char **argv)
 {
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+	if (count_serve(argc, argv))
+		return 0;
 	options_parse(&options, argc, argv);
 	progress_init(options.progress_lines);
 	support_init();

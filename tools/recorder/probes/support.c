@@ -38,7 +38,8 @@ char *tracing_obstacle(void)
 			       "lockdown=integrity or without lockdown. " WITHOUT_PROBES);
 	if (access(BTF, R_OK))
 		return text_of("this kernel has no BTF (" BTF "): boot one built with "
-			       "CONFIG_DEBUG_INFO_BTF=y. " WITHOUT_PROBES);
+			       "CONFIG_DEBUG_INFO_BTF=y. `kerntax record --backend bcc` counts "
+			       "events without it, and " WITHOUT_PROBES);
 	return NULL;
 }
 

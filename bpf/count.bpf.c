@@ -1,0 +1,276 @@
+/* For `kerntax top`: count kernel transitions by process and cgroup, and read no clock. */
+#include "count.h"
+#include "kernel.h"
+
+#define MAX_ANCESTORS 32
+#define TLB_REASON_SWITCH 0
+#define TLB_REASON_IPI_SENT 4
+
+/* libbpf ignores what follows a triple underscore, so these add fields to those in kernel.h. */
+struct kernfs_node___count {
+	__u64 id;
+} relocated;
+
+struct cgroup_subsys_state___count {
+	struct cgroup___count *cgroup;
+	struct cgroup_subsys_state___count *parent;
+} relocated;
+
+struct cgroup___count {
+	struct cgroup_subsys_state___count self;
+	struct kernfs_node___count *kn;
+} relocated;
+
+struct css_set___count {
+	struct cgroup___count *dfl_cgrp;
+} relocated;
+
+struct task_struct___count {
+	int tgid;
+	struct task_struct *real_parent;
+	struct css_set___count *cgroups;
+} relocated;
+
+struct upid___count {
+	int nr;
+	void *ns;
+} relocated;
+
+#define more_of(task) ((struct task_struct___count *)(task))
+
+const volatile __u32 chosen_pid_count;
+const volatile __u64 chosen_cgroup;
+
+__s32 chosen_pids[MAX_CHOSEN_PIDS]; /* 0 once a process has ended, as its id may be reused */
+__u32 window;			    /* 0 while the probes go on or come off */
+__u32 pid_level;
+__u64 pid_namespace;
+
+struct cpu_notes {
+	struct count_key arriving; /* `window` is 0 if that task is not counted */
+	__u64 leaving;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu_notes);
+} count_cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} count_dropped SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); /* the recorder sizes it */
+	__type(key, struct count_key);
+	__type(value, struct counts);
+} count_rows SEC(".maps");
+
+static __always_inline void *first_of(void *map)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(map, &zero);
+}
+
+static __always_inline __u64 namespace_of(struct pid *pid, __u32 level)
+{
+	__u64 address = 0, namespace = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pid);
+	address += bpf_core_field_offset(struct pid, numbers);
+	address += level * bpf_core_type_size(struct upid);
+	address += bpf_core_field_offset(struct upid___count, ns);
+	bpf_probe_read_kernel(&namespace, sizeof(namespace), (void *)address);
+	return namespace;
+}
+
+/* A sibling namespace has the same level as ours, and other processes under our numbers. */
+static __always_inline __s32 process_id(struct task_struct *task)
+{
+	struct pid *pid;
+	__s32 number;
+
+	if (!pid_level || !task->pid)
+		return more_of(task)->tgid;
+	pid = task->group_leader->thread_pid;
+	number = pid_number(pid, pid_level);
+	return number && namespace_of(pid, pid_level) == pid_namespace ? number : PID_HIDDEN;
+}
+
+/* Not static, so that the verifier checks it once and not for each ancestor. */
+__noinline int is_chosen(__s32 pid)
+{
+	for (__u32 i = 0; i < chosen_pid_count && i < MAX_CHOSEN_PIDS; i++)
+		if (chosen_pids[i] == pid)
+			return true;
+	return false;
+}
+
+static __always_inline bool below_chosen_pid(struct task_struct *task)
+{
+	for (int i = 0; i < MAX_ANCESTORS; i++) {
+		__s32 pid = process_id(task);
+
+		if (pid <= 0)
+			return false;
+		if (is_chosen(pid))
+			return true;
+		task = more_of(task)->real_parent;
+	}
+	return false;
+}
+
+static __always_inline bool below_chosen_cgroup(struct cgroup___count *cgroup)
+{
+	for (int i = 0; i < MAX_ANCESTORS; i++) {
+		struct cgroup_subsys_state___count *parent = cgroup->self.parent;
+
+		if (cgroup->kn->id == chosen_cgroup)
+			return true;
+		if (!parent)
+			return false;
+		cgroup = parent->cgroup;
+	}
+	return false;
+}
+
+/* False if `task` is not to be counted now. */
+static __always_inline bool find_key(struct task_struct *task, struct count_key *key)
+{
+	struct cgroup___count *cgroup = more_of(task)->cgroups->dfl_cgrp;
+	__u32 now = ONCE(window);
+
+	if (!now || (chosen_pid_count && !below_chosen_pid(task)) ||
+	    (chosen_cgroup && !below_chosen_cgroup(cgroup)))
+		return false;
+	key->window = now;
+	key->cpu = bpf_get_smp_processor_id();
+	key->owner.cgroup = cgroup->kn->id;
+	key->owner.pid = process_id(task);
+	if (key->owner.pid > 0) {
+		__u64 *name = (__u64 *)task->group_leader->comm;
+
+		((__u64 *)key->owner.name)[0] = name[0];
+		((__u64 *)key->owner.name)[1] = name[1];
+	}
+	return true;
+}
+
+/* `counters` has a bit for each. Atomic, because an interrupt's probe can land in another's. */
+static __always_inline void add(struct count_key *key, __u32 counters)
+{
+	struct counts *row = bpf_map_lookup_elem(&count_rows, key);
+
+	if (!row) {
+		struct counts blank = {};
+
+		bpf_map_update_elem(&count_rows, key, &blank, BPF_NOEXIST);
+		row = bpf_map_lookup_elem(&count_rows, key);
+	}
+	if (!row) {
+		__u64 *dropped = first_of(&count_dropped);
+
+		if (dropped)
+			__sync_fetch_and_add(dropped, 1);
+		return;
+	}
+#pragma unroll
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		if (counters & 1 << i)
+			__sync_fetch_and_add(&row->of[i], 1);
+}
+
+static __always_inline int add_to_current(__u32 counters)
+{
+	struct count_key key = {};
+
+	if (find_key(bpf_get_current_task_btf(), &key))
+		add(&key, counters);
+	return 0;
+}
+
+SEC("raw_tp")
+int count_locate(void *ctx)
+{
+	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+
+	pid_level = pid->level;
+	pid_namespace = namespace_of(pid, pid_level);
+	return 0;
+}
+
+SEC("raw_tp/sys_enter")
+int count_syscall(void *ctx)
+{
+	return add_to_current(1 << COUNTER_SYSCALLS);
+}
+
+SEC("raw_tp/page_fault_user")
+int count_fault(void *ctx)
+{
+	return add_to_current(1 << COUNTER_FAULTS | 1 << COUNTER_USER_FAULTS);
+}
+
+SEC("tp_btf/page_fault_kernel")
+int count_kfault(__u64 *args)
+{
+	/* Somebody's stack walk that misses in an interrupt is not a fault of the task's. */
+	if (!(((struct pt_regs *)args[1])->eflags & EFLAGS_INTERRUPTS))
+		return 0;
+	return add_to_current(1 << COUNTER_FAULTS);
+}
+
+/* The recorder also attaches this to every irq_vectors entry that the kernel has. */
+SEC("raw_tp/irq_handler_entry")
+int count_irq(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	/* Around a syscall the saved registers hold its number. */
+	bool from_user = !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && (long)regs->orig_rax == -1;
+
+	return add_to_current(1 << COUNTER_IRQS | from_user << COUNTER_USER_IRQS);
+}
+
+/* As in the ledger, a switch belongs to the task that comes in. */
+SEC("tp_btf/sched_switch")
+int count_switch(__u64 *args)
+{
+	struct cpu_notes *cpu = first_of(&count_cpus);
+	struct count_key key = {};
+
+	if (!cpu)
+		return 0;
+	if (find_key((struct task_struct *)args[2], &key))
+		add(&key, 1 << COUNTER_SWITCHES);
+	cpu->arriving = key;
+	cpu->leaving = bpf_get_current_task();
+	return 0;
+}
+
+SEC("raw_tp/tlb_flush")
+int count_flush(__u64 *args)
+{
+	struct cpu_notes *cpu = first_of(&count_cpus);
+	__u32 reason = args[0], flushed = args[1] ? 1 << COUNTER_TLB_FLUSHES : 0;
+
+	/* The address space changes while the task that leaves is still the current one. */
+	if (reason == TLB_REASON_SWITCH && cpu && cpu->leaving == bpf_get_current_task()) {
+		struct count_key key = cpu->arriving;
+
+		if (key.window && key.window == ONCE(window))
+			add(&key, 1 << COUNTER_MM_SWITCHES | flushed);
+		return 0;
+	}
+	return flushed && reason != TLB_REASON_IPI_SENT ? add_to_current(flushed) : 0;
+}
+
+/* The kernel keeps its tracing helpers for programs that declare a GPL-compatible licence. */
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -1,0 +1,154 @@
+#include "counters.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <count.skel.h>
+
+#include "messages.h"
+#include "probes/support.h"
+#include "recording/store.h"
+
+static const char *const counter_names[COUNTER_COUNT] = {
+	"syscalls",    "faults", "user_faults", "switches",
+	"mm_switches", "irqs",	 "user_irqs",	"tlb_flushes",
+};
+
+/* Each costs two patches of kernel code in every interval, so the rare error vectors stay out. */
+static const char *const vector_entries[] = {
+	"local_timer_entry",	      "reschedule_entry", "call_function_entry",
+	"call_function_single_entry", "irq_work_entry",	  "x86_platform_ipi_entry",
+};
+
+static struct count_bpf *bpf;
+static struct bpf_link *vector_links[COUNT_OF(vector_entries)];
+
+void counters_load(const struct selection *selection, uint32_t max_rows)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	char *obstacle = tracing_obstacle();
+
+	/* From its first backquote it offers ways to record, which are no use to a counter. */
+	if (obstacle) {
+		char *offer = strstr(obstacle, ". `");
+
+		fail(FAILED, "%.*s", (int)(offer ? (size_t)(offer - obstacle) : strlen(obstacle)),
+		     obstacle);
+	}
+	bpf = allocated(count_bpf__open());
+	bpf->rodata->chosen_pid_count = selection->pid_count;
+	bpf->rodata->chosen_cgroup = selection->cgroup;
+	memcpy(bpf->bss->chosen_pids, selection->pids, sizeof(selection->pids));
+	check(bpf_map__set_max_entries(bpf->maps.count_rows, max_rows), "size the BPF maps");
+	if (count_bpf__load(bpf))
+		fail(FAILED, "%s", explain_load_failure(errno));
+	check(bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.count_locate), &run),
+	      "run a BPF program");
+}
+
+void counters_forget_pid(int index)
+{
+	bpf->bss->chosen_pids[index] = 0;
+}
+
+void counters_attach(void)
+{
+	check(count_bpf__attach(bpf), "attach the counters");
+	for (size_t i = 0; i < COUNT_OF(vector_entries); i++) {
+		vector_links[i] =
+			bpf_program__attach_raw_tracepoint(bpf->progs.count_irq, vector_entries[i]);
+		/* Which vectors exist depends on the kernel's configuration. */
+		check(vector_links[i] || errno == ENOENT ? 0 : -1, "attach the counters");
+	}
+}
+
+void counters_detach(void)
+{
+	count_bpf__detach(bpf);
+	for (size_t i = 0; i < COUNT_OF(vector_links); i++) {
+		check(bpf_link__destroy(vector_links[i]), "detach a probe");
+		vector_links[i] = NULL;
+	}
+}
+
+void counters_set_window(uint32_t window)
+{
+	__atomic_store_n(&bpf->bss->window, window, __ATOMIC_SEQ_CST);
+}
+
+static int by_owner(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct count_owner));
+}
+
+static json_t *describe(const struct count_owner *owner, const struct counts *counts)
+{
+	auto_free char *name = text_of("%.*s", (int)sizeof(owner->name), owner->name);
+	json_t *row = allocated(json_pack("{si sI so}", "pid", owner->pid, "cgroup",
+					  (json_int_t)owner->cgroup, "name", json_text(name)));
+
+	for (int i = 0; i < COUNTER_COUNT; i++)
+		json_object_set_new(row, counter_names[i], json_integer(counts->of[i]));
+	return row;
+}
+
+/* All keys first: deleting the key that a walk stands on would restart it. */
+static size_t list_closed(int map, struct count_key *keys, size_t room)
+{
+	struct count_key key, *last = NULL;
+	size_t count = 0;
+
+	for (; count < room && !bpf_map_get_next_key(map, last, &key); last = &key)
+		if (key.window != bpf->bss->window)
+			keys[count++] = key;
+	qsort(keys, count, sizeof(*keys), by_owner);
+	return count;
+}
+
+json_t *counters_take(void)
+{
+	size_t room = bpf_map__max_entries(bpf->maps.count_rows);
+	auto_free struct count_key *keys = allocated(calloc(room, sizeof(*keys)));
+	int map = bpf_map__fd(bpf->maps.count_rows);
+	size_t count = list_closed(map, keys, room);
+	json_t *rows = allocated(json_array());
+	struct counts sum = {}, one;
+
+	for (size_t i = 0; i < count; i++) {
+		check(bpf_map_lookup_and_delete_elem(map, &keys[i], &one), "read the counters");
+		for (int counter = 0; counter < COUNTER_COUNT; counter++)
+			sum.of[counter] += one.of[counter];
+		if (i + 1 == count || by_owner(&keys[i], &keys[i + 1])) {
+			json_array_append_new(rows, describe(&keys[i].owner, &sum));
+			sum = (struct counts){};
+		}
+	}
+	return rows;
+}
+
+uint64_t counters_take_dropped(void)
+{
+	static uint64_t reported;
+	int cpus = check(libbpf_num_possible_cpus(), "count the CPUs");
+	auto_free uint64_t *per_cpu = allocated(calloc(cpus, sizeof(*per_cpu)));
+	uint64_t total = 0, before = reported;
+	struct bpf_program *program;
+	uint32_t zero = 0;
+
+	check(bpf_map_lookup_elem(bpf_map__fd(bpf->maps.count_dropped), &zero, per_cpu),
+	      "read the counters");
+	while (cpus--)
+		total += per_cpu[cpus];
+	bpf_object__for_each_program(program, bpf->obj) {
+		struct bpf_prog_info info = {};
+		uint32_t bytes = sizeof(info);
+
+		check(bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes),
+		      "read the counters");
+		total += info.recursion_misses;
+	}
+	reported = total;
+	return total - before;
+}
