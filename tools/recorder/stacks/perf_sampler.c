@@ -31,6 +31,7 @@ enum {
 static struct sampler {
 	pid_t pid;
 	int fds[PERF_FDS];
+	int control; /* perf 6.1 fails as it stops if this was closed before */
 } samplers[2];
 
 void perf_sampler_check(void)
@@ -119,7 +120,7 @@ static void start(struct sampler *sampler, pid_t parent, int frequency)
 	/* It answers once its events are open. */
 	if (write(control[1], "ping\n", 5) != 5 || read(ack[0], answer, sizeof(answer)) <= 0)
 		fail_with_its_words(sampler, "record");
-	close(control[1]);
+	sampler->control = control[1];
 	close(ack[0]);
 }
 
@@ -153,6 +154,7 @@ static uint64_t convert(struct sampler *sampler, enum role role)
 
 	check(kill(sampler->pid, SIGINT), "stop perf");
 	wait_for(sampler, "record");
+	close(sampler->control);
 	close_fd(sampler, PERF_INPUT);
 	sampler->fds[PERF_INPUT] = sampler->fds[PERF_OUTPUT];
 	check(lseek(sampler->fds[PERF_INPUT], 0, SEEK_SET), "rewind perf's data");

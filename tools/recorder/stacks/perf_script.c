@@ -1,6 +1,7 @@
 /*
  * A sample is a line "COMM TID SECONDS.NANOSECONDS: PERIOD", then a line for each frame, leaf
- * first: a tab, then "ADDRESS SYMBOL+0xOFFSET (FILE)".
+ * first: a tab, then "ADDRESS SYMBOL+0xOFFSET (FILE)". An empty line ends it. perf escapes nothing,
+ * so a name may start with a tab or break a line in two.
  */
 #include "perf_script.h"
 
@@ -12,6 +13,8 @@
 #include "stack_table.h"
 
 #define MAX_DEPTH 512
+#define MAX_BROKEN_BYTES 4096
+#define LOSS " PERF_RECORD_LOST lost "
 
 struct sample {
 	struct sample_row row;
@@ -20,37 +23,34 @@ struct sample {
 	size_t depth;
 };
 
-/* Cut the last word off `line`, and return it. */
-static char *take_last_word(char *line)
+/* The start of the last word before `end`. */
+static const char *word_before(const char *text, const char *end)
 {
-	char *end = line + strlen(line), *word;
-
-	while (end > line && strchr(" \n", end[-1]))
-		*--end = '\0';
-	word = strrchr(line, ' ');
-	if (!word)
-		return end;
-	*word = '\0';
-	return word + 1;
+	while (end > text && strchr(" \n", end[-1]))
+		end--;
+	while (end > text && end[-1] != ' ')
+		end--;
+	return end;
 }
 
-/* From the right, because a name may hold spaces and digits. */
-static void read_heading(char *line, struct sample *sample)
+/* From the right, because a name may hold spaces and digits. False if it is not whole yet. */
+static bool read_heading(const char *text, struct sample *sample)
 {
+	const char *period = word_before(text, text + strlen(text));
+	const char *time = word_before(text, period), *tid = word_before(text, time), *end = tid;
 	long long seconds, nanoseconds;
+	int length = 0;
 
-	sample->row.weight = atoll(take_last_word(line));
-	if (sscanf(take_last_word(line), "%10lld.%9lld:", &seconds, &nanoseconds) != 2 ||
-	    seconds < 0 || seconds > INT32_MAX) {
-		sample->row.weight = 0;
-		return;
-	}
+	if (tid == time || sscanf(time, "%10lld.%9lld:%n", &seconds, &nanoseconds, &length) != 2 ||
+	    length < (int)strlen("0.123456789:") || seconds < 0 || seconds > INT32_MAX)
+		return false;
+	sample->row.weight = atoll(period);
 	sample->row.time_ns = seconds * SECOND + nanoseconds;
-	sample->row.own_tid = atoi(take_last_word(line));
-	line += strspn(line, " ");
-	for (size_t length = strlen(line); length && line[length - 1] == ' ';)
-		line[--length] = '\0';
-	snprintf(sample->process, sizeof(sample->process), "%s", line);
+	sample->row.own_tid = atoi(tid);
+	while (end > text && end[-1] == ' ')
+		end--;
+	snprintf(sample->process, sizeof(sample->process), "%.*s", (int)(end - text), text);
+	return true;
 }
 
 static char *last_of(char *text, const char *wanted)
@@ -96,25 +96,43 @@ static void finish(struct sample *sample, enum role role)
 	sample->depth = 0;
 }
 
+static bool ends_frame(const char *text)
+{
+	size_t length = strlen(text);
+
+	return length > 2 && !strcmp(text + length - 2, ")\n") && strstr(text, " (");
+}
+
 uint64_t perf_script_store(FILE *script, enum role role)
 {
 	auto_free struct sample *sample = allocated(calloc(1, sizeof(*sample)));
 	auto_free char *line = NULL;
+	auto_free char *unfinished = NULL;
+	bool in_sample = false;
 	size_t capacity = 0;
 	uint64_t lost = 0;
 
 	while (getline(&line, &capacity, script) > 0) {
-		const char *loss = *line == '\t' ? NULL : strstr(line, " PERF_RECORD_LOST lost ");
+		char *text = text_of("%s%s", unfinished ?: "", line);
+		const char *loss = in_sample ? NULL : strstr(text, LOSS);
+		bool whole = true;
 
-		if (*line == '\t') {
-			read_frame(line, sample);
-			continue;
+		if (!strcmp(text, "\n")) {
+			finish(sample, role);
+			in_sample = false;
+		} else if (loss) {
+			lost += strtoull(loss + strlen(LOSS), NULL, 10);
+		} else if (!in_sample) {
+			whole = in_sample = read_heading(text, sample);
+		} else if (ends_frame(text)) {
+			read_frame(text, sample);
+		} else {
+			whole = false;
 		}
-		finish(sample, role);
-		if (loss)
-			lost += strtoull(loss + strlen(" PERF_RECORD_LOST lost "), NULL, 10);
-		else
-			read_heading(line, sample);
+		free(unfinished);
+		unfinished = whole || strlen(text) > MAX_BROKEN_BYTES ? NULL : text;
+		if (!unfinished)
+			free(text);
 	}
 	finish(sample, role);
 	return lost;
