@@ -22,6 +22,7 @@ COMMANDS = {
     "ticks": "show tick times, and why the worst ticks were slow",
     "flame": "draw a flame graph",
     "estimate": "predict the slowdown in a mode without running the workload there",
+    "export": "write a timeline for Perfetto, or tables as CSV or Parquet",
     "status": "show which mitigations are in force",
     "top": "show live which processes enter the kernel most, and what that costs",
 }

@@ -1,0 +1,172 @@
+"""`kerntax export`."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from kerntax.cli.timing_options import add_timing_arguments, timing_options
+from kerntax.cli.writing import STANDARD_STREAM, check_output, opened_output, say
+from kerntax.errors import InputError
+from kerntax.export.table_files import write_csv, write_parquet
+from kerntax.export.tables import TABLES
+from kerntax.export.timeline import Timeline, timeline_of, typical_run
+from kerntax.export.traces import write_json, write_protobuf
+from kerntax.privileges import drop_to_caller
+from kerntax.recording import RecordedMode
+from kerntax.render.terminal import console, print_notices
+from kerntax.study import Study, load_study, parse_source
+
+EXAMPLES = """examples:
+  kerntax export out -o out.pftrace             a timeline for ui.perfetto.dev
+  kerntax export out --format parquet -o tables every table, in a folder
+  kerntax export out --table causes -o causes.csv"""
+
+_TIMELINE_WRITERS = {"perfetto": write_protobuf, "json": write_json}
+_TABLE_WRITERS = {"csv": write_csv, "parquet": write_parquet}
+_SUFFIXES = {
+    **dict.fromkeys((".pftrace", ".perfetto-trace", ".perfetto", ".trace", ".pb"), "perfetto"),
+    **{f".{name}": name for name in ("json", *_TABLE_WRITERS)},
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXAMPLES
+    parser.add_argument(
+        "sources", nargs="+", metavar="[LABEL=]SOURCE", help="a recording or a timing file"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="PATH",
+        help="a file, a folder for all tables, or - for standard output",
+    )
+    parser.add_argument(
+        "--format",
+        choices=[*_TIMELINE_WRITERS, *_TABLE_WRITERS],
+        help="perfetto and json are timelines (default: from the ending of PATH)",
+    )
+    parser.add_argument("--table", choices=TABLES, help="the table for a single file (ticks)")
+    parser.add_argument("--mode", action="append", metavar="M", help="only this mode (repeats)")
+    parser.add_argument(
+        "--run",
+        metavar="N|all",
+        help="which ledger run a timeline shows, from 0 (default: the one of median length)",
+    )
+    add_timing_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    sources = [parse_source(word) for word in args.sources]
+    paths = [path for _, path in sources]
+    drop_to_caller(paths)
+    output, form = args.output, _format(args)
+    whole_folder = form in _TABLE_WRITERS and _is_folder(args)
+    if not whole_folder:
+        check_output(output, paths)
+    study = _selected(load_study(sources, timing_options(args)), args.mode)
+    print_notices(console(stderr=True), study.notices())
+    if form in _TIMELINE_WRITERS:
+        chosen = _chosen_runs(study, args.run)
+        with opened_output(output) as stream:
+            _TIMELINE_WRITERS[form](stream, _timelines(chosen))
+        _wrote(output)
+    elif whole_folder:
+        output.mkdir(parents=True, exist_ok=True)
+        files = {name: output / f"{name}.{form}" for name in TABLES}
+        for file in files.values():
+            check_output(file, paths)
+        for name in [args.table] if args.table else TABLES:
+            _write_table(study, name, form, files[name])
+    elif not _write_table(study, args.table or "ticks", form, output):
+        needs = "two calibrated modes with" if args.table == "causes" else "a recording with"
+        raise InputError(f"there is no {args.table} table: it needs {needs} a ledger pass.")
+
+
+def _format(args: argparse.Namespace) -> str:
+    form: str | None = args.format or _SUFFIXES.get(args.output.suffix.lower())
+    if form is None:
+        raise InputError(
+            f"{args.output} does not say what to write. End it in .pftrace, .json, .csv or "
+            ".parquet, or give --format."
+        )
+    if args.table and form in _TIMELINE_WRITERS:
+        raise InputError("--table is for CSV and Parquet. Leave it out of a timeline.")
+    if args.run and form in _TABLE_WRITERS:
+        raise InputError("--run is for timelines. A table has every run, and a column for it.")
+    if form in ("perfetto", "parquet") and args.output == STANDARD_STREAM and sys.stdout.isatty():
+        raise InputError(f"{form} is binary, and would garble the terminal. Give -o a file.")
+    return form
+
+
+def _is_folder(args: argparse.Namespace) -> bool:
+    output: Path = args.output
+    if output == STANDARD_STREAM or output.exists():
+        return output != STANDARD_STREAM and output.is_dir()
+    return output.suffix.lower() not in _SUFFIXES and not args.table
+
+
+def _selected(study: Study, names: list[str] | None) -> Study:
+    for name in names or ():
+        if name not in study.mode_names:
+            raise InputError(f"there is no mode {name}. Choose from {', '.join(study.mode_names)}.")
+    return replace(
+        study,
+        series=tuple(one for one in study.series if not names or one.mode in names),
+        recorded=tuple(one for one in study.recorded if not names or one.name in names),
+    )
+
+
+def _write_table(study: Study, name: str, form: str, output: Path) -> bool:
+    pieces = TABLES[name](study)
+    first = next(pieces, None)
+    if first is not None:
+        with opened_output(output) as stream:
+            _TABLE_WRITERS[form](stream, chain([first], pieces))
+        _wrote(output)
+    return first is not None
+
+
+def _chosen_runs(study: Study, wanted: str | None) -> list[tuple[RecordedMode, int, str]]:
+    modes = [mode for mode in study.recorded if len(mode.runs_of("ledger"))]
+    if not modes:
+        raise InputError(
+            "a timeline needs a recording with a ledger pass. Add ledger to --passes, or export "
+            "the ticks as CSV."
+        )
+    several = len({mode.workload for mode in modes}) > 1
+    chosen = []
+    for mode in modes:
+        runs = {str(number): int(run) for number, run in enumerate(mode.runs_of("ledger").index)}
+        if wanted is None:
+            typical = typical_run(mode)
+            runs = {number: run for number, run in runs.items() if run == typical}
+        elif wanted in runs:
+            runs = {wanted: runs[wanted]}
+        elif wanted != "all":
+            raise InputError(f"--run takes all, or 0 to {len(runs) - 1} for {mode.name}.")
+        name = f"{mode.workload} ({mode.name})" if several else mode.name
+        chosen += [(mode, run, f"{name}, run {number}") for number, run in runs.items()]
+    return chosen
+
+
+def _timelines(chosen: list[tuple[RecordedMode, int, str]]) -> Iterator[Timeline]:
+    coarse = False
+    for mode, run, title in chosen:
+        timeline = timeline_of(mode, run, title)
+        slices = sum(len(track.slices) for track in timeline.tracks)
+        say(f"{timeline.title}: {slices:,} slices; {timeline.exact_share:.0%} of the time in spans")
+        coarse |= timeline.exact_share < 1
+        yield timeline
+    say("Times are as traced, so they include the probes.")
+    if coarse:
+        say("The rest is summed over time slices. For every span, record with --resolution 0.")
+
+
+def _wrote(output: Path) -> None:
+    if output != STANDARD_STREAM:
+        say(f"Wrote {output}")

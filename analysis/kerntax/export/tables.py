@@ -1,0 +1,107 @@
+"""The tables of a study, each in pieces that fit in memory. Times are nanoseconds."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+
+import pandas as pd
+
+from kerntax.accounting.breakdown import break_down
+from kerntax.accounting.totals import batches
+from kerntax.findings import compare_modes
+from kerntax.recording import RecordedMode
+from kerntax.series import tick_table
+from kerntax.study import Study
+
+Pieces = Iterator[pd.DataFrame]
+
+_RUN_COLUMNS = [
+    *("run", "pass", "round", "boot", "start_ns", "end_ns", "time_ns", "cpu_ns", "server_cpu_ns"),
+    *("stolen_ns", "faults", "switches", "lost"),
+]
+_CAUSE_TEXT = ["workload", "mode", "baseline", "list", "kind", "name", "mitigations", "basis"]
+_CAUSE_FIGURES = [
+    *("baseline_count", "count", "delta_ns", "delta_low_ns", "delta_high_ns", "more_events_ns"),
+    *("costlier_events_ns", "each_ns", "share", "server_delta_ns"),
+]
+
+
+def _labelled(table: pd.DataFrame, workload: str, mode: str) -> pd.DataFrame:
+    return table.assign(workload=workload, mode=mode)[["workload", "mode", *table.columns]]
+
+
+def _traced(study: Study) -> list[RecordedMode]:
+    return [mode for mode in study.recorded if len(mode.runs_of("ledger"))]
+
+
+def _ticks(study: Study) -> Pieces:
+    """The plain timing table, which `kerntax compare` reads back."""
+    summarised = any(series.summarised for series in study.series)
+    for series in study.series:
+        table = (
+            tick_table(series).reset_index()
+            if summarised
+            else series.ticks[["run", "tick", "time_ns"]]
+        )
+        yield _labelled(table, series.workload, series.mode)
+
+
+def _runs(study: Study) -> Pieces:
+    for mode in study.recorded:
+        yield _labelled(mode.runs.reset_index()[_RUN_COLUMNS], mode.workload, mode.name)
+
+
+def _states(study: Study) -> Pieces:
+    for mode in _traced(study):
+        table = break_down(mode).by_role
+        figures = table.columns.difference(["role", "kind", "name"])
+        yield _labelled(table.astype(dict.fromkeys(figures, float)), mode.workload, mode.name)
+
+
+def _causes(study: Study) -> Pieces:
+    if len({mode.name for mode in _traced(study)}) < 2:
+        return
+    rows = []
+    for finding in compare_modes(study).comparisons:
+        effect, found = finding.effect, finding.attribution
+        listed = [{"list": "causes", **asdict(cause)} for cause in found.causes]
+        if found.unexplained_ns is not None:
+            listed.append(
+                {
+                    **dict.fromkeys(("kind", "name"), "unexplained"),
+                    **{"list": "causes", "mitigations": (), "basis": "residual"},
+                    "delta_ns": found.unexplained_ns,
+                    "delta_ns_ci": found.unexplained_ns_ci,
+                    "share": found.unexplained_share,
+                }
+            )
+        listed += ({"list": "waits", **asdict(wait)} for wait in found.waits)
+        for row in listed:
+            row["delta_low_ns"], row["delta_high_ns"] = row["delta_ns_ci"] or (None, None)
+            row["mitigations"] = " ".join(row["mitigations"])
+            row |= {"workload": effect.workload, "mode": effect.mode, "baseline": effect.baseline}
+        rows += listed
+    if rows:
+        table = pd.DataFrame(rows, columns=[*_CAUSE_TEXT, *_CAUSE_FIGURES])
+        yield table.astype(dict.fromkeys(_CAUSE_FIGURES, float))
+
+
+def _threads(study: Study) -> Pieces:
+    for mode in _traced(study):
+        yield _labelled(mode.threads(), mode.workload, mode.name)
+
+
+def _ledger(study: Study) -> Pieces:
+    for mode in _traced(study):
+        for batch in batches(mode):
+            yield _labelled(mode.ledger(batch), mode.workload, mode.name)
+
+
+TABLES: dict[str, Callable[[Study], Pieces]] = {
+    "ticks": _ticks,
+    "runs": _runs,
+    "states": _states,
+    "causes": _causes,
+    "threads": _threads,
+    "ledger": _ledger,
+}
+"""Each gives no piece at all where the study lacks it."""
