@@ -7,14 +7,19 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kerntax.api import ComparisonTables, compare, report
+    from kerntax.api import ComparisonTables, TickTables, compare, report, tick_tables
     from kerntax.errors import InputError, KerntaxError, MeasurementError
+    from kerntax.marker import get_include, tick
     from kerntax.recording import Recording, open_recording
 
 _HOMES = {
     "ComparisonTables": "api",
     "compare": "api",
     "report": "api",
+    "TickTables": "api",
+    "tick_tables": "api",
+    "get_include": "marker",
+    "tick": "marker",
     "InputError": "errors",
     "KerntaxError": "errors",
     "MeasurementError": "errors",
@@ -28,13 +33,19 @@ __all__ = [
     "KerntaxError",
     "MeasurementError",
     "Recording",
+    "TickTables",
     "compare",
+    "get_include",
     "open_recording",
     "report",
+    "tick",
+    "tick_tables",
 ]
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'kerntax' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"kerntax.{_HOMES[name]}"), name)
+    # Kept, so that `kerntax.tick` costs a lookup and not an import in every tick.
+    globals()[name] = getattr(importlib.import_module(f"kerntax.{_HOMES[name]}"), name)
+    return globals()[name]

@@ -1,4 +1,4 @@
-"""`kerntax report` and `kerntax compare` as functions that return DataFrames."""
+"""`kerntax report`, `compare` and `ticks` as functions that return DataFrames."""
 
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -12,7 +12,10 @@ from kerntax.findings import compare_modes
 from kerntax.notices import Notice
 from kerntax.recording import load_modes
 from kerntax.study import load_study, parse_source
+from kerntax.ticks import SlowTick, TickCause, explain_study, tick_ledger
 from kerntax.timing import TimingOptions
+
+_NESTED = ("causes", "elsewhere", "ledger")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,25 @@ class ComparisonTables:
     causes: pd.DataFrame
     waits: pd.DataFrame
     index: pd.DataFrame
+    warnings: tuple[Notice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TickTables:
+    """What `kerntax ticks` finds, and the ticks behind it. Each table has `workload` and `mode`.
+
+    `times` has each tick of the pass that `series` sums up. `traced` and `ledger` are of the ledger
+    pass, whose runs have other numbers. `causes` are those of the ticks in `worst`.
+    """
+
+    series: pd.DataFrame
+    times: pd.DataFrame
+    traced: pd.DataFrame
+    ledger: pd.DataFrame
+    worst: pd.DataFrame
+    causes: pd.DataFrame
+    rates: pd.DataFrame
+    gap: pd.DataFrame
     warnings: tuple[Notice, ...]
 
 
@@ -72,3 +94,52 @@ def compare(
         index=pd.DataFrame([asdict(entry) for entry in findings.index]),
         warnings=findings.notices,
     )
+
+
+def tick_tables(
+    source: str | Path,
+    *,
+    worst: int = 10,
+    skip_ticks: int = 0,
+    column: str | None = None,
+    unit: str | None = None,
+) -> TickTables:
+    """The ticks of a recording or a timing file. What a source cannot give is an empty table."""
+    options = TimingOptions(column=column, unit=unit, skip_ticks=skip_ticks)
+    study = load_study([parse_source(source)], options)
+    found = {(f.summary.workload, f.summary.mode): f for f in explain_study(study, worst)}
+    traced, ledgers = {}, {}
+    for mode in study.recorded:
+        if ledger := tick_ledger(mode):
+            ticks = ledger.ticks[ledger.ticks["tick"] >= skip_ticks]
+            rows = ticks[["run", "tick"]].join(ledger.rows.set_index("at"), how="inner")
+            traced[mode.workload, mode.name], ledgers[mode.workload, mode.name] = ticks, rows
+    slow = [tick for one in found.values() for tick in one.worst]
+    causes = [
+        vars(tick) | asdict(cause) | {"own": own}
+        for tick in slow
+        for own, listed in ((True, tick.causes), (False, tick.elsewhere))
+        for cause in listed
+    ]
+    tick_columns = [f.name for f in fields(SlowTick) if f.name not in _NESTED]
+    cause_columns = ["workload", "mode", "run", "tick", "own", *(f.name for f in fields(TickCause))]
+    notices = (*study.notices(), *(notice for one in found.values() for notice in one.notices))
+    return TickTables(
+        series=pd.DataFrame([one.summary for one in found.values()]).drop(columns="notices"),
+        times=_stacked({(one.workload, one.mode): one.ticks for one in study.series}),
+        traced=_stacked(traced),
+        ledger=_stacked(ledgers),
+        worst=pd.DataFrame(map(vars, slow), columns=tick_columns),
+        causes=pd.DataFrame(causes, columns=cause_columns),
+        rates=_stacked({key: one.rates for key, one in found.items()}),
+        gap=_stacked({key: pd.DataFrame(one.gap.causes) for key, one in found.items() if one.gap}),
+        warnings=tuple(dict.fromkeys(notices)),
+    )
+
+
+def _stacked(tables: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
+    filled = {key: table for key, table in tables.items() if len(table)}
+    if not filled:
+        return pd.DataFrame(columns=["workload", "mode"])
+    table = pd.concat(filled, names=["workload", "mode", None]).reset_index(["workload", "mode"])
+    return table.reset_index(drop=True)

@@ -122,6 +122,9 @@ def event_rates(ledgers: Ledgers) -> pd.DataFrame:
     if len(ticks) < _FEWEST_TICKS or not net.std():
         return pd.DataFrame(columns=RATE_COLUMNS)
     rows = ledgers.rows[(ledgers.rows["count"] > 0) & ledgers.rows["at"].isin(ticks.index)]
+    # These only repeat the switches, or say that another thread ran.
+    echoes = rows["kind"].isin(("switch", "tlb")) & rows["name"].isin(("out", "schedule", "switch"))
+    rows = rows[~echoes & (rows["own"] | ~rows["kind"].isin(("irq", "softirq")))]
     counts = rows.groupby([*STATE[:3], "at"], observed=True)["count"].sum()
     at = counts.index.get_level_values("at")
     slow = net.rank(method="first") > (1 - _SLOW_SHARE) * len(net)

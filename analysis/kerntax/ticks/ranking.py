@@ -5,10 +5,16 @@ median of all ticks. That alone would hide a tick that the kernel slows in every
 outside the program's own code is also held against that of all ticks.
 """
 
+from collections.abc import Iterable
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 
-_NOTABLE = 0.2  # of the median tick: less than this in every run is the workload's own pattern
+from kerntax.ticks.results import SlowTick
+
+_NOTABLE = 0.2  # of a tick: with less, a long tick would recur for the timer interrupts it collects
+_OUTLIER = 2  # another instance of a recurring tick is news only at this many times its excess
 _HEAVY = 1.5
 _COLUMNS = ["usual_ns", "excess_ns", "recurring", "slow_runs", "runs"]
 
@@ -31,12 +37,13 @@ def rank(ticks: pd.DataFrame, aligned: bool, limit: int) -> pd.DataFrame:
     else:
         usual = pd.Series(typical, ticks.index)
         always = same - typical
-    recurs = repeated & (always > _NOTABLE * typical)
+    # An error in the probes' price, times a storm of events, could leave less than nothing.
+    without = (same - always).clip(lower=same.min())
+    recurs = repeated & (same - without > _NOTABLE * without.clip(lower=typical))
     stands_for = recurs & _median_instances(net, same, number)
-    # Any other instance of a recurring tick is news only if it is as far again above the rest.
-    single = ~recurs | (net - same > always)
-    usual = usual.mask(stands_for, same - always)
-    slow = (net - (same - always) > always / 2).groupby(number).transform("sum")
+    single = ~recurs | (net - same > _OUTLIER * always)
+    usual = usual.mask(stands_for, without)
+    slow = (net - without > always / 4).groupby(number).transform("sum")
     table = pd.DataFrame(
         {
             "usual_ns": usual,
@@ -54,7 +61,7 @@ def rank_heavy(ticks: pd.DataFrame, limit: int) -> pd.DataFrame:
     net, number = ticks["net_ns"], ticks["tick"]
     runs = number.groupby(number).transform("size")
     same, typical = _median(net, number), float(net.median())
-    slow = (net - typical > (same - typical) / 2).groupby(number).transform("sum")
+    slow = (net - typical > (same - typical) / 4).groupby(number).transform("sum")
     values = [typical, net - typical, True, slow, runs]
     table = pd.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
     heavy = _repeated(runs) & (same > _HEAVY * typical) & _median_instances(net, same, number)
@@ -75,3 +82,8 @@ def _median_instances(
 ) -> "pd.Series[bool]":
     equal = net == same
     return equal & (equal.groupby(number).cumsum() == 1)
+
+
+def furthest(lists: Iterable[Iterable[SlowTick]], limit: int) -> list[SlowTick]:
+    """The worst of several series' worst."""
+    return sorted(chain.from_iterable(lists), key=lambda tick: -tick.excess_ns)[:limit]
