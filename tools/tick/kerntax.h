@@ -160,8 +160,6 @@ static inline int kerntax_connect_(struct kerntax_process_ *process)
 	if (greeting.protocol != KERNTAX_PROTOCOL || boundary == MAP_FAILED ||
 	    entries == MAP_FAILED)
 		return 0;
-	if (!process->fork_handled)
-		process->fork_handled = !pthread_atfork(NULL, NULL, kerntax_after_fork_);
 	process->capacity = greeting.capacity;
 	process->boundary = (uint32_t *)boundary;
 	process->log = (struct kerntax_log_header *)entries;
@@ -175,7 +173,15 @@ static inline int kerntax_ready_(void)
 
 	if (state == KERNTAX_OFF_ || (state == KERNTAX_ON_ && kerntax_thread_1.tid))
 		return state == KERNTAX_ON_;
+	if (state == KERNTAX_UNTRIED_ && !getenv(KERNTAX_SOCKET_VARIABLE)) {
+		__atomic_store_n(&process->state, KERNTAX_OFF_, __ATOMIC_RELEASE);
+		return 0;
+	}
 	saved_errno = errno;
+	/* Before connecting, or a child forked meanwhile would wait for a thread that it lacks. */
+	if (!__atomic_load_n(&process->fork_handled, __ATOMIC_ACQUIRE) &&
+	    !pthread_atfork(NULL, NULL, kerntax_after_fork_))
+		__atomic_store_n(&process->fork_handled, 1, __ATOMIC_RELEASE);
 	if (__sync_bool_compare_and_swap(&process->state, KERNTAX_UNTRIED_, KERNTAX_CONNECTING_))
 		__atomic_store_n(&process->state,
 				 kerntax_connect_(process) ? KERNTAX_ON_ : KERNTAX_OFF_,
