@@ -1,6 +1,6 @@
 """Compare the modes of a study: how much slower each is, what differed, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -57,6 +57,7 @@ class Ladder:
     bottom_ns: float
     steps: tuple[Step, ...]
     emulated: bool = False
+    single_boot: bool = False  # so that a small price may be one boot's luck
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ def compare_modes(study: Study, baseline: str | None = None, *, ladder: bool = F
         *study.notices(),
         *comparison.notices,
     )
-    unique = tuple(dict.fromkeys(notices))
+    unique = _once_each(notices)
     return Findings(study, comparison.baseline, found, comparison.index, unique, waterfall)
 
 
@@ -109,6 +110,19 @@ def explain(study: Study, effect: Effect) -> Finding:
     difference, notices = check_sides(baseline.side(), other.side())
     attribution = attribute(baseline, other, effect, difference)
     return Finding(effect, difference, attribution, (*notices, *_gaps(baseline, other)))
+
+
+def _once_each(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+    """Without repeats, and with one warning for all the comparisons that rest on a single boot."""
+    unique = dict.fromkeys(notices)
+    if sum(notice.code == "single-boot" for notice in unique) < 2:
+        return tuple(unique)
+    merged = Notice(
+        "single-boot",
+        "some or all of the modes had one boot, so their intervals leave out how much one boot "
+        "differs from the next. Record several boots of each mode (--boots N).",
+    )
+    return tuple(dict.fromkeys(merged if n.code == merged.code else n for n in unique))
 
 
 def _waterfall(
@@ -144,7 +158,8 @@ def _waterfall(
         )
     ends = top.baseline, top.baseline_mean_ns, bottom.mode, bottom.mean_ns
     emulated = any(machine.emulated for mode in rungs for machine in mode.side().machines)
-    return Ladder(top.workload, top.unit, *ends, tuple(steps), emulated)
+    single_boot = any(n.code == "single-boot" for one in findings for n in one.notices)
+    return Ladder(top.workload, top.unit, *ends, tuple(steps), emulated, single_boot)
 
 
 def _label(upper: RecordedMode, lower: RecordedMode, finding: Finding) -> str:

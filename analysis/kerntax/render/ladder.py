@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rich.console import Console, NewLine
+from rich.console import Console
 
 from kerntax.findings import Ladder, Step
 from kerntax.mitigations.schedule import Boot
@@ -38,7 +38,7 @@ def print_ladder(out: Console, ladder: Ladder | None) -> None:
         f"{duration(ladder.bottom_ns)} in {ladder.bottom}"
     )
     out.print(printable(title) + (" (emulated times)" if ladder.emulated else ""), style="bold")
-    rows = table("turned off", "price", "±", "price", "in all", "", left=(0, 5))
+    rows = table("turned off", "price", "±", "in %", "in all", "", left=(0, 5))
     for step in ladder.steps:
         rows.add_row(
             printable(step.label),
@@ -53,7 +53,9 @@ def print_ladder(out: Console, ladder: Ladder | None) -> None:
         printable(f"Percentages are of the time in {ladder.bottom}. ")
         + "A price holds with those above it already off.",
     )
-    out.print(NewLine(), end="")
+    if ladder.single_boot:
+        out.print("With one boot of each mode, a small price may be only that boot's luck.")
+    out.print()
     for step in ladder.steps:
         out.print(printable(f"{step.label} ({step.finding.effect.mode}): {_causes(step)}"))
     out.print()
@@ -78,12 +80,20 @@ def _causes(step: Step) -> str:
     if not _is_clear(step):
         within = step.finding.effect.verdict == "no-difference"
         return "within 1% of the step before" if within else "not told apart from noise"
+    attribution = step.finding.attribution
+    if not attribution.causes:
+        return "no causes were recorded"
     sure = [
         cause
-        for cause in step.finding.attribution.causes
+        for cause in attribution.causes
         if cause.delta_ns_ci and min(-end * step.cost_ns for end in cause.delta_ns_ci) > 0
     ]
     listed = ", ".join(
         f"{words.cause_name(cause)} {duration(-cause.delta_ns)}" for cause in sure[:_CAUSES_SHOWN]
     )
-    return f"CPU time per run in {listed}" if listed else "no single cause stands out of the noise"
+    if not listed:
+        return "no single cause stands out of the noise"
+    if attribution.unexplained_ns is not None:
+        margin = words.plus_minus(attribution.unexplained_ns_ci)
+        listed += f"; unexplained {duration(-attribution.unexplained_ns)} ± {margin}"
+    return f"CPU time per run in {listed}"
