@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from kerntax.accounting.attribution import attribute
 from kerntax.accounting.causes import Attribution, Interval
+from kerntax.accounting.counts import CountChange, compare_counts
 from kerntax.accounting.totals import totals_of
 from kerntax.guards import Difference, check_sides
 from kerntax.ladder import acting_in, find_rungs
@@ -25,6 +26,7 @@ class Finding:
     difference: Difference | None
     attribution: Attribution
     notices: tuple[Notice, ...]
+    counts: tuple[CountChange, ...] = ()  # in place of causes, where a ledger has no times
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ def explain(study: Study, effect: Effect) -> Finding:
         return Finding(effect, None, Attribution(), ())
     difference, notices = check_sides(baseline.side(), other.side())
     attribution = attribute(baseline, other, effect, difference)
-    return Finding(effect, difference, attribution, (*notices, *_gaps(baseline, other)))
+    counts = compare_counts(baseline, other)
+    return Finding(effect, difference, attribution, (*notices, *_gaps(baseline, other)), counts)
 
 
 def _once_each(notices: Iterable[Notice]) -> tuple[Notice, ...]:
@@ -182,7 +185,7 @@ def _gaps(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:
         if totals is None:
             message = f"{mode.name} has no ledger pass, so there are no causes. Add it to --passes."
             yield Notice("no-ledger", message)
-        elif totals.prices.empty:
+        elif totals.prices.empty and not mode.counts_only:
             yield Notice(
                 "no-calibration",
                 f"{mode.name} was not calibrated, so the probes' cost cannot be taken out and "

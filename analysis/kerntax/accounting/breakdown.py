@@ -38,6 +38,7 @@ class Breakdown:
     states: pd.DataFrame
     by_role: pd.DataFrame
     waits: pd.DataFrame
+    counts_only: bool = False  # then every time in the tables is NaN, and they rank by count
 
 
 def break_down(mode: RecordedMode) -> Breakdown:
@@ -47,8 +48,8 @@ def break_down(mode: RecordedMode) -> Breakdown:
     by_role = pd.DataFrame(columns=["role", "kind", "name", *_FIGURES])
     waits = pd.DataFrame(columns=["kind", "name", "other", "count", "time_ns"])
     if totals:
-        by_role = _by_role(totals)
-        waiting = totals.rows[totals.rows["kind"].isin(WAIT_KINDS)]
+        by_role = _by_role(totals, timed=not mode.counts_only)
+        waiting = totals.rows[totals.rows["kind"].isin(WAIT_KINDS) & (not mode.counts_only)]
         waits = waiting.groupby(["kind", "name", "other"])[["count", "time_ns"]].sum() / traced_runs
         waits = waits.reset_index().sort_values("time_ns", ascending=False, ignore_index=True)
     states = by_role.groupby(["kind", "name"], as_index=False)[_FIGURES].sum(min_count=1)
@@ -67,17 +68,18 @@ def break_down(mode: RecordedMode) -> Breakdown:
         wall_ns=bare_mean("time_ns"),
         cpu_ns=bare_mean("cpu_ns"),
         server_cpu_ns=bare_mean("server_cpu_ns") if mode.first.manifest.server else None,
-        traced_cpu_ns=float(on_cpu["time_ns"].sum()) if totals else None,
+        traced_cpu_ns=float(on_cpu["time_ns"].sum()) if totals and not mode.counts_only else None,
         probe_cost_ns=float((on_cpu["time_ns"] - on_cpu["corrected_ns"]).sum())
         if calibrated
         else None,
         states=_ranked(states),
         by_role=_ranked(by_role),
         waits=waits,
+        counts_only=mode.counts_only,
     )
 
 
-def _by_role(totals: ModeTotals) -> pd.DataFrame:
+def _by_role(totals: ModeTotals, *, timed: bool) -> pd.DataFrame:
     accounts, rows = totals.accounts, totals.rows
     corrected = np.full(len(accounts.states), np.nan)
     if len(totals.prices):
@@ -90,6 +92,8 @@ def _by_role(totals: ModeTotals) -> pd.DataFrame:
         corrected_ns=corrected,
     ).join(flushed / len(accounts.units), on=["role", "kind", "name"])
     table[["pages", "full_flushes"]] = table[["pages", "full_flushes"]].fillna(0)
+    if not timed:
+        return table[table["count"] > 0].assign(time_ns=np.nan)
     return table[
         (table["kind"] != "entry") | (table["corrected_ns"].notna() & (table["count"] > 0))
     ]
@@ -99,4 +103,6 @@ def _ranked(table: pd.DataFrame) -> pd.DataFrame:
     best = table["corrected_ns"].astype(float).fillna(table["time_ns"].astype(float))
     on_cpu = best.where(~table["kind"].isin(OFF_CPU_KINDS))
     ranked = table.assign(share=on_cpu / on_cpu.sum())
+    if best.isna().all():
+        best = table["count"]
     return ranked.loc[best.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)

@@ -53,4 +53,5 @@ def totals_of(mode: RecordedMode) -> ModeTotals | None:
         return None
     rows = pd.concat(reduced, ignore_index=True)
     accounts = accounts_of(rows, list(mode.runs_of("ledger").index))
-    return ModeTotals(rows, accounts, round_prices(mode.calibration()))
+    prices = round_prices(mode.calibration())
+    return ModeTotals(rows, accounts, prices[:0] if mode.counts_only else prices)

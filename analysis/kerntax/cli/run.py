@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerntax import recorder
+from kerntax.cli.backends import add_backend_argument, check_backend, record_with_backend
 from kerntax.cli.guest_options import add_boot_arguments, check_before_booting, guest_options
 from kerntax.cli.outputs import add_output_arguments, finish_run
 from kerntax.cli.record_options import add_record_arguments, command_of, recorder_arguments
@@ -41,11 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
     add_output_arguments(parser)
     add_record_arguments(parser)
+    add_backend_argument(parser)
     add_boot_arguments(parser)
     add_tick_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
+    check_backend(args)
     options = guest_options(args)
     modes = [parse_mode(text) for text in args.mode or ()]
     if args.kernel:
@@ -57,7 +60,7 @@ def execute(args: argparse.Namespace) -> None:
     else:
         _check_baseline(args, [mode.name for mode in modes])
         with progress_bar() as on_progress:
-            recorder.record(recorder_arguments(args), on_progress)
+            record_with_backend(args, on_progress)
         _finish(args, args.baseline)
 
 

@@ -32,7 +32,7 @@ class Demand:
 
     events: dict[Event, float]
     cpu_ns: float
-    kernel_ns: float
+    kernel_ns: float | None  # None from a ledger without times
 
 
 @dataclass(frozen=True)
@@ -77,14 +77,16 @@ class Model:
                 yield _term(event, "direct", acting, count, count * each_ns)
         yield from self._refills(demand, own_ns)
 
-        kernel_ns = np.minimum(demand.kernel_ns, own_ns)
+        # If the split is not known, either side may have had all of the time.
+        kernel_ns = own_ns if demand.kernel_ns is None else np.minimum(demand.kernel_ns, own_ns)
+        user_ns = own_ns if demand.kernel_ns is None else own_ns - kernel_ns
         user = self._acting(("user", "user"))
         stalls = self.after("store_load") / self.before("store_load") - 1
         if kernel := self._acting(("syscall", "read")):
             ratios = [self._kernel_ratio(), *([stalls] if "ssbd" in kernel else [])]
             yield _term("kernel_code", "bound", kernel, None, kernel_ns * _largest(ratios))
         if user:
-            yield _term("user_code", "bound", user, None, (own_ns - kernel_ns) * stalls)
+            yield _term("user_code", "bound", user, None, user_ns * stalls)
 
     def _acting(self, *states: tuple[str, str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(n for state in states for n in self.differs.suspects(*state)))

@@ -165,6 +165,8 @@ def _cautions(model: Model, reference: RecordedMode, target: RecordedMode) -> It
 
 def _breakdown(workload: RecordedMode) -> Breakdown:
     breakdown = break_down(workload)
+    if breakdown.counts_only and breakdown.cpu_ns:
+        return breakdown
     if breakdown.traced_cpu_ns is None:
         raise InputError(
             f"{workload.first.path} has no ledger pass in {workload.name}, so its events were not "
@@ -190,11 +192,15 @@ def _demand(breakdown: Breakdown) -> Demand:
         "thread_switches": ("switch", "thread"),
         "shootdowns": ("tlb", "shootdown"),
     }
+    if breakdown.counts_only:  # BCC sees the flush that a shootdown asks for, not its interrupt
+        counted["shootdowns"] = ("tlb", "remote")
     counts = states["count"].to_dict()
     return Demand(
         events={event: float(counts.get(state, 0)) for event, state in counted.items()},
         cpu_ns=max(breakdown.cpu_ns or float(on_cpu["corrected_ns"].sum()), 1),
-        kernel_ns=max(float(on_cpu.loc[inside, "corrected_ns"].sum()), 0),
+        kernel_ns=None
+        if breakdown.counts_only
+        else max(float(on_cpu.loc[inside, "corrected_ns"].sum()), 0),
     )
 
 

@@ -93,7 +93,10 @@ def _threads(study: Study) -> Pieces:
 def _ledger(study: Study) -> Pieces:
     for mode in _traced(study):
         for batch in batches(mode):
-            yield _labelled(mode.ledger(batch), mode.workload, mode.name)
+            rows = mode.ledger(batch)
+            if mode.counts_only:
+                rows["time_ns"] = pd.Series(pd.NA, rows.index, "Int64")
+            yield _labelled(rows, mode.workload, mode.name)
 
 
 TABLES: dict[str, Callable[[Study], Pieces]] = {

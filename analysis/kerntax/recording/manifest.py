@@ -40,6 +40,7 @@ class Manifest:
     modes_named: bool
     modes: tuple[ModeEntry, ...]
     warnings: tuple[Notice, ...]
+    counts_only: bool = False  # the ledger's times were not measured, and are stored as 0
 
     @property
     def tick_type(self) -> str | None:
@@ -87,6 +88,7 @@ def read_manifest(folder: Folder) -> Manifest:
         modes_named=fields.need("modes_named", bool),
         modes=modes,
         warnings=tuple(Notice(*item) for item in fields.mapping("warnings", str).items()),
+        counts_only=bool(fields.maybe("counts_only", bool)),
     )
 
 

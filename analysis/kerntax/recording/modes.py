@@ -31,6 +31,11 @@ class RecordedMode:
         """The first recording, for what all parts have in common."""
         return self.parts[0].recording
 
+    @property
+    def counts_only(self) -> bool:
+        """Whether any part's ledger lacks times, which leaves the whole without."""
+        return any(part.recording.manifest.counts_only for part in self.parts)
+
     @cached_property
     def runs(self) -> pd.DataFrame:
         """The recordings' runs, with their `part`, their `own_run` in it, `boot`, `pair` and `ops`.

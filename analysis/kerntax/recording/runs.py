@@ -16,6 +16,7 @@ LOSSES = {
     "records": "samples, ticks or threads that did not fit in a buffer (raise --buffer)",
     "threads": "threads that were never traced (raise --max-threads)",
     "nested_events": "interrupts that came faster than the probes could book them",
+    "counts": "events that did not fit in the BCC counter's table (record fewer --runs)",
     "names": "names of other tasks",
     "switches": "context switches that the kernel did not report, and what followed them",
     "recursion_misses": "events that interrupted their own probe",

@@ -12,7 +12,7 @@ from kerntax.findings import Finding, Findings
 from kerntax.render import sentences as words
 from kerntax.render.ladder import print_ladder
 from kerntax.render.terminal import print_notices, table
-from kerntax.render.text import duration, printable
+from kerntax.render.text import count, duration, printable
 from kerntax.statistics import Effect
 
 _CAUSES_SHOWN = 7
@@ -71,6 +71,8 @@ def print_finding(
     out.print(_times(effect), NewLine())
     if attribution.cpu_delta_ns is not None:
         out.print(_cpu_time(attribution), style="bold")
+    if finding.counts:
+        out.print(_counts(finding, everything))
     if attribution.causes:
         out.print(_causes(attribution, everything))
         for note in words.without_shares(attribution), words.likely_reasons(attribution):
@@ -82,6 +84,16 @@ def print_finding(
             out.print(NewLine(), _waits(waits[: None if everything else _WAITS_SHOWN]))
     if attribution.causes or attribution.cpu_delta_ns is not None:
         out.print()
+
+
+def _counts(finding: Finding, everything: bool) -> Table:
+    rows = table("counted, not timed", finding.effect.baseline, finding.effect.mode)
+    for change in finding.counts[: None if everything else _CAUSES_SHOWN]:
+        name = printable(words.state_name(change.kind, change.name))
+        rows.add_row(name, count(change.baseline_count), count(change.count))
+    if not everything and (hidden := len(finding.counts[_CAUSES_SHOWN:])):
+        rows.add_row(f"{hidden} more (--all)")
+    return rows
 
 
 def _times(effect: Effect) -> str:

@@ -1,11 +1,12 @@
 """The documents of `--json`. Scripts depend on these keys: add to them, never rename one."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
 import pandas as pd
 
 from kerntax.accounting.breakdown import Breakdown
+from kerntax.accounting.causes import Cause
 from kerntax.estimate import Estimates
 from kerntax.findings import Finding, Findings, Ladder
 from kerntax.mitigations.schedule import Boot
@@ -66,7 +67,12 @@ def finding_document(finding: Finding) -> Document:
         "mitigations": sorted(difference.mitigations),
         "config": [asdict(change) for change in difference.config],
     }
-    return {**effect, "differs": differs, **asdict(finding.attribution)}
+    document = {**effect, "differs": differs, **asdict(finding.attribution)}
+    if finding.counts:
+        untimed = dict.fromkeys(field.name for field in fields(Cause))
+        untimed |= {"mitigations": [], "likely": [], "basis": "measured"}
+        document["causes"] = [untimed | asdict(change) for change in finding.counts]
+    return document
 
 
 def report_document(breakdowns: Sequence[Breakdown], notices: Iterable[Notice]) -> Document:
@@ -87,6 +93,7 @@ def _breakdown(one: Breakdown) -> Document:
         "workload": one.workload,
         "runs": one.runs,
         "lost": one.lost,
+        "counts_only": one.counts_only,
         "threads": one.threads,
         "wall_ns": one.wall_ns,
         "cpu_ns": one.cpu_ns,

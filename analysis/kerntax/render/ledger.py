@@ -31,6 +31,10 @@ def print_breakdowns(
             out.print(
                 f"Bare: {duration(one.wall_ns)}, with {duration(one.cpu_ns)} of CPU time{server}"
             )
+        if one.counts_only:
+            out.print(NewLine(), _counts(one.by_role, everything), NewLine())
+            out.print(_events(one.states), NewLine())
+            continue
         if one.traced_cpu_ns is None:
             out.print("There is no ledger pass, so no breakdown. Add it to --passes.\n")
             continue
@@ -47,6 +51,20 @@ def print_breakdowns(
                 _waits(one.waits.head(len(one.waits) if everything else _WAITS_SHOWN)), NewLine()
             )
         out.print(_events(one.states), NewLine())
+
+
+def _counts(by_role: pd.DataFrame, everything: bool) -> Table:
+    states = by_role[by_role["kind"] != "entry"]
+    served = (states["role"] == "server").any()
+    rows = table("counted, not timed", "count")
+    shown = states if everything else states.head(_STATES_SHOWN)
+    for state in shown.to_dict("records"):
+        whose = f" ({_ROLE_TITLES[state['role']]})" if served else ""
+        name = words.state_name(state["kind"], state["name"]) + whose
+        rows.add_row(printable(name), count(state["count"]))
+    if len(rest := states.drop(shown.index)):
+        rows.add_row(f"{len(rest)} more (--all)", count(rest["count"].sum()))
+    return rows
 
 
 def _probes(one: Breakdown) -> str:

@@ -1,0 +1,1 @@
+"""`kerntax top`: live counts, priced by a calibration."""
