@@ -265,6 +265,7 @@ int count_flush(__u64 *args)
 	if (reason == TLB_REASON_SWITCH && cpu && cpu->leaving == bpf_get_current_task()) {
 		struct count_key key = cpu->arriving;
 
+		cpu->leaving = 0;
 		if (key.window && key.window == ONCE(window))
 			add(&key, 1 << COUNTER_MM_SWITCHES | flushed);
 		return 0;

@@ -15,7 +15,7 @@ TOOLS = ("make", "gcc", "clang", "bpftool")
 
 
 class RecorderHook(BuildHookInterface):
-    """Adds kerntax/bin/kerntax-record and kerntax/include/kerntax.h."""
+    """Adds the recorder, the tick marker, the BCC counter, the bpftrace scripts and the unit."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":  # uses the checkout's build/kerntax-record
@@ -26,6 +26,10 @@ class RecorderHook(BuildHookInterface):
         build_data["force_include"] |= {
             str(recorder): "kerntax/bin/kerntax-record",
             str(root / "tools/tick/kerntax.h"): "kerntax/include/kerntax.h",
+            str(root / "tools/bcc/counter.c"): "kerntax/bin/counter.c",
+            str(root / "tools/bcc/counter.py"): "kerntax/bin/counter.py",
+            str(root / "tools/bpftrace"): "kerntax/share/bpftrace",
+            str(root / "tools/systemd"): "kerntax/share/systemd",
         }
         # The recorder is a static program, so the wheel depends on the machine but not on Python.
         build_data["pure_python"] = False
