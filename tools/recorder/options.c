@@ -6,21 +6,28 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "attach/target.h"
 #include "clock.h"
 #include "embed.h"
 #include "files.h"
 #include "machine.h"
 #include "messages.h"
 #include "values.h"
+#include "workload/tick_log.h"
 
 EMBED_TEXT(usage, "usage.txt");
 
 const char *const pass_names[PASS_COUNT] = { "bare", "ticks", "ledger", "sample", "tax", "offcpu" };
 
 enum {
+	OPTION_ALL = 'a',
 	OPTION_HELP = 'h',
 	OPTION_OUTPUT = 'o',
+	OPTION_PID = 'p',
 	OPTION_BUFFER = 256,
+	OPTION_ALTERNATE,
+	OPTION_CGROUP,
+	OPTION_DURATION,
 	OPTION_CHECK,
 	OPTION_CPUS,
 	OPTION_FEATURES,
@@ -47,9 +54,13 @@ enum {
 };
 
 static const struct option known[] = {
+	{ "all-cpus", no_argument, NULL, OPTION_ALL },
+	{ "alternate", no_argument, NULL, OPTION_ALTERNATE },
 	{ "buffer", required_argument, NULL, OPTION_BUFFER },
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 	{ "check", no_argument, NULL, OPTION_CHECK },
 	{ "cpus", required_argument, NULL, OPTION_CPUS },
+	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "features", no_argument, NULL, OPTION_FEATURES },
 	{ "frequency", required_argument, NULL, OPTION_FREQUENCY },
 	{ "help", no_argument, NULL, OPTION_HELP },
@@ -60,6 +71,7 @@ static const struct option known[] = {
 	{ "ops", required_argument, NULL, OPTION_OPS },
 	{ "output", required_argument, NULL, OPTION_OUTPUT },
 	{ "passes", required_argument, NULL, OPTION_PASSES },
+	{ "pid", required_argument, NULL, OPTION_PID },
 	{ "prepare", required_argument, NULL, OPTION_PREPARE },
 	{ "progress-lines", no_argument, NULL, OPTION_PROGRESS_LINES },
 	{ "ready", required_argument, NULL, OPTION_READY },
@@ -94,6 +106,23 @@ static void take_option(struct options *o, int code, const char *name, const cha
 	case OPTION_HELP:
 		fputs(usage + 1, stdout);
 		exit(0);
+	case OPTION_ALL:
+		target_set_all(o);
+		break;
+	case OPTION_ALTERNATE:
+		o->alternate = true;
+		break;
+	case OPTION_CGROUP:
+		target_set_cgroup(o, value);
+		break;
+	case OPTION_DURATION:
+		o->duration_ns = parse_time_ns(name, value);
+		if (!o->duration_ns)
+			fail(BAD_USAGE, "--duration must be above zero; without it, Ctrl-C stops");
+		break;
+	case OPTION_PID:
+		target_add_pids(o, value);
+		break;
 	case OPTION_BUFFER:
 		o->buffer_bytes = parse_buffer_bytes(name, value);
 		break;
@@ -160,6 +189,8 @@ static void take_option(struct options *o, int code, const char *name, const cha
 		break;
 	case OPTION_TICK:
 		parse_tick(name, value, &o->tick);
+		if (o->tick.type == TICK_LOG)
+			tick_log_check_format(o->tick.name);
 		break;
 	case OPTION_TIMEOUT:
 		o->timeout_ns = parse_time_ns(name, value);
@@ -179,7 +210,10 @@ static void take_option(struct options *o, int code, const char *name, const cha
 static void fill_defaults(struct options *o)
 {
 	bool probe_ticks = o->tick.type >= TICK_SYSCALL;
+	bool shared_window = o->target.type && !o->alternate;
 
+	if (!o->passes)
+		o->passes = (shared_window ? 0 : IN(PASS_BARE)) | IN(PASS_LEDGER) | IN(PASS_SAMPLE);
 	if (!o->mode_count)
 		add_mode(o, "default");
 	if (!CPU_COUNT(&o->server_cpus))
@@ -187,9 +221,13 @@ static void fill_defaults(struct options *o)
 	if (o->resolution_ns < 0)
 		o->resolution_ns = (o->tick.type == TICK_LOG ? 1 : 100) * MILLISECOND;
 	if (!o->buffer_bytes)
-		o->buffer_bytes = (o->resolution_ns ? 2 : 32) << 20;
+		o->buffer_bytes = (!o->resolution_ns	       ? 32 :
+				   CPU_COUNT(&o->own_cpus) > 8 ? 1 :
+								 4)
+				  << 20;
+	/* In a shared window, the ledger books the sampler's interrupts. */
 	if (!o->frequency)
-		o->frequency = machine_is_emulated() ? 199 : 1999;
+		o->frequency = machine_is_emulated() || shared_window ? 199 : 1999;
 	if (probe_ticks && o->passes & IN(PASS_BARE))
 		o->passes |= IN(PASS_TICKS);
 	if (!probe_ticks && o->passes & IN(PASS_TICKS))
@@ -202,8 +240,16 @@ static void check_request(struct options *o)
 {
 	if (!o->output || !*o->output)
 		fail(BAD_USAGE, "no output folder: give -o DIR");
+	if (o->target.type) {
+		target_check(o);
+		return;
+	}
 	if (!o->command[0])
-		fail(BAD_USAGE, "no command to run: end the line with -- COMMAND");
+		fail(BAD_USAGE,
+		     "nothing to record: end the line with -- COMMAND, or attach with -p");
+	if (o->duration_ns || o->alternate)
+		fail(BAD_USAGE, "--duration and --alternate go with -p, --cgroup or -a. To limit a "
+				"command's time, use --timeout");
 	o->program = find_program(o->command[0]);
 	if (!o->program)
 		fail(BAD_USAGE, "command '%s' %s", o->command[0],
@@ -224,7 +270,6 @@ void options_parse(struct options *o, int argc, char **argv)
 	int code, index = 0;
 
 	*o = (struct options){ .arguments = argv + 1,
-			       .passes = IN(PASS_BARE) | IN(PASS_LEDGER) | IN(PASS_SAMPLE),
 			       .warmup = 1,
 			       .resolution_ns = -1,
 			       .calibrate = true,
@@ -234,7 +279,7 @@ void options_parse(struct options *o, int argc, char **argv)
 	account_of_caller(&o->owner);
 	o->user = o->owner;
 
-	while ((code = getopt_long(argc, argv, "+:ho:", known, &index)) != -1) {
+	while ((code = getopt_long(argc, argv, "+:aho:p:", known, &index)) != -1) {
 		if (code == ':')
 			fail(BAD_USAGE, "%s needs a value: see --help", argv[optind - 1]);
 		if (code == '?' && optopt && optopt < OPTION_BUFFER)

@@ -23,6 +23,22 @@ static struct {
 	struct timespec changed;
 } before;
 
+/* Those that analysis/kerntax/timing/logs.py reads. */
+static const char *const formats[] = { "factorio", "table",    "hyperfine", "fio",
+				       "ab",	   "mangohud", "presentmon" };
+
+void tick_log_check_format(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (!strcmp(name, formats[i]))
+			return;
+	}
+	fail(BAD_USAGE,
+	     "--tick: '%s' is no log format. Choose from factorio, table, hyperfine, "
+	     "fio, ab, mangohud and presentmon",
+	     name);
+}
+
 /* With the workload's rights, or a link there would copy root's files into the recording. */
 static int open_as_user(const struct options *o)
 {
