@@ -33,9 +33,9 @@ enum {
 #define SYSCALL_I386 0x400
 
 enum {
-	GETPID = 39,
-	EXECVE = 59,
-	GETRUSAGE = 98
+	NR_GETPID = 39,
+	NR_EXECVE = 59,
+	NR_GETRUSAGE = 98
 };
 
 /* counter.py starts the recorder, which starts a keeper for each job: a workload, a server... */
@@ -158,7 +158,7 @@ int on_sys_enter(struct bpf_raw_tracepoint_args *ctx)
 	u64 *newest = newest_job();
 
 	/* counter.py makes itself known by a syscall, which works in any PID namespace. */
-	if (!task && number == GETPID && word_at(regs + offsetof(struct pt_regs, di)) == MAGIC) {
+	if (!task && number == NR_GETPID && word_at(regs + offsetof(struct pt_regs, di)) == MAGIC) {
 		struct task launcher = {};
 
 		tasks.update(&address, &launcher);
@@ -167,9 +167,9 @@ int on_sys_enter(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	task->regs = regs;
 	/* A keeper asks for its job's CPU time once all of the job has ended. */
-	if (task->level == KEEPER && number == GETRUSAGE)
+	if (task->level == KEEPER && number == NR_GETRUSAGE)
 		*newest = 0;
-	if (task->level == JOB_ROOT && !task->job_ns && number == EXECVE)
+	if (task->level == JOB_ROOT && !task->job_ns && number == NR_EXECVE)
 		*newest = task->job_ns = bpf_ktime_get_ns();
 	if (number > SYSCALL_UNKNOWN)
 		number = SYSCALL_UNKNOWN;

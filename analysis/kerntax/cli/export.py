@@ -133,6 +133,8 @@ def _write_table(study: Study, name: str, form: str, output: Path) -> bool:
 
 def _chosen_runs(study: Study, wanted: str | None) -> list[tuple[RecordedMode, int, str]]:
     modes = [mode for mode in study.recorded if len(mode.runs_of("ledger"))]
+    if any(mode.counts_only for mode in modes):
+        raise InputError("a timeline needs times, and --backend bcc only counts. Export a table.")
     if not modes:
         raise InputError(
             "a timeline needs a recording with a ledger pass. Add ledger to --passes, or export "

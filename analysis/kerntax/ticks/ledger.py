@@ -28,7 +28,7 @@ def tick_ledger(mode: RecordedMode) -> TickLedger | None:
 
 def divide_ledger(mode: RecordedMode, ticks: pd.DataFrame) -> TickLedger | None:
     """The ledger of each row of `ticks`, which has the columns of `windows`."""
-    if ticks.empty:
+    if ticks.empty or mode.counts_only:
         return None
     ticks = ticks.reset_index(drop=True)
     rounds = round_prices(mode.calibration())
