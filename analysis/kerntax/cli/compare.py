@@ -2,8 +2,15 @@
 
 import argparse
 
-from kerntax.cli.outputs import add_output_arguments, show_comparison
+from kerntax.cli.outputs import (
+    add_html_argument,
+    add_output_arguments,
+    check_html,
+    show_comparison,
+    write_html,
+)
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
+from kerntax.cli.writing import say
 from kerntax.findings import compare_modes
 from kerntax.privileges import drop_to_caller
 from kerntax.study import load_study, parse_source
@@ -12,7 +19,7 @@ EXAMPLES = """examples:
   kerntax compare out                           the modes of one recording
   kerntax compare before after                  two boots, or two commands
   kerntax compare off=a1 off=a2 on=b1 on=b2     one label pools
-  kerntax compare hyperfine.json"""
+  kerntax compare hyperfine.json --html report.html"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
     parser.add_argument("--ladder", action="store_true", help="price each step from mode to mode")
+    add_html_argument(parser)
     add_output_arguments(parser)
     add_timing_arguments(parser)
 
@@ -29,5 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     sources = [parse_source(word) for word in args.sources]
     drop_to_caller(path for _, path in sources)
+    check_html(args, [path for _, path in sources])
     study = load_study(sources, timing_options(args))
-    show_comparison(compare_modes(study, args.baseline, ladder=args.ladder), args)
+    findings = compare_modes(study, args.baseline, ladder=args.ladder)
+    if args.html:
+        write_html(findings, args.html)
+    show_comparison(findings, args)
+    if args.html:
+        say(f"Wrote {args.html}")

@@ -1,58 +1,108 @@
 """The forms in which `run`, `report` and `compare` can give their results."""
 
 import argparse
-import html
-import io
+import sys
+from collections.abc import Iterable
 from pathlib import Path
-
-from rich.console import Console
+from typing import Any, cast
 
 from kerntax.accounting.breakdown import break_down
-from kerntax.cli.writing import file_stems, say, write_text
+from kerntax.cli.writing import STANDARD_STREAM, check_output, file_stems, say, write_text
+from kerntax.errors import InputError
+from kerntax.figures import Report, gather
 from kerntax.findings import Findings
 from kerntax.render.comparison import print_comparison
 from kerntax.render.documents import comparison_document, report_document
 from kerntax.render.flame import render_flame
 from kerntax.render.ledger import print_breakdowns
+from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import console, print_json, print_notices
+from kerntax.render.text import printable
+from kerntax.render.thunks import print_thunks, thunk_list
 from kerntax.stacks.recorded import profiles_of
+from kerntax.stacks.shares import thunk_shares
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON document instead")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print one JSON document instead")
+    form.add_argument(
+        "--markdown", action="store_true", help="print a summary for a bug report or a mailing list"
+    )
     parser.add_argument("--all", action="store_true", help="list every state, not only the largest")
+
+
+def add_html_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write the whole report")
+
+
+def check_html(args: argparse.Namespace, sources: Iterable[Path]) -> None:
+    """Refuse an --html that cannot be written, before the analysis."""
+    if args.html == STANDARD_STREAM:
+        raise InputError("--html takes the name of a file, since the summary is printed.")
+    if args.html:
+        check_output(args.html, sources, "--html")
+
+
+def write_html(findings: Findings, path: Path) -> None:
+    # matplotlib takes as long to load as the other outputs take in all.
+    from kerntax.render.html import render_report
+
+    write_text(path, render_report(_gather(findings, detailed=True)))
+
+
+def _gather(findings: Findings, *, detailed: bool) -> Report:
+    return gather(findings, detailed=detailed, invocation=("kerntax", *sys.argv[1:]))
 
 
 def show_comparison(findings: Findings, args: argparse.Namespace) -> None:
     if args.json:
         print_json(comparison_document(findings))
+    elif args.markdown:
+        write_text(STANDARD_STREAM, render_markdown(_gather(findings, detailed=False)))
     else:
         print_comparison(console(), findings, everything=args.all)
 
 
 def show_breakdowns(findings: Findings, args: argparse.Namespace) -> None:
     breakdowns = [break_down(mode) for mode in findings.study.recorded]
-    notices = findings.study.notices()
+    profiles = profiles_of(findings.study.recorded, "cpu")
+    thunks = {name: thunk_shares(profile) for name, profile in profiles.items()}
     if args.json:
-        print_json(report_document(breakdowns, notices))
+        document = report_document(breakdowns, findings.notices)
+        for name, mode in cast(dict[str, Any], document["modes"]).items():
+            mode["thunks"] = thunk_list(thunks[name]) if name in thunks else None
+        print_json(document)
     else:
         print_breakdowns(console(), breakdowns, everything=args.all)
-        print_notices(console(), notices)
+        print_thunks(console(), thunks, everything=args.all)
+        print_notices(console(), findings.notices)
 
 
 def finish_run(findings: Findings, folder: Path, args: argparse.Namespace) -> None:
-    """Show what `run` found."""
-    if findings.comparisons or args.json:
-        show_comparison(findings, args)
-    else:
-        show_breakdowns(findings, args)
+    """Show what `run` found, and leave its report and flame graphs in `folder`."""
+    report = folder / "report.html"
+    try:
+        if findings.comparisons or args.json or args.markdown:
+            show_comparison(findings, args)
+        else:
+            show_breakdowns(findings, args)
+        sys.stdout.flush()
+    finally:  # even if nobody reads standard output any more
+        write_html(findings, report)
+        flames = _write_flames(findings, folder)
+    lines = [f"Report: {report}", *(f"Flame graph: {path}" for path in flames)]
+    for line in lines:
+        if args.json or args.markdown:
+            say(line)
+        else:
+            console().print(printable(line), soft_wrap=True)
+
+
+def _write_flames(findings: Findings, folder: Path) -> list[Path]:
     profiles = profiles_of(findings.study.recorded, "cpu")
     scale = max((profile.total for profile in profiles.values()), default=0)
     paths = [folder / f"flame-{stem}.svg" for stem in file_stems(profiles)]
     for path, profile in zip(paths, profiles.values(), strict=True):
         write_text(path, render_flame(profile, scale=scale))
-    text = io.StringIO()
-    print_comparison(Console(file=text, markup=False), findings)
-    write_text(folder / "report.html", f"<!doctype html><pre>{html.escape(text.getvalue())}</pre>")
-    tell = say if args.json else console().print
-    tell(f"Report and flame graphs: {folder / 'report.html'}")
+    return paths

@@ -3,10 +3,18 @@
 import argparse
 from pathlib import Path
 
-from kerntax.cli.outputs import add_output_arguments, show_breakdowns
-from kerntax.cli.timing_options import add_tick_arguments, tick_options
+from kerntax.cli.outputs import (
+    add_html_argument,
+    add_output_arguments,
+    check_html,
+    show_breakdowns,
+    show_comparison,
+    write_html,
+)
+from kerntax.cli.timing_options import add_timing_arguments, timing_options
+from kerntax.cli.writing import say
 from kerntax.errors import InputError
-from kerntax.findings import describe
+from kerntax.findings import describe, describe_or_compare
 from kerntax.privileges import drop_to_caller
 from kerntax.study import load_study
 
@@ -14,12 +22,31 @@ from kerntax.study import load_study
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example:\n  kerntax report out --html report.html"
     parser.add_argument("recording", type=Path, metavar="DIR")
+    add_html_argument(parser)
     add_output_arguments(parser)
-    add_tick_arguments(parser)
+    add_timing_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
     drop_to_caller([args.recording])
     if not args.recording.exists():
         raise InputError(f"{args.recording} does not exist. Name the folder that -o named")
-    show_breakdowns(describe(load_study([(None, args.recording)], tick_options(args))), args)
+    if not args.recording.is_dir() and not (args.html or args.markdown):
+        raise InputError(
+            f"{args.recording} is a file, and only a recording says where the time goes. For a "
+            "timing file, add --html or --markdown, or use `kerntax ticks`"
+        )
+    check_html(args, [args.recording])
+    study = load_study([(None, args.recording)], timing_options(args))
+    if not (args.html or args.markdown):
+        show_breakdowns(describe(study), args)
+        return
+    findings = describe_or_compare(study)
+    if args.html:
+        write_html(findings, args.html)
+    if args.markdown:
+        show_comparison(findings, args)
+    else:
+        show_breakdowns(describe(study), args)
+    if args.html:
+        say(f"Wrote {args.html}")

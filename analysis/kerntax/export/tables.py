@@ -16,7 +16,7 @@ Pieces = Iterator[pd.DataFrame]
 
 _RUN_COLUMNS = [
     *("run", "pass", "round", "boot", "start_ns", "end_ns", "time_ns", "cpu_ns", "server_cpu_ns"),
-    *("stolen_ns", "faults", "switches", "lost"),
+    *("stolen_ns", "lost"),
 ]
 _CAUSE_TEXT = ["workload", "mode", "baseline", "list", "kind", "name", "mitigations", "basis"]
 _CAUSE_FIGURES = [
@@ -68,7 +68,9 @@ def _causes(study: Study) -> Pieces:
             listed.append(
                 {
                     **dict.fromkeys(("kind", "name"), "unexplained"),
-                    **{"list": "causes", "mitigations": (), "basis": "residual"},
+                    "list": "causes",
+                    "mitigations": (),
+                    "basis": "residual",
                     "delta_ns": found.unexplained_ns,
                     "delta_ns_ci": found.unexplained_ns_ci,
                     "share": found.unexplained_share,

@@ -9,6 +9,7 @@ import pandas as pd
 from kerntax.recording import RecordedMode
 from kerntax.render.sentences import state_name
 from kerntax.render.text import printable
+from kerntax.ticks import windows
 
 _STATES_IN_A_NAME = 2
 _OTHER = {"blocked": "woken_by", "runqueue": "queued_once"}
@@ -56,7 +57,7 @@ def typical_run(mode: RecordedMode) -> int:
 
 def timeline_of(mode: RecordedMode, run: int, title: str) -> Timeline:
     """The timeline of one ledger run."""
-    rows, threads, ticks = mode.ledger([run]), mode.threads(), mode.ticks("ledger")
+    rows, threads, ticks = mode.ledger([run]), mode.threads(), windows(mode, "ledger")
     threads = threads[threads["run"] == run].drop_duplicates("thread", keep="last")
     ticks = ticks[ticks["run"] == run]
     zero = min([mode.runs["start_ns"].loc[run], *rows["start_ns"].nsmallest(1)])
@@ -69,11 +70,10 @@ def timeline_of(mode: RecordedMode, run: int, title: str) -> Timeline:
         for row in threads.to_dict("records")
     }
     unknown = (0, 0, "", "")
-    by_own_tid = dict(zip(threads["own_tid"], threads["thread"], strict=True))
 
     tracks = [
-        Track("ticks", *owners.get(by_own_tid.get(own_tid), unknown), _apart(_ticks(group)))
-        for own_tid, group in ticks.groupby("own_tid")
+        Track("ticks", *owners.get(thread, unknown), _apart(_ticks(group)))
+        for (thread, _), group in ticks.groupby(["thread", "own_tid"])
     ]
     # A row is a real span only if its state filled all the time that it covers.
     exact = rows["time_ns"] == rows["end_ns"] - rows["start_ns"]

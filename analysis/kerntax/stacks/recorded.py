@@ -17,6 +17,7 @@ from kerntax.stacks.limits import MAX_DEPTH, check_stacks
 from kerntax.stacks.profile import Frame, Profile, Stack
 from kerntax.stacks.tolls import Tolls, extra_tolls, whole_tolls
 from kerntax.stacks.transitions import find_transitions, is_in_interrupt
+from kerntax.ticks import windows
 
 PASS_OF_KIND = {"cpu": "sample", "tax": "tax", "offcpu": "offcpu", "slowest": "sample"}
 SLOWEST_SHARE = 0.05
@@ -177,7 +178,7 @@ def _sampled_by_perf(manifest: Manifest) -> bool:
 
 
 def _slowest(mode: RecordedMode, cpu: _Drawn) -> _Drawn | None:
-    ticks = mode.ticks("sample")
+    ticks = windows(mode, "sample")
     if ticks.empty:
         return None
     lengths = ticks["end_ns"] - ticks["start_ns"]

@@ -1,0 +1,32 @@
+"""The flame graphs that a workload's recordings can give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kerntax.recording import RecordedMode
+from kerntax.stacks.profile import Profile
+from kerntax.stacks.recorded import profiles_of
+
+
+@dataclass(frozen=True, eq=False)
+class FlameSet:
+    """One kind of graph for each mode, all on one `scale`. Differences have a `baseline`."""
+
+    kind: str
+    profiles: tuple[Profile, ...]
+    scale: float
+    baseline: Profile | None = None
+
+
+def flame_sets(modes: Sequence[RecordedMode], baseline: str) -> tuple[FlameSet, ...]:
+    """In order of importance."""
+    sets = []
+    for kind in ("cpu", "tax", "offcpu", "slowest"):
+        profiles = profiles_of(modes, kind, baseline)
+        if not profiles:
+            continue
+        scale = max(profile.total for profile in profiles.values())
+        sets.append(FlameSet(kind, tuple(profiles.values()), scale))
+        if kind == "cpu" and len(profiles) > 1 and (first := profiles.pop(baseline, None)):
+            sets.append(FlameSet("difference", tuple(profiles.values()), scale, first))
+    return tuple(sets)

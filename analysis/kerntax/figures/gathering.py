@@ -1,0 +1,124 @@
+"""Put a report together from a study's findings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kerntax.accounting.breakdown import Breakdown, break_down
+from kerntax.figures.activity import Activity, Profiled, activity_of, largest_states
+from kerntax.figures.curves import Curves, curves_of
+from kerntax.figures.flames import FlameSet, flame_sets
+from kerntax.figures.setting import Command, ModeSetting, commands_of, settings_of
+from kerntax.figures.waterfall import Waterfall, waterfall_of
+from kerntax.findings import Finding, Findings
+from kerntax.notices import Notice
+from kerntax.statistics import Summary, summarise
+from kerntax.study import Study
+from kerntax.ticks import TickFindings, explain_study
+
+DETAILED_WORKLOADS = 6
+"""Only the first so many get charts, worst ticks and flame graphs, which take time and room."""
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """One workload, with its baseline first wherever modes are listed.
+
+    `ticks`, `curves` and `flames` are empty unless it is `detailed`.
+    """
+
+    name: str
+    emulated: bool
+    whole_runs: bool  # every run is a single tick
+    comparisons: tuple[Finding, ...]
+    waterfalls: tuple[Waterfall, ...]
+    summaries: tuple[Summary, ...]
+    breakdowns: tuple[Breakdown, ...]
+    profiled: tuple[Profiled, ...]
+    activity: tuple[Activity, ...]
+    detailed: bool = False
+    ticks: tuple[TickFindings, ...] = ()
+    curves: tuple[Curves, ...] = ()
+    flames: tuple[FlameSet, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """`workloads` are ranked worst first. `modes` has the baseline first."""
+
+    findings: Findings
+    modes: tuple[str, ...]
+    workloads: tuple[Workload, ...]
+    notices: tuple[Notice, ...]
+    settings: tuple[ModeSetting, ...]
+    commands: tuple[Command, ...]
+    created: str | None
+
+    @property
+    def emulated(self) -> bool:
+        return any(workload.emulated for workload in self.workloads)
+
+
+def gather(findings: Findings, *, detailed: bool = True, invocation: Sequence[str] = ()) -> Report:
+    """`invocation` is kerntax's command line, for what the recordings cannot repeat themselves."""
+    study = findings.study
+    modes = tuple(dict.fromkeys((findings.baseline, *study.mode_names)))
+    names = dict.fromkeys(
+        (
+            *(one.effect.workload for one in findings.comparisons),
+            *(s.workload for s in study.series),
+        )
+    )
+    workloads = tuple(
+        _workload(findings, _part_of(study, name, modes), detailed and rank < DETAILED_WORKLOADS)
+        for rank, name in enumerate(names)
+    )
+    of_ticks = (n for workload in workloads for one in workload.ticks for n in one.notices)
+    # The analysis of ticks has its own words for what the comparison has already warned of.
+    known = {notice.code for notice in findings.notices}
+    notices = (*findings.notices, *(notice for notice in of_ticks if notice.code not in known))
+    recorded = sorted(study.recorded, key=lambda mode: modes.index(mode.name))
+    return Report(
+        findings=findings,
+        modes=modes,
+        workloads=workloads,
+        notices=tuple(dict.fromkeys(notices)),
+        settings=settings_of(recorded),
+        commands=commands_of(findings, invocation),
+        created=min((mode.first.manifest.created for mode in recorded), default=None),
+    )
+
+
+def _part_of(study: Study, workload: str, modes: Sequence[str]) -> Study:
+    series = [one for one in study.series if one.workload == workload]
+    series.sort(key=lambda one: modes.index(one.mode))
+    recorded = (study.find(workload, one.mode) for one in series)
+    return Study(tuple(series), tuple(filter(None, recorded)), study.options)
+
+
+def _workload(findings: Findings, study: Study, detailed: bool) -> Workload:
+    name = study.series[0].workload
+    comparisons = tuple(one for one in findings.comparisons if one.effect.workload == name)
+    ticks = explain_study(study) if detailed else ()
+    summaries = tuple(one.summary for one in ticks) or tuple(map(summarise, study.series))
+    breakdowns = tuple(map(break_down, study.recorded))
+    traced = [one for one in breakdowns if one.traced_cpu_ns]
+    workload = Workload(
+        name=name,
+        emulated=any(m.emulated for mode in study.recorded for m in mode.side().machines),
+        whole_runs=all(one.ticks == one.runs for one in summaries),
+        comparisons=comparisons,
+        waterfalls=tuple(waterfall_of(one) for one in comparisons if one.attribution.causes),
+        summaries=summaries,
+        breakdowns=breakdowns,
+        profiled=tuple(map(largest_states, traced)),
+        activity=activity_of(traced),
+    )
+    if not detailed:
+        return workload
+    return replace(
+        workload,
+        detailed=True,
+        ticks=ticks,
+        curves=curves_of(study.series, summaries, findings.baseline if comparisons else None),
+        flames=flame_sets(study.recorded, findings.baseline),
+    )

@@ -1,0 +1,87 @@
+"""The causes of a difference, laid end to end."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from kerntax.accounting.causes import Cause, Interval
+from kerntax.findings import Finding
+
+CAUSES_SHOWN = 8
+_WAITS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Row:
+    """A bar from `start_ns`. The `rest` stands for all causes that are too small to list."""
+
+    part: Literal["cause", "rest", "unexplained", "total"]
+    start_ns: float
+    delta_ns: float
+    delta_ns_ci: Interval | None
+    share: float | None
+    server_ns: float | None = None
+    cause: Cause | None = None
+
+    @property
+    def client_ns(self) -> float | None:
+        return None if self.server_ns is None else self.delta_ns - self.server_ns
+
+    @property
+    def clear(self) -> bool:
+        """Whether it is known to differ from nothing."""
+        return is_clear(self.delta_ns_ci)
+
+
+@dataclass(frozen=True)
+class Waterfall:
+    """The causes, the rest and the remainder end where the total does."""
+
+    finding: Finding
+    rows: tuple[Row, ...]
+    rest: tuple[Cause, ...]
+    waits: tuple[Cause, ...]
+
+    @property
+    def leading(self) -> Row | None:
+        """The largest cause, if it and the difference itself stand out of the noise."""
+        first = self.rows[0]
+        settled = self.finding.effect.verdict in ("slower", "faster")
+        same_way = first.delta_ns * (self.finding.effect.mean_pct or 0) > 0
+        return first if settled and same_way and first.clear else None
+
+
+def is_clear(interval: Interval | None) -> bool:
+    """Whether an interval leaves out zero."""
+    return interval is not None and interval[0] * interval[1] > 0
+
+
+def waterfall_of(finding: Finding) -> Waterfall:
+    """For a finding that has causes. A large saving is listed as readily as a large cost."""
+    found = finding.attribution
+    by_size = sorted(found.causes, key=lambda cause: -abs(cause.delta_ns))
+    rest = by_size[CAUSES_SHOWN:]
+    rows, at_ns = [], 0.0
+    for cause in found.causes:
+        if cause in by_size[:CAUSES_SHOWN]:
+            figures = cause.delta_ns, cause.delta_ns_ci, cause.share, cause.server_delta_ns
+            rows.append(Row("cause", at_ns, *figures, cause))
+            at_ns += cause.delta_ns
+    if rest:
+        rest_ns = math.fsum(cause.delta_ns for cause in rest)
+        share, server_ns = _sum([c.share for c in rest]), _sum([c.server_delta_ns for c in rest])
+        rows.append(Row("rest", at_ns, rest_ns, None, share, server_ns))
+        at_ns += rest_ns
+    if found.unexplained_ns is not None:
+        remainder = found.unexplained_ns, found.unexplained_ns_ci, found.unexplained_share
+        rows.append(Row("unexplained", at_ns, *remainder))
+    if found.cpu_delta_ns is not None:
+        whole = None if found.unexplained_share is None else 1.0
+        total = found.cpu_delta_ns, found.cpu_delta_ns_ci, whole, found.server_cpu_delta_ns
+        rows.append(Row("total", 0, *total))
+    waits = [w for w in found.waits if w.delta_ns_ci is None or is_clear(w.delta_ns_ci)]
+    return Waterfall(finding, tuple(rows), tuple(rest), tuple(waits[:_WAITS_SHOWN]))
+
+
+def _sum(values: list[float | None]) -> float | None:
+    return None if None in values else math.fsum(filter(None, values))

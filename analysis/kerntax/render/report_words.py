@@ -1,0 +1,170 @@
+"""What the HTML and the Markdown report both say."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+
+from kerntax.accounting.causes import Cause
+from kerntax.figures import Report, Workload
+from kerntax.figures.setting import Command, ModeSetting
+from kerntax.figures.waterfall import Row, Waterfall
+from kerntax.render import sentences as words
+from kerntax.render.text import duration, printable
+from kerntax.statistics import Index, Summary
+
+
+def answer(report: Report) -> str:
+    """The report in one sentence."""
+    findings, first = report.findings, report.workloads[0]
+    if len(report.workloads) > 1 and findings.index:
+        worst = max(findings.index, key=lambda entry: entry.mean_pct or 0)
+        text = index_sentence(worst, findings.baseline)
+    elif findings.comparisons:
+        text = words.headline(findings.comparisons[0].effect)
+    elif len(report.workloads) > 1:
+        text = f"{len(report.workloads)} workloads in {', '.join(report.modes)}"
+    else:
+        text = _time_sentence(first, first.summaries[0])
+    return text + " (emulated)" * report.emulated
+
+
+def index_sentence(entry: Index, baseline: str) -> str:
+    """An index has no interval, so it claims no verdict."""
+    over = f"over {entry.workloads} workload{'s' * (entry.workloads != 1)}"
+    return f"{entry.mode} against {baseline}: {words.percent(entry.mean_pct)} {over}"
+
+
+def _time_sentence(workload: Workload, summary: Summary) -> str:
+    unit = "run" if workload.whole_runs else "tick"
+    takes = f"takes {duration(summary.mean_ns)} per {unit}"
+    if workload.breakdowns:
+        return f"{workload.name} {takes} in mode {summary.mode}"
+    return f"{summary.name} {takes}"
+
+
+def support(report: Report) -> Iterator[str]:
+    """The sentences that follow the answer."""
+    findings, first = report.findings, report.workloads[0]
+    if len(report.workloads) > 1:
+        if findings.comparisons:
+            worst = findings.comparisons[0].effect
+            yield "That is the geometric mean of the ratios of their mean times."
+            yield f"Worst is {worst.workload}, where {words.headline(worst)}."
+        return
+    if not findings.comparisons:
+        summary = first.summaries[0]
+        yield f"The mean of {summary.runs:,} run{'s' * (summary.runs != 1)}."
+        for profiled in first.profiled[:1]:
+            largest = next((state for state in profiled.states if state.kind != "user"), None)
+            if largest:
+                yield (
+                    f"{words.share(profiled.kernel_share)} of its CPU time is in the kernel, whose "
+                    f"largest part is {words.state_name(largest.kind, largest.name)}."
+                )
+        return
+    worst = findings.comparisons[0].effect
+    evidence = words.evidence(worst)
+    yield f"{evidence[0].upper()}{evidence[1:]}."
+    for waterfall in first.waterfalls[:1]:
+        if waterfall.finding.effect is worst and (row := waterfall.leading):
+            share = "" if row.share is None else f", {words.share(row.share)} of the change"
+            yield (
+                f"The largest cause is {row_name(waterfall, row)}: "
+                f"{duration(row.delta_ns, signed=True)} of CPU time per run{share}."
+            )
+
+
+def row_name(waterfall: Waterfall, row: Row) -> str:
+    if row.cause:
+        return words.cause_name(row.cause)
+    names = {"rest": f"{len(waterfall.rest)} more", "total": "extra CPU time"}
+    return names.get(row.part, row.part)
+
+
+def cause_each(cause: Cause) -> str:
+    """The change in one event's cost, unless the number of events is what changed."""
+    if words.is_more_events(cause):
+        return "more" if cause.delta_ns > 0 else "fewer"
+    return "" if cause.each_ns is None else duration(cause.each_ns, signed=True)
+
+
+def row_basis(row: Row) -> str:
+    return row.cause.basis if row.cause else "residual" if row.part == "unexplained" else ""
+
+
+def machine_rows(settings: Sequence[ModeSetting]) -> list[tuple[str, dict[str, str]]]:
+    """Each fact by mode, or under "" where all modes share it."""
+    return _merged({setting.mode: _facts(setting) for setting in settings})
+
+
+def vulnerability_rows(settings: Sequence[ModeSetting]) -> list[tuple[str, dict[str, str]]]:
+    """The kernel's own words, as in `machine_rows`."""
+    return _merged({setting.mode: setting.machine.vulnerabilities for setting in settings})
+
+
+def _merged(facts: Mapping[str, Mapping[str, str | None]]) -> list[tuple[str, dict[str, str]]]:
+    rows = []
+    for label in dict.fromkeys(label for known in facts.values() for label in known):
+        values = {mode: known.get(label) or "unknown" for mode, known in facts.items()}
+        if any(known.get(label) for known in facts.values()):
+            distinct = set(values.values())
+            rows.append((label, {"": distinct.pop()} if len(distinct) == 1 else values))
+    return rows
+
+
+def _facts(setting: ModeSetting) -> dict[str, str | None]:
+    machine = setting.machine
+    kind = "emulated" if machine.emulated else "virtual" if machine.virtual else None
+    pinned = setting.cpus and f"workload on {setting.cpus}"
+    smt = None if machine.smt_active is None else f"SMT {'on' if machine.smt_active else 'off'}"
+    memory_kib = machine.memory_kib
+
+    def joined(*parts: str | None) -> str:
+        return ", ".join(filter(None, parts))
+
+    return {
+        "CPU": joined(machine.cpu_model, machine.cpu_signature or machine.arch, kind),
+        "Microcode": machine.microcode,
+        "CPUs": joined(machine.online and f"{machine.online} online", smt, pinned),
+        "Governor": joined(*sorted(set(machine.governors.values()))),
+        "Memory": f"{memory_kib / 2**20:,.1f} GiB" if memory_kib else None,
+        "Kernel": joined(machine.release, machine.build_id and f"build {machine.build_id[:12]}"),
+        "Command line": machine.cmdline,
+        "Boots": str(setting.boots),
+        "In force": joined(*setting.in_force) or "no mitigation",
+    }
+
+
+def command_lines(commands: Sequence[Command], width: int) -> Iterator[str]:
+    """Lines that a shell takes as they are. Only a single word can be longer than `width`."""
+    for command in commands:
+        if command.boot:
+            yield from _wrapped(
+                ["# booted with:", *printable(command.boot).split()], width, "", "#"
+            )
+        # An option stays with its value.
+        groups: list[str] = []
+        takes_value = False
+        for word in map(_quoted, command.words):
+            if takes_value and not word.startswith("-") and len(groups[-1] + word) < width - 6:
+                groups[-1] += f" {word}"
+            else:
+                groups.append(word)
+            takes_value = word.startswith("-")
+        yield from _wrapped(groups, width, " \\", " ")
+
+
+def _wrapped(parts: list[str], width: int, ending: str, indent: str) -> Iterator[str]:
+    line = parts[0]
+    for part in parts[1:]:
+        if len(line) + len(part) + len(ending) >= width:
+            yield line + ending
+            line = indent
+        line += f" {part}"
+    yield line
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = printable(word.replace("\\", "\\\\")).replace("'", "\\'")
+    return f"$'{escaped}'"
