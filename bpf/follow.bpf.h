@@ -43,6 +43,7 @@ static __always_inline __u32 process_id(struct task_struct *task)
 
 static __always_inline void describe(struct thread *t, struct task_struct *task)
 {
+	t->record.cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 	t->record.pid = process_id(task);
 	t->record.tid = pid_number(task->thread_pid, pid_level);
 	t->record.speculation = (task->atomic_flags & PFA_SPEC_SSB_DISABLE ? SPECULATION_SSBD : 0) |
@@ -62,32 +63,49 @@ static __always_inline __u32 take_slot(void)
 	return __sync_fetch_and_add(&slots_used, 1) + 1;
 }
 
-/* Give `task` a slot with an empty ledger. */
-static __always_inline struct thread *follow(struct task_struct *task, enum role role)
+/* An empty ledger in `slot`, which may be 0 if none was free. */
+static __always_inline struct thread *set_up_thread(__u32 slot, struct task_struct *task,
+						    enum role role)
 {
-	__u64 address = (__u64)task;
-	__u32 slot = take_slot();
 	struct thread *t = thread_in(slot);
-	bool in_kernel = task->flags & (PF_KTHREAD | PF_IO_WORKER);
+	enum kind base = task->flags & (PF_KTHREAD | PF_IO_WORKER) ? KIND_KERNEL : KIND_USER;
 
 	if (!t) {
 		count_loss(LOSS_THREADS, 1);
 		return NULL;
 	}
-	t->at = (struct position){ .base_state = STATE(in_kernel ? KIND_KERNEL : KIND_USER, 0, 0) };
+	t->at = (struct position){ .base_state = STATE(task->pid ? base : KIND_IDLE, 0, 0) };
 	t->at.task_state = t->at.base_state;
 	t->record.type = RECORD_THREAD;
 	t->record.thread = __sync_fetch_and_add(&threads_made, 1) + 1;
 	t->record.own_tid = own_pid_number(task->thread_pid);
 	t->record.role = role;
 	describe(t, task);
-	if (bpf_map_update_elem(&slots, &address, &slot, BPF_ANY)) {
-		bpf_map_push_elem(&free_slots, &slot, 0);
-		count_loss(LOSS_THREADS, 1);
-		return NULL;
-	}
-	__sync_fetch_and_add(&threads_alive, 1);
 	return t;
+}
+
+/* From here on the probes find it. With BPF_NOEXIST, another CPU may have been quicker. */
+static __always_inline bool file_thread(__u32 slot, struct task_struct *task, __u64 flags)
+{
+	__u64 address = (__u64)task;
+
+	if (!bpf_map_update_elem(&slots, &address, &slot, flags)) {
+		__sync_fetch_and_add(&threads_alive, 1);
+		return true;
+	}
+	bpf_map_push_elem(&free_slots, &slot, 0);
+	if (!slot_of(task))
+		count_loss(LOSS_THREADS, 1);
+	return false;
+}
+
+/* For a task that no other CPU can be looking at. */
+static __always_inline struct thread *follow(struct task_struct *task, enum role role)
+{
+	__u32 slot = take_slot();
+	struct thread *t = set_up_thread(slot, task, role);
+
+	return t && file_thread(slot, task, BPF_ANY) ? t : NULL;
 }
 
 static __always_inline void forget(__u64 address, __u32 slot)

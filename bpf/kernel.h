@@ -14,6 +14,7 @@
 
 #define TASK_DEAD 0x80
 #define TS_COMPAT 0x2
+#define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 #define PFA_SPEC_SSB_DISABLE (1 << 3)
@@ -37,6 +38,24 @@ struct pid {
 	struct upid numbers[1];
 } relocated;
 
+struct kernfs_node {
+	__u64 id;
+} relocated;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} relocated;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+} relocated;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} relocated;
+
 struct mm_struct;
 
 struct task_struct {
@@ -47,8 +66,19 @@ struct task_struct {
 	int pid;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
+	struct task_struct *real_parent;
+	struct css_set *cgroups;
 	struct pid *thread_pid;
 	char comm[16];
+} relocated;
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} relocated;
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 } relocated;
 
 struct irqaction {

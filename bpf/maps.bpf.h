@@ -44,6 +44,7 @@ struct position {
 	bool switched_in; /* and not known yet to have switched address space */
 	bool in_fault;
 	bool in_scheduler;
+	bool state_assumed; /* from its registers, when we attached */
 
 	__u32 fault_state;
 	__u32 fault_probes;

@@ -149,6 +149,7 @@ struct thread_record {
 	__u32 thread; /* unique in the recording, unlike a tid */
 	__u64 start_ns;
 	__u64 end_ns;
+	__u64 cgroup_id;
 	__u32 pid; /* in the recorder's PID namespace */
 	__u32 tid;
 	__u32 own_tid; /* in the thread's own namespace, when it started */
@@ -190,6 +191,23 @@ struct tick_record {
 	__u64 start_ns;
 	__u64 end_ns;
 	__u32 own_tid;
+};
+
+enum target_type {
+	TARGET_COMMAND,
+	TARGET_PIDS,   /* and their descendants */
+	TARGET_CGROUP, /* and those below it */
+	TARGET_ALL,
+};
+
+#define MAX_TARGET_PIDS 8
+
+/* What the recorder attaches to. */
+struct target {
+	__u32 type;
+	__u32 recorder_pid;
+	__u32 pids[MAX_TARGET_PIDS];
+	__u64 cgroup_id;
 };
 
 /* What `inspect_self` learns about the recorder. */

@@ -92,6 +92,7 @@ static __always_inline void run_to_top_level(struct thread *t, __u64 now_ns)
 {
 	t->at.softirq_state = 0;
 	t->at.in_scheduler = false;
+	t->at.state_assumed = false;
 	if (t->at.in_fault)
 		end_fault(t, FAULT_OTHER, now_ns);
 	else
@@ -100,9 +101,14 @@ static __always_inline void run_to_top_level(struct thread *t, __u64 now_ns)
 
 static __always_inline void on_irq(struct thread *t, const struct event *e)
 {
-	bool crossed = (e->flags & FLAG_FROM_USER) && KEY_KIND(running_state(t)) == KIND_USER;
-	__u64 key = key_of(t, STATE(KIND_IRQ, crossed ? FLAG_FROM_USER : 0, 0), e->value);
+	bool crossed;
+	__u64 key;
 
+	/* It had passed sys_exit already when we attached. */
+	if (t->at.state_assumed && e->flags & FLAG_FROM_USER)
+		t->at.task_state = t->at.base_state;
+	crossed = (e->flags & FLAG_FROM_USER) && KEY_KIND(running_state(t)) == KIND_USER;
+	key = key_of(t, STATE(KIND_IRQ, crossed ? FLAG_FROM_USER : 0, 0), e->value);
 	run_until(t, e->time_ns - e->length_ns);
 	if (e->name) {
 		count_one(t, key);
@@ -150,7 +156,11 @@ __noinline int wait_until(struct thread *t, __u64 now_ns, __u32 previous)
 		name = RUNQUEUE_PREEMPTED;
 		previous = t->at.displaced_by;
 	}
-	book(t, key_of(t, STATE(KIND_RUNQUEUE, 0, name), previous), now_ns, 1, 0);
+	/* An idle task is not waiting for the CPU. */
+	if (KEY_KIND(t->at.base_state) == KIND_IDLE)
+		t->at.since_ns = now_ns;
+	else
+		book(t, key_of(t, STATE(KIND_RUNQUEUE, 0, name), previous), now_ns, 1, 0);
 	t->at.woken_ns = 0;
 	t->at.off_cpu = false;
 	return 0;

@@ -88,7 +88,7 @@ def compare(
     )
     return ComparisonTables(
         baseline=findings.baseline,
-        comparisons=comparisons.drop(columns=["notices", "causes", "waits"]),
+        comparisons=comparisons.drop(columns=["notices", "causes", "waits", "groups"]),
         causes=listed("causes"),
         waits=listed("waits"),
         index=pd.DataFrame([asdict(entry) for entry in findings.index]),

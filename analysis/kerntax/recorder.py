@@ -1,15 +1,18 @@
 """Find and run kerntax-record."""
 
+import ctypes
 import re
 import signal
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from kerntax.errors import InputError, MeasurementError
 
 NAME = "kerntax-record"
 _PACKAGE = Path(__file__).resolve().parent
+_PR_SET_PDEATHSIG = 1
 _PROGRESS = re.compile(r"progress (\d+) (\d+) (.*)")
 
 OnProgress = Callable[[int, int, str], None]
@@ -52,22 +55,37 @@ class Transcript:
         raise failure(message or f"{NAME} ended with exit status {status}")
 
 
+@contextmanager
+def _obeying_signals(process: "subprocess.Popen[str]") -> Iterator[None]:
+    """The recorder decides what Ctrl-C means: when attached, it is the normal way to finish."""
+    numbers = signal.SIGINT, signal.SIGTERM
+    before = [signal.signal(n, lambda number, _: process.send_signal(number)) for n in numbers]
+    try:
+        yield
+        process.wait()
+    finally:
+        process.terminate()
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+def _end_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
 def record(arguments: Sequence[str], on_progress: OnProgress = lambda *_: None) -> None:
     """Run the recorder with its own command-line arguments."""
     transcript = Transcript(on_progress)
-    with subprocess.Popen(
+    process = subprocess.Popen(
         [executable(), "--progress-lines", *arguments],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="surrogateescape",
-    ) as process:
-        try:
-            for line in process.stderr or ():
-                transcript.take(line)
-        except BaseException:
-            process.terminate()
-            process.wait()
-            raise
+        preexec_fn=_end_with_parent,
+    )
+    with process, _obeying_signals(process):
+        for line in process.stderr or ():
+            transcript.take(line)
     transcript.check(process.returncode)

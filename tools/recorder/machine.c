@@ -106,6 +106,17 @@ void machine_save(void)
 		store_write("machine/hypervisor", hypervisor(), strlen(hypervisor()));
 }
 
+int64_t machine_busy_ns(void)
+{
+	auto_free char *statistics = read_text("/proc/stat");
+	long long user, nice, system, irq, softirq;
+
+	if (!statistics || sscanf(statistics, "cpu %lld %lld %lld %*s %*s %lld %lld", &user, &nice,
+				  &system, &irq, &softirq) != 5)
+		return 0;
+	return (user + nice + system + irq + softirq) * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
 int64_t machine_stolen_ns(const cpu_set_t *cpus)
 {
 	auto_free char *statistics = read_text("/proc/stat");

@@ -1,6 +1,7 @@
 /* kerntax-record: run a workload in each mode, bare and traced, and write a recording. */
 #include <stdio.h>
 
+#include "attach/windows.h"
 #include "count/serve.h"
 #include "machine.h"
 #include "messages.h"
@@ -36,12 +37,14 @@ static void get_ready(void)
 		fail(FAILED, "%s", obstacle);
 	for (int i = 0; i < options.mode_count; i++)
 		mode_verify(&options.modes[i]);
+	if (options.target.type == TARGET_PIDS)
+		read_speculation(options.target.pids[0], &options.modes[0].speculation);
 	if (options.perf_sampler && options.passes & IN(PASS_SAMPLE))
 		perf_sampler_check();
 	if (probes_loaded() && options.tick.type >= TICK_SYSCALL) {
 		json_auto_t *lost = json_object();
 
-		probes_attach(PASS_TICKS, NULL);
+		probes_attach(IN(PASS_TICKS), NULL);
 		probes_detach(lost);
 	}
 }
@@ -70,7 +73,11 @@ int main(int argc, char **argv)
 	machine_save();
 	manifest_begin(&options);
 	step_off_the_workloads_cpus();
-	rounds_record(&options);
+	raise_priority();
+	if (options.target.type)
+		windows_record(&options);
+	else
+		rounds_record(&options);
 	manifest_complete();
 	if (!options.progress_lines)
 		say("recorded %lu runs in %s. Next: kerntax %s %s", store_rows(STREAM_RUNS),

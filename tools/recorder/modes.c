@@ -109,20 +109,26 @@ static bool ibpb_took_effect(const struct speculation *seen)
 	       !strcmp(seen->indirect_branch, "conditional force disabled");
 }
 
+void read_speculation(pid_t pid, struct speculation *seen)
+{
+	auto_free char *path =
+		pid == getpid() ? text_of("/proc/self/status") : text_of("/proc/%d/status", pid);
+	auto_free char *status = read_text(path);
+
+	copy_field(seen->store_bypass, sizeof(seen->store_bypass), status,
+		   "\nSpeculation_Store_Bypass:\t");
+	copy_field(seen->indirect_branch, sizeof(seen->indirect_branch), status,
+		   "\nSpeculationIndirectBranch:\t");
+}
+
 bool mode_enter(const struct mode *mode, struct speculation *seen)
 {
-	auto_free char *status = NULL;
-
 	/* A refusal shows in the status, and so does a request that was accepted and ignored. */
 	if (mode->ssbd)
 		prctl(PR_SET_SPECULATION_CTRL, PR_SPEC_STORE_BYPASS, PR_SPEC_DISABLE, 0, 0);
 	if (mode->ibpb)
 		prctl(PR_SET_SPECULATION_CTRL, PR_SPEC_INDIRECT_BRANCH, PR_SPEC_DISABLE, 0, 0);
-	status = read_text("/proc/thread-self/status");
-	copy_field(seen->store_bypass, sizeof(seen->store_bypass), status,
-		   "\nSpeculation_Store_Bypass:\t");
-	copy_field(seen->indirect_branch, sizeof(seen->indirect_branch), status,
-		   "\nSpeculationIndirectBranch:\t");
+	read_speculation(getpid(), seen);
 	return (!mode->ssbd || ssbd_took_effect(seen)) && (!mode->ibpb || ibpb_took_effect(seen));
 }
 

@@ -3,6 +3,7 @@
 #define KERNTAX_MODES_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* A task's two speculation lines in /proc/PID/status. */
 struct speculation {
@@ -18,6 +19,8 @@ struct mode {
 	bool ibpb;
 	struct speculation speculation; /* filled in by mode_verify() */
 };
+
+void read_speculation(pid_t pid, struct speculation *seen);
 
 void mode_parse(struct mode *mode, const char *text);
 /* Try the mode on a child, and fail with the remedy unless it takes effect. */

@@ -7,6 +7,7 @@
 
 #include "accounts.h"
 #include "modes.h"
+#include "rows.h"
 
 enum pass {
 	PASS_BARE,
@@ -19,6 +20,7 @@ enum pass {
 };
 
 #define IN(pass) (1U << (pass))
+#define STACK_PASSES (IN(PASS_SAMPLE) | IN(PASS_TAX) | IN(PASS_OFFCPU))
 
 extern const char *const pass_names[PASS_COUNT];
 
@@ -49,6 +51,11 @@ struct options {
 	const char *prepare;
 	const char *label;
 	const char *workload;
+
+	struct target target;
+	char *cgroup; /* its folder */
+	int64_t duration_ns;
+	bool alternate;
 
 	struct mode *modes;
 	int mode_count;

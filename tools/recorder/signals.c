@@ -21,6 +21,11 @@ void signals_init(void)
 		check(-1, "handle signals");
 }
 
+bool was_interrupted(void)
+{
+	return interrupted;
+}
+
 void fail_if_interrupted(void)
 {
 	if (interrupted)

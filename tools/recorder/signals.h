@@ -2,7 +2,10 @@
 #ifndef KERNTAX_SIGNALS_H
 #define KERNTAX_SIGNALS_H
 
+#include <stdbool.h>
+
 void signals_init(void);
+bool was_interrupted(void);
 void fail_if_interrupted(void);
 
 #endif

@@ -9,6 +9,7 @@ import pandas as pd
 from kerntax.accounting.breakdown import OFF_CPU_KINDS
 from kerntax.accounting.causes import MAX_SHARE_MARGIN, Attribution, Basis, Cause, Interval
 from kerntax.accounting.differences import Difference, Floats, Sample, difference
+from kerntax.accounting.group_changes import group_changes
 from kerntax.accounting.totals import ModeTotals, alike, totals_of
 from kerntax.guards import Difference as ModeDifference
 from kerntax.recording import RecordedMode
@@ -29,6 +30,8 @@ def attribute(
     """The causes of `effect`. What the recordings lack is left out, never guessed."""
     modes = baseline, other
     totals = [found for found in map(totals_of, modes) if found and len(found.prices)]
+    if effect.mean_pct is None:
+        return Attribution()  # the runs are not known to be of as much work
     timed = all(len(mode.runs_of("bare")) for mode in modes)
     if len(totals) < 2:
         if not timed:
@@ -39,10 +42,11 @@ def attribute(
     totals = alike(totals)
     states = pd.concat([side.accounts.states[["kind", "name"]] for side in totals])
     states = states.drop_duplicates(ignore_index=True)
-    samples = [
-        _ledger_sample(mode, side, states, _scales(mode, "ledger", baseline, effect))
+    sides = [
+        (mode, side, _scales(mode, "ledger", baseline, effect))
         for mode, side in zip(modes, totals, strict=True)
     ]
+    samples = [_ledger_sample(*side, states) for side in sides]
     if timed:
         samples = [
             _joined(sample, _bare_sample(mode, baseline, effect))
@@ -60,6 +64,7 @@ def attribute(
         result,
         causes=tuple(sorted(causes, key=lambda cause: -direction * cause.delta_ns)),
         waits=tuple(sorted(waits, key=lambda wait: -abs(wait.delta_ns))),
+        groups=tuple(group_changes(sides, by_boot=effect.independent == "boot")),
     )
     return _with_remainder(result, changes, states) if timed else result
 
@@ -88,7 +93,7 @@ def _bare_sample(mode: RecordedMode, baseline: RecordedMode, effect: Effect) -> 
 
 
 def _ledger_sample(
-    mode: RecordedMode, totals: ModeTotals, states: pd.DataFrame, scales: Floats
+    mode: RecordedMode, totals: ModeTotals, scales: Floats, states: pd.DataFrame
 ) -> Sample:
     accounts = totals.accounts
     own = pd.MultiIndex.from_frame(accounts.states[["kind", "name"]])
@@ -185,10 +190,11 @@ class _Changes:
         after = max(before + float(changes.delta[count]), 0)
         counted = kind not in ("user", "kernel")
 
-        # More events are priced as the baseline's were; all else is a change in their cost.
+        # The events that only one side has are priced as on that side, which has seen more of them.
         costlier_ns, replicates = delta_ns, changes.replicates[:, time]
         if before and after:
-            each_ns = max(float(changes.baseline[time]), 0) / before
+            busier_ns = float(changes.baseline[time]) + (delta_ns if after > before else 0)
+            each_ns = max(busier_ns, 0) / max(before, after)
             costlier_ns -= each_ns * (after - before)
             replicates = replicates - each_ns * changes.replicates[:, count]
         elif before or after:
@@ -210,7 +216,7 @@ class _Changes:
             delta_ns_ci=_interval(delta_ns, changes.margin(changes.replicates[:, time])),
             more_events_ns=delta_ns - costlier_ns if split else None,
             costlier_events_ns=costlier_ns if split else None,
-            each_ns=costlier_ns / after if before and after else None,
+            each_ns=costlier_ns / min(before, after) if before and after else None,
             server_delta_ns=float(changes.delta[server]) if self.has_server else None,
             likely=self._refill() if sure and runs_cold else (),
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kerntax.accounting.groups import GROUPINGS, group_table
 from kerntax.accounting.totals import ModeTotals, totals_of
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import PASSES, WAIT_KINDS
@@ -23,6 +24,7 @@ class Breakdown:
     `entry` have only a corrected time.
 
     `waits` has the `kind`, `name` and `other` of each wait: what woke it, or why it queued.
+    `groups` has a `group_table` by process, by cgroup and by CPU.
     """
 
     workload: str
@@ -38,6 +40,8 @@ class Breakdown:
     states: pd.DataFrame
     by_role: pd.DataFrame
     waits: pd.DataFrame
+    groups: dict[str, pd.DataFrame]
+    attached: bool
     counts_only: bool = False  # then every time in the tables is NaN, and they rank by count
 
 
@@ -75,6 +79,8 @@ def break_down(mode: RecordedMode) -> Breakdown:
         states=_ranked(states),
         by_role=_ranked(by_role),
         waits=waits,
+        groups={by: group_table(mode, totals, by) for by in GROUPINGS} if totals else {},
+        attached=mode.first.manifest.attached,
         counts_only=mode.counts_only,
     )
 

@@ -36,6 +36,18 @@ class Cause:
 
 
 @dataclass(frozen=True)
+class GroupChange:
+    """The change in the CPU time of one process, cgroup or CPU, per run."""
+
+    by: str
+    name: str
+    baseline_ns: float
+    delta_ns: float
+    delta_ns_ci: Interval | None
+    leading_kind: str
+
+
+@dataclass(frozen=True)
 class Attribution:
     """The extra CPU time of a run and its causes, largest first. They are never scaled to fit.
 
@@ -53,3 +65,4 @@ class Attribution:
     unexplained_ns_ci: Interval | None = None
     unexplained_share: float | None = None
     runs_needed: int | None = None
+    groups: tuple[GroupChange, ...] = ()

@@ -36,9 +36,11 @@ class Accounts:
         return self.time_ns + self.events @ prices
 
 
-def reduce_ledger(ledger: pd.DataFrame, unit: str = "run") -> pd.DataFrame:
-    """Sum a ledger over time, keeping what the corrections need."""
-    keys = [unit, *STATE, *_DETAIL]
+def reduce_ledger(
+    ledger: pd.DataFrame, unit: str = "run", keep: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Sum a ledger over time, keeping what the corrections need and the columns in `keep`."""
+    keys = [unit, *STATE, *_DETAIL, *keep]
     totals = ledger.groupby(keys, observed=True, sort=False)[_SUMS].sum().reset_index()
     return totals.astype(dict.fromkeys((*STATE, "other"), str))
 
@@ -129,11 +131,11 @@ def _priced(rows: pd.DataFrame) -> list[pd.DataFrame]:
     received = rows["count"].where(_is(rows, "tlb", "shootdown"), 0).groupby(rows["unit"]).sum()
     sent = senders["count"].groupby(senders["unit"]).sum()
     waits = senders["count"] * senders["unit"].map((received / sent).clip(upper=1).fillna(0))
-    # Where the scheduler's time is measured, the switch is part of it.
-    scheduler = ("switch", "schedule") if has_scheduler(rows) else None
+    if has_scheduler(rows):
+        switches = switches.iloc[:0]  # they have an end there, and `schedule` has their time
     return [
         _book(switches, thread_switch=switches["count"]),
-        _book(_surroundings(switches), scheduler, thread_switch=-switches["count"]),
+        _book(_surroundings(switches), thread_switch=-switches["count"]),
         _book(senders, shootdown_wait=waits),
         _book(_surroundings(senders), shootdown_wait=-waits, shootdown_probes=-waits),
     ]

@@ -57,7 +57,9 @@ class Difference:
         return np.asarray(stdtrit(self.units - 1, 0.975) * replicates.std(axis=0, ddof=1))
 
 
-def difference(baseline: Sample, other: Sample, *, by_boot: bool) -> Difference:
+def difference(
+    baseline: Sample, other: Sample, *, by_boot: bool, resamples: int = _RESAMPLES
+) -> Difference:
     """`other` less `baseline`."""
     random = np.random.default_rng(_SEED)
     if by_boot:
@@ -85,7 +87,7 @@ def difference(baseline: Sample, other: Sample, *, by_boot: bool) -> Difference:
             second = first + change
         return rows.compare(baseline.corrected(first), other.corrected(second), draw)
 
-    replicates = np.array([estimate(random)[1] for _ in range(_RESAMPLES)])
+    replicates = np.array([estimate(random)[1] for _ in range(resamples)])
     return Difference(*estimate(None), replicates, rows.size)
 
 

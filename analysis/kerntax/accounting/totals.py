@@ -48,7 +48,7 @@ def batches(mode: RecordedMode) -> list[list[int]]:
 @lru_cache(maxsize=32)
 def totals_of(mode: RecordedMode) -> ModeTotals | None:
     """None if the mode has no ledger pass."""
-    reduced = [reduce_ledger(mode.ledger(batch)) for batch in batches(mode)]
+    reduced = [reduce_ledger(mode.ledger(batch), keep=["cpu"]) for batch in batches(mode)]
     if not sum(map(len, reduced)):
         return None
     rows = pd.concat(reduced, ignore_index=True)

@@ -48,6 +48,7 @@ STREAMS = {
         process="u4",
         role="u1",
         speculation="u1",
+        cgroup="u4",
     ),
     "ticks": _row(start_ns="i8", end_ns="i8", thread="u4", own_tid="u4"),
     "samples": _row(

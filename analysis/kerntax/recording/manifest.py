@@ -24,7 +24,10 @@ class ModeEntry:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`arguments` are the recorder's. `modes_named` is false if it was given no --mode."""
+    """`arguments` are the recorder's. `modes_named` is false if it was given no --mode.
+
+    If it `attached` to something running, `command` only names that, and each run is a window.
+    """
 
     complete: bool
     created: str
@@ -32,6 +35,7 @@ class Manifest:
     label: str | None
     workload: str | None
     command: tuple[str, ...]
+    attached: bool
     server: str | None
     cpus: str | None
     tick: str | None
@@ -80,6 +84,7 @@ def read_manifest(folder: Folder) -> Manifest:
         label=fields.maybe("label", str),
         workload=fields.maybe("workload", str),
         command=command,
+        attached=bool(fields.maybe("attached", bool)),
         server=fields.maybe("server", str),
         cpus=fields.maybe("cpus", str),
         tick=fields.maybe("tick", str),

@@ -52,6 +52,7 @@ class RecordedMode:
                     boot=part.boot,
                     pair=part.pairs(runs["round"]),
                     ops=part.recording.manifest.ops or np.nan,
+                    fixed_duration=part.recording.manifest.attached,
                 )
             )
         return pd.concat(tables, ignore_index=True).rename_axis("run")

@@ -31,7 +31,7 @@ class Recording:
         """Totals of one state of one thread between `start_ns` and `end_ns`, as recorded.
 
         A row's counts belong to its start, and its time is spread over its length. A server's rows
-        are cut to the run of its client.
+        are cut to the run of its client, and an attached recording's to their window.
         """
         rows = self._table("ledger", runs, names=("name", "other"), kind=layout.KINDS)
         rows = _with_flags(rows, "flags", layout.LEDGER_FLAGS)
@@ -42,11 +42,12 @@ class Recording:
         rows["role"] = pd.Categorical.from_codes(
             np.asarray(serving, np.int8), pd.Index(layout.ROLES)
         )
-        return _cut_to_runs(rows, serving.to_numpy(), self.runs) if serving.any() else rows
+        cut = serving.to_numpy() | self.manifest.attached
+        return _cut_to_runs(rows, cut, self.runs) if cut.any() else rows
 
     def threads(self, runs: Runs = None) -> pd.DataFrame:
         """Each thread of the ledger passes: its ids, names and lifetime."""
-        rows = self._table("threads", runs, names=("name", "process"), role=layout.ROLES)
+        rows = self._table("threads", runs, names=("name", "process", "cgroup"), role=layout.ROLES)
         return _with_flags(rows, "speculation", layout.SPECULATION_FLAGS)
 
     def ticks(self, runs: Runs = None) -> pd.DataFrame:
@@ -84,7 +85,8 @@ class Recording:
 
     def output(self, run: int) -> bytes:
         """What the workload printed in a run."""
-        return self._folder.log(str(self.runs.at[run, "output"]))
+        name = self.runs.at[run, "output"]
+        return self._folder.log(name) if isinstance(name, str) else b""
 
     def tick_log(self, run: int) -> bytes:
         """What `--tick log` is to read: the file's copy, or else the workload's output."""
@@ -160,6 +162,9 @@ def open_recording(path: Path | str) -> Recording:
         ranges = np.array([rows[stream] for rows in runs["rows"]])
         if ranges.max() > len(folder.rows(stream)):
             raise folder.damaged(f"{stream}.bin", "is cut short")
+        # The two passes of one window share its ticks.
+        ranges = np.unique(ranges, axis=0) if stream == "ticks" else ranges
+        ranges = ranges[ranges[:, 0] < ranges[:, 1]]
         if (ranges[1:, 0] < ranges[:-1, 1]).any():
             raise folder.damaged("runs.jsonl", f"gives rows of {stream}.bin to two runs")
     return Recording(folder.root, manifest, read_machine(folder.root / "machine"), runs)

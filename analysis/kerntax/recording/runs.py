@@ -7,7 +7,7 @@ from kerntax.recording.format import KINDS, PASSES, RUN_STREAMS
 from kerntax.recording.manifest import Manifest
 
 _TIMES = ("start_ns", "end_ns", "cpu_ns", "server_cpu_ns", "stolen_ns")
-_FIGURES = ("round", *_TIMES, "faults", "switches")
+_FIGURES = ("round", *_TIMES)
 _TOTALS = ("count", "time_ns", "probes")
 
 LOSSES = {
@@ -57,7 +57,7 @@ def _run(fields: Fields, modes: set[str]) -> dict[str, object]:
         "time_ns": figures["end_ns"] - figures["start_ns"],
         "lost": sum(losses.values()),
         "losses": losses,
-        "output": fields.need("output", str),
+        "output": fields.maybe("output", str),
         "tick_log": fields.maybe("tick_log", str),
         "weight_unit": fields.maybe("weight_unit", str),
         "rows": ranges,

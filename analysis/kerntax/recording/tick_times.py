@@ -90,12 +90,10 @@ def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
         logged = logged_ticks(mode, pass_name, options)
         notices, aligned = list(logged.notices), logged.aligned
     if pass_name not in ("bare", "ticks"):
-        message = (
-            f"{mode.name} has no bare pass, so its times include the probes of the {pass_name} "
-            "pass. Add bare to --passes."
-        )
+        remedy = "Attach with --alternate" if mode.first.manifest.attached else "Add it to --passes"
+        message = f"{mode.name} has no bare pass, so its times include the probes. {remedy}."
         notices.append(Notice("no-bare-pass", message))
-    runs = mode.runs_of(pass_name)[["boot", "pair", "ops"]]
+    runs = mode.runs_of(pass_name)[["boot", "pair", "ops", "fixed_duration"]]
     return options.apply(
         Series(mode.name, mode.workload, mode.name, ticks, runs, aligned, (*notices,))
     )

@@ -10,6 +10,7 @@ from rich.text import Text
 from kerntax.accounting.causes import Attribution, Cause
 from kerntax.findings import Finding, Findings
 from kerntax.render import sentences as words
+from kerntax.render.groups import change_tables
 from kerntax.render.ladder import print_ladder
 from kerntax.render.terminal import print_notices, table
 from kerntax.render.text import count, duration, printable
@@ -24,11 +25,12 @@ _COLOURS = {"slower": "bold red", "faster": "bold green"}
 def print_comparison(out: Console, findings: Findings, *, everything: bool = False) -> None:
     """Each finding in full, after a table of them if there are several workloads."""
     several = len({one.effect.workload for one in findings.comparisons}) > 1
+    attached = any(mode.first.manifest.attached for mode in findings.study.recorded)
     if several:
         _print_ranking(out, findings)
     for finding in findings.comparisons:
         if not several or finding.difference:
-            print_finding(out, finding, named=several, everything=everything)
+            print_finding(out, finding, named=several, everything=everything, attached=attached)
     print_ladder(out, findings.ladder)
     print_notices(out, findings.notices)
 
@@ -53,7 +55,12 @@ def _print_ranking(out: Console, findings: Findings) -> None:
 
 
 def print_finding(
-    out: Console, finding: Finding, *, named: bool = False, everything: bool = False
+    out: Console,
+    finding: Finding,
+    *,
+    named: bool = False,
+    everything: bool = False,
+    attached: bool = False,
 ) -> None:
     """One comparison: the answer, what differed, and the causes."""
     effect, difference, attribution = finding.effect, finding.difference, finding.attribution
@@ -80,6 +87,9 @@ def print_finding(
                 out.print(printable(note))
         if attribution.server_cpu_delta_ns is not None:
             out.print(NewLine(), _by_role(attribution, everything))
+        if everything or attached:
+            for rows in change_tables(attribution.groups, everything):
+                out.print(NewLine(), rows)
         if waits := [wait for wait in attribution.waits if everything or _is_clear(wait)]:
             out.print(NewLine(), _waits(waits[: None if everything else _WAITS_SHOWN]))
     if attribution.causes or attribution.cpu_delta_ns is not None:

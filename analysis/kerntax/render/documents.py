@@ -102,6 +102,7 @@ def _breakdown(one: Breakdown) -> Document:
         "probe_cost_ns": one.probe_cost_ns,
         "ledger": table_rows(one.states),
         "waits": table_rows(one.waits),
+        "by": {by: table_rows(rows) for by, rows in one.groups.items()},
         "roles": {role: table_rows(rows) for role, rows in roles.items()},
     }
 

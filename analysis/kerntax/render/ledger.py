@@ -8,6 +8,7 @@ from rich.table import Table
 
 from kerntax.accounting.breakdown import OFF_CPU_KINDS, Breakdown
 from kerntax.render import sentences as words
+from kerntax.render.groups import group_tables
 from kerntax.render.terminal import table
 from kerntax.render.text import count, duration, printable
 
@@ -46,6 +47,9 @@ def print_breakdowns(
             }
         for title, states in parts.items():
             out.print(_states(title, states, everything), NewLine())
+        if one.attached or everything:
+            for shown in group_tables(one.groups, everything):
+                out.print(shown, NewLine())
         if len(one.waits):
             out.print(
                 _waits(one.waits.head(len(one.waits) if everything else _WAITS_SHOWN)), NewLine()

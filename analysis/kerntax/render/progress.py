@@ -21,8 +21,8 @@ def progress_bar() -> Iterator[OnProgress]:
 
         def log(done: int, total: int, text: str) -> None:
             nonlocal shown
-            stage = _LINES_IN_A_LOG * done // max(total, 1)
-            if stage != shown and done < total:
+            stage = _LINES_IN_A_LOG * done // total if total else _LINES_IN_A_LOG
+            if stage != shown and (done < total or not total):
                 out.print(f"[{done}/{total}] {printable(text)}")
             shown = stage
 
@@ -34,5 +34,5 @@ def progress_bar() -> Iterator[OnProgress]:
     with Progress(*columns, words, console=out, transient=True, auto_refresh=False) as bar:
         task = bar.add_task("starting", total=None)
         yield lambda done, total, text: bar.update(
-            task, completed=done, total=total, description=printable(text), refresh=True
+            task, completed=done, total=total or None, description=printable(text), refresh=True
         )

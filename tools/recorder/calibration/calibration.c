@@ -170,7 +170,7 @@ static void measure_all(const struct options *o, bool traced, bool backwards, in
 	json_auto_t *lost = json_object();
 
 	if (traced)
-		probes_attach(PASS_LEDGER, add_to_totals);
+		probes_attach(IN(PASS_LEDGER), add_to_totals);
 	for (size_t i = 0; i < loop_count; i++) {
 		const struct loop *loop = &loops[backwards ? loop_count - 1 - i : i];
 

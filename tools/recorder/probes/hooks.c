@@ -12,7 +12,6 @@
 #include "support.h"
 #include "tick_probe.h"
 
-#define STACK_PASSES (IN(PASS_SAMPLE) | IN(PASS_TAX) | IN(PASS_OFFCPU))
 #define TRACED_PASSES (IN(PASS_TICKS) | IN(PASS_LEDGER) | STACK_PASSES)
 
 struct hook {
@@ -116,6 +115,8 @@ static const struct hook hooks[] = {
 	{ "on_new_task", TRACED_PASSES, by_section },
 	{ "on_rename", TRACED_PASSES, by_section },
 	{ "on_free", TRACED_PASSES & ~IN(PASS_LEDGER), by_section },
+	{ "adopt_on_switch", TRACED_PASSES, by_section },
+	{ "adopt_on_move", TRACED_PASSES, by_section },
 	{ "tick_on_syscall", TRACED_PASSES & ~(IN(PASS_TAX) | IN(PASS_OFFCPU)), on_tick_source },
 	{ "tick_on_uprobe", TRACED_PASSES & ~(IN(PASS_TAX) | IN(PASS_OFFCPU)), on_tick_source },
 
@@ -164,6 +165,10 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	options = o;
 	for (size_t i = 0; i < COUNT_OF(hooks); i++)
 		load_if(program_of(&hooks[i]), hooks[i].passes & o->passes);
+	load_if(bpf->progs.adopt_on_switch, o->target.type);
+	load_if(bpf->progs.adopt_running, o->target.type);
+	load_if(bpf->progs.take_stock, o->target.type);
+	load_if(bpf->progs.adopt_on_move, o->target.type == TARGET_CGROUP);
 	load_if(bpf->progs.on_sample, !o->perf_sampler);
 	load_if(bpf->progs.tick_on_syscall, o->tick.type == TICK_SYSCALL);
 	load_if(bpf->progs.tick_on_uprobe, o->tick.type > TICK_SYSCALL);
@@ -171,10 +176,10 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 		tick_probe_syscalls(&o->tick, bpf->rodata->tick_syscalls);
 }
 
-void hooks_attach(enum pass pass)
+void hooks_attach(unsigned int passes)
 {
 	for (size_t i = 0; i < COUNT_OF(hooks); i++)
-		if (hooks[i].passes & IN(pass) && bpf_program__autoload(program_of(&hooks[i])))
+		if (hooks[i].passes & passes && bpf_program__autoload(program_of(&hooks[i])))
 			hooks[i].attach(program_of(&hooks[i]));
 }
 

@@ -8,7 +8,7 @@ struct kerntax_bpf;
 
 /* Before load: leave out the programs that none of the passes need. */
 void hooks_choose(struct kerntax_bpf *bpf, const struct options *options);
-void hooks_attach(enum pass pass);
+void hooks_attach(unsigned int passes);
 void hooks_detach(void);
 
 #endif

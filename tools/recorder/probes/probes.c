@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "files.h"
 #include "hooks.h"
 #include "messages.h"
 #include "skeleton.h"
@@ -20,6 +21,7 @@ static const char *const loss_names[LOSS_COUNT] = { "events",	     "spans", "rec
 static struct kerntax_bpf *bpf;
 static struct ring_buffer *rings;
 static record_handler *take_record;
+static bool target_adopted;
 static int cpu_count;
 static int adoption_fd = -1;
 static uint64_t recursion_misses;
@@ -69,6 +71,7 @@ static void configure(const struct options *o)
 {
 	bpf->rodata->resolution_ns = o->resolution_ns;
 	bpf->rodata->ring_wakeup_bytes = o->buffer_bytes / 4;
+	bpf->rodata->target = o->target;
 	bpf->rodata->max_threads = o->max_threads;
 	if (bpf_map__set_max_entries(bpf->maps.threads, o->max_threads + 1) ||
 	    bpf_map__set_max_entries(bpf->maps.slots, o->max_threads) ||
@@ -106,16 +109,50 @@ bool probes_loaded(void)
 	return bpf;
 }
 
-void probes_attach(enum pass pass, record_handler *handler)
+void probes_attach(unsigned int passes, record_handler *handler)
 {
 	auto_free struct cpu_state *blank = allocated(calloc(cpu_count, sizeof(*blank)));
 	uint32_t zero = 0;
 
 	check(bpf_map_update_elem(bpf_map__fd(bpf->maps.cpus), &zero, blank, BPF_ANY),
 	      "reset the probes");
-	bpf->bss->ledger_on = pass == PASS_LEDGER;
+	bpf->bss->ledger_on = passes & IN(PASS_LEDGER);
 	take_record = handler;
-	hooks_attach(pass);
+	hooks_attach(passes);
+}
+
+/* Returns the bytes that the iterator printed. */
+static char *take_stock(size_t *bytes)
+{
+	struct bpf_link *link = bpf_program__attach_iter(bpf->progs.take_stock, NULL);
+	auto_close int fd =
+		check(link ? bpf_iter_create(bpf_link__fd(link)) : -1, "list the tasks");
+	char *printed = NULL;
+
+	/* The kernel pauses the walk after so many tasks that printed nothing. */
+	while (!(printed = read_rest(fd, SIZE_MAX / 4, bytes)))
+		check(errno == EAGAIN ? 0 : -1, "list the tasks");
+	check(bpf_link__destroy(link), "stop listing the tasks");
+	return printed;
+}
+
+/* In this order, a thread that is not ours by the last step is not on a CPU. */
+size_t probes_adopt_target(pid_t **pids)
+{
+	size_t bytes;
+
+	target_adopted = bpf->bss->adopting = true;
+	for (int cpu = 0; cpu < cpu_count; cpu++) {
+		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+
+		if (cpu_is_online(cpu))
+			check(bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.adopt_running),
+						     &run),
+			      "see what a CPU is running");
+	}
+	*pids = (pid_t *)take_stock(&bytes);
+	bpf->bss->adopting = bpf->rodata->target.type == TARGET_CGROUP;
+	return bytes / sizeof(**pids);
 }
 
 int probes_poll_fd(void)
@@ -194,7 +231,12 @@ void probes_settle(void)
 
 void probes_detach(json_t *lost)
 {
-	probes_settle();
+	bpf->bss->adopting = false;
+	if (target_adopted)
+		free(take_stock(NULL));
+	else
+		probes_settle();
+	target_adopted = false;
 	hooks_detach();
 	probes_consume();
 	drop_remaining_threads();

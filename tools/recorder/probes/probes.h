@@ -14,7 +14,9 @@ char *probes_load(const struct options *options);
 bool probes_loaded(void);
 
 /* `handler` gets the records, from probes_consume() and probes_detach(). */
-void probes_attach(enum pass pass, record_handler *handler);
+void probes_attach(unsigned int passes, record_handler *handler);
+/* Then, for a running target: follow its threads. Returns how many, with the pid of each. */
+size_t probes_adopt_target(pid_t **pids);
 /* Readable when a ring is filling up. -1 while nothing is attached. */
 int probes_poll_fd(void);
 void probes_consume(void);

@@ -33,7 +33,8 @@ struct thread_row {
 	uint32_t process;
 	uint8_t role;
 	uint8_t speculation;
-	uint8_t unused[6];
+	uint16_t unused;
+	uint32_t cgroup;
 };
 
 struct tick_row {

@@ -43,6 +43,7 @@ void manifest_begin(const struct options *o)
 	set("label", json_text(o->label));
 	set("workload", json_text(o->workload));
 	set("command", json_texts(o->command));
+	set("attached", json_boolean(o->target.type));
 	set("server", json_text(o->server));
 	set("cpus", json_text(o->cpu_list));
 	set("tick", json_text(o->tick.text));

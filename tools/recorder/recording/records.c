@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
+#include "cgroups.h"
 #include "format.h"
+#include "messages.h"
 #include "stacks/samples.h"
 #include "state_names.h"
 #include "store.h"
@@ -53,6 +55,23 @@ static uint32_t comm_name(const char *comm)
 	return store_name(text);
 }
 
+static uint32_t cgroup_name(uint64_t id)
+{
+	static struct {
+		uint64_t id;
+		uint32_t name;
+	} recent[256];
+	size_t place = id % COUNT_OF(recent);
+
+	if (recent[place].id != id) {
+		auto_free char *path = cgroup_path(id);
+
+		recent[place].id = id;
+		recent[place].name = store_name(path);
+	}
+	return recent[place].name;
+}
+
 static void store_thread(const struct thread_record *record)
 {
 	struct thread_row row = {
@@ -64,6 +83,7 @@ static void store_thread(const struct thread_record *record)
 		.own_tid = record->own_tid,
 		.name = comm_name(record->comm),
 		.process = comm_name(record->process),
+		.cgroup = cgroup_name(record->cgroup_id),
 		.role = record->role,
 		.speculation = record->speculation,
 	};

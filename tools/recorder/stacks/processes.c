@@ -1,6 +1,7 @@
 #include "processes.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,6 +54,7 @@ struct mmap_event {
 };
 
 static struct process *processes;
+static bool reads_running;
 
 static struct process *find(pid_t pid)
 {
@@ -100,6 +102,46 @@ void processes_follow(pid_t pid)
 	process->threads = 1;
 	process->jit_fd = -1;
 	HASH_ADD_INT(processes, pid, process);
+}
+
+static struct process *read_running(pid_t pid)
+{
+	auto_free char *path = text_of("/proc/%d/maps", pid);
+	auto_free char *maps = read_text(path);
+	struct process *process;
+
+	processes_follow(pid);
+	process = find(pid);
+	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+		struct file_identity identity;
+		struct mapping mapping;
+		unsigned int major, minor;
+		int name_at = 0;
+
+		memset(&identity, 0, sizeof(identity));
+		if (sscanf(line, "%lx-%lx %*c%*cx%*c %lx %x:%x %lu %n", &mapping.start,
+			   &mapping.end, &mapping.offset, &major, &minor, &identity.inode,
+			   &name_at) != 6)
+			continue;
+		identity.device = (uint64_t)minor << 32 | major;
+		mapping.file = mapped_file_open(pid, mapping.start, mapping.end, line + name_at,
+						&identity);
+		add_mapping(process, mapping);
+	}
+	return process;
+}
+
+void processes_follow_running(const pid_t *pids, size_t count)
+{
+	reads_running = true;
+	for (size_t i = 0; i < count; i++) {
+		struct process *process = find(pids[i]);
+
+		if (process)
+			process->threads++;
+		else if (pids[i])
+			read_running(pids[i]);
+	}
 }
 
 static void on_fork(const struct task_event *event)
@@ -198,7 +240,7 @@ static struct symbol *jit_symbol(struct process *process, uint64_t address)
 
 bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
 {
-	struct process *process = find(pid);
+	struct process *process = find(pid) ?: reads_running && pid ? read_running(pid) : NULL;
 
 	for (size_t i = process ? process->mapping_count : 0; i--;) {
 		const struct mapping *mapping = &process->mappings[i];
@@ -225,5 +267,6 @@ void processes_clear(void)
 {
 	while (processes)
 		remove_process(processes);
+	reads_running = false;
 	mapped_files_release();
 }

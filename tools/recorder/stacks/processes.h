@@ -9,6 +9,9 @@
 
 /* The children of this process are traced. Events of all others are ignored. */
 void processes_follow(pid_t pid);
+/* Processes that we did not see start, one entry for each thread. Later ones are read as they come.
+ */
+void processes_follow_running(const pid_t *pids, size_t count);
 /* A fork, exec, mmap or exit from perf. They must come in order of time. */
 void processes_apply(const struct perf_event_header *event);
 /* False if the address is in no executable mapping. */

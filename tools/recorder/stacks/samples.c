@@ -77,7 +77,8 @@ void samples_start(pid_t first, pid_t second)
 	sideband =
 		perf_buffer__new_raw(sideband_map, SIDEBAND_PAGES, &event, on_sideband, NULL, NULL);
 	check(sideband ? 0 : -1, "watch the workload's mappings with perf events");
-	processes_follow(first);
+	if (first)
+		processes_follow(first);
 	if (second)
 		processes_follow(second);
 }

@@ -11,7 +11,7 @@
 
 #include "rows.h"
 
-/* For the descendants of these two processes; the second may be 0. */
+/* For the descendants of these two processes; either may be 0. */
 void samples_start(pid_t first, pid_t second);
 void samples_add(const struct sample_record *sample, size_t bytes);
 /* Readable when a process has mapped a file. -1 outside a pass that takes stacks. */

@@ -23,7 +23,15 @@
 #define MAX_KEEPERS 4
 
 static struct rlimit given_file_limit;
+static int given_niceness;
 static pid_t running[MAX_KEEPERS];
+
+void raise_priority(void)
+{
+	given_niceness = getpriority(PRIO_PROCESS, 0);
+	/* Refused without root, and then there are no rings. */
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+}
 
 void raise_file_limit(void)
 {
@@ -45,7 +53,8 @@ static _Noreturn void become_job(const struct job *job, struct outcome *outcome)
 	struct speculation seen;
 	sigset_t none;
 
-	if (setpgid(0, 0) || setrlimit(RLIMIT_NOFILE, &given_file_limit))
+	if (setpgid(0, 0) || setrlimit(RLIMIT_NOFILE, &given_file_limit) ||
+	    setpriority(PRIO_PROCESS, 0, given_niceness))
 		give_up(outcome, "set up its process");
 	if (sched_setaffinity(0, sizeof(*job->cpus), job->cpus))
 		give_up(outcome, "run on its CPUs");

@@ -43,6 +43,8 @@ void keeper_start(struct keeper *keeper);
 /* End the job if it is still running, and return once none of its processes is left. */
 struct outcome keeper_finish(struct keeper *keeper);
 
+/* Run ahead of a workload that fills every CPU, so that the rings are emptied. Jobs do not. */
+void raise_priority(void);
 /* Raise our own limit on descriptors. Jobs get the limit that we were given. */
 void raise_file_limit(void);
 

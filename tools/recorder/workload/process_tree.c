@@ -75,7 +75,7 @@ int signal_descendants(pid_t ancestor, int signal)
 	return alive;
 }
 
-int64_t descendants_cpu_ns(pid_t ancestor)
+int64_t tree_cpu_ns(pid_t ancestor, bool with_ancestor)
 {
 	auto_free struct process *tree = NULL;
 	size_t count = find_tree(ancestor, &tree);
@@ -84,7 +84,7 @@ int64_t descendants_cpu_ns(pid_t ancestor)
 
 	for (size_t i = 0; i < count; i++) {
 		total_ns += tree[i].reaped_ticks * (SECOND / sysconf(_SC_CLK_TCK));
-		if (i && !clock_getcpuclockid(tree[i].pid, &clock))
+		if ((i || with_ancestor) && !clock_getcpuclockid(tree[i].pid, &clock))
 			total_ns += clock_ns(clock);
 	}
 	return total_ns;

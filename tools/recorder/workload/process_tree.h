@@ -2,12 +2,13 @@
 #ifndef KERNTAX_PROCESS_TREE_H
 #define KERNTAX_PROCESS_TREE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 /* Returns how many of them were alive. */
 int signal_descendants(pid_t ancestor, int signal);
 /* The CPU time of all of them so far, living and reaped. */
-int64_t descendants_cpu_ns(pid_t ancestor);
+int64_t tree_cpu_ns(pid_t ancestor, bool with_ancestor);
 
 #endif

@@ -1,0 +1,143 @@
+/* Following threads that were there before us: those of some processes, of a cgroup, or all. */
+#ifndef KERNTAX_ATTACH_BPF_H
+#define KERNTAX_ATTACH_BPF_H
+
+#include "ledger.bpf.h"
+
+#define MAX_ANCESTORS 24
+
+const volatile struct target target;
+
+/* While the recorder takes stock. After that only a cgroup gains threads other than by fork. */
+bool adopting;
+
+static __always_inline bool descends_from_target(struct task_struct *task)
+{
+	for (int depth = 0; depth < MAX_ANCESTORS && task->pid; depth++) {
+		__u32 pid = process_id(task);
+
+		if (pid == target.recorder_pid)
+			return false;
+		for (int i = 0; i < MAX_TARGET_PIDS; i++)
+			if (pid && pid == target.pids[i])
+				return true;
+		task = task->real_parent;
+	}
+	return false;
+}
+
+static __always_inline bool is_in_cgroup(struct task_struct *task)
+{
+	struct cgroup_subsys_state *level = &task->cgroups->dfl_cgrp->self;
+
+	for (int depth = 0; depth < MAX_ANCESTORS && level; depth++, level = level->parent)
+		if (level->cgroup->kn->id == target.cgroup_id)
+			return task->pid; /* the idle tasks are in the root cgroup */
+	return false;
+}
+
+static __always_inline bool is_wanted(struct task_struct *task)
+{
+	if (target.type == TARGET_CGROUP)
+		return is_in_cgroup(task);
+	return target.type == TARGET_ALL || descends_from_target(task);
+}
+
+/* We did not see the thread enter the kernel, but its saved registers say why it did. */
+static __always_inline void adopt(struct task_struct *task, bool running)
+{
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct cpu_state *cpu = only_value(&cpus);
+	struct thread *t;
+	__u32 slot;
+
+	if (!ONCE(adopting) || slot_of(task) || !is_wanted(task))
+		return;
+	slot = take_slot();
+	t = set_up_thread(slot, task, ROLE_COMMAND);
+	if (!t || !cpu)
+		return;
+	if (KEY_KIND(t->at.base_state) == KIND_USER && (long)regs->orig_rax >= 0) {
+		__u16 name = regs->orig_rax < SYSCALL_UNKNOWN ? regs->orig_rax : SYSCALL_UNKNOWN;
+
+		if (task->thread_info.status & TS_COMPAT)
+			name |= SYSCALL_I386;
+		t->at.task_state = STATE(KIND_SYSCALL, 0, name);
+		t->at.state_assumed = true;
+	}
+	t->at.off_cpu = !running;
+	t->at.asleep = !running && task->__state;
+	t->at.cpu = running ? bpf_get_smp_processor_id() : 0;
+	open_ledger(t);
+	if (file_thread(slot, task, BPF_NOEXIST) && running)
+		cpu->slot = slot;
+}
+
+/* `task` is the one running here. */
+static __always_inline void release_if_moved_out(struct task_struct *task)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+	struct event e = {};
+	struct thread *t;
+	__u32 slot;
+
+	if (target.type != TARGET_CGROUP || !cpu || is_in_cgroup(task))
+		return;
+	slot = slot_of(task);
+	t = traced_in(slot);
+	if (!t || ONCE(t->at.busy))
+		return;
+	cpu->slot = 0;
+	barrier();
+	if (ledger_on) {
+		stamp(&e);
+		close_ledger(t, &e);
+	}
+	forget((__u64)task, slot);
+}
+
+/* Attached ahead of the ledger, which then finds the thread in place. */
+SEC("tp_btf/sched_switch")
+int adopt_on_switch(__u64 *args)
+{
+	release_if_moved_out((struct task_struct *)args[1]);
+	adopt((struct task_struct *)args[2], false);
+	return 0;
+}
+
+/* A task that moves itself is seen at once, and any other at its next switch. */
+SEC("raw_tp/cgroup_attach_task")
+int adopt_on_move(void *ctx)
+{
+	release_if_moved_out(bpf_get_current_task_btf());
+	adopt(bpf_get_current_task_btf(), true);
+	return 0;
+}
+
+/* Run by the recorder on each CPU in turn, on top of whatever runs there. */
+SEC("raw_tp")
+int adopt_running(void *ctx)
+{
+	adopt(bpf_get_current_task_btf(), true);
+	return 0;
+}
+
+/* Adopts those that are not running, brings the names up to date, and prints each one's pid. */
+SEC("iter/task")
+int take_stock(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct thread *t;
+
+	if (!task || task->flags & PF_EXITING)
+		return 0;
+	adopt(task, false);
+	t = traced(task);
+	if (t) {
+		describe(t, task);
+		bpf_seq_write(ctx->meta->seq, &t->record.pid, sizeof(t->record.pid));
+	}
+	return 0;
+}
+
+#endif

@@ -1,0 +1,113 @@
+"""Attribution on the live kernel: real modes, and planted costs of known size."""
+
+import json
+from statistics import median
+
+import pytest
+
+from tests.live.conftest import ONE_CPU, PROGRAMS, WORKLOADS, needs_two_cpus
+
+PINNED = ["--cpus", ONE_CPU]
+
+
+@pytest.fixture
+def run_modes(kerntax, need_mode, tmp_path):
+    def run(mode, *command):
+        need_mode(mode)
+        options = ["--mode", "default", "--mode", mode, "--runs", 20, "--passes", "bare,ledger"]
+        printed = kerntax(
+            "run", "--json", "-o", tmp_path / "out", *options, *PINNED, "--", *command
+        )
+        (comparison,) = json.loads(printed.stdout)["comparisons"]
+        return comparison
+
+    return run
+
+
+def test_a_ping_pong_under_ibpb_is_charged_to_its_switches(run_modes):
+    result = run_modes("ibpb", WORKLOADS / "ping_pong", 5000)
+    assert result["verdict"] == "slower"
+    in_kernel = [cause for cause in result["causes"] if cause["kind"] != "user"]
+    assert (in_kernel[0]["kind"], in_kernel[0]["mitigations"]) == ("switch", ["ibpb"])
+    (barrier,) = (cause for cause in in_kernel if cause["name"] == "mm")
+    assert barrier["mitigations"] == ["ibpb"]
+    assert barrier["count"] == pytest.approx(10000, rel=0.02)
+    assert barrier["costlier_events_ns"] > 10 * abs(barrier["more_events_ns"])
+    assert not any(cause["mitigations"] for cause in in_kernel if cause["kind"] != "switch")
+
+    sizes = [cause["delta_ns"] for cause in result["causes"]]
+    assert sizes == sorted(sizes, reverse=True)
+    assert result["unexplained_ns"] == pytest.approx(result["cpu_delta_ns"] - sum(sizes))
+    low, high = result["unexplained_ns_ci"]
+    assert low < result["unexplained_ns"] < high
+
+
+def test_a_store_load_loop_under_ssbd_is_charged_to_user_code(run_modes):
+    result = run_modes("ssbd", WORKLOADS / "store_load", 20_000_000)
+    assert result["verdict"] == "slower"
+    first, *others = result["causes"]
+    assert (first["kind"], first["basis"], first["mitigations"]) == ("user", "residual", ["ssbd"])
+    assert first["delta_ns"] > 5 * sum(abs(cause["delta_ns"]) for cause in others)
+
+
+@pytest.fixture
+def compare_commands(record, kerntax):
+    def run(*commands, options=PINNED):
+        settings = {"options": options, "passes": "bare,ledger", "runs": 7, "calibrate": True}
+        recordings = [record(*command, **settings) for command in commands]
+        document = json.loads(kerntax("compare", "--json", *(r.path for r in recordings)).stdout)
+        return recordings, document
+
+    return run
+
+
+def test_twice_the_faults_is_more_events_and_no_mitigation(compare_commands):
+    _, document = compare_commands(*((WORKLOADS / "page_faults", n) for n in (20011, 40022)))
+    (result,) = document["comparisons"]
+    first = result["causes"][0]
+    assert (first["kind"], first["name"]) == ("fault", "minor")
+    assert first["count"] - first["baseline_count"] == pytest.approx(20011, abs=10)
+    assert first["more_events_ns"] > abs(first["costlier_events_ns"])
+    assert not any(cause["mitigations"] for cause in result["causes"])
+    assert "command-differs" in {warning["code"] for warning in document["warnings"]}
+
+
+# The states that each planted cost belongs in.
+PLANTED = {
+    "user": ["user"],
+    "entry": ["entry syscall"],
+    "syscall": ["syscall read"],
+    "fault": ["fault minor", "entry fault"],
+    "irq": ["irq local_timer", "entry irq"],
+    "softirq": ["softirq net_rx"],
+    # Part of a switch is the reload of registers on the way back to user mode.
+    "switch": ["switch", "syscall sched_yield", "user"],
+    "tlb": ["tlb ipi_sent"],
+    "blocked": ["blocked clock_nanosleep"],
+    "runqueue": ["runqueue rival"],
+}
+
+
+@pytest.mark.parametrize(
+    "kind", [pytest.param(k, marks=needs_two_cpus) if k == "tlb" else k for k in PLANTED]
+)
+def test_a_planted_cost_is_reported_at_its_size(compare_commands, kind):
+    commands = ((PROGRAMS / "planted", kind, planted) for planted in (0, 1))
+    recordings, document = compare_commands(*commands, options=[] if kind == "tlb" else PINNED)
+    without, planted = (
+        median(int(one.output(run)) for run in one.runs.index[one.runs["pass"] == "bare"])
+        for one in recordings
+    )
+    (result,) = document["comparisons"]
+    found = [
+        sum(
+            cause["delta_ns"]
+            for cause in result["causes"] + result["waits"]
+            if f"{cause['kind']} {cause['name']}".startswith(state)
+        )
+        for state in PLANTED[kind]
+    ]
+    # The machine's speed wanders by half between the runs that these two figures come from.
+    assert 0.5 < sum(found) / (planted - without) < 2
+    # In a virtual machine, nearly all of an interrupt is the hypervisor's, outside the handler.
+    assert found[0] > (0 if kind == "irq" else 0.25 * sum(found))
