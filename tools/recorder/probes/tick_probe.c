@@ -73,5 +73,9 @@ struct bpf_link *tick_probe_attach(struct bpf_program *program, const struct tic
 	if (!link && errno == ENOENT)
 		fail(BAD_USAGE, "--tick: %s has no USDT probe %s:%s. `readelf -n %s` lists them",
 		     path, tick->provider, tick->name, path);
+	if (!link && errno == EBADF)
+		fail(BAD_USAGE,
+		     "--tick: %s is not a program or library: name the file that has the probe",
+		     path);
 	return link;
 }
