@@ -49,6 +49,8 @@ def build(kernel: Kernel, target: Path) -> Path | None:
             text=True,
             errors="replace",
         )
+    if kernel.tree and os.geteuid() == 0:
+        _give_to_owner(kernel.tree, ".virtme_mods")
     if result.returncode:
         reason = result.stderr.strip().rpartition("\n")[2]
         raise MeasurementError(f"virtme-ng could not prepare {kernel.image}: {reason}")
@@ -56,6 +58,16 @@ def build(kernel: Kernel, target: Path) -> Path | None:
         linked = kernel.tree / ".virtme_mods/lib/modules/0.0.0"
         return linked if linked.is_dir() else None
     return kernel.modules
+
+
+def _give_to_owner(tree: Path, name: str) -> None:
+    """What root made in a user's build tree would stop that user's next run."""
+    owner = tree.stat()
+    if (tree / name).is_symlink() or not (tree / name).is_dir():
+        return
+    for _, folders, files, descriptor in os.fwalk(tree / name):
+        for entry in (".", *folders, *files):
+            os.chown(entry, owner.st_uid, owner.st_gid, dir_fd=descriptor, follow_symlinks=False)
 
 
 def _stage(kernel: Kernel, scratch: str) -> Path:
