@@ -58,7 +58,7 @@ class _Log:
 
 
 class _Process:
-    """Connects at the first tick. A forked child starts anew, since each process has its own log."""
+    """Connects at the first tick. A forked child starts anew, with a log of its own."""
 
     def __init__(self) -> None:
         self.reset()

@@ -13,6 +13,8 @@
 #define SMALL_WORLD (1L << 10) /* entities; these fit in the first-level cache */
 #define LARGE_WORLD (1L << 21) /* 16 MB, more than a TLB of small pages covers */
 #define WORKERS 2
+#define LOADING_TICKS \
+	20 /* ticks' worth of work before the first tick; half as much follows the last */
 
 struct map {
 	const char *name;
@@ -137,7 +139,7 @@ static void benchmark(const struct map *map, long ticks, struct timing *timings)
 	world = (uint64_t *)fresh_pages(entities * sizeof(*world) / PAGE);
 	for (long i = 0; i < entities; i++)
 		world[i] = mix(i);
-	checksum = 0;
+	checksum = walk(world, entities, 0, LOADING_TICKS * map->steps);
 	for (long tick = 0; tick < ticks; tick++) {
 		/* Some ticks have more to do than others, as in a game. */
 		long steps = map->steps * (90 + mix(tick) % 21 + (tick % 60 == 59 ? 80 : 0)) / 100;
@@ -148,6 +150,7 @@ static void benchmark(const struct map *map, long ticks, struct timing *timings)
 		timings[tick].end_ns = now_ns();
 		kerntax_tick_end();
 	}
+	checksum = walk(world, entities, checksum, LOADING_TICKS / 2 * map->steps);
 	must(munmap(world, entities * sizeof(*world)));
 }
 

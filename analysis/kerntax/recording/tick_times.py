@@ -53,12 +53,12 @@ def logged_ticks(
 def _read_logs(mode: RecordedMode, pass_name: str, options: TimingOptions) -> LoggedTicks:
     tables, stated = [], set()
     notices: dict[str, Notice] = {}  # the first of each kind, or every run would repeat it
-    for run, entry in mode.runs_of(pass_name).to_dict("index").items():
+    for entry in mode.runs_of(pass_name).reset_index().to_dict("records"):
         recording = mode.parts[entry["part"]].recording
         file = entry["tick_log"] if isinstance(entry["tick_log"], str) else entry["output"]
         data, name = recording.tick_log(entry["own_run"]), str(recording.path / file)
         for number, one in enumerate(parse_log(data, log_format(mode), name=name, options=options)):
-            tables.append(one.ticks.assign(run=run, benchmark=number, map=one.workload))
+            tables.append(one.ticks.assign(run=entry["run"], benchmark=number, map=one.workload))
             stated.add(one.aligned)
             notices = {notice.code: notice for notice in one.notices} | notices
     ticks = pd.concat(tables, ignore_index=True).rename(columns={"tick": "logged_tick"})

@@ -120,7 +120,7 @@ def _print_tick(out: Console, tick: SlowTick, label: str, whole: bool, everythin
     else:
         for causes, prefix in ((tick.causes, ""), (tick.elsewhere, "meanwhile, other threads' ")):
             for cause in causes[:_CAUSES_SHOWN]:
-                if cause is causes[0] and not prefix or cause.excess_ns > _MINOR * tick.excess_ns:
+                if (cause is causes[0] and not prefix) or cause.excess_ns > _MINOR * tick.excess_ns:
                     out.print(_cause(cause, prefix))
     if probes > _MINOR * tick.time_ns:
         out.print(
@@ -205,6 +205,8 @@ def _rates(rates: pd.DataFrame) -> Table:
 
 
 def _rate(events: float) -> str:
+    if 0 < events < 0.001:
+        return "<0.001"
     return count(events) if events >= 1 else f"{events:.2g}"
 
 

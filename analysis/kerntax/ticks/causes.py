@@ -37,7 +37,7 @@ class Ledgers:
 
     def of(self, at: pd.Index) -> pd.DataFrame:
         """Each state's median over some ticks."""
-        first, end = (self.rows["at"].searchsorted(at, side) for side in ("left", "right"))  # type: ignore[call-overload]
+        first, end = (self.rows["at"].searchsorted(at, side) for side in ("left", "right"))
         sizes = end - first
         places = np.repeat(end - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
         return _medians(self.rows.iloc[places], len(at))

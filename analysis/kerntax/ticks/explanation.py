@@ -113,7 +113,7 @@ def _listed(
         return {}
     table = ranked.join(ticks[["run", "tick", "time_ns"]])
     return {
-        at: SlowTick(series.workload, series.mode, pass_name, **row)  # type: ignore[misc]
+        at: SlowTick(series.workload, series.mode, pass_name, **row)  # type: ignore[arg-type]
         for at, row in table.to_dict("index").items()
     }
 

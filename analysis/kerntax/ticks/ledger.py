@@ -68,7 +68,7 @@ def _sum_batch(
     # Another thread's wait is not work that the tick could have waited for.
     resting = ledger["kind"].isin(OFF_CPU_KINDS) & (ledger["kind"] != "lost")
     ledger = ledger[~resting | ledger["thread"].isin(ticks["thread"].unique())]
-    key = ledger.groupby(KEY, observed=True, sort=False).ngroup().to_numpy()
+    key = ledger.groupby(KEY, observed=True, sort=False).ngroup().to_numpy(np.int64)
     keys = ledger[KEY].iloc[np.unique(key, return_index=True)[1]].reset_index(drop=True)
     keys = keys.astype(dict.fromkeys(_WORDS, str))
     state = _numbered(

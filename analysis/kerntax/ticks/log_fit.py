@@ -6,6 +6,7 @@ ones. Offsets are scored by the likelihood of what is left.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,18 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_SUPPORT = 12.0  # offsets whose log-likelihood is this close to the best cannot be ruled out
+# Below the best log-likelihood: offsets within the first give the uncertainty, and one that is
+# within the second and over a tick away makes the fit ambiguous.
+_LIKELY, _POSSIBLE = 4.5, 10.0
+# The model's own errors add up over the ticks, so both limits grow by this share of what the fit
+# explains.
+_MISFIT = 0.05
 _COARSE_STEPS, _FINE_STEPS = 3, 24  # in a tick
 _COARSE_TICKS, _FINE_TICKS = 64, 384
 _MAX_OFFSETS = 50_000
+_MODEL_ERROR = (
+    1 / 3
+)  # of a tick: kernel work at the same place in every tick pulls the fit that far
 _PEAKS = 8
 _NEIGHBOURS = 9
 
@@ -66,14 +75,17 @@ def fit_offset(
         return Offset((low + high) / 2, (high - low) / 2, True)
     excess = _excess(time_ns, usual_ns)
 
-    def losses(offsets: Floats, ticks: int) -> Floats:
+    def left(offsets: Floats, ticks: int) -> list[Floats]:
         chosen, plain = _telling(excess, ticks)
         starts = start_ns[chosen, None] + offsets
         taken = np.interp(starts + time_ns[chosen, None], stolen.time_ns, stolen.total_ns)
         taken -= np.interp(starts, stolen.time_ns, stolen.total_ns)
         taken -= np.median(taken[plain], axis=0)
-        loss = np.min([_loss(one[chosen, None] - taken, _noise(one, tick_ns)) for one in excess], 0)
-        return np.asarray(loss.sum(axis=0))
+        return [one[chosen, None] - taken for one in excess]
+
+    def losses(offsets: Floats, ticks: int) -> Floats:
+        each = map(_loss, left(offsets, ticks), (_noise(one, tick_ns) for one in excess))
+        return np.asarray(reduce(np.minimum, each).sum(axis=0))
 
     step = max(tick_ns / _COARSE_STEPS, (high - low) / _MAX_OFFSETS)
     coarse = np.r_[np.arange(low, high, step), high]
@@ -82,11 +94,19 @@ def fit_offset(
     around = np.arange(-2 * step, 2 * step + fine_step / 2, fine_step)
     fine = np.unique((peaks[:, None] + around).clip(low, high))
     loss = losses(fine, _FINE_TICKS)
-    possible = fine[loss <= loss.min() + _SUPPORT]
-    best = float(np.average(fine, weights=np.exp(loss.min() - loss)))
-    uncertainty = float(np.abs(possible - best).max()) + fine_step + stolen.blur_ns
-    uncertainty = min(uncertainty, max(best - low, high - best))
-    return Offset(best, uncertainty, uncertainty <= tick_ns / 2)
+    # Among wrong offsets one is still the least bad, so the best must also beat taking nothing out,
+    # by more than chance gives over so many ticks.
+    gain = losses(np.array([-np.inf]), _FINE_TICKS)[0] - loss.min()
+    explains = gain > _POSSIBLE + np.sqrt(min(len(time_ns), _FINE_TICKS))
+    loss -= loss.min()
+    likely, possible = (fine[loss <= n + _MISFIT * max(gain, 0)] for n in (_LIKELY, _POSSIBLE))
+    best = float(likely[0] + likely[-1]) / 2
+    rivals = possible if np.abs(possible - best).max() > tick_ns else likely
+    spread = np.hypot(np.abs(rivals - best).max() + fine_step, stolen.blur_ns)
+    uncertainty = max(best - low, high - best)
+    if explains:
+        uncertainty = min(uncertainty, max(float(spread), _MODEL_ERROR * tick_ns))
+    return Offset(best, uncertainty, bool(uncertainty <= tick_ns / 2))
 
 
 def _excess(time_ns: Floats, usual_ns: Floats) -> list[Floats]:
@@ -125,7 +145,7 @@ def _telling(excess: list[Floats], limit: int) -> tuple[NDArray[np.intp], NDArra
 
 
 def _lowest_apart(offsets: Floats, loss: Floats, distance: float) -> Floats:
-    found = []
+    found: list[float] = []
     while len(found) < _PEAKS and np.isfinite(loss).any():
         found.append(offsets[loss.argmin()])
         loss = np.where(np.abs(offsets - found[-1]) < distance, np.inf, loss)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-import numpy as np
 import pandas as pd
 
 from kerntax.accounting.breakdown import OFF_CPU_KINDS

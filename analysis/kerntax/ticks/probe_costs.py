@@ -4,6 +4,8 @@
 sort, and the results are multiplied by the counts.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -34,7 +36,7 @@ def event_prices(
     answers = events[(keys["kind"] == "tlb") & (keys["name"] == "ipi_sent")]
     answers = answers.assign(name="shootdown", other="", count=received / max(sent, 1))
     accounts = accounts_of(pd.concat([events, probes, answers], ignore_index=True), range(2 * size))
-    added = accounts.corrected_ns(prices.to_numpy())
+    added = accounts.corrected_ns(np.asarray(prices, np.float64))
 
     kinds, names = (accounts.states[column].to_numpy(str) for column in ("kind", "name"))
     itself = (keys[["kind"]].to_numpy(str) == kinds) & (keys[["name"]].to_numpy(str) == names)
@@ -54,7 +56,7 @@ def event_prices(
 
 def switch_costs(
     keys: pd.DataFrame,
-    key: NDArray[np.int64],
+    key: NDArray[np.integer[Any]],
     unit: NDArray[np.int64],
     count: _Floats,
     probes: _Floats,

@@ -8,7 +8,6 @@ outside the program's own code is also held against that of all ticks.
 from collections.abc import Iterable
 from itertools import chain
 
-import numpy as np
 import pandas as pd
 
 from kerntax.ticks.results import SlowTick
@@ -53,7 +52,8 @@ def rank(ticks: pd.DataFrame, aligned: bool, limit: int) -> pd.DataFrame:
             "runs": runs,
         }
     )
-    return table[(stands_for | single) & (table["excess_ns"] > 0)].nlargest(limit, "excess_ns")
+    listed: pd.Series[bool] = (stands_for | single) & (table["excess_ns"] > 0)
+    return table[listed].nlargest(limit, "excess_ns")
 
 
 def rank_heavy(ticks: pd.DataFrame, limit: int) -> pd.DataFrame:
@@ -64,12 +64,14 @@ def rank_heavy(ticks: pd.DataFrame, limit: int) -> pd.DataFrame:
     slow = (net - typical > (same - typical) / 4).groupby(number).transform("sum")
     values = [typical, net - typical, True, slow, runs]
     table = pd.DataFrame(dict(zip(_COLUMNS, values, strict=True)))
-    heavy = _repeated(runs) & (same > _HEAVY * typical) & _median_instances(net, same, number)
+    heavy: pd.Series[bool] = (
+        _repeated(runs) & (same > _HEAVY * typical) & _median_instances(net, same, number)
+    )
     return table[heavy].nlargest(limit, "excess_ns")
 
 
 def _repeated(runs: "pd.Series[int]") -> "pd.Series[bool]":
-    return (runs > 1) & (2 * runs > np.max(runs))
+    return (runs > 1) & (2 * runs > int(runs.max()))
 
 
 def _median(values: "pd.Series[float]", number: "pd.Series[int]") -> "pd.Series[float]":
@@ -80,8 +82,8 @@ def _median(values: "pd.Series[float]", number: "pd.Series[int]") -> "pd.Series[
 def _median_instances(
     net: "pd.Series[float]", same: "pd.Series[float]", number: "pd.Series[int]"
 ) -> "pd.Series[bool]":
-    equal = net == same
-    return equal & (equal.groupby(number).cumsum() == 1)
+    equal: pd.Series[bool] = net == same
+    return equal & equal.groupby(number).cumsum().eq(1)
 
 
 def furthest(lists: Iterable[Iterable[SlowTick]], limit: int) -> list[SlowTick]:
