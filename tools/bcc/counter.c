@@ -169,8 +169,11 @@ int on_sys_enter(struct bpf_raw_tracepoint_args *ctx)
 	/* A keeper asks for its job's CPU time once all of the job has ended. */
 	if (task->level == KEEPER && number == NR_GETRUSAGE)
 		*newest = 0;
-	if (task->level == JOB_ROOT && !task->job_ns && number == NR_EXECVE)
+	/* As in the ledger, the exec that starts a job is the recorder's call and not the job's. */
+	if (task->level == JOB_ROOT && !task->job_ns && number == NR_EXECVE) {
 		*newest = task->job_ns = bpf_ktime_get_ns();
+		return 0;
+	}
 	if (number > SYSCALL_UNKNOWN)
 		number = SYSCALL_UNKNOWN;
 	/* The 64-bit SYSCALL instruction leaves its return address in cx. */
