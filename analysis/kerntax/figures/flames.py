@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kerntax.findings import Findings
 from kerntax.recording import RecordedMode
 from kerntax.stacks.profile import Profile
 from kerntax.stacks.recorded import profiles_of
@@ -18,11 +19,11 @@ class FlameSet:
     baseline: Profile | None = None
 
 
-def flame_sets(modes: Sequence[RecordedMode], baseline: str) -> tuple[FlameSet, ...]:
+def flame_sets(modes: Sequence[RecordedMode], findings: Findings) -> tuple[FlameSet, ...]:
     """In order of importance."""
-    sets = []
+    sets, baseline = [], findings.baseline
     for kind in ("cpu", "tax", "offcpu", "slowest"):
-        profiles = profiles_of(modes, kind, baseline)
+        profiles = profiles_of(modes, kind, baseline, known=findings.comparisons)
         if not profiles:
             continue
         scale = max(profile.total for profile in profiles.values())

@@ -8,12 +8,13 @@ from kerntax.figures.activity import Activity, Profiled, activity_of, largest_st
 from kerntax.figures.curves import Curves, curves_of
 from kerntax.figures.flames import FlameSet, flame_sets
 from kerntax.figures.setting import Command, ModeSetting, commands_of, settings_of
+from kerntax.figures.slow_ticks import SlowTicks, slow_ticks_of
 from kerntax.figures.waterfall import Waterfall, waterfall_of
 from kerntax.findings import Finding, Findings
 from kerntax.notices import Notice
 from kerntax.statistics import Summary, summarise
 from kerntax.study import Study
-from kerntax.ticks import TickFindings, explain_study
+from kerntax.ticks import explain_study
 
 DETAILED_WORKLOADS = 6
 """Only the first so many get charts, worst ticks and flame graphs, which take time and room."""
@@ -36,7 +37,7 @@ class Workload:
     profiled: tuple[Profiled, ...]
     activity: tuple[Activity, ...]
     detailed: bool = False
-    ticks: tuple[TickFindings, ...] = ()
+    ticks: tuple[SlowTicks, ...] = ()
     curves: tuple[Curves, ...] = ()
     flames: tuple[FlameSet, ...] = ()
 
@@ -72,7 +73,7 @@ def gather(findings: Findings, *, detailed: bool = True, invocation: Sequence[st
         _workload(findings, _part_of(study, name, modes), detailed and rank < DETAILED_WORKLOADS)
         for rank, name in enumerate(names)
     )
-    of_ticks = (n for workload in workloads for one in workload.ticks for n in one.notices)
+    of_ticks = (n for workload in workloads for one in workload.ticks for n in one.found.notices)
     # The analysis of ticks has its own words for what the comparison has already warned of.
     known = {notice.code for notice in findings.notices}
     notices = (*findings.notices, *(notice for notice in of_ticks if notice.code not in known))
@@ -118,7 +119,7 @@ def _workload(findings: Findings, study: Study, detailed: bool) -> Workload:
     return replace(
         workload,
         detailed=True,
-        ticks=ticks,
+        ticks=tuple(map(slow_ticks_of, ticks)),
         curves=curves_of(study.series, summaries, findings.baseline if comparisons else None),
-        flames=flame_sets(study.recorded, findings.baseline),
+        flames=flame_sets(study.recorded, findings),
     )

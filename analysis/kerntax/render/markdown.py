@@ -26,6 +26,8 @@ TABLE_WIDTH = 78
 _INDENT = "    "
 _CONFIG_SHOWN = 12
 _MARKUP = re.compile(r"[\\`*<>\[\]|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=[num]?s\b)")
+_UNBROKEN = "\N{NO-BREAK SPACE}"  # printable() leaves none in the text itself
 _BLOCK_START = re.compile(r"^(?:(?=#|[-+](?: |$)|[-=]+ *$|=)|\d+(?=[.)](?: |$)))")
 
 
@@ -205,9 +207,10 @@ def _literal(lines: Iterable[str]) -> str:
 
 def _prose(text: str) -> str:
     """Wrapped before it is escaped, so that no escape is cut in two."""
+    joined = _BEFORE_UNIT.sub(_UNBROKEN, printable(text).strip())
     for width in range(WIDTH, 0, -4):
-        wrapped = textwrap.wrap(printable(text).strip(), width, break_on_hyphens=False)
+        wrapped = textwrap.wrap(joined, width, break_on_hyphens=False)
         lines = [_BLOCK_START.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", line)) for line in wrapped]
         if max(map(len, lines)) <= TABLE_WIDTH:
             break
-    return "\n".join(lines)
+    return "\n".join(lines).replace(_UNBROKEN, " ")

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kerntax.errors import InputError
+from kerntax.findings import Finding
 from kerntax.recording import RecordedMode, Recording, load_modes
 from kerntax.recording.manifest import Manifest
 from kerntax.stacks.limits import MAX_DEPTH, check_stacks
@@ -46,6 +47,7 @@ def profiles_of(
     baseline: str | None = None,
     *,
     whole_tax: bool = False,
+    known: Sequence[Finding] = (),
 ) -> dict[str, Profile]:
     """As `load_profiles`. With `whole_tax`, no mode's tax is weighed against the baseline's."""
     several = len({mode.workload for mode in modes}) > 1
@@ -54,17 +56,23 @@ def profiles_of(
     profiles = {}
     for mode in modes:
         name = f"{mode.workload} ({mode.name})" if several else mode.name
-        if profile := profile_of(mode, kind, baselines.get(mode.workload), name=name):
+        if profile := profile_of(mode, kind, baselines.get(mode.workload), name=name, known=known):
             profiles[name] = profile
     return profiles
 
 
 def profile_of(
-    mode: RecordedMode, kind: str = "cpu", baseline: RecordedMode | None = None, *, name: str = ""
+    mode: RecordedMode,
+    kind: str = "cpu",
+    baseline: RecordedMode | None = None,
+    *,
+    name: str = "",
+    known: Sequence[Finding] = (),
 ) -> Profile | None:
     """One of `PASS_OF_KIND`'s profiles, or None if the recording lacks what it needs.
 
     A tax profile weighs what each crossing costs more than in `baseline`, or else its whole cost.
+    `known` findings save comparing the two again.
     """
     runs = mode.runs_of(PASS_OF_KIND[kind])
     if runs.empty or (kind == "slowest" and mode.first.manifest.tick_type is None):
@@ -78,7 +86,7 @@ def profile_of(
     drawn: _Drawn | None
     if kind == "tax":
         against = baseline not in (None, mode)
-        tolls = extra_tolls(baseline, mode) if baseline and against else whole_tolls(mode)
+        tolls = extra_tolls(baseline, mode, known) if baseline and against else whole_tolls(mode)
         drawn = _tax(samples, tolls) if tolls else None
     elif kind == "offcpu":
         drawn = _off_cpu(samples)

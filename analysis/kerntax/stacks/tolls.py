@@ -1,14 +1,14 @@
 """What one crossing into the kernel costs, to weigh the stacks of the tax pass."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from kerntax.accounting.breakdown import break_down
 from kerntax.accounting.differences import Sample, difference
 from kerntax.accounting.prices import round_prices
-from kerntax.findings import explain
+from kerntax.accounting.totals import totals_of
+from kerntax.findings import Finding, explain
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import series_of
 from kerntax.statistics import measure_effect
@@ -35,17 +35,24 @@ def whole_tolls(mode: RecordedMode) -> Tolls | None:
     if prices.empty:
         return None
     each_ns = {crossing: float(prices[price].median()) for crossing, price in _PRICES.items()}
-    states = break_down(mode).states
-    switches = states[(states["kind"] == "switch") & (states["name"] == "mm")]
-    if switches["count"].sum():
-        each_ns["mm switch"] = float(switches["corrected_ns"].sum() / switches["count"].sum())
+    if totals := totals_of(mode):
+        accounts, states = totals.accounts, totals.accounts.states
+        switches = ((states["kind"] == "switch") & (states["name"] == "mm")).to_numpy()
+        if count := accounts.count[:, switches].sum():
+            corrected_ns = accounts.corrected_ns(totals.prices.median().to_numpy())
+            each_ns["mm switch"] = float(corrected_ns[:, switches].sum() / count)
     each_ns = {crossing: cost for crossing, cost in each_ns.items() if cost > 0}
     note = f"Each crossing weighs its whole cost, not a difference: {_listed(each_ns)}."
     return Tolls("Cost of entering the kernel", each_ns, (note, *_unpriced(mode)))
 
 
-def extra_tolls(baseline: RecordedMode, mode: RecordedMode) -> Tolls | None:
-    """What each crossing costs more than in `baseline`, where that is more than noise."""
+def extra_tolls(
+    baseline: RecordedMode, mode: RecordedMode, known: Sequence[Finding] = ()
+) -> Tolls | None:
+    """What each crossing costs more than in `baseline`, where that is more than noise.
+
+    The two are compared here, unless their finding is among the `known`.
+    """
     sides = [round_prices(side.calibration())[list(_PRICES.values())] for side in (baseline, mode)]
     if any(prices.empty for prices in sides):
         return None
@@ -58,7 +65,7 @@ def extra_tolls(baseline: RecordedMode, mode: RecordedMode) -> Tolls | None:
     }
     if all(len(side.runs_of("ledger")) for side in (baseline, mode)):
         each_ns.pop("thread switch", None)
-        each_ns |= _costlier_switches(baseline, mode)
+        each_ns |= _costlier_switches(_finding(baseline, mode, known))
     same = [crossing for crossing in CROSSINGS if crossing not in each_ns]
     note = f"Each crossing weighs what it costs more than in {baseline.name}: {_listed(each_ns)}."
     if same:
@@ -70,14 +77,26 @@ def _sample(prices: pd.DataFrame) -> Sample:
     return Sample(prices.index.to_frame(index=False), prices.to_numpy())
 
 
-def _costlier_switches(baseline: RecordedMode, mode: RecordedMode) -> dict[str, float]:
+def _finding(baseline: RecordedMode, mode: RecordedMode, known: Sequence[Finding]) -> Finding:
+    for finding in known:
+        effect = finding.effect
+        if (effect.workload, effect.baseline, effect.mode) == (
+            mode.workload,
+            baseline.name,
+            mode.name,
+        ):
+            return finding
     options = TimingOptions()
     series = series_of(baseline, options), series_of(mode, options)
-    finding = explain(Study(series, (baseline, mode), options), measure_effect(*series))
+    return explain(Study(series, (baseline, mode), options), measure_effect(*series))
+
+
+def _costlier_switches(finding: Finding) -> dict[str, float]:
     return {
         f"{cause.name} switch": cause.each_ns
         for cause in finding.attribution.causes
         if cause.kind == "switch"
+        and cause.name in ("mm", "thread")
         and cause.each_ns is not None
         and cause.each_ns > 0
         and (cause.delta_ns_ci is None or cause.delta_ns_ci[0] * cause.delta_ns_ci[1] > 0)

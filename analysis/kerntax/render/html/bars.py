@@ -13,7 +13,7 @@ from kerntax.render.html.canvas import as_markup, colour, drawing
 
 _THICKNESS = 0.56
 _UNSURE_OPACITY = 0.45
-_MOST_OVERHANG = 0.25  # of the bars' extent: a wider interval runs off the edge
+_MOST_OVERHANG = 0.6  # of the bars' extent: a wider interval runs off the edge
 
 
 class _Bar(NamedTuple):

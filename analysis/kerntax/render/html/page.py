@@ -94,7 +94,7 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         time=duration,
         change=lambda time_ns: duration(time_ns, signed=True),
-        events=count,
+        events=lambda events: f"{events:.2g}" if 0.0001 <= events < 1 else count(events),
         percent=sentences.percent,
         share=sentences.share,
         margin=lambda interval: f"± {sentences.plus_minus(interval)}" if interval else "",
