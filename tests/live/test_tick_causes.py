@@ -61,8 +61,8 @@ def test_faults_a_sleep_and_a_preemption_are_found_with_their_causes(document):
 
 def test_a_wait_for_another_thread_shows_what_that_thread_did(document):
     tick = recurring(document, 83)
-    wait = largest(tick, "blocked") if tick["causes"][0]["kind"] == "blocked" else None
-    assert wait["other"] == "worker" if wait else "worker" in [c["name"] for c in tick["causes"]]
+    # On one CPU, the worker may also preempt the ticking thread before that can sleep.
+    assert any("worker" in (cause["name"], cause["other"]) for cause in tick["causes"])
     assert FAULTS <= largest(tick, "fault", "elsewhere")["count"] < FAULTS + 10
 
 
@@ -75,14 +75,20 @@ def test_the_probes_cost_is_taken_out_and_stated(document):
     assert tick["excess_ns"] == pytest.approx(net_ns - tick["usual_ns"], abs=1)
 
 
-def test_work_that_is_long_in_every_run_is_not_called_slow_code(document):
-    listed = [one for one in document["worst"] + document["heavy"] if one["tick"] == 90]
+@pytest.fixture(scope="module")
+def same_work(kerntax, planted):
+    return json.loads(kerntax("ticks", planted, "--worst=20", "--tick-work=same", "--json").stdout)
+
+
+def test_work_that_is_long_in_every_run_is_not_called_slow_code(same_work):
+    listed = [one for one in same_work["worst"] + same_work["heavy"] if one["tick"] == 90]
     (tick,) = [one for one in listed if one["recurring"]]
-    assert (tick["causes"][0]["kind"] == "user") == (tick in document["heavy"])
+    # A busy machine preempts so long a tick in every run, which does put it among the worst.
+    assert ("user" in [cause["kind"] for cause in tick["causes"]]) == (tick in same_work["heavy"])
 
 
-def test_the_gap_adds_up_and_rates_name_the_planted_events(kerntax, planted):
-    (series,) = json.loads(kerntax("ticks", planted, "--tick-work=same", "--json").stdout)["series"]
+def test_the_gap_adds_up_and_rates_name_the_planted_events(same_work):
+    (series,) = same_work["series"]
     gap = series["gap"]
     explained = sum(cause["excess_ns"] for cause in gap["causes"])
     assert explained == pytest.approx(gap["mean_ns"] - gap["best_ns"], rel=0.01)

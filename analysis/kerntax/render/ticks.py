@@ -88,12 +88,7 @@ def _times(ticks: Sequence[SlowTick], labels: Sequence[str]) -> Table:
     time, usual = ("mean", "minimum") if summarised else ("time", "usual")
     columns = {
         "": [printable(label) for label in labels],
-        "run": [
-            f"{t.slow_runs} of {t.runs}"
-            if t.recurring
-            else printable(str(t.run)) * (not summarised)
-            for t in ticks
-        ],
+        "run": [_run(tick) for tick in ticks],
         "tick": [str(tick.tick) for tick in ticks],
         time: [duration(tick.time_ns) for tick in ticks],
         usual: [duration(tick.usual_ns) for tick in ticks],
@@ -104,6 +99,12 @@ def _times(ticks: Sequence[SlowTick], labels: Sequence[str]) -> Table:
     for cells in zip(*columns.values(), strict=True):
         rows.add_row(*cells)
     return rows
+
+
+def _run(tick: SlowTick) -> str:
+    if tick.recurring:
+        return f"{tick.slow_runs} of {tick.runs}"
+    return "" if tick.run is None else printable(str(tick.run))
 
 
 def _print_tick(out: Console, tick: SlowTick, label: str, whole: bool, everything: bool) -> None:
