@@ -34,7 +34,7 @@ def ranked(kerntax, tmp_path_factory):
 
 def test_several_workloads_have_an_index_and_a_ranking(ranked, open_page):
     page = open_page(ranked)
-    assert page.inner_text("h1").startswith("on against off: +26.")
+    assert page.inner_text("h1").startswith("on took 26.")
     links = page.locator("a[href^='#workload-']")
     assert links.all_inner_texts() == sorted(SLOWDOWNS, key=SLOWDOWNS.get, reverse=True)
     last = page.locator(".workload").last

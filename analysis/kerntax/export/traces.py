@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any, BinaryIO
 
-from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
+from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (  # type: ignore[import-untyped]
+    Trace,
+    TrackEvent,
+)
 
 from kerntax.export.timeline import Slice, Timeline, Track
 

@@ -40,7 +40,7 @@ class Curves:
 def thinned(values: "pd.Series[float]", most: int = MOST_POINTS) -> Line:
     """`values` over their index. Of a long series, each stretch keeps its two extremes."""
     values = values[np.isfinite(values)]
-    x, y = values.index.to_numpy(float), values.to_numpy(float)
+    x, y = values.index.to_numpy(float), np.asarray(values, np.float64)
     if len(y) <= most:
         return Line(x, y)
     stretches = pd.Series(y).groupby(np.arange(len(y)) * (most // 2) // len(y))

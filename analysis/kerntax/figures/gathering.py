@@ -10,7 +10,7 @@ from kerntax.figures.flames import FlameSet, flame_sets
 from kerntax.figures.setting import Command, ModeSetting, commands_of, settings_of
 from kerntax.figures.slow_ticks import SlowTicks, slow_ticks_of
 from kerntax.figures.waterfall import Waterfall, waterfall_of
-from kerntax.findings import Finding, Findings
+from kerntax.findings import Finding, Findings, Step
 from kerntax.notices import Notice
 from kerntax.statistics import Summary, summarise
 from kerntax.study import Study
@@ -44,9 +44,14 @@ class Workload:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """`workloads` are ranked worst first. `modes` has the baseline first."""
+    """`workloads` are ranked worst first. `modes` has the baseline first.
+
+    `lead` is the comparison to tell of first, and `dearest` the step of a ladder that saved most.
+    """
 
     findings: Findings
+    lead: Finding | None
+    dearest: Step | None
     modes: tuple[str, ...]
     workloads: tuple[Workload, ...]
     notices: tuple[Notice, ...]
@@ -78,8 +83,12 @@ def gather(findings: Findings, *, detailed: bool = True, invocation: Sequence[st
     known = {notice.code for notice in findings.notices}
     notices = (*findings.notices, *(notice for notice in of_ticks if notice.code not in known))
     recorded = sorted(study.recorded, key=lambda mode: modes.index(mode.name))
+    steps = findings.ladder.steps if findings.ladder else ()
+    savings = [step for step in steps if step.finding.effect.verdict == "faster"]
     return Report(
         findings=findings,
+        lead=_lead(findings),
+        dearest=max(savings, key=lambda step: step.cost_ns, default=None),
         modes=modes,
         workloads=workloads,
         notices=tuple(dict.fromkeys(notices)),
@@ -87,6 +96,18 @@ def gather(findings: Findings, *, detailed: bool = True, invocation: Sequence[st
         commands=commands_of(findings, invocation),
         created=min((mode.first.manifest.created for mode in recorded), default=None),
     )
+
+
+def _lead(findings: Findings) -> Finding | None:
+    """The worst slowdown. If nothing is slower, the largest saving, or a ladder's far end."""
+    ranked = findings.comparisons
+    if slower := [one for one in ranked if one.effect.verdict == "slower"]:
+        return slower[0]
+    faster = [one for one in reversed(ranked) if one.effect.verdict == "faster"]
+    bottom = [
+        one for one in faster if findings.ladder and one.effect.mode == findings.ladder.bottom
+    ]
+    return next(iter((*bottom, *faster, *ranked)), None)
 
 
 def _part_of(study: Study, workload: str, modes: Sequence[str]) -> Study:
@@ -112,7 +133,7 @@ def _workload(findings: Findings, study: Study, detailed: bool) -> Workload:
         summaries=summaries,
         breakdowns=breakdowns,
         profiled=tuple(map(largest_states, traced)),
-        activity=activity_of(traced),
+        activity=activity_of([one for one in breakdowns if len(one.states)]),
     )
     if not detailed:
         return workload

@@ -18,8 +18,8 @@ def answer(report: Report) -> str:
     if len(report.workloads) > 1 and findings.index:
         worst = max(findings.index, key=lambda entry: entry.mean_pct or 0)
         text = index_sentence(worst, findings.baseline)
-    elif findings.comparisons:
-        text = words.headline(findings.comparisons[0].effect)
+    elif report.lead:
+        text = words.headline(report.lead.effect)
     elif len(report.workloads) > 1:
         text = f"{len(report.workloads)} workloads in {', '.join(report.modes)}"
     else:
@@ -30,7 +30,10 @@ def answer(report: Report) -> str:
 def index_sentence(entry: Index, baseline: str) -> str:
     """An index has no interval, so it claims no verdict."""
     over = f"over {entry.workloads} workload{'s' * (entry.workloads != 1)}"
-    return f"{entry.mode} against {baseline}: {words.percent(entry.mean_pct)} {over}"
+    if entry.mean_pct is None:
+        return f"{entry.mode} cannot be compared with {baseline} {over}"
+    change = f"{words.percent(entry.mean_pct)[1:]} {'less' if entry.mean_pct < 0 else 'more'}"
+    return f"{entry.mode} took {change} time than {baseline} {over}"
 
 
 def _time_sentence(workload: Workload, summary: Summary) -> str:
@@ -47,10 +50,11 @@ def support(report: Report) -> Iterator[str]:
     if len(report.workloads) > 1:
         if findings.comparisons:
             worst = findings.comparisons[0].effect
-            yield "That is the geometric mean of the ratios of their mean times."
-            yield f"Worst is {worst.workload}, where {words.headline(worst)}."
+            yield "That is the geometric mean of their ratios, which has no interval."
+            change = f"{words.percent(worst.mean_pct)} in {worst.mode}"
+            yield f"The worst is {worst.workload}: {change} ({worst.verdict})."
         return
-    if not findings.comparisons:
+    if not report.lead:
         summary = first.summaries[0]
         yield f"The mean of {summary.runs:,} run{'s' * (summary.runs != 1)}."
         for profiled in first.profiled[:1]:
@@ -61,11 +65,14 @@ def support(report: Report) -> Iterator[str]:
                     f"largest part is {words.state_name(largest.kind, largest.name)}."
                 )
         return
-    worst = findings.comparisons[0].effect
-    evidence = words.evidence(worst)
+    evidence = words.evidence(report.lead.effect)
     yield f"{evidence[0].upper()}{evidence[1:]}."
-    for waterfall in first.waterfalls[:1]:
-        if waterfall.finding.effect is worst and (row := waterfall.leading):
+    if findings.ladder and (step := report.dearest):
+        price = f"{duration(step.cost_ns)} per {findings.ladder.unit}"
+        yield f"The ladder's dearest step is {step.label}, at {price}."
+        return
+    for waterfall in first.waterfalls:
+        if waterfall.finding is report.lead and (row := waterfall.leading):
             share = "" if row.share is None else f", {words.share(row.share)} of the change"
             yield (
                 f"The largest cause is {row_name(waterfall, row)}: "

@@ -70,7 +70,7 @@ def as_markup(axes: Axes, label: str, *, stretch: bool = False) -> Markup:
     """Call this within `drawing`. A chart without text may `stretch` to any shape."""
     data = io.BytesIO()
     assert isinstance(axes.figure, Figure)
-    FigureCanvasSVG(axes.figure).print_svg(data)
+    FigureCanvasSVG(axes.figure).print_svg(data)  # type: ignore[no-untyped-call]
     root = ElementTree.fromstring(data.getvalue())
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]

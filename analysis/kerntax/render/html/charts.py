@@ -65,7 +65,7 @@ def _ratios(means: _Lines, bests: _Lines) -> Chart:
     title = "Ratio to the baseline"
     with drawing(_SIZE, _PLACE) as axes:
         axes.axhline(1, color=colour("faint"), linewidth=1)
-        _plot(axes, means, **({"alpha": 0.35, "linewidth": 0.9} if bests else {}))
+        _plot(axes, means, **({"alpha": 0.45, "linewidth": 0.9} if bests else {}))
         _plot(axes, bests)
         _whole_numbers(axes, "tick")
         values = np.concatenate([[1], *(line.y for _, line in (*means, *bests))])
@@ -96,7 +96,7 @@ def _plot(axes: Axes, lines: _Lines, **style: Any) -> None:
         thin = {"linewidth": 0.7, "alpha": 0.85} if len(line.y) > 400 else {}
         options = {"marker": marker, "markersize": 2.6, **thin, **style}
         axes.plot(line.x, line.y, color=colour(variable), **options)
-    axes.grid(axis="y")
+    axes.grid(visible=True, axis="y")
     axes.margins(x=0.015)
 
 
