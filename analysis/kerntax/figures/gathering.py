@@ -120,6 +120,8 @@ def _part_of(study: Study, workload: str, modes: Sequence[str]) -> Study:
 def _workload(findings: Findings, study: Study, detailed: bool) -> Workload:
     name = study.series[0].workload
     comparisons = tuple(one for one in findings.comparisons if one.effect.workload == name)
+    explained = [one for one in comparisons if one.attribution.causes]
+    explained.sort(key=lambda one: study.mode_names.index(one.effect.mode))
     ticks = explain_study(study) if detailed else ()
     summaries = tuple(one.summary for one in ticks) or tuple(map(summarise, study.series))
     breakdowns = tuple(map(break_down, study.recorded))
@@ -129,7 +131,7 @@ def _workload(findings: Findings, study: Study, detailed: bool) -> Workload:
         emulated=any(m.emulated for mode in study.recorded for m in mode.side().machines),
         whole_runs=all(one.ticks == one.runs for one in summaries),
         comparisons=comparisons,
-        waterfalls=tuple(waterfall_of(one) for one in comparisons if one.attribution.causes),
+        waterfalls=tuple(map(waterfall_of, explained)),
         summaries=summaries,
         breakdowns=breakdowns,
         profiled=tuple(map(largest_states, traced)),

@@ -58,7 +58,8 @@ def _blocks(report: Report) -> Iterator[str]:
         yield _prose(f"{'Times of ' + workload.name if several else 'Times'}{_tag(workload)}:")
         yield _times(workload)
         for waterfall in workload.waterfalls:
-            yield from _causes(workload, waterfall)
+            if not findings.ladder or waterfall.finding is report.lead:
+                yield from _causes(workload, waterfall)
         for profiled in () if workload.waterfalls else workload.profiled:
             yield from _states(workload, profiled)
     if report.settings:

@@ -56,7 +56,11 @@ def support(report: Report) -> Iterator[str]:
         return
     if not report.lead:
         summary = first.summaries[0]
-        yield f"The mean of {summary.runs:,} run{'s' * (summary.runs != 1)}."
+        yield (
+            f"That is the mean of {summary.runs:,} runs."
+            if summary.runs > 1
+            else "That is from one run."
+        )
         for profiled in first.profiled[:1]:
             largest = next((state for state in profiled.states if state.kind != "user"), None)
             if largest:

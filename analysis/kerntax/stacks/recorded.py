@@ -24,6 +24,7 @@ PASS_OF_KIND = {"cpu": "sample", "tax": "tax", "offcpu": "offcpu", "slowest": "s
 SLOWEST_SHARE = 0.05
 
 _ROLES = {"server": Frame("server", "", "process"), "command": Frame("client", "", "process")}
+_ABOUT_BARE_PASSES = ("other-tracer",)
 _WAITS = {"blocked": "[blocked]", "runqueue": "[waiting for a CPU]"}
 
 
@@ -105,7 +106,7 @@ def profile_of(
         weights=_weights(rows, stacks, by_role=bool(mode.first.manifest.server)),
         samples=len(rows),
         truncated=math.fsum(rows.loc[rows["cut_short"], "weight"]),
-        notices=mode.notices(),
+        notices=tuple(n for n in mode.notices() if n.code not in _ABOUT_BARE_PASSES),
         notes=drawn.notes,
     )
 

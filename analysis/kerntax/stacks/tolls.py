@@ -7,7 +7,7 @@ import pandas as pd
 
 from kerntax.accounting.differences import Sample, difference
 from kerntax.accounting.prices import round_prices
-from kerntax.accounting.totals import totals_of
+from kerntax.accounting.totals import ModeTotals, totals_of
 from kerntax.findings import Finding, explain
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import series_of
@@ -17,6 +17,7 @@ from kerntax.timing import TimingOptions
 
 CROSSINGS = ("syscall", "fault", "mm switch", "thread switch")
 
+_SWITCHES = ["mm", "thread"]
 _PRICES = {"syscall": "syscall_entry", "fault": "fault_entry", "thread switch": "thread_switch"}
 
 
@@ -36,11 +37,7 @@ def whole_tolls(mode: RecordedMode) -> Tolls | None:
         return None
     each_ns = {crossing: float(prices[price].median()) for crossing, price in _PRICES.items()}
     if totals := totals_of(mode):
-        accounts, states = totals.accounts, totals.accounts.states
-        switches = ((states["kind"] == "switch") & (states["name"] == "mm")).to_numpy()
-        if count := accounts.count[:, switches].sum():
-            corrected_ns = accounts.corrected_ns(totals.prices.median().to_numpy())
-            each_ns["mm switch"] = float(corrected_ns[:, switches].sum() / count)
+        each_ns |= _with_scheduler(_switch_costs(totals))
     each_ns = {crossing: cost for crossing, cost in each_ns.items() if cost > 0}
     note = f"Each crossing weighs its whole cost, not a difference: {_listed(each_ns)}."
     return Tolls("Cost of entering the kernel", each_ns, (note, *_unpriced(mode)))
@@ -65,7 +62,7 @@ def extra_tolls(
     }
     if all(len(side.runs_of("ledger")) for side in (baseline, mode)):
         each_ns.pop("thread switch", None)
-        each_ns |= _costlier_switches(_finding(baseline, mode, known))
+        each_ns |= _with_scheduler(_switch_rises(_finding(baseline, mode, known)))
     same = [crossing for crossing in CROSSINGS if crossing not in each_ns]
     note = f"Each crossing weighs what it costs more than in {baseline.name}: {_listed(each_ns)}."
     if same:
@@ -91,16 +88,34 @@ def _finding(baseline: RecordedMode, mode: RecordedMode, known: Sequence[Finding
     return explain(Study(series, (baseline, mode), options), measure_effect(*series))
 
 
-def _costlier_switches(finding: Finding) -> dict[str, float]:
+def _switch_costs(totals: ModeTotals) -> dict[str, float]:
+    accounts = totals.accounts
+    corrected_ns = accounts.corrected_ns(totals.prices.median().to_numpy())
+    states = accounts.states.assign(
+        time_ns=corrected_ns.sum(axis=0), count=accounts.count.sum(axis=0)
+    )
+    sums = states[states["kind"] == "switch"].groupby("name")[["time_ns", "count"]].sum()
+    counts = sums["count"].reindex(_SWITCHES, fill_value=0)
+    counts["schedule"] = counts.sum()
+    costs = (sums["time_ns"] / counts[counts > 0]).dropna()
+    return {str(name): cost for name, cost in costs.items()}
+
+
+def _switch_rises(finding: Finding) -> dict[str, float]:
     return {
-        f"{cause.name} switch": cause.each_ns
+        cause.name: cause.each_ns
         for cause in finding.attribution.causes
         if cause.kind == "switch"
-        and cause.name in ("mm", "thread")
         and cause.each_ns is not None
         and cause.each_ns > 0
         and (cause.delta_ns_ci is None or cause.delta_ns_ci[0] * cause.delta_ns_ci[1] > 0)
     }
+
+
+def _with_scheduler(each_ns: Mapping[str, float]) -> dict[str, float]:
+    """From the ledger's states to crossings. The scheduler's time surrounds every switch."""
+    costs = {name: each_ns.get(name, 0) + each_ns.get("schedule", 0) for name in _SWITCHES}
+    return {f"{name} switch": cost for name, cost in costs.items() if cost > 0}
 
 
 def _listed(each_ns: Mapping[str, float]) -> str:
