@@ -35,6 +35,11 @@ def executable() -> str:
     return program("qemu-system-x86_64", "qemu-system-x86")
 
 
+# Attaching a probe patches kernel code. With a thread for each CPU, the emulator can go on running
+# the old code, and the guest dies of a stray int3.
+_ACCELERATORS = {"kvm": "kvm", "tcg": "tcg,thread=single"}
+
+
 def cpu_model(options: GuestOptions, accel: Literal["kvm", "tcg"]) -> str:
     """What the guest gets as `-cpu`."""
     return options.qemu_cpu or ("host" if accel == "kvm" else EMULATED_CPU)
@@ -52,7 +57,7 @@ def command(
     return [
         executable(),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
-        *("-machine", "q35,sata=off,smbus=off", "-accel", accel),
+        *("-machine", "q35,sata=off,smbus=off", "-accel", _ACCELERATORS[accel]),
         *("-cpu", cpu_model(options, accel), "-smp", str(options.cpus)),
         *("-m", f"{options.memory_mb}M", "-serial", "stdio"),
         *("-kernel", str(image), "-initrd", str(initramfs), "-append", line),
