@@ -182,8 +182,10 @@ static volatile long laps = 0, done = 0;
 static void *spin_elsewhere(void *unused)
 {
 	move_to(&allowed, 1);
-	while (!done)
+	while (!done) {
 		laps++;
+		__builtin_ia32_pause(); /* an emulator gives the other CPU its turn */
+	}
 	return NULL;
 }
 
@@ -200,7 +202,7 @@ static void shootdowns(long count)
 		*page = 1;
 		/* Only a CPU that is running the other thread right now needs the interrupt. */
 		for (long seen = laps; seen == laps;)
-			;
+			__builtin_ia32_pause();
 		must(munmap(page, PAGE));
 	}
 	done = 1;

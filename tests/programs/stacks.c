@@ -1,80 +1,64 @@
-/*
- * stacks TICKS [NAME]: marked ticks with known call stacks, in a process called NAME.
- *
- * Every tick computes without frame pointers and makes syscalls, three from many_calls() for each
- * one from few_calls(). One tick in twenty also computes in spike() and sleeps in nap().
- */
-#include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <time.h>
+/* stacks ACTION AMOUNT: spend CPU time under known call stacks. */
+#include "actions.h"
 
-#include "kerntax.h"
+#define KEPT __attribute__((noinline, noclone))
+#define NO_TAIL_CALL() __asm__ volatile("")
 
-#define OWN_FRAME __attribute__((noinline, noclone, optimize("no-optimize-sibling-calls")))
-#define NO_FRAME_POINTER __attribute__((noinline, noclone, optimize("omit-frame-pointer")))
-
-static volatile unsigned long sink;
-
-/* The instruction itself, so that the caller is the innermost frame. */
-static inline __attribute__((always_inline)) void call(long number, const void *argument)
+/* With a frame of its own, which a leaf function might not get. */
+KEPT static void burn(long iterations)
 {
-	__asm__ volatile("syscall" : "+a"(number) : "D"(argument), "S"(0) : "rcx", "r11", "memory");
+	volatile char *frame = __builtin_frame_address(0);
+
+	while (iterations--)
+		*frame;
 }
 
-static inline __attribute__((always_inline)) void spin(int steps)
+/* As g++, and rustc in its two schemes, would name them. */
+void in_cpp(long) __asm__("_ZN6engine5WorldIiE6updateEl");
+void in_old_rust(long) __asm__("_ZN4game7physics4step17h0123456789abcdefE");
+void in_new_rust(long) __asm__("_RNvNtCs1234_4game6render4draw");
+
+KEPT void in_new_rust(long iterations)
 {
-	while (steps--)
-		sink = sink * 31 + 7;
+	burn(iterations);
+	NO_TAIL_CALL();
 }
 
-NO_FRAME_POINTER static void inner(void)
+KEPT void in_old_rust(long iterations)
 {
-	spin(60000);
+	in_new_rust(iterations);
+	NO_TAIL_CALL();
 }
 
-NO_FRAME_POINTER static void outer(void)
+KEPT void in_cpp(long iterations)
 {
-	inner();
-	sink++;
+	in_old_rust(iterations);
+	NO_TAIL_CALL();
 }
 
-OWN_FRAME static void many_calls(void)
+KEPT static void without_frame_pointer(long iterations)
 {
-	for (int i = 0; i < 300; i++)
-		call(SYS_getppid, NULL);
+	__asm__ volatile("push %%rbp; mov $1, %%ebp; 1: mov (%%rsp), %%al; dec %0; jg 1b; pop %%rbp"
+			 : "+c"(iterations)
+			 :
+			 : "rax", "cc");
 }
 
-OWN_FRAME static void few_calls(void)
+KEPT static void in_kernel(long calls)
 {
-	for (int i = 0; i < 100; i++)
-		call(SYS_getuid, NULL);
+	null_syscalls(calls);
+	NO_TAIL_CALL();
 }
 
-OWN_FRAME static void spike(void)
-{
-	spin(4000000);
-}
-
-OWN_FRAME static void nap(void)
-{
-	call(SYS_nanosleep, &(struct timespec){ .tv_nsec = 10000000 });
-}
+static const struct action actions[] = {
+	{ "mangled", in_cpp },
+	{ "broken", without_frame_pointer },
+	{ "kernel", in_kernel },
+	{},
+};
 
 int main(int argc, char **argv)
 {
-	if (argc < 2 || (argc > 2 && prctl(PR_SET_NAME, argv[2])))
-		return 2;
-	for (int tick = 0; tick < atoi(argv[1]); tick++) {
-		kerntax_tick_begin();
-		outer();
-		many_calls();
-		few_calls();
-		if (tick % 20 == 10) {
-			spike();
-			nap();
-		}
-		kerntax_tick_end();
-	}
+	chosen(actions, argc, argv)->run(number_argument(argc, argv, 2, "ACTION AMOUNT"));
 	return 0;
 }

@@ -79,7 +79,9 @@ def break_down(mode: RecordedMode) -> Breakdown:
         states=_ranked(states),
         by_role=_ranked(by_role),
         waits=waits,
-        groups={by: group_table(mode, totals, by) for by in GROUPINGS} if totals else {},
+        groups={
+            by: group_table(mode, totals, by) for by in GROUPINGS if totals and not mode.counts_only
+        },
         attached=mode.first.manifest.attached,
         counts_only=mode.counts_only,
     )

@@ -24,7 +24,7 @@
 
 static struct rlimit given_file_limit;
 static int given_niceness;
-static pid_t running[MAX_KEEPERS];
+static struct keeper running[MAX_KEEPERS];
 
 void raise_priority(void)
 {
@@ -176,28 +176,30 @@ static _Noreturn void keep(const struct job *job, int channel, struct outcome *o
 	_exit(0);
 }
 
-static void replace_running(pid_t old, pid_t new)
+/* The place of this keeper among those that are running; with 0, a free one. */
+static struct keeper *place_of(pid_t pid)
 {
-	for (int i = 0; i < MAX_KEEPERS; i++) {
-		if (running[i] == old) {
-			running[i] = new;
-			return;
-		}
-	}
+	struct keeper *place = running;
+
+	while (place->pid != pid && place < running + MAX_KEEPERS - 1)
+		place++;
+	return place;
 }
 
-static void stop(pid_t keeper)
+/* One that has not been started is still reading its channel. */
+static void stop(struct keeper keeper)
 {
-	kill(keeper, SIGTERM);
-	TEMP_FAILURE_RETRY(waitpid(keeper, NULL, 0));
-	replace_running(keeper, 0);
+	shutdown(keeper.fd, SHUT_WR);
+	kill(keeper.pid, SIGTERM);
+	TEMP_FAILURE_RETRY(waitpid(keeper.pid, NULL, 0));
+	place_of(keeper.pid)->pid = 0;
 }
 
 /* So that a recorder that fails returns only after its processes are gone. */
 __attribute__((destructor)) static void stop_all(void)
 {
 	for (int i = 0; i < MAX_KEEPERS; i++)
-		if (running[i])
+		if (running[i].pid)
 			stop(running[i]);
 }
 
@@ -219,7 +221,7 @@ void keeper_create(struct keeper *keeper, const struct job *job)
 	check(keeper->pid, "fork");
 	close(channel[1]);
 	keeper->fd = channel[0];
-	replace_running(0, keeper->pid);
+	*place_of(0) = *keeper;
 }
 
 void keeper_start(struct keeper *keeper)
@@ -232,8 +234,7 @@ struct outcome keeper_finish(struct keeper *keeper)
 {
 	struct outcome outcome;
 
-	shutdown(keeper->fd, SHUT_WR);
-	stop(keeper->pid);
+	stop(*keeper);
 	outcome = *keeper->shared;
 	if (!outcome.end_ns && !*outcome.failure)
 		snprintf(outcome.failure, sizeof(outcome.failure), "lost its keeper process");
