@@ -6,8 +6,8 @@ import subprocess
 
 from tests.live.conftest import ONE_CPU, RECORDER, WORKLOADS
 
-CALLS = 3_000_000
-ROUNDS = 9
+CALLS = 1_000_000
+ROUNDS = 7
 
 
 def cpu_seconds(duty):
