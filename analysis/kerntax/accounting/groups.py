@@ -1,6 +1,7 @@
 """The ledger by process, by cgroup and by CPU, with one column for each kind of state."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -31,6 +32,7 @@ class Groups:
     events: Floats
 
 
+@lru_cache(maxsize=32)
 def groups_of(mode: RecordedMode, totals: ModeTotals, by: By) -> Groups:
     """Processes go by name, so that they can be followed from one run to the next."""
     rows = totals.rows
