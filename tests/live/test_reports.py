@@ -95,6 +95,19 @@ def test_the_tax_graph_weighs_each_caller_by_its_calls(hostile):
     assert "whole cost" in profile.notes[0]
 
 
+def test_the_tax_graph_weighs_a_planted_rise_and_nothing_else(hostile, tmp_path):
+    copy = shutil.copytree(hostile / "0", tmp_path / "copy")
+    timings = [json.loads(line) for line in (copy / "calibration.jsonl").read_text().splitlines()]
+    for timing in timings:
+        timing["each_ns"] += 1000 * (timing["loop"] == "syscall")
+    (copy / "calibration.jsonl").write_text("".join(f"{json.dumps(one)}\n" for one in timings))
+    baseline, dearer = load_modes([("before", hostile / "0"), ("after", copy)])
+    profile = profile_of(dearer, "tax", baseline)
+    samples = dearer.samples("tax")
+    calls = samples.loc[samples["kind"] == "syscall", "weight"].sum() / 2
+    assert profile.total == pytest.approx(1000 * calls, rel=1e-4)
+
+
 def test_the_off_cpu_graph_has_the_planted_sleep(hostile):
     profile = load_profiles(hostile, "offcpu")[LABELS[0]]
     asleep_ns = sum(
@@ -124,7 +137,7 @@ def test_perf_unwinds_without_frame_pointers_on_the_ticks_clock(record, program)
     assert set(during) == {10, 30}
 
 
-def test_run_leaves_a_report_and_a_tax_graph_of_the_switches(need_mode, kerntax, tmp_path):
+def test_run_leaves_a_report_and_flame_graphs_on_one_scale(need_mode, kerntax, tmp_path):
     need_mode("ibpb")
     out = tmp_path / "out"
     result = kerntax(

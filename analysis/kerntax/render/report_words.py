@@ -21,7 +21,7 @@ def answer(report: Report) -> str:
     elif report.lead:
         text = words.headline(report.lead.effect)
     elif len(report.workloads) > 1:
-        text = f"{len(report.workloads)} workloads in {', '.join(report.modes)}"
+        text = f"The times of {len(report.workloads)} workloads in {', '.join(report.modes)}"
     else:
         text = _time_sentence(first, first.summaries[0])
     return text + " (emulated)" * report.emulated

@@ -32,7 +32,7 @@ class Tolls:
 
 def whole_tolls(mode: RecordedMode) -> Tolls | None:
     """All that entering and leaving costs, without the work inside. None without calibration."""
-    prices = round_prices(mode.calibration())
+    prices = _prices(mode)
     if prices.empty:
         return None
     each_ns = {crossing: float(prices[price].median()) for crossing, price in _PRICES.items()}
@@ -50,7 +50,7 @@ def extra_tolls(
 
     The two are compared here, unless their finding is among the `known`.
     """
-    sides = [round_prices(side.calibration())[list(_PRICES.values())] for side in (baseline, mode)]
+    sides = [_prices(side)[list(_PRICES.values())] for side in (baseline, mode)]
     if any(prices.empty for prices in sides):
         return None
     change = difference(*map(_sample, sides), by_boot=False)
@@ -68,6 +68,11 @@ def extra_tolls(
     if same:
         note += f" No rise was measured for: {', '.join(same)}."
     return Tolls("Extra cost of entering the kernel", each_ns, (note, *_unpriced(mode)))
+
+
+def _prices(mode: RecordedMode) -> pd.DataFrame:
+    totals = totals_of(mode)
+    return totals.prices if totals else round_prices(mode.calibration())
 
 
 def _sample(prices: pd.DataFrame) -> Sample:
