@@ -1,5 +1,6 @@
 """`make demo`: what a mitigation costs nginx, with `ab` as its client on the same CPU."""
 
+import argparse
 import os
 import shlex
 import shutil
@@ -76,13 +77,17 @@ def nginx_under_ab(folder: Path, requests: int = REQUESTS) -> list[str]:
 
 def main() -> int:
     names = (ROOT / "out" / (f"demo-{n}" if n > 1 else "demo") for n in count(1))
-    output = Path(os.path.relpath(next(path for path in names if not path.exists())))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-o", type=Path, default=next(path for path in names if not path.exists()))
+    parser.add_argument("--runs", default=str(ROUNDS))
+    args = parser.parse_args()
+    output = Path(os.path.relpath(args.o))
     modes = choose_modes(output)
     print(f"nginx serves {REQUESTS:,} requests from ab, in mode {' and mode '.join(modes)}.\n")
     sys.stdout.flush()
     with tempfile.TemporaryDirectory(prefix="kerntax-demo-") as folder:
         options = [word for mode in modes for word in ("--mode", mode)]
-        options += ["--runs", str(ROUNDS), "--passes", "bare,ledger,sample,tax,offcpu"]
+        options += ["--runs", args.runs, "--passes", "bare,ledger,sample,tax,offcpu"]
         command = [sys.executable, "-m", "kerntax", "run", "-o", str(output), *options]
         return subprocess.call([*command, *nginx_under_ab(Path(folder))])
 

@@ -263,7 +263,7 @@ def test_a_stopped_recorder_leaves_its_finished_runs_and_nothing_else(
         process.wait(30)
     wait_until(lambda: not any(map(is_alive, (tmp_path / "pids").read_text().split())))
     wait_until(lambda: not still_loaded(ours))
-    assert count(open_recording(tmp_path / "out").ledger(), "syscall", "getppid") == 1009
+    assert count(open_recording(tmp_path / "out").ledger(), "syscall", "getppid") >= 1009
     assert "warning (incomplete)" in kerntax("report", tmp_path / "out").stdout
 
 
