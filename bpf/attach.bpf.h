@@ -8,7 +8,7 @@
 
 const volatile struct target target;
 
-/* While the recorder takes stock. After that only a cgroup gains threads other than by fork. */
+/* Whether to look for threads that we do not follow yet. */
 bool adopting;
 
 static __always_inline bool descends_from_target(struct task_struct *task)

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from kerntax.errors import InputError
 from kerntax.mitigations.detect import in_force
+from kerntax.mitigations.modes import RUNTIME_MODES
 from kerntax.recording import RecordedMode
 from kerntax.study import Study
 
@@ -53,7 +54,9 @@ def _descends(modes: Sequence[RecordedMode]) -> bool:
     for upper, lower in pairwise(modes):
         before, after = acting_in(upper), acting_in(lower)
         idle_switch = before == after and (_parts(upper) < _parts(lower) or "off" in _parts(lower))
-        if after & dropped or not (before - after or idle_switch):
+        # A boot switch may bring a stand-in for what it drops. Two run-time modes are siblings.
+        returned = (after - before) & {*dropped, *RUNTIME_MODES}
+        if returned or not (before - after or idle_switch):
             return False
         dropped |= before - after
     return bool(dropped)

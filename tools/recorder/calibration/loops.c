@@ -20,6 +20,7 @@
 #define MAX_TIMERS 16
 
 static struct setting setting;
+static bool emulated;
 static volatile char *working_set;
 static int there[2], back[2];
 static int timers[MAX_TIMERS];
@@ -32,10 +33,15 @@ static enum {
 } volatile partner;
 static volatile long partner_yields;
 
-/* A chain of 8192 taken branches, 8 bytes apart. Entering it later makes it shorter. */
+/*
+ * A chain of 8192 taken branches, 8 bytes apart; entering it later makes it shorter. They are
+ * conditional, as most of a program's are: the decoder alone can correct a forgotten plain jump.
+ */
 extern const char end_of_branches[];
-__asm__(".pushsection .text\n.balign 64\n"
-	".rept 8192\njmp 1f\n.balign 8\n1:\n.endr\n"
+void run_branches(const char *first);
+__asm__(".pushsection .text\n"
+	"run_branches: xor %eax, %eax\njmp *%rdi\n.balign 64\n"
+	".rept 8192\njz 1f\n.balign 8\n1:\n.endr\n"
 	"end_of_branches: ret\n.popsection");
 
 static long must(long result)
@@ -68,7 +74,7 @@ static inline void work(void)
 		return;
 	for (long page = 0; page < setting.pages; page++)
 		working_set[page * PAGE + page * CACHE_LINE % PAGE];
-	((void (*)(void))(end_of_branches - 8L * BRANCHES_PER_PAGE * setting.pages))();
+	run_branches(end_of_branches - 8L * BRANCHES_PER_PAGE * setting.pages);
 }
 
 #define TIMED(iterations, body)                           \
@@ -127,7 +133,6 @@ static void make_timers(void)
  */
 static int64_t run_irq(long iterations)
 {
-	bool emulated = machine_is_emulated();
 	int64_t spacing_ns = (emulated ? 1000 : 100) * MICROSECOND;
 	int64_t first_ns = now_ns() + (iterations / 4 + 1) * spacing_ns;
 	int64_t tsc, last_tsc, gaps = 0, least_gap = (emulated ? 3000 : 400) * cycles_per_ns;
@@ -220,12 +225,21 @@ static void *serve_as_partner(void (*action)(void))
 	return NULL;
 }
 
+/* At a PAUSE an emulator runs its next CPU, as it must here. A hypervisor might run a stranger. */
+static void spin_once(void)
+{
+	if (emulated)
+		_mm_pause();
+}
+
 static void call_partner(void)
 {
 	partner = WANTED;
 	must(write(there[1], "", 1));
-	while (partner != ACTIVE)
+	while (partner != ACTIVE) {
 		sched_yield();
+		spin_once();
+	}
 }
 
 static void dismiss_partner(void)
@@ -276,11 +290,6 @@ static int64_t run_switch(long iterations)
 	switches += switches_so_far();
 	dismiss_partner();
 	return (paired_ns - yields * alone_ns) * iterations / (switches ?: 1);
-}
-
-/* Not PAUSE, which a hypervisor may take as a reason to run somebody else. */
-static void spin_once(void)
-{
 }
 
 static void *spinner(void *unused)
@@ -334,6 +343,7 @@ const size_t loop_count = COUNT_OF(loops);
 void loop_begin(const struct loop *loop, const struct setting *wanted)
 {
 	setting = *wanted;
+	emulated = machine_is_emulated();
 	working_set = fresh_pages(setting.pages + 1);
 	for (long page = 0; page < setting.pages; page++)
 		working_set[page * PAGE] = 1;

@@ -151,7 +151,9 @@ size_t probes_adopt_target(pid_t **pids)
 			      "see what a CPU is running");
 	}
 	*pids = (pid_t *)take_stock(&bytes);
-	bpf->bss->adopting = bpf->rodata->target.type == TARGET_CGROUP;
+	/* Tasks move into a cgroup; and the idle task of our own CPU is in no list, and has not
+	 * run. */
+	bpf->bss->adopting = bpf->rodata->target.type != TARGET_PIDS;
 	return bytes / sizeof(**pids);
 }
 
