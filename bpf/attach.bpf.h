@@ -13,6 +13,9 @@ bool adopting;
 
 static __always_inline bool descends_from_target(struct task_struct *task)
 {
+	/* A sibling namespace has other processes under the same numbers. */
+	if (namespace_of(task->thread_pid, pid_level) != pid_namespace)
+		return false;
 	for (int depth = 0; depth < MAX_ANCESTORS && task->pid; depth++) {
 		__u32 pid = process_id(task);
 

@@ -6,38 +6,6 @@
 #define TLB_REASON_SWITCH 0
 #define TLB_REASON_IPI_SENT 4
 
-/* libbpf ignores what follows a triple underscore, so these add fields to those in kernel.h. */
-struct kernfs_node___count {
-	__u64 id;
-} relocated;
-
-struct cgroup_subsys_state___count {
-	struct cgroup___count *cgroup;
-	struct cgroup_subsys_state___count *parent;
-} relocated;
-
-struct cgroup___count {
-	struct cgroup_subsys_state___count self;
-	struct kernfs_node___count *kn;
-} relocated;
-
-struct css_set___count {
-	struct cgroup___count *dfl_cgrp;
-} relocated;
-
-struct task_struct___count {
-	int tgid;
-	struct task_struct *real_parent;
-	struct css_set___count *cgroups;
-} relocated;
-
-struct upid___count {
-	int nr;
-	void *ns;
-} relocated;
-
-#define more_of(task) ((struct task_struct___count *)(task))
-
 const volatile __u32 chosen_pid_count;
 const volatile __u64 chosen_cgroup;
 
@@ -72,25 +40,6 @@ struct {
 	__type(value, struct counts);
 } count_rows SEC(".maps");
 
-static __always_inline void *first_of(void *map)
-{
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(map, &zero);
-}
-
-static __always_inline __u64 namespace_of(struct pid *pid, __u32 level)
-{
-	__u64 address = 0, namespace = 0;
-
-	bpf_probe_read_kernel(&address, sizeof(address), &pid);
-	address += bpf_core_field_offset(struct pid, numbers);
-	address += level * bpf_core_type_size(struct upid);
-	address += bpf_core_field_offset(struct upid___count, ns);
-	bpf_probe_read_kernel(&namespace, sizeof(namespace), (void *)address);
-	return namespace;
-}
-
 /* A sibling namespace has the same level as ours, and other processes under our numbers. */
 static __always_inline __s32 process_id(struct task_struct *task)
 {
@@ -98,7 +47,7 @@ static __always_inline __s32 process_id(struct task_struct *task)
 	__s32 number;
 
 	if (!pid_level || !task->pid)
-		return more_of(task)->tgid;
+		return task->tgid;
 	pid = task->group_leader->thread_pid;
 	number = pid_number(pid, pid_level);
 	return number && namespace_of(pid, pid_level) == pid_namespace ? number : PID_HIDDEN;
@@ -122,15 +71,15 @@ static __always_inline bool below_chosen_pid(struct task_struct *task)
 			return false;
 		if (is_chosen(pid))
 			return true;
-		task = more_of(task)->real_parent;
+		task = task->real_parent;
 	}
 	return false;
 }
 
-static __always_inline bool below_chosen_cgroup(struct cgroup___count *cgroup)
+static __always_inline bool below_chosen_cgroup(struct cgroup *cgroup)
 {
 	for (int i = 0; i < MAX_ANCESTORS; i++) {
-		struct cgroup_subsys_state___count *parent = cgroup->self.parent;
+		struct cgroup_subsys_state *parent = cgroup->self.parent;
 
 		if (cgroup->kn->id == chosen_cgroup)
 			return true;
@@ -144,7 +93,7 @@ static __always_inline bool below_chosen_cgroup(struct cgroup___count *cgroup)
 /* False if `task` is not to be counted now. */
 static __always_inline bool find_key(struct task_struct *task, struct count_key *key)
 {
-	struct cgroup___count *cgroup = more_of(task)->cgroups->dfl_cgrp;
+	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
 	__u32 now = ONCE(window);
 
 	if (!now || (chosen_pid_count && !below_chosen_pid(task)) ||
@@ -175,7 +124,7 @@ static __always_inline void add(struct count_key *key, __u32 counters)
 		row = bpf_map_lookup_elem(&count_rows, key);
 	}
 	if (!row) {
-		__u64 *dropped = first_of(&count_dropped);
+		__u64 *dropped = only_value(&count_dropped);
 
 		if (dropped)
 			__sync_fetch_and_add(dropped, 1);
@@ -243,7 +192,7 @@ int count_irq(void *ctx)
 SEC("tp_btf/sched_switch")
 int count_switch(__u64 *args)
 {
-	struct cpu_notes *cpu = first_of(&count_cpus);
+	struct cpu_notes *cpu = only_value(&count_cpus);
 	struct count_key key = {};
 
 	if (!cpu)
@@ -258,7 +207,7 @@ int count_switch(__u64 *args)
 SEC("raw_tp/tlb_flush")
 int count_flush(__u64 *args)
 {
-	struct cpu_notes *cpu = first_of(&count_cpus);
+	struct cpu_notes *cpu = only_value(&count_cpus);
 	__u32 reason = args[0], flushed = args[1] ? 1 << COUNTER_TLB_FLUSHES : 0;
 
 	/* The address space changes while the task that leaves is still the current one. */

@@ -2,14 +2,14 @@
 #ifndef KERNTAX_FOLLOW_BPF_H
 #define KERNTAX_FOLLOW_BPF_H
 
-#include "states.bpf.h"
+#include "submit.bpf.h"
 
 #define EXECVE 59
 
 __u32 slots_used;
 __u32 threads_made;
 __s64 threads_alive;
-struct self_report self;
+bool syscalls_traced;
 
 static __always_inline struct thread *thread_in(__u32 slot)
 {
@@ -187,8 +187,9 @@ int inspect_self(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	self.pid_level = BPF_CORE_READ(task, thread_pid, level);
-	self.syscalls_traced = task->thread_info.syscall_work & SYSCALL_WORK_SYSCALL_TRACEPOINT;
+	pid_level = BPF_CORE_READ(task, thread_pid, level);
+	pid_namespace = namespace_of(task->thread_pid, pid_level);
+	syscalls_traced = task->thread_info.syscall_work & SYSCALL_WORK_SYSCALL_TRACEPOINT;
 	return 0;
 }
 

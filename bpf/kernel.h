@@ -31,6 +31,7 @@ struct thread_info {
 
 struct upid {
 	int nr;
+	void *ns;
 } relocated;
 
 struct pid {
@@ -64,6 +65,7 @@ struct task_struct {
 	unsigned int flags;
 	unsigned long atomic_flags;
 	int pid;
+	int tgid;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct task_struct *real_parent;
@@ -85,20 +87,38 @@ struct irqaction {
 	const char *name;
 } relocated;
 
-/* A task's id in the PID namespace at `level`, or 0 if it is not visible there. */
-static __always_inline __u32 pid_number(struct pid *pid, __u32 level)
+static __always_inline void *only_value(void *map)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(map, &zero);
+}
+
+/* Through a plain number: the verifier allows no variable offset from a kernel pointer. */
+static __always_inline struct upid *pid_at(struct pid *pid, __u32 level)
 {
 	__u64 address = 0;
-	__u32 number = 0;
 
 	if (level > BPF_CORE_READ(pid, level))
-		return 0;
-	/* As a plain number: the verifier allows no variable offset from a kernel pointer. */
+		return NULL;
 	bpf_probe_read_kernel(&address, sizeof(address), &pid);
 	address += bpf_core_field_offset(struct pid, numbers);
-	address += level * bpf_core_type_size(struct upid);
-	bpf_probe_read_kernel(&number, sizeof(number), (void *)address);
-	return number;
+	return (struct upid *)(address + level * bpf_core_type_size(struct upid));
+}
+
+/* A task's id in its PID namespace at `level`, or 0 if it has none so deep. */
+static __always_inline __u32 pid_number(struct pid *pid, __u32 level)
+{
+	struct upid *id = pid_at(pid, level);
+
+	return id ? BPF_CORE_READ(id, nr) : 0;
+}
+
+static __always_inline __u64 namespace_of(struct pid *pid, __u32 level)
+{
+	struct upid *id = pid_at(pid, level);
+
+	return id ? (__u64)BPF_CORE_READ(id, ns) : 0;
 }
 
 static __always_inline __u32 own_pid_number(struct pid *pid)

@@ -10,8 +10,11 @@ const volatile __u64 resolution_ns;
 const volatile __u64 ring_wakeup_bytes;
 const volatile __u32 max_threads;
 
-/* Set between runs. */
+/* The recorder's PID namespace. */
 __u32 pid_level;
+__u64 pid_namespace;
+
+/* Set between runs. */
 bool ledger_on;
 
 /* Something that happened to a thread. */
@@ -134,13 +137,6 @@ struct {
 	__type(key, __u32);
 	__array(values, struct ring);
 } rings SEC(".maps");
-
-static __always_inline void *only_value(void *map)
-{
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(map, &zero);
-}
 
 static __always_inline __u32 read_boundary(void)
 {

@@ -210,10 +210,4 @@ struct target {
 	__u64 cgroup_id;
 };
 
-/* What `inspect_self` learns about the recorder. */
-struct self_report {
-	__u32 pid_level;
-	__u32 syscalls_traced;
-};
-
 #endif

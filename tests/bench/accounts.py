@@ -21,8 +21,9 @@ TARGET = 0.15
 
 def workloads(scratch):
     client, port = WORKLOADS / "memcached_client", free_port()
-    memcached = ["--server", f"exec memcached -u nobody -t 1 -l 127.0.0.1 -p {port}"]
-    memcached += ["--ready", f"{client} {port} 0"]
+    # Left to itself, memcached takes a second to stop after each run.
+    server = f"trap 'kill -KILL $!' TERM; memcached -u nobody -t 1 -l 127.0.0.1 -p {port} & wait"
+    memcached = ["--server", server, "--ready", f"{client} {port} 0"]
     pinned = ["--cpus", ONE_CPU, "--"]
     (scratch / "site").mkdir()
     return [

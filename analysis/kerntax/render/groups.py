@@ -29,7 +29,7 @@ def group_tables(groups: Mapping[str, pd.DataFrame], everything: bool) -> Iterat
                 duration(row["busy_ns"]),
                 words.share(row["user_ns"] / row["busy_ns"] if row["busy_ns"] > 0 else None),
                 *(count(row[f"{kind}_count"]) for kind in ("syscall", "fault", "switch", "irq")),
-                _idle(row) if by == "cpu" else _speculation(row),
+                _idle(row) if by == "cpu" else words.asked_for(row),
             )
         if shown.row_count < len(rows):
             shown.add_row(f"{len(rows) - shown.row_count} more (--all)")
@@ -38,18 +38,6 @@ def group_tables(groups: Mapping[str, pd.DataFrame], everything: bool) -> Iterat
 
 def _idle(row: Mapping[Hashable, Any]) -> str:
     return duration(row["idle_ns"]) if row["idle_ns"] else ""
-
-
-def _speculation(row: Mapping[Hashable, Any]) -> str:
-    """What the threads had turned on for themselves, by prctl or through seccomp."""
-    asked = [
-        name
-        if row[name] == row["threads"]
-        else f"{name} {count(row[name])}/{count(row['threads'])}"
-        for name in ("ssbd", "ibpb")
-        if row[name] > 0
-    ]
-    return ", ".join(asked) or "-"
 
 
 def change_tables(changes: Sequence[GroupChange], everything: bool) -> Iterator[Table]:

@@ -1,5 +1,8 @@
 """A finding in words, the same in the terminal and in every report."""
 
+from collections.abc import Hashable, Mapping
+from typing import Any
+
 from kerntax.accounting.causes import Attribution, Cause, Interval
 from kerntax.render.text import count, duration
 from kerntax.statistics import Effect
@@ -99,3 +102,15 @@ def likely_reasons(attribution: Attribution) -> str | None:
     states = ", ".join(state_name(cause.kind, cause.name) for cause in causes[:3])
     more = " and others" if len(causes) > 3 else ""
     return f"Likely in {states}{more}, but not measured: {'; '.join(causes[0].likely)}."
+
+
+def asked_for(row: Mapping[Hashable, Any]) -> str:
+    """What a group's threads had turned on for themselves, by prctl or through seccomp."""
+    asked = [
+        name
+        if row[name] == row["threads"]
+        else f"{name} {count(row[name])}/{count(row['threads'])}"
+        for name in ("ssbd", "ibpb")
+        if row[name] > 0
+    ]
+    return ", ".join(asked) or "-"

@@ -16,7 +16,7 @@
 
 #define PAGE 4096
 #define CACHE_LINE 64
-#define BRANCHES_PER_PAGE 2
+#define BRANCHES_PER_PAGE 4
 #define MAX_TIMERS 16
 
 static struct setting setting;
@@ -34,14 +34,14 @@ static enum {
 static volatile long partner_yields;
 
 /*
- * A chain of 8192 taken branches, 8 bytes apart; entering it later makes it shorter. They are
+ * A chain of 16384 taken branches, 8 bytes apart; entering it later makes it shorter. They are
  * conditional, as most of a program's are: the decoder alone can correct a forgotten plain jump.
  */
 extern const char end_of_branches[];
 void run_branches(const char *first);
 __asm__(".pushsection .text\n"
 	"run_branches: xor %eax, %eax\njmp *%rdi\n.balign 64\n"
-	".rept 8192\njz 1f\n.balign 8\n1:\n.endr\n"
+	".rept 16384\njz 1f\n.balign 8\n1:\n.endr\n"
 	"end_of_branches: ret\n.popsection");
 
 static long must(long result)

@@ -60,11 +60,10 @@ static bool run_program(int fd, uint64_t first, uint64_t second)
 	return !bpf_prog_test_run_opts(fd, &run) && !run.retval;
 }
 
-static struct self_report inspect_self(void)
+static void inspect_self(void)
 {
 	check(run_program(bpf_program__fd(bpf->progs.inspect_self), 0, 0) ? 0 : -1,
 	      "run a BPF program");
-	return bpf->bss->self;
 }
 
 static void configure(const struct options *o)
@@ -100,7 +99,7 @@ char *probes_load(const struct options *o)
 	}
 	make_rings(o->buffer_bytes);
 	adoption_fd = bpf_program__fd(bpf->progs.adopt_self);
-	bpf->bss->pid_level = inspect_self().pid_level;
+	inspect_self();
 	return NULL;
 }
 
@@ -277,5 +276,7 @@ void probes_set_tax_period(uint32_t period)
 
 bool probes_see_syscall_tracer(void)
 {
-	return bpf && inspect_self().syscalls_traced;
+	if (bpf)
+		inspect_self();
+	return bpf && bpf->bss->syscalls_traced;
 }

@@ -1,0 +1,110 @@
+/* The ledger's hooks in the scheduler, which also keep track of what each CPU is running. */
+#ifndef KERNTAX_SCHEDULER_BPF_H
+#define KERNTAX_SCHEDULER_BPF_H
+
+#include "ledger.bpf.h"
+
+static __always_inline __u32 task_actor(struct cpu_state *cpu, struct task_struct *task)
+{
+	struct actor_name name = {};
+
+	if (!task->pid)
+		return ACTOR_IDLE;
+	name.words[0] = ((__u64 *)task->comm)[0];
+	name.words[1] = ((__u64 *)task->comm)[1];
+	return named_actor(cpu, &name, 0);
+}
+
+/* Unlike sched_wakeup, this always runs in the waker's context. */
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *args)
+{
+	struct thread *t = traced((struct task_struct *)args[0]);
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (!t || !cpu)
+		return 0;
+	t->at.waker = cpu->irq ?: cpu->softirq ?: task_actor(cpu, bpf_get_current_task_btf());
+	t->at.woken_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+/* `e` is stamped. */
+static __always_inline void switch_in(struct cpu_state *cpu, __u32 slot, struct event *e,
+				      struct task_struct *previous)
+{
+	struct thread *t = traced_in(slot);
+
+	cpu->slot = t ? slot : 0;
+	if (!t)
+		return;
+	e->type = EVENT_SWITCH_IN;
+	e->flags = 0;
+	e->name = bpf_get_smp_processor_id();
+	e->value = previous ? task_actor(cpu, previous) : ACTOR_NONE;
+	submit_stamped(t, e);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *args)
+{
+	struct task_struct *prev = (struct task_struct *)args[1];
+	struct task_struct *next = (struct task_struct *)args[2];
+	struct cpu_state *cpu = only_value(&cpus);
+	__u32 next_slot = slot_of(next);
+	bool preempted = args[0];
+	struct thread *leaving;
+	struct event e = {};
+
+	if (!cpu)
+		return 0;
+	if (cpu->task != (__u64)prev && !cpu->slot && traced(prev))
+		count_loss(LOSS_SWITCHES, 1);
+	cpu->task = (__u64)next;
+	if (!(cpu->slot | next_slot))
+		return 0;
+	stamp(&e);
+	leaving = thread_in(cpu->slot);
+	if (leaving && prev->__state == TASK_DEAD) {
+		close_ledger(leaving, &e);
+		forget((__u64)prev, cpu->slot);
+	} else if (leaving) {
+		e.type = EVENT_SWITCH_OUT;
+		e.flags = (!preempted && prev->__state ? TO_SLEEP : 0) |
+			  (next_slot ? 0 : TO_UNTRACED);
+		e.value = task_actor(cpu, next);
+		submit_stamped(leaving, &e);
+	}
+	switch_in(cpu, next_slot, &e, prev);
+	return 0;
+}
+
+/*
+ * Without these two, the scheduler's time counts as the syscall's that slept. After an IBPB it
+ * runs cold, which on some CPUs costs more than the barrier. Not every kernel has them.
+ */
+SEC("raw_tp/sched_entry_tp")
+int on_schedule_entry(void *ctx)
+{
+	return submit_to_running(EVENT_SCHEDULE_BEGIN, 0, 0);
+}
+
+SEC("raw_tp/sched_exit_tp")
+int on_schedule_exit(void *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct cpu_state *cpu = only_value(&cpus);
+
+	/* Some kernels do not report every switch. A thread of ours then arrives here, from nobody.
+	 */
+	if (cpu && cpu->task != (__u64)task && !cpu->slot) {
+		struct event e = {};
+
+		cpu->task = (__u64)task;
+		stamp(&e);
+		switch_in(cpu, slot_of(task), &e, NULL);
+	}
+	return submit_to_running(EVENT_SCHEDULE_END, 0, 0);
+}
+
+#endif

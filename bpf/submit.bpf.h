@@ -1,0 +1,127 @@
+/* Getting events to a thread's state machine one at a time and in order, though probes nest. */
+#ifndef KERNTAX_SUBMIT_BPF_H
+#define KERNTAX_SUBMIT_BPF_H
+
+#include "states.bpf.h"
+
+__noinline int apply_oldest_deferred(struct thread *t)
+{
+	if (!t)
+		return 0;
+	apply(t, &t->deferred[t->at.deferred_tail % DEFERRED_EVENTS]);
+	ONCE(t->at.deferred_tail)++;
+	return 0;
+}
+
+static __always_inline bool has_deferred(struct thread *t)
+{
+	return ONCE(t->at.deferred_head) != t->at.deferred_tail;
+}
+
+/*
+ * An interrupt's probe can land in the middle of a syscall's, and where probes are preemptible
+ * so can a switch. The inner probe leaves the totals alone and queues its event for the next one.
+ */
+__noinline int defer(struct thread *t, const struct event *e)
+{
+	struct event *place;
+
+	if (!t || !e)
+		return 0;
+	/* A few places stay free for probes that nest between this check and the next line. */
+	if (ONCE(t->at.deferred_head) - ONCE(t->at.deferred_tail) >= DEFERRED_EVENTS - 4) {
+		count_loss(LOSS_DEFERRED, 1);
+		return 0;
+	}
+	place = &t->deferred[__sync_fetch_and_add(&t->at.deferred_head, 1) % DEFERRED_EVENTS];
+	*place = *e;
+	place->flags &= ~FLAG_FROM_USER; /* it interrupted a probe, so the CPU was in the kernel */
+	return 0;
+}
+
+static __always_inline void stamp(struct event *e)
+{
+	e->boundary = read_boundary();
+	e->time_ns = bpf_ktime_get_ns();
+}
+
+/* Take the thread's totals for this probe. False if an outer probe has them. */
+static __always_inline bool claim(struct thread *t)
+{
+	if (ONCE(t->at.busy))
+		return false;
+	ONCE(t->at.busy) = true;
+	barrier();
+	return true;
+}
+
+static __always_inline void release(struct thread *t)
+{
+	barrier();
+	ONCE(t->at.busy) = false;
+}
+
+static __always_inline void apply_in_order(struct thread *t, const struct event *e)
+{
+	for (int i = 0; i < 2 * DEFERRED_EVENTS && has_deferred(t); i++)
+		apply_oldest_deferred(t);
+	apply(t, e);
+}
+
+/* For events that were stamped with interrupts masked, so that none can have come in between. */
+static __always_inline void submit_stamped(struct thread *t, const struct event *e)
+{
+	if (!claim(t)) {
+		defer(t, e);
+		return;
+	}
+	apply_in_order(t, e);
+	release(t);
+}
+
+static __always_inline void submit(struct thread *t, struct event *e)
+{
+	bool claimed = claim(t);
+
+	stamp(e);
+	if (!claimed) {
+		defer(t, e);
+		return;
+	}
+	apply_in_order(t, e);
+	release(t);
+}
+
+/*
+ * The common syscall edge, without a function call: under return thunks each costs as much as all
+ * of this. False if `e` needs the whole state machine.
+ */
+static __always_inline bool apply_plain_syscall(struct thread *t, const struct event *e)
+{
+	struct cell *ending, *beginning;
+	__u32 next = t->at.base_state;
+
+	if (has_deferred(t) || t->at.switched_in || t->at.in_fault || t->at.softirq_state ||
+	    t->at.in_scheduler || e->boundary != t->at.boundary ||
+	    e->time_ns >= t->at.slice_end_ns || e->time_ns < t->at.since_ns)
+		return false;
+	ending = hinted_cell(t, key_of(t, t->at.task_state, 0));
+	if (!ending)
+		return false;
+	if (e->type == EVENT_SYSCALL_BEGIN) {
+		next = STATE(KIND_SYSCALL, 0, e->name);
+		beginning = hinted_cell(t, key_of(t, next, 0));
+		if (!beginning)
+			return false;
+		beginning->count++;
+	} else if (t->at.task_state == next) {
+		return false;
+	}
+	ending->amount += e->time_ns - t->at.since_ns;
+	ending->probes++;
+	t->at.since_ns = e->time_ns;
+	t->at.task_state = next;
+	return true;
+}
+
+#endif
