@@ -80,7 +80,9 @@ def test_threads_and_children_that_are_already_running(recorder, kerntax, tmp_pa
     assert lifetimes.to_numpy() == pytest.approx(recording.runs["time_ns"][0], rel=0.01)
     folded = kerntax("flame", tmp_path / "out", "--folded", "-o", "-").stdout
     assert "compute" in folded and "do_syscall_64" in folded
-    assert "no-bare-pass" in kerntax("report", tmp_path / "out").stdout
+    printed = kerntax("report", tmp_path / "out", "--html", tmp_path / "report.html").stdout
+    for report in printed, (tmp_path / "report.html").read_text():
+        assert "no-bare-pass" in report and "y process" in report
 
 
 @pytest.fixture
@@ -135,8 +137,9 @@ def test_each_tasks_own_speculation_state_is_shown(recorder, kerntax, need_mode,
     with running(["sh", "-c", script], stdout=subprocess.PIPE) as parent:
         parent.stdout.readline()
         recorder("-o", tmp_path / "out", "-p", parent.pid, "--duration", "0.1s", "--no-calibration")
-    threads = open_recording(tmp_path / "out").threads()
-    assert threads["ssbd"].tolist() == threads["name"].str.startswith("python").tolist()
+    (mode,) = json.loads(kerntax("report", "--json", tmp_path / "out").stdout)["modes"].values()
+    assert [task["name"][:6] for task in mode["tasks"] if task["ssbd"]] == ["python"]
+    assert len(mode["tasks"]) > 1
     lines = kerntax("report", tmp_path / "out").stdout.splitlines()
     assert [line.split()[0][:6] for line in lines if line.rstrip().endswith("ssbd")] == ["python"]
 

@@ -65,7 +65,8 @@ def test_twice_the_faults_is_more_events_and_no_mitigation(compare_commands):
     _, document = compare_commands(*((WORKLOADS / "page_faults", n) for n in (20011, 40022)))
     (result,) = document["comparisons"]
     first = result["causes"][0]
-    assert (first["kind"], first["name"]) == ("fault", "minor")
+    # Whether the handler or the way to it costs more depends on the mitigations in force.
+    assert (first["kind"], first["name"]) in {("fault", "minor"), ("entry", "fault")}
     assert first["count"] - first["baseline_count"] == pytest.approx(20011, abs=10)
     assert first["more_events_ns"] > abs(first["costlier_events_ns"])
     assert not any(cause["mitigations"] for cause in result["causes"])

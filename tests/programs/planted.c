@@ -81,17 +81,16 @@ static void irq(long planted)
  */
 static void softirq(long planted)
 {
-	static struct sock_filter rules[2000];
+	static struct sock_filter rules[301];
 	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, {} };
 	int receiver = must(socket(AF_INET, SOCK_DGRAM, 0)), length = 0;
 	int sender = must(socket(AF_INET, SOCK_DGRAM, 0));
 	socklen_t size = sizeof(address);
 
-	while (planted && length < 1500) {
-		rules[length++] = (struct sock_filter)BPF_STMT(BPF_ALU | BPF_DIV | BPF_K, 3);
-		rules[length++] =
-			(struct sock_filter)BPF_STMT(BPF_ALU | BPF_ADD | BPF_K, 0x7fffffff);
-	}
+	/* Each of these has the kernel parse the packet's headers. */
+	while (planted && length < 300)
+		rules[length++] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+							       SKF_AD_OFF + SKF_AD_PAY_OFFSET);
 	rules[length++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0);
 	must(setsockopt(receiver, SOL_SOCKET, SO_ATTACH_FILTER,
 			&(struct sock_fprog){ length, rules }, sizeof(struct sock_fprog)));

@@ -73,7 +73,6 @@ int main(int argc, char **argv)
 	machine_save();
 	manifest_begin(&options);
 	step_off_the_workloads_cpus();
-	raise_priority();
 	if (options.target.type)
 		windows_record(&options);
 	else

@@ -7,6 +7,7 @@
 #include "messages.h"
 #include "run.h"
 #include "signals.h"
+#include "workload/keeper.h"
 
 #define LEAST_ROUNDS 10
 #define MOST_ROUNDS 30
@@ -95,6 +96,7 @@ void rounds_record(const struct options *o)
 	int64_t rounds_ns = 0;
 	int calibrations = 0;
 
+	raise_priority();
 	srandom(now_ns());
 	for (int i = 0; i < o->warmup; i++)
 		run_shuffled(&plan, IN(PASS_BARE), WARM_UP);

@@ -24,7 +24,8 @@ class Breakdown:
     `entry` have only a corrected time.
 
     `waits` has the `kind`, `name` and `other` of each wait: what woke it, or why it queued.
-    `groups` has a `group_table` by process, by cgroup and by CPU.
+    `groups` has a `group_table` by process, by cgroup and by CPU. An attached recording has its
+    `tasks`, each with the speculation state that it was last seen in.
     """
 
     workload: str
@@ -42,6 +43,7 @@ class Breakdown:
     waits: pd.DataFrame
     groups: dict[str, pd.DataFrame]
     attached: bool
+    tasks: pd.DataFrame | None
     counts_only: bool = False  # then every time in the tables is NaN, and they rank by count
 
 
@@ -82,9 +84,16 @@ def break_down(mode: RecordedMode) -> Breakdown:
         groups={
             by: group_table(mode, totals, by) for by in GROUPINGS if totals and not mode.counts_only
         },
+        tasks=_tasks(mode) if totals and mode.first.manifest.attached else None,
         attached=mode.first.manifest.attached,
         counts_only=mode.counts_only,
     )
+
+
+def _tasks(mode: RecordedMode) -> pd.DataFrame:
+    columns = ["pid", "tid", "name", "process", "cgroup", "ssbd", "ibpb"]
+    tasks = mode.threads().drop_duplicates(["pid", "tid", "name"], keep="last")
+    return tasks[columns].sort_values(["pid", "tid"], ignore_index=True)
 
 
 def _by_role(totals: ModeTotals, *, timed: bool) -> pd.DataFrame:

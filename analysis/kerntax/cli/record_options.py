@@ -15,7 +15,7 @@ _OURS_TO_GIVE = ("--features", "--progress-lines", "--check")
 
 
 def add_record_arguments(parser: argparse.ArgumentParser) -> None:
-    """Each option lands in `args` under its long name, as text; --mode as a list."""
+    """Each option lands in `args` under its long name, as text; --mode and --pid as lists."""
     usage = subprocess.run([recorder.executable(), "--help"], capture_output=True, text=True).stdout
     group = parser.add_argument_group("recording")
     names = []
@@ -24,7 +24,7 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
             continue
         flags, text = filter(None, (short, name)), " ".join(words.split())
         if value:
-            action = "append" if name == "--mode" else "store"
+            action = "append" if name in ("--mode", "--pid") else "store"
             group.add_argument(*flags, action=action, metavar=value, help=text)
         else:
             group.add_argument(*flags, action="store_true", help=text)

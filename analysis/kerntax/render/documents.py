@@ -103,6 +103,7 @@ def _breakdown(one: Breakdown) -> Document:
         "ledger": table_rows(one.states),
         "waits": table_rows(one.waits),
         "by": {by: table_rows(rows) for by, rows in one.groups.items()},
+        "tasks": None if one.tasks is None else table_rows(one.tasks),
         "roles": {role: table_rows(rows) for role, rows in roles.items()},
     }
 

@@ -16,6 +16,7 @@
 #include "stacks/samples.h"
 #include "target.h"
 #include "waiting.h"
+#include "workload/keeper.h"
 #include "workload/markers.h"
 
 #define ALTERNATE_WINDOW_NS (500 * MILLISECOND)
@@ -127,6 +128,8 @@ void windows_record(const struct options *o)
 		progress(round, LEAST_CALIBRATION_ROUNDS, "calibrating");
 		calibration_round(o, round);
 	}
+	/* Only now: the calibration's loops must not push a live service aside. */
+	raise_priority();
 	for (int round = 0; round < rounds && !session.stopped; round++) {
 		if (!o->alternate)
 			record_window(&session, o->passes, round);
