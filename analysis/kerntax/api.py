@@ -108,12 +108,16 @@ def tick_tables(
     options = TimingOptions(column=column, unit=unit, skip_ticks=skip_ticks)
     study = load_study([parse_source(source)], options)
     found = {(f.summary.workload, f.summary.mode): f for f in explain_study(study, worst)}
+    times = {(one.workload, one.mode): one.ticks for one in study.series}
     traced, ledgers = {}, {}
     for mode in study.recorded:
+        key = mode.workload, mode.name
+        times[key] = times[key].assign(run=times[key]["run"].map(mode.run_numbers))
         if ledger := tick_ledger(mode):
             ticks = ledger.ticks[ledger.ticks["tick"] >= skip_ticks]
+            ticks = ticks.assign(run=ticks["run"].map(mode.run_numbers))
             rows = ticks[["run", "tick"]].join(ledger.rows.set_index("at"), how="inner")
-            traced[mode.workload, mode.name], ledgers[mode.workload, mode.name] = ticks, rows
+            traced[key], ledgers[key] = ticks, rows
     slow = [tick for one in found.values() for tick in one.worst]
     causes = [
         vars(tick) | asdict(cause) | {"own": own}
@@ -126,7 +130,7 @@ def tick_tables(
     notices = (*study.notices(), *(notice for one in found.values() for notice in one.notices))
     return TickTables(
         series=pd.DataFrame([one.summary for one in found.values()]).drop(columns="notices"),
-        times=_stacked({(one.workload, one.mode): one.ticks for one in study.series}),
+        times=_stacked(times),
         traced=_stacked(traced),
         ledger=_stacked(ledgers),
         worst=pd.DataFrame(map(vars, slow), columns=tick_columns),

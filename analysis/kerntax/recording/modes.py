@@ -61,6 +61,11 @@ class RecordedMode:
         """The runs of one pass."""
         return self.runs[self.runs["pass"] == pass_name]
 
+    @property
+    def run_numbers(self) -> "pd.Series[int]":
+        """Each run as users count them: from 0 within its pass."""
+        return self.runs.groupby("pass").cumcount()
+
     def ledger(self, runs: Sequence[int] | None = None) -> pd.DataFrame:
         """See `Recording.ledger`. Long recordings are best read a few `runs` at a time."""
         chosen = self.runs_of("ledger") if runs is None else self.runs.loc[sorted(runs)]

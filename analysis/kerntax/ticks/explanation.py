@@ -64,7 +64,20 @@ def explain_ticks(
 ) -> TickFindings:
     """What the times and the ledger show. `series` saves reading the mode's times again."""
     options = options or TimingOptions()
-    series = series or series_of(mode, options)
+    found = _explain_recorded(mode, options, worst, series or series_of(mode, options))
+    numbers = mode.run_numbers
+    return replace(
+        found,
+        **{  # type: ignore[arg-type]
+            name: tuple(replace(tick, run=int(numbers[tick.run])) for tick in getattr(found, name))
+            for name in ("worst", "worst_untraced", "heavy", "worst_runs")
+        },
+    )
+
+
+def _explain_recorded(
+    mode: RecordedMode, options: TimingOptions, worst: int, series: Series
+) -> TickFindings:
     timed = explain_series(series, worst, timing_pass(mode))
     ledger, fits = tick_ledger(mode), log_fits(mode)
     notices = (*timed.notices, *fit_notices(mode), *_limits(mode, ledger))

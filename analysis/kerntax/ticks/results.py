@@ -50,7 +50,7 @@ class TickCause:
 class SlowTick:
     """A tick above its usual time: `excess_ns` = `time_ns` - `probe_ns` - `usual_ns`.
 
-    `run` is the series' own number for it; a summarised table has none. `pass_name` is None for a
+    `run` counts within its pass; a summarised table has none. `pass_name` is None for a
     timing file. A `recurring` tick is slow in most runs: it is listed once, by its median run, and
     is slow in `slow_runs` of `runs`.
 
