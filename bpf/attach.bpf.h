@@ -69,7 +69,8 @@ static __always_inline void adopt(struct task_struct *task, bool running)
 		t->at.state_assumed = true;
 	}
 	t->at.off_cpu = !running;
-	t->at.asleep = !running && task->__state;
+	t->at.asleep =
+		ledger_on && !running && task->__state; /* to offcpu, it means a saved stack */
 	t->at.cpu = running ? bpf_get_smp_processor_id() : 0;
 	open_ledger(t);
 	if (file_thread(slot, task, BPF_NOEXIST) && running)

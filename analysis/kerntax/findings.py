@@ -110,7 +110,7 @@ def explain(study: Study, effect: Effect) -> Finding:
     if baseline is None or other is None:
         return Finding(effect, None, Attribution(), ())
     difference, notices = check_sides(baseline.side(), other.side())
-    attribution = attribute(baseline, other, effect, difference)
+    attribution = attribute(baseline, other, effect, difference, study.options)
     counts = compare_counts(baseline, other)
     return Finding(effect, difference, attribution, (*notices, *_gaps(baseline, other)), counts)
 

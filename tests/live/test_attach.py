@@ -112,6 +112,25 @@ def test_a_cgroup_that_processes_enter_and_leave(cgroup, kerntax, tmp_path):
     assert totals == [sum(calls.values())] * 3
 
 
+def test_the_target_and_the_tick_probe_stay_out_of_the_calibration(recorder, cgroup, tmp_path):
+    script = f"echo $$ > {cgroup}/cgroup.procs; exec cat /dev/zero > /dev/null"
+    with running(["nice", "sh", "-c", script]):
+        options = "--cgroup", cgroup, "--tick", "syscall:write", "--duration", "0.2s"
+        recorder("-o", tmp_path / "out", *options)
+    loops = open_recording(tmp_path / "out").calibration()
+    traced = loops.query("traced and loop == 'process_ping_pong'")
+    assert (traced["syscall_count"] >= 4 * traced["iterations"]).all() and len(traced)
+
+
+def test_a_process_that_is_named_with_its_parent_counts_once(recorder, tmp_path):
+    script = f"{EVENTS} compute {10**13} & echo $!; wait"
+    with running(["sh", "-c", script], stdout=subprocess.PIPE) as parent:
+        both = f"{parent.pid},{int(parent.stdout.readline())}"
+        recorder("-o", tmp_path / "out", "-p", both, "--duration", "0.5s", "--no-calibration")
+    run = open_recording(tmp_path / "out").runs.iloc[0]
+    assert 0.2 < run["cpu_ns"] / run["time_ns"] < 1.1
+
+
 def test_nothing_to_attach_to_is_never_zero_cost(recorder, kerntax, cgroup, tmp_path):
     options = "--duration", "0.1s", "--no-calibration"
     empty = recorder("-o", tmp_path / "empty", "--cgroup", cgroup, *options, status=1)
@@ -154,6 +173,7 @@ def test_the_recording_ends_when_its_process_does(recorder, tmp_path):
         assert process.wait(60) == 0
     recording = open_recording(tmp_path / "out")
     assert count(recording.ledger(), "syscall", "getppid") == PRIME
+    assert recording.runs["cpu_ns"][0] > time_ns(recording.ledger(), "syscall", "getppid")
     assert [warning.code for warning in recording.manifest.warnings] == ["target-exited"]
 
 

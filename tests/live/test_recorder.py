@@ -242,6 +242,24 @@ def test_a_hung_workload_and_its_children_are_ended(recorder, tmp_path):
     assert not any(map(is_alive, (tmp_path / "pids").read_text().split()))
 
 
+def test_the_workload_has_no_terminal_and_calibration_waits_for_no_stranger(root, tmp_path):
+    line = f"sleep 150 & exec {RECORDER} -o out --runs 1 --passes ledger sh -c '! true < /dev/tty'"
+    terminal, its_end = os.openpty()
+    with running(
+        ["setsid", "--ctty", "--wait", "sh", "-c", line], stdin=its_end, cwd=tmp_path
+    ) as it:
+        assert it.wait(120) == 0
+    os.close(terminal)
+    os.close(its_end)
+
+
+def test_children_whose_time_the_kernel_forgets_are_warned_of(record):
+    script = "import os, signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
+    script += f"os.system('{EVENTS} compute 1000000000')"
+    warnings = record(sys.executable, "-c", script).manifest.warnings
+    assert "unreaped-children" in {warning.code for warning in warnings}
+
+
 def test_children_left_behind_are_ended_and_reported(record):
     recording = record("sh", "-c", "setsid sleep 99 & echo $!")
     assert not is_alive(int(recording.output(0)))

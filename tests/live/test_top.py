@@ -180,7 +180,7 @@ def test_the_tax_of_ibpb_falls_on_switches(kerntax, recorder, need_mode, tmp_pat
             )
         )
     prices, total = taxed["prices_ns"], taxed["total"]
-    assert list(prices["tax"]) == ["mm_switches"]
+    assert set(prices["tax"]) - {"switches"} == {"mm_switches"}  # with SMT, STIBP taxes the rest
     assert prices["tax"]["mm_switches"] > 0
     for cost in "tax", "entry":
         each_second_ns = sum(total[f"{name}_per_s"] * ns for name, ns in prices[cost].items())

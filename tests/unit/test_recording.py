@@ -50,6 +50,18 @@ def test_modes_of_one_name_under_other_mitigations_are_never_pooled(tmp_path):
     ]
 
 
+def test_unlike_recordings_below_one_folder_are_kept_apart(tmp_path):
+    write_recording(tmp_path / "new", ONE, pti=True)
+    write_recording(tmp_path / "old", ONE)
+    assert names(tmp_path) == [("work", "new", 1), ("work", "old", 1)]
+
+
+def test_recordings_on_other_cpus_are_not_pooled(tmp_path):
+    a, b = (write_recording(tmp_path / cpus, ONE, cpus=cpus) for cpus in "01")
+    with pytest.raises(InputError, match="different --cpus"):
+        names(("x", a), ("x", b))
+
+
 def test_several_commands_in_the_same_modes_are_workloads(tmp_path):
     first, second = (write_recording(tmp_path / n, TWO, command=["sh", n]) for n in "ab")
     assert [one[:2] for one in names(first, second)] == [

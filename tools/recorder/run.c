@@ -147,10 +147,13 @@ static void measure(struct run *run)
 	CPU_OR(&cpus, &o->cpus, &o->server_cpus);
 	run->line.stolen_ns = -machine_stolen_ns(&cpus);
 	if (server)
-		run->line.server_cpu_ns = -tree_cpu_ns(server, false);
+		run->line.server_cpu_ns = -tree_cpu_ns(&server, 1, false);
 	succeeded = complete(run, &run->command, o->timeout_ns);
 	if (server)
-		run->line.server_cpu_ns += tree_cpu_ns(server, false);
+		run->line.server_cpu_ns += tree_cpu_ns(&server, 1, false);
+	if (run->line.server_cpu_ns <
+	    0) /* a process that nobody waited for took its time with it */
+		run->line.server_cpu_ns = 0;
 	run->line.stolen_ns += machine_stolen_ns(&cpus);
 
 	/* If the server died, that is the cause, whatever its client made of it. */
@@ -166,6 +169,21 @@ static void measure(struct run *run)
 			run->command.outcome.leftovers);
 }
 
+static void learn_from_ledger(const struct run *run)
+{
+	struct ledger_sums sums = records_take_sums();
+	int64_t known_ns = run->command.outcome.cpu_ns + run->line.stolen_ns;
+
+	probes_set_tax_period(1 + sums.transitions / TAX_STACKS_PER_RUN);
+	/* A server's ledger also covers its start, which is no part of the run. */
+	if (!run->options->server && sums.busy_ns > 2 * known_ns + 50 * MILLISECOND)
+		manifest_warn(
+			"unreaped-children",
+			"the ledger saw far more CPU time than the kernel reported for the "
+			"workload, so bare CPU times and the remainder are wrong. A process that "
+			"ignores SIGCHLD hides its children's time: make it wait for them");
+}
+
 static void end(struct run *run)
 {
 	if (run->options->server)
@@ -175,7 +193,7 @@ static void end(struct run *run)
 	if (run->traced)
 		probes_detach(run->line.lost);
 	if (run->line.pass == PASS_LEDGER)
-		probes_set_tax_period(1 + records_take_transitions() / TAX_STACKS_PER_RUN);
+		learn_from_ledger(run);
 	if (run->by_perf)
 		perf_sampler_finish(run->line.lost);
 	else if (run->line.pass >= PASS_SAMPLE)

@@ -11,11 +11,12 @@ from kerntax.accounting.causes import MAX_SHARE_MARGIN, Attribution, Basis, Caus
 from kerntax.accounting.differences import Difference, Floats, Sample, difference
 from kerntax.accounting.group_changes import group_changes
 from kerntax.accounting.totals import ModeTotals, alike, totals_of
+from kerntax.accounting.work import Work
 from kerntax.guards import Difference as ModeDifference
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import WAIT_KINDS
-from kerntax.recording.tick_times import tick_times, timing_pass
 from kerntax.statistics import Effect
+from kerntax.timing import TimingOptions
 
 _MOST_RUNS_SUGGESTED = 2000
 _CALIBRATED = {("switch", "thread"), ("tlb", "ipi_sent")}
@@ -25,31 +26,35 @@ _TIME, _COUNT, _SERVER_TIME = range(3)
 
 
 def attribute(
-    baseline: RecordedMode, other: RecordedMode, effect: Effect, differs: ModeDifference
+    baseline: RecordedMode,
+    other: RecordedMode,
+    effect: Effect,
+    differs: ModeDifference,
+    options: TimingOptions,
 ) -> Attribution:
     """The causes of `effect`. What the recordings lack is left out, never guessed."""
     modes = baseline, other
     totals = [found for found in map(totals_of, modes) if found and len(found.prices)]
     if effect.mean_pct is None:
         return Attribution()  # the runs are not known to be of as much work
+    work = Work(baseline, other, effect.unit, options)
     timed = all(len(mode.runs_of("bare")) for mode in modes)
     if len(totals) < 2:
         if not timed:
             return Attribution()
-        samples = [_bare_sample(mode, baseline, effect) for mode in modes]
+        samples = [_bare_sample(mode, work) for mode in modes]
         return _cpu_time(difference(*samples, by_boot=effect.independent == "boot"), other)
 
     totals = alike(totals)
     states = pd.concat([side.accounts.states[["kind", "name"]] for side in totals])
     states = states.drop_duplicates(ignore_index=True)
     sides = [
-        (mode, side, _scales(mode, "ledger", baseline, effect))
-        for mode, side in zip(modes, totals, strict=True)
+        (mode, side, work.scales(mode, "ledger")) for mode, side in zip(modes, totals, strict=True)
     ]
     samples = [_ledger_sample(*side, states) for side in sides]
     if timed:
         samples = [
-            _joined(sample, _bare_sample(mode, baseline, effect))
+            _joined(sample, _bare_sample(mode, work))
             for mode, sample in zip(modes, samples, strict=True)
         ]
     changes = difference(*samples, by_boot=effect.independent == "boot")
@@ -58,8 +63,8 @@ def attribute(
     causes = listed.causes(~states["kind"].isin(OFF_CPU_KINDS))
     waits = [*listed.causes(states["kind"].isin(WAIT_KINDS)), *_stolen(baseline, other)]
     result = _cpu_time(changes, other) if timed else Attribution()
-    # A mode that is faster has its largest savings first.
-    direction = math.copysign(1, result.cpu_delta_ns or sum(cause.delta_ns for cause in causes))
+    # A mode that is surely faster has its largest savings first.
+    direction = -1 if effect.verdict == "faster" else 1
     result = replace(
         result,
         causes=tuple(sorted(causes, key=lambda cause: -direction * cause.delta_ns)),
@@ -69,27 +74,9 @@ def attribute(
     return _with_remainder(result, changes, states) if timed else result
 
 
-def _scales(mode: RecordedMode, pass_name: str, baseline: RecordedMode, effect: Effect) -> Floats:
-    """Factors that bring each run of a pass to as much work as a run of the baseline does."""
-    runs = mode.runs_of(pass_name)
-    if effect.unit == "run":
-        return np.ones(len(runs))
-    if effect.unit == "op":
-        return np.asarray(baseline.runs["ops"].mean() / runs["ops"], float)
-
-    def ticks_per_run(one: RecordedMode, name: str) -> "pd.Series[int]":
-        return tick_times(one, name).groupby("run").size()
-
-    # A bare run has no count of ticks that need a probe.
-    usual = ticks_per_run(mode, timing_pass(mode)).mean()
-    ticks = ticks_per_run(mode, pass_name).reindex(runs.index).fillna(usual)
-    return np.asarray(ticks_per_run(baseline, timing_pass(baseline)).mean() / ticks, float)
-
-
-def _bare_sample(mode: RecordedMode, baseline: RecordedMode, effect: Effect) -> Sample:
+def _bare_sample(mode: RecordedMode, work: Work) -> Sample:
     runs = mode.runs_of("bare")
-    scales = _scales(mode, "bare", baseline, effect)
-    return Sample(runs, runs[list(_BARE)].to_numpy(float) * scales[:, None])
+    return Sample(runs, runs[list(_BARE)].to_numpy(float) * work.scales(mode, "bare")[:, None])
 
 
 def _ledger_sample(

@@ -128,9 +128,11 @@ def _priced(rows: pd.DataFrame) -> list[pd.DataFrame]:
     """States that have no end event. Their time comes out of the state that they happened in."""
     switches, senders = rows[_is(rows, "switch", "thread")], rows[_is(rows, "tlb", "ipi_sent")]
     # The kernel reports a send even if every other CPU is idle and none is interrupted.
-    received = rows["count"].where(_is(rows, "tlb", "shootdown"), 0).groupby(rows["unit"]).sum()
-    sent = senders["count"].groupby(senders["unit"]).sum()
-    waits = senders["count"] * senders["unit"].map((received / sent).clip(upper=1).fillna(0))
+    # Receivers are on other CPUs, so count over the whole run even if the units are smaller.
+    within = "run" if "run" in rows else "unit"
+    received = rows["count"].where(_is(rows, "tlb", "shootdown"), 0).groupby(rows[within]).sum()
+    sent = senders["count"].groupby(senders[within]).sum()
+    waits = senders["count"] * senders[within].map((received / sent).clip(upper=1).fillna(0))
     if has_scheduler(rows):
         switches = switches.iloc[:0]  # they have an end there, and `schedule` has their time
     return [

@@ -1,6 +1,7 @@
 """The options of every command that reads tick times."""
 
 import argparse
+from dataclasses import replace
 
 from kerntax.timing.options import UNIT_NS, TimingOptions
 
@@ -24,20 +25,20 @@ def add_tick_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="whether tick N is the same work in every run, as the best case needs (default: auto)",
     )
+    logs = parser.add_argument_group("timing files and tick logs")
+    logs.add_argument(
+        "--column", metavar="NAME", help="the column that holds the time; A,B reads several"
+    )
+    logs.add_argument("--unit", choices=UNIT_NS, help="the time's unit, if the file does not say")
+    logs.add_argument(
+        "--decimal", choices=_DECIMAL_MARKS, help="the decimal mark, if 1,234 could be either"
+    )
 
 
 def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options that `timing_options` reads."""
     add_tick_arguments(parser)
-    files = parser.add_argument_group("timing files")
-    files.add_argument(
-        "--column", metavar="NAME", help="the column that holds the time; A,B reads several"
-    )
-    files.add_argument("--unit", choices=UNIT_NS, help="the time's unit, if the file does not say")
-    files.add_argument(
-        "--decimal", choices=_DECIMAL_MARKS, help="the decimal mark, if 1,234 could be either"
-    )
-    files.add_argument(
+    parser.add_argument(
         "--workload",
         action="append",
         default=[],
@@ -48,20 +49,19 @@ def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def tick_options(args: argparse.Namespace) -> TimingOptions:
-    """What the user chose, for a command that reads no timing files."""
-    return TimingOptions(skip_ticks=args.skip_ticks, aligned=_ALIGNED[args.tick_work])
-
-
-def timing_options(args: argparse.Namespace) -> TimingOptions:
-    """What the user chose."""
+    """What the user chose, for a command that has only one workload."""
     return TimingOptions(
         column=args.column,
         unit=args.unit,
         decimal=_DECIMAL_MARKS.get(args.decimal),
         skip_ticks=args.skip_ticks,
         aligned=_ALIGNED[args.tick_work],
-        workloads=tuple(args.workloads),
     )
+
+
+def timing_options(args: argparse.Namespace) -> TimingOptions:
+    """What the user chose."""
+    return replace(tick_options(args), workloads=tuple(args.workloads))
 
 
 def _count(word: str) -> int:

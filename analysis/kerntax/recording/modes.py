@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from kerntax.errors import InputError
 from kerntax.guards import Side, check_side
 from kerntax.notices import Notice
 from kerntax.recording.naming import Part, find_parts, name_parts
@@ -156,4 +158,13 @@ def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]
     parts = find_parts(sources)
     for part, key in zip(parts, name_parts(parts), strict=True):
         groups.setdefault(key, []).append(part)
+    for (_, name), (first, *others) in groups.items():
+        for part, option in product(others, ("tick", "cpus")):
+            if getattr(part.recording.manifest, option) != getattr(
+                first.recording.manifest, option
+            ):
+                raise InputError(
+                    f"{first.recording.path} and {part.recording.path} would pool as {name}, but "
+                    f"were recorded with different --{option}. Give them different labels"
+                )
     return [RecordedMode(*key, tuple(group)) for key, group in groups.items()]

@@ -96,13 +96,17 @@ def _mode_names(parts: Sequence[Part], folders: dict[Path, str]) -> list[str]:
     plain = [part.mode_name for part in parts]
     if not any(labels):
         # Recordings of one name pool as boots of one mode, unless they are what is to be compared.
-        settings = (
+        settings = [
             (machine.build_id, machine.cpu_model, in_force(machine, part.entry.task_status))
             for part in parts
             for machine in [part.recording.machine]
-        )
+        ]
         unlike = max(_distinct(plain, settings).values()) > 1
-        if len(folders) > 1 and (unlike or len(set(plain)) == 1):
+        places = [(part.source, mode) for part, mode in zip(parts, plain, strict=True)]
+        if max(_distinct(places, settings).values()) > 1:
+            own = _folder_names(part.recording.path for part in parts)
+            labels = [own[part.recording.path] for part in parts]
+        elif len(folders) > 1 and (unlike or len(set(plain)) == 1):
             labels = [folders[part.source] for part in parts]
     modes_under = _distinct(labels, plain)
     names = []

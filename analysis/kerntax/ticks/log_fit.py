@@ -23,9 +23,8 @@ _MISFIT = 0.05
 _COARSE_STEPS, _FINE_STEPS = 3, 24  # in a tick
 _COARSE_TICKS, _FINE_TICKS = 64, 384
 _MAX_OFFSETS = 50_000
-_MODEL_ERROR = (
-    1 / 3
-)  # of a tick: kernel work at the same place in every tick pulls the fit that far
+# Of a tick: kernel work at the same place in every tick pulls the fit that far.
+_MODEL_ERROR = 1 / 3
 _PEAKS = 8
 _NEIGHBOURS = 9
 
@@ -132,7 +131,9 @@ def _noise(excess: Floats, tick_ns: float) -> float:
 
 def _loss(left_ns: Floats, noise_ns: float) -> Floats:
     """Student's t, with the longer tail above: a hypervisor lengthens ticks unseen."""
-    return np.asarray(np.where(left_ns > 0, 1.0, 2.0) * np.log1p((left_ns / noise_ns) ** 2 / 2))
+    misfit = np.where(left_ns > 0, 1.0, 2.0) * np.log1p((left_ns / noise_ns) ** 2 / 2)
+    # Without its width, the vaguer of two expectations would always seem to fit better.
+    return np.asarray(misfit + np.log(noise_ns))
 
 
 def _telling(excess: list[Floats], limit: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:

@@ -134,15 +134,15 @@ void target_check(struct options *o)
 
 int64_t target_cpu_ns(const struct options *o)
 {
-	int64_t total_ns = 0;
+	size_t count = 0;
 
 	if (o->target.type == TARGET_ALL)
 		return machine_busy_ns();
 	if (o->target.type == TARGET_CGROUP)
 		return cgroup_cpu_ns(o->cgroup);
-	for (int i = 0; i < MAX_TARGET_PIDS && o->target.pids[i]; i++)
-		total_ns += tree_cpu_ns(o->target.pids[i], true);
-	return total_ns;
+	while (count < MAX_TARGET_PIDS && o->target.pids[count])
+		count++;
+	return tree_cpu_ns((const pid_t *)o->target.pids, count, true);
 }
 
 int target_exit_fd(const struct options *o)

@@ -66,6 +66,8 @@ static void record_window(struct session *session, unsigned int passes, int roun
 	const struct options *o = session->options;
 	bool traced = passes != IN(PASS_BARE);
 	struct run_line line;
+	int64_t booked_ns;
+	bool exited;
 
 	run_line_begin(&line, &o->modes[0], __builtin_ctz(passes), round);
 	if (traced)
@@ -77,8 +79,10 @@ static void record_window(struct session *session, unsigned int passes, int roun
 	line.start_ns = mark_boundary();
 	watch(session, &line,
 	      __builtin_popcount(passes) > 1 ? "ledger and samples" : pass_names[line.pass]);
-	line.end_ns = mark_boundary();
+	/* The clocks are read last, after a search that may take a while. */
 	line.cpu_ns += target_cpu_ns(o);
+	line.end_ns = mark_boundary();
+	exited = session->stopped && !was_interrupted();
 	line.stolen_ns += machine_stolen_ns(&o->own_cpus);
 	if (traced)
 		probes_detach(line.lost);
@@ -87,11 +91,14 @@ static void record_window(struct session *session, unsigned int passes, int roun
 
 	session->recorded_ns += line.end_ns - line.start_ns;
 	session->saw_threads |= line.cpu_ns > 0 || run_line_rows(&line, STREAM_THREADS);
-	/* A process that has exited takes its CPU time with it. */
-	if (line.cpu_ns < 0)
-		line.cpu_ns = 0;
+	/* A process that has exited takes its CPU time with it. Only a ledger still knows it. */
+	booked_ns = records_take_sums().busy_ns;
+	exited |= line.cpu_ns < 0;
+	if (exited)
+		line.cpu_ns = booked_ns;
 	/* A window that was cut short would not compare with the whole ones. */
-	if (session->saw_threads && (!session->stopped || !round)) {
+	if (session->saw_threads && (!session->stopped || !round) &&
+	    (!exited || passes & IN(PASS_LEDGER))) {
 		for (line.pass = 0; line.pass < PASS_COUNT; line.pass++) {
 			if (!(passes & IN(line.pass)))
 				continue;

@@ -14,6 +14,7 @@
 #include "machine.h"
 #include "messages.h"
 #include "probes/probes.h"
+#include "recording/manifest.h"
 #include "recording/records.h"
 #include "recording/state_names.h"
 #include "recording/store.h"
@@ -118,20 +119,23 @@ static struct timing time_in_child(const struct loop *loop, const struct mode *m
 					     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct speculation seen;
 	cpu_set_t cpus;
+	pid_t child;
 
 	check(shared == MAP_FAILED ? -1 : 0, "map memory");
 	CPU_ZERO(&cpus);
 	CPU_SET(cpu, &cpus);
-	if (!check(fork(), "fork")) {
-		if (prctl(PR_SET_PDEATHSIG, SIGKILL) || sched_setaffinity(0, sizeof(cpus), &cpus) ||
-		    !mode_enter(mode, &seen))
+	child = check(fork(), "fork");
+	if (!child) {
+		if (setpgid(0, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL) ||
+		    sched_setaffinity(0, sizeof(cpus), &cpus) || !mode_enter(mode, &seen))
 			_exit(1);
 		loop_begin(loop, setting);
 		*shared = time_loop(loop);
 		_exit(0);
 	}
-	/* We are a subreaper here, so this also waits for a loop's partner process. */
-	while (TEMP_FAILURE_RETRY(wait(NULL)) > 0)
+	check(TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)), "wait for a calibration loop");
+	/* Its partner process, if it had one, is now our child: we are a subreaper here. */
+	while (TEMP_FAILURE_RETRY(waitpid(-child, NULL, 0)) > 0)
 		;
 	result = *shared;
 	munmap(shared, sizeof(result));
@@ -170,7 +174,7 @@ static void measure_all(const struct options *o, bool traced, bool backwards, in
 	json_auto_t *lost = json_object();
 
 	if (traced)
-		probes_attach(IN(PASS_LEDGER), add_to_totals);
+		probes_attach(IN(PASS_LEDGER) | CALIBRATING, add_to_totals);
 	for (size_t i = 0; i < loop_count; i++) {
 		const struct loop *loop = &loops[backwards ? loop_count - 1 - i : i];
 
@@ -179,6 +183,11 @@ static void measure_all(const struct options *o, bool traced, bool backwards, in
 	}
 	if (traced)
 		probes_detach(lost);
+	if (json_object_get(lost, "events") || json_object_get(lost, "spans"))
+		manifest_warn(
+			"calibration-lost",
+			"the calibration overran its buffer, so the probes' cost and the causes "
+			"are not to be trusted: record again with a larger --buffer");
 }
 
 static void measure_working_sets(const struct options *o, int round)

@@ -176,11 +176,18 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 		tick_probe_syscalls(&o->tick, bpf->rodata->tick_syscalls);
 }
 
+/* A tick probe would fire in the calibration's loops, and a target's filter would drop them. */
+static bool is_the_workloads_own(const struct hook *hook)
+{
+	return !strncmp(hook->program, "tick_", 5) || !strncmp(hook->program, "adopt_", 6);
+}
+
 void hooks_attach(unsigned int passes)
 {
-	for (size_t i = 0; i < COUNT_OF(hooks); i++)
-		if (hooks[i].passes & passes && bpf_program__autoload(program_of(&hooks[i])))
-			hooks[i].attach(program_of(&hooks[i]));
+	for (const struct hook *hook = hooks; hook < hooks + COUNT_OF(hooks); hook++)
+		if (hook->passes & passes && bpf_program__autoload(program_of(hook)) &&
+		    !(passes & CALIBRATING && is_the_workloads_own(hook)))
+			hook->attach(program_of(hook));
 }
 
 void hooks_detach(void)

@@ -23,13 +23,16 @@ static struct ring_buffer *rings;
 static record_handler *take_record;
 static bool target_adopted;
 static int cpu_count;
+static int64_t ring_bytes, bytes_to_take;
 static int adoption_fd = -1;
 static uint64_t recursion_misses;
 
 static int on_record(void *context, void *record, size_t bytes)
 {
 	take_record(record, bytes);
-	return 0;
+	bytes_to_take -= bytes;
+	/* A ring that fills as fast as we empty it must not keep us from the clock and Ctrl-C. */
+	return bytes_to_take < 0 ? -EAGAIN : 0;
 }
 
 static void make_rings(uint32_t bytes)
@@ -44,6 +47,7 @@ static void make_rings(uint32_t bytes)
 			"make a ring buffer (try a smaller --buffer)");
 		check(bpf_map_update_elem(bpf_map__fd(bpf->maps.rings), &cpu, &ring, BPF_ANY),
 		      "install a ring buffer");
+		ring_bytes += bytes;
 		if (rings)
 			check(ring_buffer__add(rings, ring, on_record, NULL), "map a ring buffer");
 		else
@@ -163,8 +167,9 @@ int probes_poll_fd(void)
 
 void probes_consume(void)
 {
-	if (take_record)
-		check(ring_buffer__consume(rings), "read the ring buffers");
+	bytes_to_take = ring_bytes;
+	if (take_record && ring_buffer__consume(rings) < 0 && bytes_to_take >= 0)
+		check(-1, "read the ring buffers");
 }
 
 static void drop_remaining_threads(void)

@@ -9,14 +9,14 @@
 #include "state_names.h"
 #include "store.h"
 
-static uint64_t transitions;
+static struct ledger_sums sums;
 
-uint64_t records_take_transitions(void)
+struct ledger_sums records_take_sums(void)
 {
-	uint64_t counted = transitions;
+	struct ledger_sums taken = sums;
 
-	transitions = 0;
-	return counted;
+	sums = (struct ledger_sums){};
+	return taken;
 }
 
 static void store_block(const struct block_header *header, size_t cell_count)
@@ -43,7 +43,9 @@ static void store_block(const struct block_header *header, size_t cell_count)
 
 		store_append(STREAM_LEDGER, &row);
 		if (row.kind == KIND_SYSCALL || row.kind == KIND_FAULT || row.kind == KIND_SWITCH)
-			transitions += row.count;
+			sums.transitions += row.count;
+		if (row.kind < KIND_RUNQUEUE || row.kind == KIND_KERNEL)
+			sums.busy_ns += row.time_ns;
 	}
 }
 

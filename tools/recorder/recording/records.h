@@ -8,8 +8,14 @@
 #include "rows.h"
 
 void records_store(const void *record, size_t bytes);
-/* How many syscalls, faults and switches have been stored since the last call. */
-uint64_t records_take_transitions(void);
+
+struct ledger_sums {
+	uint64_t transitions; /* syscalls, faults and switches */
+	int64_t busy_ns;
+};
+
+/* Of the rows that have been stored since the last call. */
+struct ledger_sums records_take_sums(void);
 
 static inline size_t cells_in(size_t block_bytes)
 {

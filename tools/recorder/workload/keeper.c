@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -50,9 +51,13 @@ static _Noreturn void give_up(struct outcome *outcome, const char *action)
 
 static _Noreturn void become_job(const struct job *job, struct outcome *outcome)
 {
+	int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct speculation seen;
 	sigset_t none;
 
+	/* A prompt must fail, not hang. A new session would also change its scheduling group. */
+	if (terminal >= 0 && ioctl(terminal, TIOCNOTTY))
+		give_up(outcome, "leave the terminal");
 	if (setpgid(0, 0) || setrlimit(RLIMIT_NOFILE, &given_file_limit) ||
 	    setpriority(PRIO_PROCESS, 0, given_niceness))
 		give_up(outcome, "set up its process");

@@ -34,19 +34,31 @@ static bool read_process(pid_t pid, struct process *process)
 	return true;
 }
 
-/* `ancestor` comes first, then its descendants. */
-static size_t find_tree(pid_t ancestor, struct process **result)
+static bool is_among(pid_t pid, const pid_t *pids, size_t count)
 {
-	struct process *all = allocated(malloc(sizeof(*all)));
-	size_t count = read_process(ancestor, all), found = count;
+	while (count && pids[count - 1] != pid)
+		count--;
+	return count;
+}
+
+/* The ancestors come first, then their descendants. Each is there once, and we are no descendant.
+ */
+static size_t find_trees(const pid_t *ancestors, size_t ancestor_count, struct process **result)
+{
+	struct process *all = allocated(calloc(ancestor_count + 1, sizeof(*all)));
+	size_t count = 0, found;
 	DIR *proc = opendir("/proc");
 	struct dirent *entry;
 
+	for (size_t i = 0; i < ancestor_count; i++)
+		count += read_process(ancestors[i], &all[count]);
+	found = count;
 	while (proc && found && (entry = readdir(proc))) {
 		pid_t pid = atoi(entry->d_name);
 
 		all = allocated(reallocarray(all, count + 1, sizeof(*all)));
-		count += pid && pid != ancestor && read_process(pid, &all[count]);
+		count += pid && pid != getpid() && !is_among(pid, ancestors, ancestor_count) &&
+			 read_process(pid, &all[count]);
 	}
 	if (proc)
 		closedir(proc);
@@ -67,7 +79,7 @@ static size_t find_tree(pid_t ancestor, struct process **result)
 int signal_descendants(pid_t ancestor, int signal)
 {
 	auto_free struct process *tree = NULL;
-	size_t count = find_tree(ancestor, &tree);
+	size_t count = find_trees(&ancestor, 1, &tree);
 	int alive = 0;
 
 	for (size_t i = 1; i < count; i++)
@@ -75,16 +87,17 @@ int signal_descendants(pid_t ancestor, int signal)
 	return alive;
 }
 
-int64_t tree_cpu_ns(pid_t ancestor, bool with_ancestor)
+int64_t tree_cpu_ns(const pid_t *ancestors, size_t ancestor_count, bool with_ancestors)
 {
 	auto_free struct process *tree = NULL;
-	size_t count = find_tree(ancestor, &tree);
+	size_t count = find_trees(ancestors, ancestor_count, &tree);
 	int64_t total_ns = 0;
 	clockid_t clock;
 
 	for (size_t i = 0; i < count; i++) {
 		total_ns += tree[i].reaped_ticks * (SECOND / sysconf(_SC_CLK_TCK));
-		if ((i || with_ancestor) && !clock_getcpuclockid(tree[i].pid, &clock))
+		if ((i >= ancestor_count || with_ancestors) &&
+		    !clock_getcpuclockid(tree[i].pid, &clock))
 			total_ns += clock_ns(clock);
 	}
 	return total_ns;

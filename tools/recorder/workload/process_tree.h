@@ -9,6 +9,6 @@
 /* Returns how many of them were alive. */
 int signal_descendants(pid_t ancestor, int signal);
 /* The CPU time of all of them so far, living and reaped. */
-int64_t tree_cpu_ns(pid_t ancestor, bool with_ancestor);
+int64_t tree_cpu_ns(const pid_t *ancestors, size_t ancestor_count, bool with_ancestors);
 
 #endif
