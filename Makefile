@@ -37,7 +37,7 @@ test: packages-build+demo+live+guest+browser all programs .venv/installed-dev ke
 	exit $$status
 
 quick: packages-build+live all programs .venv/installed-dev
-	@$(PYTEST) tests/unit
+	@$(PYTEST) tests/unit -m 'not slow'
 	@$(TRACING_PYTEST) tests/live -m quick
 
 lint: packages-build+lint+live .venv/installed-dev

@@ -159,20 +159,19 @@ static void blocked(long planted)
 	TIMED(CLOCK_MONOTONIC, sleep_ms(planted ? 80 : 1));
 }
 
-/* Stand in the queue of our one CPU while a rival has it. */
+/* Stand in the queue of our one CPU for as long as a rival runs there. */
 static void runqueue(long planted)
 {
-	long start_ns = clock_ns(CLOCK_MONOTONIC), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	pid_t rival = must(fork());
+	clockid_t rivals_clock;
 
 	if (!rival) {
 		must(prctl(PR_SET_NAME, "rival"));
 		compute(planted * 100000000000);
 		_exit(0);
 	}
-	compute(20000000);
-	cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-	printf("%ld\n", clock_ns(CLOCK_MONOTONIC) - start_ns - cpu_ns);
+	must(-clock_getcpuclockid(rival, &rivals_clock));
+	TIMED(rivals_clock, compute(40000000));
 	kill(rival, SIGKILL);
 	must(wait(NULL));
 }

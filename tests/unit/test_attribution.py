@@ -99,6 +99,7 @@ def test_one_run_has_no_intervals_and_names_nothing(tmp_path):
     assert {(cause.delta_ns_ci, cause.mitigations) for cause in result.causes} == {(None, ())}
 
 
+@pytest.mark.slow
 def test_the_intervals_cover_the_truth(tmp_path):
     worlds = {"default": BASE, "ibpb": BASE.but(switch=4300, cold_probes=900)}
     covered = []

@@ -115,6 +115,7 @@ def test_a_recording_cannot_name_a_file_outside_itself(tmp_path):
             open_recording(folder).output(0)
 
 
+@pytest.mark.slow
 def test_random_damage_never_gives_a_traceback(tmp_path, capsys):
     whole, rng = write_recording(tmp_path / "whole", TWO, rounds=2), random.Random(1)
     files = sorted(p.name for p in whole.iterdir() if p.is_file() and p.stat().st_size > 16)

@@ -6,6 +6,8 @@ import pytest
 from kerntax.statistics import measure_effect
 from tests.unit.simulated_runs import draw, effect_of, series_of
 
+pytestmark = pytest.mark.slow
+
 TRIALS = 150
 MOST_MISSES = 16  # a true rate of 5% exceeds this in 1 of 700 seeds
 
