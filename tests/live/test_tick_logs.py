@@ -3,15 +3,24 @@
 import json
 import re
 import statistics
+import sys
 
 import pytest
 
 from kerntax import ticks
 from tests.live.conftest import ONE_CPU, WORKLOADS
+from tests.live.processes import running
 from tests.live.test_tick_sources import mode_of
 
 SIM = WORKLOADS / "tick_sim"
 FACTORIO = ["--tick", "log:factorio"]
+# On an idle machine too little happens to a tick for the fit to go by.
+RIVAL = """
+import random, time
+while True:
+    time.sleep(random.uniform(0.002, 0.012))
+    sum(range(random.randrange(5_000, 40_000)))
+"""
 
 
 def codes(document):
@@ -19,9 +28,10 @@ def codes(document):
 
 
 def test_benchmark_runs_are_placed_where_the_simulations_clock_says(kerntax, record):
-    command = [SIM, "allocate", 300, 3, "--benchmark-verbose"]
+    command = [SIM, "compute", 300, 3, "--benchmark-verbose"]
     options = [*FACTORIO, "--cpus", ONE_CPU, "--resolution=100us"]
-    recording = record(*command, options=options, passes="bare,ledger", runs=3)
+    with running(["taskset", "-c", ONE_CPU, sys.executable, "-c", RIVAL]):
+        recording = record(*command, options=options, passes="bare,ledger", runs=3)
     document = json.loads(kerntax("ticks", recording.path, "--json").stdout)
     (series,) = document["series"]
     assert (series["runs"], series["ticks"], len(series["fits"])) == (3, 2700, 9)

@@ -6,7 +6,6 @@ ones. Offsets are scored by the likelihood of what is left.
 """
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -14,12 +13,10 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-# Below the best log-likelihood: offsets within the first give the uncertainty, and one that is
-# within the second and over a tick away makes the fit ambiguous.
-_LIKELY, _POSSIBLE = 4.5, 10.0
-# The model's own errors add up over the ticks, so both limits grow by this share of what the fit
+_POSSIBLE = 10.0  # offsets whose log-likelihood is this close to the best cannot be ruled out
+# The model's own errors add up over the ticks, so that limit grows by this share of what the fit
 # explains.
-_MISFIT = 0.05
+_MISFIT = 0.25
 _COARSE_STEPS, _FINE_STEPS = 3, 24  # in a tick
 _COARSE_TICKS, _FINE_TICKS = 64, 384
 _MAX_OFFSETS = 50_000
@@ -72,19 +69,27 @@ def fit_offset(
     tick_ns = max(float(np.median(time_ns)), 1.0)
     if high - low <= tick_ns / _FINE_STEPS:
         return Offset((low + high) / 2, (high - low) / 2, True)
-    excess = _excess(time_ns, usual_ns)
+    # Each expectation is judged by itself: what the kernel takes in every run is in one of them.
+    fits = [_search(start_ns, time_ns, one, stolen, bounds) for one in _excess(time_ns, usual_ns)]
+    best = min(fits, key=lambda fit: fit.uncertainty_ns)
+    if any(fit.good and abs(fit.offset_ns - best.offset_ns) > tick_ns for fit in fits):
+        return Offset(best.offset_ns, max(best.offset_ns - low, high - best.offset_ns), False)
+    return best
 
-    def left(offsets: Floats, ticks: int) -> list[Floats]:
+
+def _search(
+    start_ns: Floats, time_ns: Floats, excess: Floats, stolen: Stolen, bounds: tuple[float, float]
+) -> Offset:
+    low, high = bounds
+    tick_ns = max(float(np.median(time_ns)), 1.0)
+
+    def losses(offsets: Floats, ticks: int) -> Floats:
         chosen, plain = _telling(excess, ticks)
         starts = start_ns[chosen, None] + offsets
         taken = np.interp(starts + time_ns[chosen, None], stolen.time_ns, stolen.total_ns)
         taken -= np.interp(starts, stolen.time_ns, stolen.total_ns)
         taken -= np.median(taken[plain], axis=0)
-        return [one[chosen, None] - taken for one in excess]
-
-    def losses(offsets: Floats, ticks: int) -> Floats:
-        each = map(_loss, left(offsets, ticks), (_noise(one, tick_ns) for one in excess))
-        return np.asarray(reduce(np.minimum, each).sum(axis=0))
+        return np.asarray(_loss(excess[chosen, None] - taken, _noise(excess, tick_ns)).sum(axis=0))
 
     step = max(tick_ns / _COARSE_STEPS, (high - low) / _MAX_OFFSETS)
     coarse = np.r_[np.arange(low, high, step), high]
@@ -98,10 +103,10 @@ def fit_offset(
     gain = losses(np.array([-np.inf]), _FINE_TICKS)[0] - loss.min()
     explains = gain > _POSSIBLE + np.sqrt(min(len(time_ns), _FINE_TICKS))
     loss -= loss.min()
-    likely, possible = (fine[loss <= n + _MISFIT * max(gain, 0)] for n in (_LIKELY, _POSSIBLE))
-    best = float(likely[0] + likely[-1]) / 2
-    rivals = possible if np.abs(possible - best).max() > tick_ns else likely
-    spread = np.hypot(np.abs(rivals - best).max() + fine_step, stolen.blur_ns)
+    # Not only the best: kernel work at a tick's edge fits two offsets, nearly a tick apart.
+    possible = fine[loss <= _POSSIBLE + _MISFIT * max(gain, 0)]
+    best = float(possible[0] + possible[-1]) / 2
+    spread = np.hypot(possible[-1] - best + fine_step, stolen.blur_ns)
     uncertainty = max(best - low, high - best)
     if explains:
         uncertainty = min(uncertainty, max(float(spread), _MODEL_ERROR * tick_ns))
@@ -131,17 +136,15 @@ def _noise(excess: Floats, tick_ns: float) -> float:
 
 def _loss(left_ns: Floats, noise_ns: float) -> Floats:
     """Student's t, with the longer tail above: a hypervisor lengthens ticks unseen."""
-    misfit = np.where(left_ns > 0, 1.0, 2.0) * np.log1p((left_ns / noise_ns) ** 2 / 2)
-    # Without its width, the vaguer of two expectations would always seem to fit better.
-    return np.asarray(misfit + np.log(noise_ns))
+    return np.asarray(np.where(left_ns > 0, 1.0, 2.0) * np.log1p((left_ns / noise_ns) ** 2 / 2))
 
 
-def _telling(excess: list[Floats], limit: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+def _telling(excess: Floats, limit: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """The longest ticks and an even spread of all, and which of the result are the latter."""
-    size = len(excess[0])
+    size = len(excess)
     spread = np.linspace(0, size - 1, min(size, limit // 2)).astype(np.intp)
-    longest = [np.argsort(-one)[: limit // 2 // len(excess)] for one in excess]
-    chosen = np.arange(size) if size <= limit else np.unique(np.concatenate([spread, *longest]))
+    longest = np.argsort(-excess)[: limit // 2]
+    chosen = np.arange(size) if size <= limit else np.union1d(spread, longest)
     return chosen, np.isin(chosen, spread)
 
 
