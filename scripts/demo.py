@@ -15,7 +15,7 @@ from kerntax import recorder
 
 ROOT = Path(__file__).resolve().parent.parent
 REQUESTS = 2000
-ROUNDS = 20
+ROUNDS = 30
 
 # One process, which needs no root and writes nothing outside its folder.
 CONFIG = """
