@@ -59,7 +59,10 @@ def attribute(
         ]
     changes = difference(*samples, by_boot=effect.independent == "boot")
     same_command = baseline.side().command == other.side().command
-    listed = _Changes(changes, states, differs, same_command, bool(other.first.manifest.server))
+    # Among dozens of states, a few pass their margin by chance. That matters if nothing changed.
+    margins = 1 if effect.verdict in ("slower", "faster") else 2
+    served = bool(other.first.manifest.server)
+    listed = _Changes(changes, states, differs, same_command, served, margins)
     causes = listed.causes(~states["kind"].isin(OFF_CPU_KINDS))
     waits = [*listed.causes(states["kind"].isin(WAIT_KINDS)), *_stolen(baseline, other)]
     result = _cpu_time(changes, other) if timed else Attribution()
@@ -163,6 +166,7 @@ class _Changes:
     differs: ModeDifference
     same_command: bool
     has_server: bool
+    margins: int  # how many of its margins a change in cost must exceed to name a mitigation
 
     def causes(self, chosen: "pd.Series[bool]") -> list[Cause]:
         timed = (self.changes.baseline != 0) | (self.changes.delta != 0)
@@ -189,7 +193,7 @@ class _Changes:
         margin = changes.margin(replicates)
         # Without a count, another command's extra work cannot be told from slower work.
         split = bool(before or after) or self.same_command
-        sure = split and margin is not None and abs(costlier_ns) > float(margin)
+        sure = split and margin is not None and abs(costlier_ns) > self.margins * float(margin)
         sure = sure and kind not in WAIT_KINDS
         runs_cold = kind in ("user", "syscall", "fault", "softirq") or name == "schedule"
         return Cause(
