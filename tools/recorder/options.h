@@ -20,8 +20,8 @@ enum pass {
 };
 
 #define IN(pass) (1U << (pass))
-#define CALIBRATING IN(PASS_COUNT) /* beside a pass: only the hooks that it has for any workload \
-				    */
+/* Beside a pass: only the hooks that it has for any workload. */
+#define CALIBRATING IN(PASS_COUNT)
 #define STACK_PASSES (IN(PASS_SAMPLE) | IN(PASS_TAX) | IN(PASS_OFFCPU))
 
 extern const char *const pass_names[PASS_COUNT];
