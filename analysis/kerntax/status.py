@@ -104,10 +104,10 @@ def check_tracing() -> Tracing:
     """Have the recorder try each feature."""
     if os.geteuid() != 0:
         return Tracing(not_checked="trying them needs root: run `sudo kerntax status`")
-    from kerntax import recorder  # reading a dump has no need of it
+    from kerntax.recorder import executable  # reading a dump has no need of it
 
     try:
-        command = [str(recorder.executable()), "--features"]
+        command = [str(executable()), "--features"]
         result = subprocess.run(command, capture_output=True, timeout=FEATURES_TIMEOUT_S)
     except (MeasurementError, OSError, subprocess.TimeoutExpired) as error:
         return Tracing(not_checked=str(error))

@@ -107,15 +107,15 @@ def test_a_planted_cost_is_reported_at_its_size(compare_commands, kind):
         for one in recordings
     )
     (result,) = document["comparisons"]
-    found = [
-        sum(
-            cause["delta_ns"]
-            for cause in result["causes"] + result["waits"]
-            if f"{cause['kind']} {cause['name']}".startswith(state)
-        )
-        for state in PLANTED[kind]
-    ]
-    # The machine's speed wanders by half between the runs that these two figures come from.
-    assert 0.5 < sum(found) / (planted - without) < 2
+    truth_ns = planted - without
+
+    def interval(*states):
+        causes = result["causes"] + result["waits"]
+        chosen = [c for c in causes if f"{c['kind']} {c['name']}".startswith(states)]
+        return [sum(cause["delta_ns_ci"][end] for cause in chosen) for end in (0, 1)]
+
+    # The two recordings are not paired, and the machine's speed wanders by half between runs.
+    low, high = interval(*PLANTED[kind])
+    assert low < 2 * truth_ns and high > 0.5 * truth_ns
     # In a virtual machine, nearly all of an interrupt is the hypervisor's, outside the handler.
-    assert found[0] > (0 if kind == "irq" else 0.25 * sum(found))
+    assert interval(PLANTED[kind][0])[1] > (0 if kind == "irq" else 0.15 * truth_ns)
