@@ -136,7 +136,7 @@ def test_perf_stat_agrees_on_switches(record):
     theirs = perf_counts(recording.output(0).decode())["context-switches"]
     ledger, threads = recording.ledger(), recording.threads().query("process == 'ping_pong'")
     ours = count(ledger[ledger["thread"].isin(threads["thread"])], "switch", "mm", "thread")
-    assert theirs >= 2 * 1009
+    assert theirs >= 2 * 1008  # the first and last round trip may each save a switch
     # We also see each process start, perf's child wait for its exec, and the rest of each exit.
     assert theirs + 2 <= ours <= theirs + 15
 
