@@ -13,6 +13,7 @@
 #include "machine.h"
 #include "messages.h"
 #include "values.h"
+#include "workload/ops_pattern.h"
 #include "workload/tick_log.h"
 
 EMBED_TEXT(usage, "usage.txt");
@@ -26,9 +27,12 @@ enum {
 	OPTION_PID = 'p',
 	OPTION_BUFFER = 256,
 	OPTION_ALTERNATE,
+	OPTION_BACKGROUND,
+	OPTION_BACKGROUND_CPUS,
 	OPTION_CGROUP,
 	OPTION_DURATION,
 	OPTION_CHECK,
+	OPTION_COOLDOWN,
 	OPTION_CPUS,
 	OPTION_FEATURES,
 	OPTION_FREQUENCY,
@@ -37,6 +41,7 @@ enum {
 	OPTION_MODE,
 	OPTION_NO_CALIBRATION,
 	OPTION_OPS,
+	OPTION_OPS_PATTERN,
 	OPTION_PASSES,
 	OPTION_PREPARE,
 	OPTION_PROGRESS_LINES,
@@ -56,9 +61,12 @@ enum {
 static const struct option known[] = {
 	{ "all-cpus", no_argument, NULL, OPTION_ALL },
 	{ "alternate", no_argument, NULL, OPTION_ALTERNATE },
+	{ "background", required_argument, NULL, OPTION_BACKGROUND },
+	{ "background-cpus", required_argument, NULL, OPTION_BACKGROUND_CPUS },
 	{ "buffer", required_argument, NULL, OPTION_BUFFER },
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 	{ "check", no_argument, NULL, OPTION_CHECK },
+	{ "cooldown", required_argument, NULL, OPTION_COOLDOWN },
 	{ "cpus", required_argument, NULL, OPTION_CPUS },
 	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "features", no_argument, NULL, OPTION_FEATURES },
@@ -69,6 +77,7 @@ static const struct option known[] = {
 	{ "mode", required_argument, NULL, OPTION_MODE },
 	{ "no-calibration", no_argument, NULL, OPTION_NO_CALIBRATION },
 	{ "ops", required_argument, NULL, OPTION_OPS },
+	{ "ops-pattern", required_argument, NULL, OPTION_OPS_PATTERN },
 	{ "output", required_argument, NULL, OPTION_OUTPUT },
 	{ "passes", required_argument, NULL, OPTION_PASSES },
 	{ "pid", required_argument, NULL, OPTION_PID },
@@ -112,6 +121,15 @@ static void take_option(struct options *o, int code, const char *name, const cha
 	case OPTION_ALTERNATE:
 		o->alternate = true;
 		break;
+	case OPTION_BACKGROUND:
+		o->background = value;
+		break;
+	case OPTION_BACKGROUND_CPUS:
+		parse_cpus(name, value, &o->background_cpus);
+		break;
+	case OPTION_COOLDOWN:
+		o->cooldown_ns = parse_time_ns(name, value);
+		break;
 	case OPTION_CGROUP:
 		target_set_cgroup(o, value);
 		break;
@@ -154,6 +172,10 @@ static void take_option(struct options *o, int code, const char *name, const cha
 		break;
 	case OPTION_OPS:
 		o->ops = parse_positive(name, value);
+		break;
+	case OPTION_OPS_PATTERN:
+		o->ops_pattern = value;
+		ops_pattern_set(value);
 		break;
 	case OPTION_OUTPUT:
 		o->output = value;
@@ -218,6 +240,8 @@ static void fill_defaults(struct options *o)
 		add_mode(o, "default");
 	if (!CPU_COUNT(&o->server_cpus))
 		o->server_cpus = o->cpus;
+	if (o->background && !CPU_COUNT(&o->background_cpus))
+		o->background_cpus = o->cpus;
 	if (o->resolution_ns < 0)
 		o->resolution_ns = (o->tick.type == TICK_LOG ? 1 : 100) * MILLISECOND;
 	if (!o->buffer_bytes)
@@ -240,6 +264,10 @@ static void check_request(struct options *o)
 {
 	if (!o->output || !*o->output)
 		fail(BAD_USAGE, "no output folder: give -o DIR");
+	if (!o->background && CPU_COUNT(&o->background_cpus))
+		fail(BAD_USAGE, "--background-cpus places a command: give --background CMD too");
+	if (o->ops && o->ops_pattern)
+		fail(BAD_USAGE, "--ops and --ops-pattern both count the operations: give one");
 	if (o->target.type) {
 		target_check(o);
 		return;

@@ -51,6 +51,7 @@ struct options {
 	const char *server;
 	const char *ready;
 	const char *prepare;
+	const char *background;
 	const char *label;
 	const char *workload;
 
@@ -66,6 +67,8 @@ struct options {
 	int runs; /* 0: as many as fit */
 	int warmup;
 	double ops;
+	const char *ops_pattern;
+	int64_t cooldown_ns;
 	int64_t timeout_ns;
 
 	struct tick_source tick;
@@ -80,6 +83,7 @@ struct options {
 	cpu_set_t own_cpus; /* that the recorder was allowed at its start */
 	cpu_set_t cpus;
 	cpu_set_t server_cpus;
+	cpu_set_t background_cpus;
 	struct account user;
 	struct account owner;
 

@@ -7,6 +7,7 @@
 #include "messages.h"
 #include "run.h"
 #include "signals.h"
+#include "waiting.h"
 #include "workload/keeper.h"
 
 #define LEAST_ROUNDS 10
@@ -43,6 +44,15 @@ static int total_steps(const struct plan *plan)
 	       calibration_rounds(plan);
 }
 
+static void cool_down(const struct plan *plan)
+{
+	if (!plan->options->cooldown_ns || !plan->done)
+		return;
+	progress(plan->done, total_steps(plan), "cooling down");
+	serve_until(-1, now_ns() + plan->options->cooldown_ns, false);
+	fail_if_interrupted();
+}
+
 static void run_shuffled(struct plan *plan, unsigned int passes, int round)
 {
 	const struct options *o = plan->options;
@@ -61,6 +71,7 @@ static void run_shuffled(struct plan *plan, unsigned int passes, int round)
 		}
 	}
 	for (struct step *step = steps; step < steps + count; step++) {
+		cool_down(plan);
 		if (round == WARM_UP)
 			progress(plan->done++, total_steps(plan), "warming up: %s",
 				 step->mode->name);

@@ -14,7 +14,9 @@
 #include "stacks/perf_sampler.h"
 #include "stacks/samples.h"
 #include "waiting.h"
+#include "workload/background.h"
 #include "workload/markers.h"
+#include "workload/ops_pattern.h"
 #include "workload/process_tree.h"
 #include "workload/task.h"
 #include "workload/tick_log.h"
@@ -29,6 +31,7 @@ struct run {
 	char *stem; /* of the names of its logs */
 	struct task command;
 	struct task server;
+	struct task background;
 	struct run_line line;
 };
 
@@ -159,6 +162,8 @@ static void measure(struct run *run)
 	/* If the server died, that is the cause, whatever its client made of it. */
 	if (server)
 		fail_if_server_ended(run);
+	if (o->background)
+		background_stop(&run->background, o);
 	if (!succeeded)
 		task_fail(&run->command, o->output, NULL);
 	if (run->command.outcome.leftovers)
@@ -253,8 +258,12 @@ void run_once(const struct options *o, const struct mode *mode, enum pass pass, 
 	begin(&run);
 	if (o->server)
 		start_server(&run);
+	if (o->background)
+		background_start(&run.background, o, keeps_ticks(&run));
 	measure(&run);
 	end(&run);
+	if (o->ops_pattern)
+		run.line.ops = ops_pattern_find(&run.command, o->output);
 	if (round != WARM_UP)
 		store_run(&run);
 

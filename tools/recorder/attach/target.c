@@ -116,6 +116,9 @@ void target_check(struct options *o)
 			  "only a task can set its own, so have kerntax start it with -- COMMAND");
 	refuse_if(o->mode_count > 1, "more than one mode", "record once in each boot");
 	refuse_if(o->server || o->ready || o->prepare, "--server, --ready or --prepare", start_it);
+	refuse_if(o->background, "--background", "start that command yourself");
+	refuse_if(o->cooldown_ns, "--cooldown", "it would not rest between the windows");
+	refuse_if(o->ops_pattern, "--ops-pattern", "its output is not ours to read; give --ops");
 	refuse_if(o->cpu_list, "--cpus", "pin it with taskset -p");
 	refuse_if(o->timeout_ns, "--timeout", "give --duration");
 	refuse_if(o->perf_sampler, "--sampler perf",

@@ -48,6 +48,10 @@ void manifest_begin(const struct options *o)
 	set("cpus", json_text(o->cpu_list));
 	set("tick", json_text(o->tick.text));
 	set("ops", o->ops ? json_real(o->ops) : json_null());
+	set("ops_pattern", json_text(o->ops_pattern));
+	set("background", json_text(o->background));
+	set("cooldown_ns", json_integer(o->cooldown_ns));
+	set("energy_source", json_null());
 	set("resolution_ns", json_integer(o->resolution_ns));
 	set("modes_named", json_boolean(o->modes_named));
 	set("modes", modes);

@@ -1,5 +1,6 @@
 #include "run_line.h"
 
+#include "clock.h"
 #include "manifest.h"
 #include "probes/support.h"
 
@@ -8,6 +9,7 @@ void run_line_begin(struct run_line *line, const struct mode *mode, enum pass pa
 	*line = (struct run_line){
 		.mode = mode, .pass = pass, .round = round, .lost = allocated(json_object())
 	};
+	line->wall_offset_ns = clock_ns(CLOCK_REALTIME) - now_ns();
 	for (int stream = 0; stream < RUN_STREAMS; stream++)
 		line->first_rows[stream] = store_rows(stream);
 }
@@ -41,18 +43,27 @@ static json_t *row_ranges(const struct run_line *line)
 	return rows;
 }
 
-void run_line_store(const struct run_line *line)
+static json_t *describe(const struct run_line *line)
 {
-	/* The rows first: a run's line is the promise that they are there. */
-	store_sync();
-	store_append_json(
-		STREAM_RUNS,
+	json_t *run = allocated(
 		json_pack("{ss ss si sI sI sI sI sI ss? ss? ss? so sO}", "mode", line->mode->name,
 			  "pass", pass_names[line->pass], "round", line->round, "start_ns",
 			  line->start_ns, "end_ns", line->end_ns, "cpu_ns", line->cpu_ns,
 			  "server_cpu_ns", line->server_cpu_ns, "stolen_ns", line->stolen_ns,
 			  "output", line->output, "tick_log", line->tick_log, "weight_unit",
 			  weight_unit(line->pass), "rows", row_ranges(line), "lost", line->lost));
+
+	json_object_set_new(run, "wall_start_ns",
+			    json_integer(line->start_ns + line->wall_offset_ns));
+	json_object_set_new(run, "ops", line->ops ? json_real(line->ops) : json_null());
+	return run;
+}
+
+void run_line_store(const struct run_line *line)
+{
+	/* The rows first: a run's line is the promise that they are there. */
+	store_sync();
+	store_append_json(STREAM_RUNS, describe(line));
 	store_sync();
 	if (json_object_size(line->lost))
 		manifest_warn("lost-events", "events were dropped: `kerntax report` says which");

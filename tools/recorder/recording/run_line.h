@@ -11,9 +11,11 @@ struct run_line {
 	int round;
 	int64_t start_ns;
 	int64_t end_ns;
+	int64_t wall_offset_ns; /* CLOCK_REALTIME less our clock */
 	int64_t cpu_ns;
 	int64_t server_cpu_ns;
 	int64_t stolen_ns;
+	double ops;	      /* or 0 */
 	const char *output;   /* or NULL */
 	const char *tick_log; /* or NULL */
 	uint64_t first_rows[RUN_STREAMS];

@@ -99,7 +99,9 @@ static void keep_only_own_files(const struct job *job, int channel, struct outco
 	struct dirent *entry;
 
 	if (!open_files || dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||
-	    dup2(job->output_fd, STDOUT_FILENO) < 0 || dup2(job->output_fd, STDERR_FILENO) < 0)
+	    dup2(job->errors_only ? open("/dev/null", O_WRONLY) : job->output_fd, STDOUT_FILENO) <
+		    0 ||
+	    dup2(job->output_fd, STDERR_FILENO) < 0)
 		give_up(outcome, "be given its input and output");
 	while ((entry = readdir(open_files))) {
 		int fd = atoi(entry->d_name);

@@ -17,6 +17,7 @@ struct job {
 	const cpu_set_t *cpus;
 	const struct account *user;
 	int output_fd;
+	bool errors_only; /* its standard output is dropped */
 	bool traced;
 	enum role role; /* a server may put itself in the background */
 };
