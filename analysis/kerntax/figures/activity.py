@@ -47,6 +47,10 @@ class Profiled:
     others: int
     kernel_share: float
 
+    @property
+    def largest_in_kernel(self) -> State | None:
+        return next((state for state in self.states if state.kind != "user"), None)
+
 
 @dataclass(frozen=True)
 class ActivityRow:

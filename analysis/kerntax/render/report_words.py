@@ -62,8 +62,7 @@ def support(report: Report) -> Iterator[str]:
             else "That is from one run."
         )
         for profiled in first.profiled[:1]:
-            largest = next((state for state in profiled.states if state.kind != "user"), None)
-            if largest:
+            if largest := profiled.largest_in_kernel:
                 yield (
                     f"{words.share(profiled.kernel_share)} of its CPU time is in the kernel, whose "
                     f"largest part is {words.state_name(largest.kind, largest.name)}."

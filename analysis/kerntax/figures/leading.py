@@ -1,0 +1,37 @@
+"""The one cause to name for a comparison, if the evidence allows any."""
+
+from collections.abc import Sequence
+
+from kerntax.accounting.causes import Cause, Interval
+from kerntax.findings import Finding
+
+_LEAST_PART = 0.1  # of the change in time: a smaller cause explains nothing, however sure it is
+_LEAST_PART_OF_A_WAIT = 0.25
+
+
+def is_clear(interval: Interval | None) -> bool:
+    """Whether an interval leaves out zero."""
+    return interval is not None and interval[0] * interval[1] > 0
+
+
+def leading_cause(finding: Finding) -> Cause | None:
+    """The largest cause, if both it and the change in time stand out of the noise.
+
+    A wait leads only where CPU time makes up less than half of the change. Otherwise it is mostly
+    threads that wait for each other's extra CPU time.
+    """
+    effect, found = finding.effect, finding.attribution
+    if effect.verdict not in ("slower", "faster") or not effect.delta_ns:
+        return None
+    if found.cpu_delta_ns is not None and found.cpu_delta_ns / effect.delta_ns < 0.5:
+        wait = _largest(found.waits, effect.delta_ns, _LEAST_PART_OF_A_WAIT)
+        if wait:
+            return wait
+    return _largest(found.causes, effect.delta_ns, _LEAST_PART)
+
+
+def _largest(causes: Sequence[Cause], change_ns: float, least: float) -> Cause | None:
+    """A smaller cause never stands in for a larger one that is unsure."""
+    cause = max(causes, key=lambda one: one.delta_ns / change_ns, default=None)
+    sure = cause and is_clear(cause.delta_ns_ci) and cause.delta_ns / change_ns >= least
+    return cause if sure else None

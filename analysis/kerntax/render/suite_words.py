@@ -1,0 +1,150 @@
+"""A study of several workloads in words and cells, the same in every output."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from kerntax.accounting.causes import Interval
+from kerntax.figures.suite import Ranked, Ranking, Suite, Timed
+from kerntax.notices import Notice
+from kerntax.render import sentences as words
+from kerntax.render.text import duration
+from kerntax.statistics import Index
+from kerntax.suites.results import Skipped, Title
+
+_VERDICTS = {
+    "slower": "slower",
+    "faster": "faster",
+    "no-difference": "within 1%",
+    "inconclusive": "inconclusive",
+}
+_CHANCE_FROM = 10  # comparisons, among which a false verdict becomes likely
+_SCALES = ((1e6, "M"), (1e3, "k"))
+
+
+class Column(NamedTuple):
+    heading: str
+    cells: list[str]
+    is_text: bool = False
+
+
+def title(suite: Title) -> str:
+    name = f"Suite {suite.name}{' (quick)' * suite.quick}"
+    return f"{name}: {suite.description}" if suite.description else name
+
+
+def index_sentence(entry: Index, baseline: str) -> str:
+    """An index has no interval, so it claims no verdict."""
+    over = f"over {entry.workloads} workload{'s' * (entry.workloads != 1)}"
+    if entry.mean_pct is None:
+        return f"{entry.mode} cannot be compared with {baseline} {over}"
+    change = f"{words.percent(entry.mean_pct)[1:]} {'less' if entry.mean_pct < 0 else 'more'}"
+    return f"{entry.mode} took {change} time than {baseline} {over}"
+
+
+def tally(ranking: Ranking) -> str:
+    """Such as `3 slower, 5 inconclusive`."""
+    counts = ranking.verdicts
+    return ", ".join(f"{counts[key]} {text}" for key, text in _VERDICTS.items() if counts[key])
+
+
+def outcome(row: Ranked, *, explained: bool) -> str:
+    """The leading cause, or else the verdict."""
+    verdict = row.finding.effect.verdict
+    if row.cause:
+        return words.cause_name(row.cause)
+    if explained and verdict in ("slower", "faster"):
+        return f"{verdict}; no clear cause"
+    return _VERDICTS[verdict]
+
+
+def rate(per_second: float | None) -> str:
+    """Such as `1.2M`."""
+    if per_second is None:
+        return "-"
+    rounded = float(f"{per_second:.2g}")
+    size, suffix = next((scale for scale in _SCALES if rounded >= scale[0]), (1, ""))
+    return f"{rounded / size:g}{suffix}"
+
+
+def _span(interval_pct: Interval | None) -> str:
+    """One precision for both ends, and no more than the interval's width deserves."""
+    if interval_pct is None:
+        return "-"
+    digits = 0 if interval_pct[1] - interval_pct[0] >= 20 else 1
+    # An end that rounds to zero keeps its sign, which is what the verdict rests on.
+    return " to ".join(f"{end:+.{digits}f}" for end in interval_pct)
+
+
+def ranking_columns(ranking: Ranking, rows: Sequence[Ranked]) -> list[Column]:
+    """For `rows` of the ranking, without the columns that none of them can fill."""
+    effects, explained = [row.finding.effect for row in rows], ranking.explained
+    return _filled(
+        Column("workload", [effect.workload for effect in effects], is_text=True),
+        Column("time", [words.percent(effect.mean_pct) for effect in effects]),
+        Column("95% interval", [_span(effect.mean_pct_ci) for effect in effects]),
+        Column("best case", [words.percent(e.min_pct) for e in effects if not explained]),
+        Column("entries/s", [rate(row.entries_per_s) for row in rows]),
+        Column(
+            "leading cause" if explained else "verdict",
+            [outcome(row, explained=explained) for row in rows],
+            is_text=True,
+        ),
+    )
+
+
+def index_columns(suite: Suite) -> list[Column]:
+    indices = [ranking.index for ranking in suite.rankings]
+    return _filled(
+        Column(f"index against {suite.baseline}", [one.mode for one in indices], is_text=True),
+        Column("time", [words.percent(one.mean_pct) for one in indices]),
+        Column("best case", [words.percent(one.min_pct) for one in indices]),
+        Column("workloads", [tally(ranking) for ranking in suite.rankings], is_text=True),
+    )
+
+
+def timed_columns(rows: Sequence[Timed]) -> list[Column]:
+    """For a study that compares nothing."""
+    several = len({row.mode for row in rows}) > 1
+    largest = [row.largest for row in rows]
+    return _filled(
+        Column("workload", [row.workload for row in rows], is_text=True),
+        Column("mode", [row.mode for row in rows if several], is_text=True),
+        Column("time", [f"{duration(row.mean_ns)}/{row.unit}" for row in rows]),
+        Column("+/-", [words.plus_minus(row.mean_ns_ci) for row in rows]),
+        Column("entries/s", [rate(row.entries_per_s) for row in rows]),
+        Column("kernel", [words.share(row.kernel_share) for row in rows]),
+        Column(
+            "its largest part",
+            [words.state_name(state.kind, state.name) if state else "" for state in largest],
+            is_text=True,
+        ),
+    )
+
+
+def _filled(*columns: Column) -> list[Column]:
+    return [columns[0], *(column for column in columns[1:] if set(column.cells) - {"", "-"})]
+
+
+def notes(suite: Suite) -> Iterator[str]:
+    """How to read the rankings."""
+    rows = [row for ranking in suite.rankings for row in ranking.rows]
+    if rows:
+        yield "An index is the geometric mean of the workloads' ratios, and has no interval."
+    if sum(row.finding.effect.mean_pct_ci is not None for row in rows) >= _CHANCE_FROM:
+        yield "By chance, about 1 in 20 unchanged workloads comes out slower or faster."
+
+
+def by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
+    """The workloads that each reason kept from running."""
+    names: dict[str, list[str]] = {}
+    for one in skipped:
+        names.setdefault(one.reason, []).append(one.name)
+    return names
+
+
+def by_code(notices: Iterable[Notice]) -> dict[str, list[Notice]]:
+    """Among many workloads, one kind of warning can come dozens of times."""
+    groups: dict[str, list[Notice]] = {}
+    for notice in notices:
+        groups.setdefault(notice.code, []).append(notice)
+    return groups
