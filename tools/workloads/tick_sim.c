@@ -43,19 +43,13 @@ static long now_ns(void)
 	return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
-static uint64_t mix(uint64_t value)
-{
-	value = (value ^ value >> 31) * 0x9e3779b97f4a7c15ULL + 1;
-	return value ^ value >> 29;
-}
-
 /* Each entity decides which is updated next, so no step can be skipped or prefetched. */
 static uint64_t walk(uint64_t *part, long size, uint64_t state, long steps)
 {
 	while (steps--) {
 		uint64_t *entity = &part[state & (size - 1)];
 
-		state = mix(state + *entity);
+		state = scramble(state + *entity);
 		*entity = state;
 	}
 	return state;
@@ -68,7 +62,7 @@ static void update_alone(long tick, long steps)
 
 static void update_allocating(long tick, long steps)
 {
-	long count = 16 + mix(tick) % 96;
+	long count = 16 + scramble(tick) % 96;
 	volatile char *pages = fresh_pages(count);
 
 	for (long page = 0; page < count; page++)
@@ -124,25 +118,17 @@ static const struct map maps[] = {
 	{ "threads", SMALL_WORLD, 150000, update_threaded },
 };
 
-static const struct map *find_map(int argc, char **argv)
-{
-	for (size_t i = 0; argc > 1 && i < sizeof(maps) / sizeof(*maps); i++) {
-		if (!strcmp(argv[1], maps[i].name))
-			return &maps[i];
-	}
-	errx(2, "usage: %s %s", argv[0], USAGE);
-}
-
 static void benchmark(const struct map *map, long ticks, struct timing *timings)
 {
 	entities = map->entities;
 	world = (uint64_t *)fresh_pages(entities * sizeof(*world) / PAGE);
 	for (long i = 0; i < entities; i++)
-		world[i] = mix(i);
+		world[i] = scramble(i);
 	checksum = walk(world, entities, 0, LOADING_TICKS * map->steps);
 	for (long tick = 0; tick < ticks; tick++) {
 		/* Some ticks have more to do than others, as in a game. */
-		long steps = map->steps * (90 + mix(tick) % 21 + (tick % 60 == 59 ? 80 : 0)) / 100;
+		long steps =
+			map->steps * (90 + scramble(tick) % 21 + (tick % 60 == 59 ? 80 : 0)) / 100;
 
 		kerntax_tick_begin();
 		timings[tick].start_ns = now_ns();
@@ -167,7 +153,7 @@ static void print_ticks(const struct timing *timings, long ticks)
 int main(int argc, char **argv)
 {
 	int verbose = !strcmp(argv[argc - 1], "--benchmark-verbose"), words = argc - verbose;
-	const struct map *map = find_map(words, argv);
+	const struct map *map = named_argument(words, argv, 1, maps, USAGE);
 	long ticks = number_argument(words, argv, 2, USAGE);
 	long benchmarks = words > 3 ? number_argument(words, argv, 3, USAGE) : 1;
 	struct timing *timings;

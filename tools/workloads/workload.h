@@ -3,7 +3,9 @@
 #define KERNTAX_WORKLOAD_H
 
 #include <err.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define PAGE 4096L
@@ -25,6 +27,33 @@ static inline long number_argument(int argc, char **argv, int index, const char 
 	if (number < 0 || end == argv[index] || *end)
 		errx(2, "usage: %s %s", argv[0], usage);
 	return number;
+}
+
+static inline long positive_argument(int argc, char **argv, int index, const char *usage)
+{
+	long number = number_argument(argc, argv, index, usage);
+
+	if (!number)
+		errx(2, "usage: %s %s", argv[0], usage);
+	return number;
+}
+
+/* The entry of `table`, an array of structs, whose name is that argument. */
+#define named_argument(argc, argv, index, table, usage)                                           \
+	({                                                                                        \
+		size_t at_ = 0, count_ = sizeof(table) / sizeof(*(table));                        \
+		while (at_ < count_ && (index >= argc || strcmp(argv[index], (table)[at_].name))) \
+			at_++;                                                                    \
+		if (at_ == count_)                                                                \
+			errx(2, "usage: %s %s", argv[0], usage);                                  \
+		&(table)[at_];                                                                    \
+	})
+
+/* A number that looks random, and is the same for the same value. */
+static inline uint64_t scramble(uint64_t value)
+{
+	value = (value ^ value >> 31) * 0x9e3779b97f4a7c15ULL + 1;
+	return value ^ value >> 29;
 }
 
 /* Each faults once, when it is first touched. */

@@ -1,0 +1,39 @@
+/*
+ * A worker prepares as a suite's server, whose start is no part of a run, and does its work when
+ * ask_worker says so. They meet at a socket in the working directory. ml/worker.py is one too.
+ */
+#ifndef KERNTAX_WORKER_H
+#define KERNTAX_WORKER_H
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+#define WORK 'w'
+#define DONE 'd'
+
+static const struct sockaddr_un worker_address = { AF_UNIX, "worker.socket" };
+
+/* `work` exits if it fails, which the client sees as a hang-up. */
+static inline _Noreturn void serve(void (*work)(void))
+{
+	int listener = must(socket(AF_UNIX, SOCK_STREAM, 0));
+
+	unlink(worker_address.sun_path); /* the last run's, if any */
+	must(bind(listener, &worker_address, sizeof(worker_address)));
+	must(listen(listener, 1));
+	for (;;) {
+		int client = must(accept(listener, NULL, NULL));
+		char request;
+
+		if (must(read(client, &request, 1))) {
+			work();
+			must(write(client, &(char){ DONE }, 1));
+		}
+		must(close(client));
+	}
+}
+
+#endif
