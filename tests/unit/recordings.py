@@ -30,6 +30,7 @@ class World:
     probe: float = 70
     cold_probes: float = 0  # extra for each switch
     invisible: float = 0  # CPU time that only the bare runs have
+    rivals: tuple = ()  # each task that preempts: its name, how often, and for how long in all
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -53,7 +54,8 @@ class World:
             ("switch", "mm", self.switches, self.switches * self.switch, self.switches),
         ]
         each_probe = self.probe + self.cold_probes * self.switches / sum(row[4] for row in rows)
-        return [(*row[:3], row[3] + row[4] * each_probe, row[4]) for row in rows]
+        waits = [("runqueue", *rival, 0) for rival in self.rivals]
+        return [(*row[:3], row[3] + row[4] * each_probe, row[4]) for row in rows] + waits
 
     def calibration(self):
         """Loop, bare time, added time, and the ledger's totals for one iteration."""
@@ -66,9 +68,23 @@ class World:
 
 
 def write_recording(
-    folder, worlds, *, rounds=10, noise=0.0, seed=0, boot="1", pti=False, **manifest
+    folder,
+    worlds,
+    *,
+    rounds=10,
+    noise=0.0,
+    seed=0,
+    boot="1",
+    pti=False,
+    lasting_ns=None,
+    extra=lambda run: {},
+    **manifest,
 ):
-    """`worlds` maps each mode to its World. `noise` scales each run by a random factor."""
+    """`worlds` maps each mode to its World. `noise` scales each run by a random factor.
+
+    With `lasting_ns`, a run repeats its World's work for that long, and reports the repeats as
+    operations. `extra` gives more keys for a run's line.
+    """
     random = np.random.default_rng(seed)
     names, ledger, threads, runs, timings = [""], [], [], [], []
 
@@ -83,14 +99,19 @@ def write_recording(
         for mode, world in worlds.items():
             for pass_name in "bare", "ledger":
                 start, speed, first = len(runs) * 10**10 + 1, jitter(), (len(ledger), len(threads))
-                cpu_ns = round((world.cpu_ns + world.invisible) * speed)
+                work_ns = world.cpu_ns + world.invisible
                 if pass_name == "ledger":
-                    rows = world.ledger()
+                    work_ns = sum(row[3] for row in world.ledger())
+                repeats = round(lasting_ns / work_ns / speed) if lasting_ns else 1
+                cpu_ns = round(work_ns * repeats * speed)
+                if pass_name == "ledger":
+                    rows = [(*row[:2], *(n * repeats for n in row[2:])) for row in world.ledger()]
                     cpu_ns, thread = round(sum(row[3] for row in rows) * speed) + 9, len(runs)
                     span = start, start + cpu_ns
                     for kind, name, count, time_ns, probes in rows:
                         flags = LEDGER_FLAGS["from_user"] * (kind == "fault")
-                        ids = thread, name_index(name), 0, count, probes, 0, 0
+                        other = name_index("preempted") if kind == "runqueue" else 0
+                        ids = thread, name_index(name), other, count, probes, 0, 0
                         ledger.append(
                             (*span, round(time_ns * speed), *ids, KINDS.index(kind), flags)
                         )
@@ -102,7 +123,9 @@ def write_recording(
                     | {"end_ns": start + cpu_ns, "cpu_ns": cpu_ns, "server_cpu_ns": 0}
                     | {"stolen_ns": 0, "lost": {}, "output": "output/0000.log"}
                     | {"rows": {stream: [0, 0] for stream in RUN_STREAMS} | ranges}
+                    | ({"ops": repeats} if lasting_ns else {})
                 )
+                runs[-1] |= extra(runs[-1])
             for loop, bare_ns, added_ns, totals in world.calibration():
                 for traced in False, True:
                     speed = jitter()
@@ -135,6 +158,7 @@ def write_recording(
         "modes_named": True,
         "modes": modes,
         "warnings": {},
+        **({"ops_pattern": "([0-9]+) ops"} if lasting_ns else {}),
         **manifest,
     }
     streams = {"ledger": ledger, "threads": threads, "stacks": [(0, 0, 0, 0)]}

@@ -64,7 +64,7 @@ def attribute(
     served = bool(other.first.manifest.server)
     listed = _Changes(changes, states, differs, same_command, served, margins)
     causes = listed.causes(~states["kind"].isin(OFF_CPU_KINDS))
-    waits = [*listed.causes(states["kind"].isin(WAIT_KINDS)), *_stolen(baseline, other)]
+    waits = [*listed.causes(states["kind"].isin(WAIT_KINDS)), *_stolen(work)]
     result = _cpu_time(changes, other) if timed else Attribution()
     # A mode that is surely faster has its largest savings first.
     direction = -1 if effect.verdict == "faster" else 1
@@ -230,9 +230,12 @@ def _basis(kind: str, name: str) -> Basis:
     return "calibrated" if kind == "entry" or (kind, name) in _CALIBRATED else "measured"
 
 
-def _stolen(baseline: RecordedMode, other: RecordedMode) -> list[Cause]:
+def _stolen(work: Work) -> list[Cause]:
     """The kernel counts stolen time in whole clock ticks, so only a mean says anything."""
-    sides = [mode.runs_of("bare")["stolen_ns"] for mode in (baseline, other)]
+    sides = [
+        mode.runs_of("bare")["stolen_ns"] * work.scales(mode, "bare")
+        for mode in (work.baseline, work.other)
+    ]
     if not all(map(len, sides)) or not any(side.any() for side in sides):
         return []
     delta_ns = float(sides[1].mean() - sides[0].mean())

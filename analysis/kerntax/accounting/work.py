@@ -25,7 +25,9 @@ class Work:
         """For each run of a pass, the factor that gives it as much work as a baseline run has."""
         runs = mode.runs_of(pass_name)
         if self.unit == "op":
-            return np.asarray(self.baseline.runs["ops"].mean() / runs["ops"], float)
+            # Traced runs do less in a fixed time, so only the headline's runs set the amount.
+            usual_ops = self.baseline.runs_of(timing_pass(self.baseline))["ops"].mean()
+            return np.asarray(usual_ops / runs["ops"], float)
         usual, others = (self._ticks(one, timing_pass(one)) for one in (self.baseline, self.other))
         # A headline per run may have left out the ticks that only one mode has. The ledger has not.
         if self.unit == "run" and usual.median() == others.median():

@@ -11,6 +11,9 @@ from kerntax.recording.format import VERSION
 _NAME = "manifest.json"
 _MAX_BYTES = 16 << 20
 
+FEWEST_OPS = 1e-9
+"""Times are divided by operations, and must stay finite."""
+
 
 @dataclass(frozen=True)
 class ModeEntry:
@@ -45,6 +48,10 @@ class Manifest:
     modes: tuple[ModeEntry, ...]
     warnings: tuple[Notice, ...]
     counts_only: bool = False  # the ledger's times were not measured, and are stored as 0
+    ops_pattern: str | None = None
+    background: str | None = None
+    cooldown_ns: int = 0
+    energy_source: str | None = None
 
     @property
     def tick_type(self) -> str | None:
@@ -68,11 +75,13 @@ def read_manifest(folder: Folder) -> Manifest:
         )
     modes = tuple(_mode(Fields(folder, _NAME, mode)) for mode in fields.list_of("modes", dict))
     command, ops = fields.list_of("command", str), fields.maybe("ops", float)
+    cooldown_ns = fields.maybe("cooldown_ns", int) or 0
     checks = {
         "version": version >= 1,
         "modes": 0 < len(modes) == len({mode.name for mode in modes}),
         "command": bool(command),
-        "ops": ops is None or ops > 0,
+        "ops": ops is None or ops >= FEWEST_OPS,
+        "cooldown_ns": cooldown_ns >= 0,
     }
     for key, usable in checks.items():
         if not usable:
@@ -94,6 +103,10 @@ def read_manifest(folder: Folder) -> Manifest:
         modes=modes,
         warnings=tuple(Notice(*item) for item in fields.mapping("warnings", str).items()),
         counts_only=bool(fields.maybe("counts_only", bool)),
+        ops_pattern=fields.maybe("ops_pattern", str),
+        background=fields.maybe("background", str) or None,
+        cooldown_ns=cooldown_ns,
+        energy_source=fields.maybe("energy_source", str),
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from kerntax.errors import InputError
 from kerntax.guards import Side, check_side
@@ -40,28 +41,45 @@ class RecordedMode:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """The recordings' runs, with their `part`, their `own_run` in it, `boot`, `pair` and `ops`.
+        """The recordings' runs, with their `part`, their `own_run` in it, `boot` and `pair`.
 
-        Runs of two modes that share a `pair` were in the same round.
+        Runs of two modes that share a `pair` were in the same round. Where runs report their own
+        operations, one that reported none did an unknown amount of work, and is left out.
         """
+        runs = self._all_runs
+        counted = runs["ops"] > 0
+        if counted.all() or not counted.any() or not self.reports_ops:
+            return runs
+        return runs[counted].reset_index(drop=True).rename_axis("run")
+
+    @property
+    def reports_ops(self) -> bool:
+        """Whether each run was to say how much it did, as one that lasts a fixed time must."""
+        return any(part.recording.manifest.ops_pattern for part in self.parts)
+
+    @cached_property
+    def _all_runs(self) -> pd.DataFrame:
         tables = []
         for number, part in enumerate(self.parts):
-            runs = part.recording.runs
+            runs, manifest = part.recording.runs, part.recording.manifest
             runs = runs[runs["mode"] == part.entry.name].reset_index(names="own_run")
             tables.append(
                 runs.assign(
                     part=number,
                     boot=part.boot,
                     pair=part.pairs(runs["round"]),
-                    ops=part.recording.manifest.ops or np.nan,
-                    fixed_duration=part.recording.manifest.attached,
+                    fixed_duration=manifest.attached or bool(manifest.ops_pattern),
                 )
             )
         return pd.concat(tables, ignore_index=True).rename_axis("run")
 
     def runs_of(self, pass_name: str) -> pd.DataFrame:
         """The runs of one pass."""
-        return self.runs[self.runs["pass"] == pass_name]
+        return self.runs[self._passes == pass_name]
+
+    @cached_property
+    def _passes(self) -> NDArray[np.str_]:
+        return np.asarray(self.runs["pass"], str)
 
     @property
     def run_numbers(self) -> "pd.Series[int]":
@@ -109,8 +127,18 @@ class RecordedMode:
             for notice in part.recording.manifest.warnings
             if notice.code != "lost-events"
         )
-        notices = (*self._unfinished(), *self._losses(), *recorded, *check_side(self.side()))
-        return tuple(dict.fromkeys(notices))
+        own = (*self._unfinished(), *self._losses(), *self._uncounted())
+        return tuple(dict.fromkeys((*own, *recorded, *check_side(self.side()))))
+
+    def _uncounted(self) -> Iterator[Notice]:
+        runs = self._all_runs
+        if self.reports_ops and (missing := int((~(runs["ops"] > 0)).sum())):
+            fate = ", and are left out" if len(self.runs) < len(runs) else ""
+            yield Notice(
+                "no-ops",
+                f"{missing:,} of the {len(runs):,} runs of {self.workload} in {self.name} reported "
+                f"no operations{fate}. Check --ops-pattern against the recording's output folder.",
+            )
 
     def _unfinished(self) -> Iterator[Notice]:
         for part in self.parts:
@@ -159,7 +187,7 @@ def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]
     for part, key in zip(parts, name_parts(parts), strict=True):
         groups.setdefault(key, []).append(part)
     for (_, name), (first, *others) in groups.items():
-        for part, option in product(others, ("tick", "cpus")):
+        for part, option in product(others, ("tick", "cpus", "background")):
             if getattr(part.recording.manifest, option) != getattr(
                 first.recording.manifest, option
             ):

@@ -2,13 +2,19 @@
 
 import pandas as pd
 
-from kerntax.recording.folder import Fields, Folder
+from kerntax.recording.folder import Fields, Folder, is_text
 from kerntax.recording.format import KINDS, PASSES, RUN_STREAMS
-from kerntax.recording.manifest import Manifest
+from kerntax.recording.manifest import FEWEST_OPS, Manifest
 
 _TIMES = ("start_ns", "end_ns", "cpu_ns", "server_cpu_ns", "stolen_ns")
 _FIGURES = ("round", *_TIMES)
 _TOTALS = ("count", "time_ns", "probes")
+_READINGS = ("energy_uj", "counters")
+
+MAX_READINGS = 256
+"""How many energy domains, and how many counters, a recording may name."""
+MAX_NAME_LENGTH = 256
+RUN_PASSES = tuple(dict.fromkeys((*PASSES, "counters")))
 
 LOSSES = {
     "events": "events that did not fit in a ring buffer (raise --buffer)",
@@ -26,12 +32,24 @@ LOSSES = {
 
 
 def read_runs(folder: Folder, manifest: Manifest) -> pd.DataFrame:
-    """A row for each finished run, indexed by its number."""
+    """A row for each finished run, indexed by its number.
+
+    `energy_uj` and `counters` hold a dictionary, which is empty where nothing was read.
+    """
     modes = {mode.name for mode in manifest.modes}
     runs = pd.DataFrame([_run(fields, modes) for fields in folder.records("runs.jsonl")])
-    if len(runs) and runs.duplicated(["mode", "pass", "round"]).any():
+    if not len(runs):
+        return runs.rename_axis("run")
+    if runs.duplicated(["mode", "pass", "round"]).any():
         raise folder.damaged("runs.jsonl", "has a run twice")
-    return runs.rename_axis("run")
+    for key in _READINGS:
+        if len(set().union(*runs[key])) > MAX_READINGS:
+            raise folder.damaged("runs.jsonl", f"has more than {MAX_READINGS} names in {key!r}")
+    ops = runs["ops"].astype(float)
+    return runs.assign(
+        ops=ops.fillna(manifest.ops) if manifest.ops else ops,
+        wall_start_ns=runs["wall_start_ns"].astype("Int64").mask(runs["wall_start_ns"] == 0),
+    ).rename_axis("run")
 
 
 def _run(fields: Fields, modes: set[str]) -> dict[str, object]:
@@ -39,9 +57,12 @@ def _run(fields: Fields, modes: set[str]) -> dict[str, object]:
     losses = fields.mapping("lost", int)
     mode, name = fields.need("mode", str), fields.need("pass", str)
     ranges = {stream: fields.inner("rows").list_of(stream, int) for stream in RUN_STREAMS}
+    ops, wall_start_ns = fields.maybe("ops", float), fields.maybe("wall_start_ns", int) or 0
     checks = {
         "mode": mode in modes,
-        "pass": name in PASSES,
+        "pass": name in RUN_PASSES,
+        "ops": not ops or ops >= FEWEST_OPS,
+        "wall_start_ns": wall_start_ns >= 0,
         "end_ns": 0 <= figures["start_ns"] < figures["end_ns"],
         "cpu_ns": figures["cpu_ns"] >= 0,
         "lost": all(0 <= amount < 2**48 for amount in losses.values()),
@@ -61,7 +82,24 @@ def _run(fields: Fields, modes: set[str]) -> dict[str, object]:
         "tick_log": fields.maybe("tick_log", str),
         "weight_unit": fields.maybe("weight_unit", str),
         "rows": ranges,
+        "wall_start_ns": wall_start_ns,
+        "ops": ops,
+        **{key: _readings(fields, key) for key in _READINGS},
     }
+
+
+def _readings(fields: Fields, key: str) -> dict[str, float]:
+    """Amounts by name. One that the recorder could not read is null, and is left out."""
+    if fields.maybe(key, dict) is None:
+        return {}
+    amounts = fields.inner(key).value
+    for name, amount in amounts.items():
+        named = is_text(name) and 0 < len(name) <= MAX_NAME_LENGTH
+        if not named or not (
+            amount is None or (type(amount) in (int, float) and 0 <= amount < 2**62)
+        ):
+            raise fields.wrong(key)
+    return {name: float(amount) for name, amount in amounts.items() if amount is not None}
 
 
 def read_calibration(folder: Folder) -> pd.DataFrame:

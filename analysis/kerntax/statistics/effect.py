@@ -121,7 +121,8 @@ def _obstacle(both: Match, baseline_ns: float) -> Notice | None:
             return Notice(
                 "fixed-duration",
                 f"The runs of {side.series.name} lasted a fixed time, which says nothing about "
-                "speed. Record with --tick or --ops, so that the work done is known.",
+                "speed. Record with --tick, --ops or --ops-pattern, so that the work done is "
+                "known.",
             )
     return None
 
