@@ -9,6 +9,7 @@ from kerntax.figures.curves import Curves, curves_of
 from kerntax.figures.flames import FlameSet, flame_sets
 from kerntax.figures.setting import Command, ModeSetting, commands_of, settings_of
 from kerntax.figures.slow_ticks import SlowTicks, slow_ticks_of
+from kerntax.figures.suite import Suite, suite_of
 from kerntax.figures.waterfall import Waterfall, waterfall_of
 from kerntax.findings import Finding, Findings, Step
 from kerntax.notices import Notice
@@ -44,7 +45,7 @@ class Workload:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """`workloads` are ranked worst first. `modes` has the baseline first.
+    """`workloads` have the clear slowdowns first, and `modes` the baseline. Several make a `suite`.
 
     `lead` is the comparison to tell of first, and `dearest` the step of a ladder that saved most.
     """
@@ -54,6 +55,7 @@ class Report:
     dearest: Step | None
     modes: tuple[str, ...]
     workloads: tuple[Workload, ...]
+    suite: Suite | None
     notices: tuple[Notice, ...]
     settings: tuple[ModeSetting, ...]
     commands: tuple[Command, ...]
@@ -68,20 +70,18 @@ def gather(findings: Findings, *, detailed: bool = True, invocation: Sequence[st
     """`invocation` is kerntax's command line, for what the recordings cannot repeat themselves."""
     study = findings.study
     modes = tuple(dict.fromkeys((findings.baseline, *study.mode_names)))
-    names = dict.fromkeys(
-        (
-            *(one.effect.workload for one in findings.comparisons),
-            *(s.workload for s in study.series),
-        )
-    )
+    effects = sorted((f.effect for f in findings.comparisons), key=lambda e: e.verdict != "slower")
+    names = dict.fromkeys(one.workload for one in (*effects, *study.series))
     workloads = tuple(
         _workload(findings, _part_of(study, name, modes), detailed and rank < DETAILED_WORKLOADS)
         for rank, name in enumerate(names)
     )
+    suite = suite_of(findings) if len(workloads) > 1 else None
     of_ticks = (n for workload in workloads for one in workload.ticks for n in one.found.notices)
     # The analysis of ticks has its own words for what the comparison has already warned of.
     known = {notice.code for notice in findings.notices}
     notices = (*findings.notices, *(notice for notice in of_ticks if notice.code not in known))
+    notices += suite.results.notices if suite else ()
     recorded = sorted(study.recorded, key=lambda mode: modes.index(mode.name))
     steps = findings.ladder.steps if findings.ladder else ()
     savings = [step for step in steps if step.finding.effect.verdict == "faster"]
@@ -91,6 +91,7 @@ def gather(findings: Findings, *, detailed: bool = True, invocation: Sequence[st
         dearest=max(savings, key=lambda step: step.cost_ns, default=None),
         modes=modes,
         workloads=workloads,
+        suite=suite,
         notices=tuple(dict.fromkeys(notices)),
         settings=settings_of(recorded),
         commands=commands_of(findings, invocation),

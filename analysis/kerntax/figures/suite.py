@@ -39,6 +39,15 @@ class Ranking:
     differs: tuple[str, ...]
 
     @property
+    def findings(self) -> list[Finding]:
+        return [row.finding for row in self.rows]
+
+    @property
+    def plotted(self) -> list[Ranked]:
+        """The rows that have both a change and a rate of kernel entries."""
+        return [r for r in self.rows if r.entries_per_s and r.finding.effect.mean_pct is not None]
+
+    @property
     def explained(self) -> bool:
         """Whether causes were looked for, as they cannot be in timing files."""
         return any(row.finding.attribution.causes for row in self.rows)

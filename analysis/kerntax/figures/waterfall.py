@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kerntax.accounting.causes import Cause, Interval
+from kerntax.figures.leading import is_clear
 from kerntax.findings import Finding
 
 CAUSES_SHOWN = 8
@@ -41,19 +42,6 @@ class Waterfall:
     rows: tuple[Row, ...]
     rest: tuple[Cause, ...]
     waits: tuple[Cause, ...]
-
-    @property
-    def leading(self) -> Row | None:
-        """The largest cause, if it and the difference itself stand out of the noise."""
-        first = self.rows[0]
-        settled = self.finding.effect.verdict in ("slower", "faster")
-        same_way = first.delta_ns * (self.finding.effect.mean_pct or 0) > 0
-        return first if settled and same_way and first.clear else None
-
-
-def is_clear(interval: Interval | None) -> bool:
-    """Whether an interval leaves out zero."""
-    return interval is not None and interval[0] * interval[1] > 0
 
 
 def waterfall_of(finding: Finding) -> Waterfall:

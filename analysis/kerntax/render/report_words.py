@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kerntax.accounting.causes import Cause
 from kerntax.figures import Report, Workload
+from kerntax.figures.leading import leading_cause
 from kerntax.figures.setting import Command, ModeSetting
 from kerntax.figures.waterfall import Row, Waterfall
+from kerntax.findings import Finding
 from kerntax.render import sentences as words
 from kerntax.render.text import duration, printable
 from kerntax.statistics import Index, Summary
@@ -48,11 +50,9 @@ def support(report: Report) -> Iterator[str]:
     """The sentences that follow the answer."""
     findings, first = report.findings, report.workloads[0]
     if len(report.workloads) > 1:
-        if findings.comparisons:
-            worst = findings.comparisons[0].effect
+        if report.lead:
             yield "That is the geometric mean of their ratios, which has no interval."
-            change = f"{words.percent(worst.mean_pct)} in {worst.mode}"
-            yield f"The worst is {worst.workload}: {change} ({worst.verdict})."
+            yield _standing_out(report.lead)
         return
     if not report.lead:
         summary = first.summaries[0]
@@ -74,13 +74,25 @@ def support(report: Report) -> Iterator[str]:
         price = f"{duration(step.cost_ns)} per {findings.ladder.unit}"
         yield f"The ladder's dearest step is {step.label}, at {price}."
         return
-    for waterfall in first.waterfalls:
-        if waterfall.finding is report.lead and (row := waterfall.leading):
-            share = "" if row.share is None else f", {words.share(row.share)} of the change"
-            yield (
-                f"The largest cause is {row_name(waterfall, row)}: "
-                f"{duration(row.delta_ns, signed=True)} of CPU time per run{share}."
-            )
+    if cause := leading_cause(report.lead):
+        share = "" if cause.share is None else f", {words.share(cause.share)} of the change"
+        spent = "CPU time" if cause in report.lead.attribution.causes else "waiting"
+        yield (
+            f"The largest cause is {words.cause_name(cause)}: "
+            f"{duration(cause.delta_ns, signed=True)} of {spent} per run{share}."
+        )
+
+
+def _standing_out(lead: Finding) -> str:
+    effect, cause = lead.effect, leading_cause(lead)
+    if effect.mean_pct is None:
+        return "No workload can be compared."
+    change = f"{effect.workload}: {words.percent(effect.mean_pct)} in {effect.mode}"
+    if effect.verdict not in ("slower", "faster"):
+        return f"The worst is {change} ({effect.verdict})."
+    kind = "slowdown" if effect.verdict == "slower" else "saving"
+    led = f", led by {words.cause_name(cause)}" if cause else ""
+    return f"The largest clear {kind} is {change}{led}."
 
 
 def row_name(waterfall: Waterfall, row: Row) -> str:

@@ -8,7 +8,6 @@ from kerntax.figures.suite import Ranked, Ranking, Suite, Timed
 from kerntax.notices import Notice
 from kerntax.render import sentences as words
 from kerntax.render.text import duration
-from kerntax.statistics import Index
 from kerntax.suites.results import Skipped, Title
 
 _VERDICTS = {
@@ -30,15 +29,6 @@ class Column(NamedTuple):
 def title(suite: Title) -> str:
     name = f"Suite {suite.name}{' (quick)' * suite.quick}"
     return f"{name}: {suite.description}" if suite.description else name
-
-
-def index_sentence(entry: Index, baseline: str) -> str:
-    """An index has no interval, so it claims no verdict."""
-    over = f"over {entry.workloads} workload{'s' * (entry.workloads != 1)}"
-    if entry.mean_pct is None:
-        return f"{entry.mode} cannot be compared with {baseline} {over}"
-    change = f"{words.percent(entry.mean_pct)[1:]} {'less' if entry.mean_pct < 0 else 'more'}"
-    return f"{entry.mode} took {change} time than {baseline} {over}"
 
 
 def tally(ranking: Ranking) -> str:
@@ -75,21 +65,27 @@ def _span(interval_pct: Interval | None) -> str:
     return " to ".join(f"{end:+.{digits}f}" for end in interval_pct)
 
 
-def ranking_columns(ranking: Ranking, rows: Sequence[Ranked]) -> list[Column]:
-    """For `rows` of the ranking, without the columns that none of them can fill."""
+def ranking_columns(
+    ranking: Ranking, rows: Sequence[Ranked], *, wide: bool = False
+) -> list[Column]:
+    """For `rows` of the ranking. The first two are always there, and others if a row fills them."""
     effects, explained = [row.finding.effect for row in rows], ranking.explained
-    return _filled(
+    best = [words.percent(effect.min_pct) for effect in effects if wide or not explained]
+    return [
         Column("workload", [effect.workload for effect in effects], is_text=True),
         Column("time", [words.percent(effect.mean_pct) for effect in effects]),
-        Column("95% interval", [_span(effect.mean_pct_ci) for effect in effects]),
-        Column("best case", [words.percent(e.min_pct) for e in effects if not explained]),
-        Column("entries/s", [rate(row.entries_per_s) for row in rows]),
-        Column(
-            "leading cause" if explained else "verdict",
-            [outcome(row, explained=explained) for row in rows],
-            is_text=True,
+        *_filled(
+            Column("95% interval", [_span(effect.mean_pct_ci) for effect in effects]),
+            Column("best case", best),
+            Column("entries/s", [rate(row.entries_per_s) for row in rows]),
+            Column(
+                "leading cause" if explained else "verdict",
+                [outcome(row, explained=explained) for row in rows],
+                is_text=True,
+            ),
+            Column("share", [words.share(row.cause and row.cause.share) for row in rows if wide]),
         ),
-    )
+    ]
 
 
 def index_columns(suite: Suite) -> list[Column]:
@@ -122,7 +118,7 @@ def timed_columns(rows: Sequence[Timed]) -> list[Column]:
 
 
 def _filled(*columns: Column) -> list[Column]:
-    return [columns[0], *(column for column in columns[1:] if set(column.cells) - {"", "-"})]
+    return [column for column in columns if set(column.cells) - {"", "-"}]
 
 
 def notes(suite: Suite) -> Iterator[str]:

@@ -1,4 +1,7 @@
-"""Bars without text, one for each row of the table that they stand in."""
+"""Bars without text, one for each row of the table that they stand in.
+
+A suite has hundreds of these, and matplotlib takes longer over one than this over all.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +12,9 @@ from kerntax.accounting.causes import Interval
 from kerntax.figures.activity import Profiled
 from kerntax.figures.waterfall import Waterfall
 from kerntax.findings import Finding, Ladder
-from kerntax.render.html.canvas import as_markup, colour, drawing
 
-_THICKNESS = 0.56
-_UNSURE_OPACITY = 0.45
+_WIDTH = 1000  # a row is 1 high, and the page stretches both
+_GAP = 0.22  # above and below a bar
 _MOST_OVERHANG = 0.6  # of the bars' extent: a wider interval runs off the edge
 
 
@@ -86,24 +88,24 @@ def _draw(bars: Sequence[_Bar], label: str, *, joined: bool = False, reach: floa
     ]
     low = max(min([low, *(w[1] for w in whiskers)]), low - _MOST_OVERHANG * extent)
     high = min(max([high, *(w[2] for w in whiskers)]), high + _MOST_OVERHANG * extent)
-    with drawing((5, 0.3 * len(bars)), (0, 0, 1, 1)) as axes:
-        axes.set_axis_off()
-        axes.set(xlim=(low - extent / 200, high + extent / 200), ylim=(len(bars) - 0.5, -0.5))
-        axes.axvline(0, color=colour("faint"), linewidth=1)
-        axes.barh(
-            range(len(bars)),
-            [bar.length for bar in bars],
-            _THICKNESS,
-            [bar.start for bar in bars],
-            color=[(colour(bar.variable), 1 if bar.sure else _UNSURE_OPACITY) for bar in bars],
-        )
-        if joined and len(bars) > 1:
-            tops = [row + _THICKNESS / 2 for row in range(len(bars) - 1)]
-            bottoms = [top + 1 - _THICKNESS for top in tops]
-            axes.vlines(ends[:-1], tops, bottoms, colour("faint"), linewidth=1)
-        if whiskers:
-            rows, lefts, rights = zip(*whiskers, strict=True)
-            axes.hlines(rows, lefts, rights, colour("ink"), linewidth=1.2)
-            caps = [[row + reach for row in rows * 2] for reach in (-0.12, 0.12)]
-            axes.vlines(lefts + rights, caps[0], caps[1], colour("ink"), linewidth=1.2)
-        return as_markup(axes, label, stretch=True)
+    low, high = low - extent / 200, high + extent / 200
+
+    def x(value: float) -> float:
+        return round((value - low) / (high - low) * _WIDTH, 1)
+
+    shapes = []
+    guides = f"M{x(0)} 0V{len(bars)}"
+    for row, (bar, end) in enumerate(zip(bars, ends, strict=True)):
+        outline = f"M{x(bar.start)} {row + _GAP:g}H{x(end)}v{1 - 2 * _GAP:g}H{x(bar.start)}z"
+        pale = "" if bar.sure else ' class="pale"'
+        shapes.append(f'<path d="{outline}"{pale} style="fill: var(--{bar.variable})"/>')
+        if joined and row < len(bars) - 1:
+            guides += f"M{x(end)} {row + 1 - _GAP:g}v{2 * _GAP:g}"
+    intervals = "".join(
+        f"M{x(left)} {row}.38v.24m0-.12H{x(right)}m0-.12v.24" for row, left, right in whiskers
+    )
+    return Markup(
+        f'<svg class="bars" viewBox="0 0 {_WIDTH} {len(bars)}" preserveAspectRatio="none" '
+        f'role="img" aria-label="{label}"><path class="guide" d="{guides}"/>{"".join(shapes)}'
+        f'<path class="whisker" d="{intervals}"/></svg>'
+    )

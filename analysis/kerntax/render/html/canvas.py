@@ -25,8 +25,7 @@ from matplotlib.figure import Figure  # noqa: E402
 MODE_COLOURS = 8
 
 _VARIABLES = (
-    *("ink", "faint", "rule", "measured", "calibrated", "estimated", "residual", "rest"),
-    *("total", "slower", "faster", "user", "kernel", "entry"),
+    *("faint", "rule", "rest", "slower", "faster"),
     *(f"mode{number}" for number in range(MODE_COLOURS)),
 )
 _STAND_INS = {name: f"#0102{number:02x}" for number, name in enumerate(_VARIABLES)}
@@ -66,8 +65,8 @@ def drawing(size: tuple[float, float], place: tuple[float, float, float, float])
         yield Figure(figsize=size, frameon=False).add_axes(place, facecolor="none")
 
 
-def as_markup(axes: Axes, label: str, *, stretch: bool = False) -> Markup:
-    """Call this within `drawing`. A chart without text may `stretch` to any shape."""
+def as_markup(axes: Axes, label: str) -> Markup:
+    """Call this within `drawing`."""
     data = io.BytesIO()
     assert isinstance(axes.figure, Figure)
     FigureCanvasSVG(axes.figure).print_svg(data)  # type: ignore[no-untyped-call]
@@ -84,11 +83,10 @@ def as_markup(axes: Axes, label: str, *, stretch: bool = False) -> Markup:
     for parent in list(root.iter()):
         parent[:] = [child for child in parent if child.tag not in ("style", "metadata")]
     root.attrib = {
-        "class": "bars" if stretch else "chart",
+        "class": "chart",
         "viewBox": root.attrib["viewBox"],
         "role": "img",
         "aria-label": label,
-        **({"preserveAspectRatio": "none"} if stretch else {}),
     }
     return Markup(re.sub(r"\s+", " ", ElementTree.tostring(root, encoding="unicode")))
 

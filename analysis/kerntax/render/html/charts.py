@@ -57,7 +57,7 @@ def _times(title: str, note: str, lines: _Lines, over: str, beside: _Lines = ())
     with drawing(_SIZE, _PLACE) as axes:
         _plot(axes, lines)
         _whole_numbers(axes, over)
-        note = _time_axis(axes, [*lines, *beside], note)
+        note = _noted_time_axis(axes, [*lines, *beside], note)
         return Chart(title, note, as_markup(axes, title))
 
 
@@ -86,7 +86,7 @@ def _distribution(lines: _Lines, unit: str) -> Chart:
         marks = {place: text for place, text in marks.items() if place <= reach + 1e-9}
         axes.set_xticks(list(marks), list(marks.values()))
         axes.set_xlabel("percentile")
-        note = _time_axis(axes, lines, f"from the fastest {unit} to the slowest")
+        note = _noted_time_axis(axes, lines, f"from the fastest {unit} to the slowest")
         return Chart(title, note, as_markup(axes, title))
 
 
@@ -106,9 +106,15 @@ def _whole_numbers(axes: Axes, label: str) -> None:
     axes.set_xlabel(label)
 
 
-def _time_axis(axes: Axes, lines: _Lines, note: str) -> str:
-    logarithmic = _scale(axes, np.concatenate([line.y for _, line in lines]), from_zero=True)
+def time_axis(axes: Axes, times_ns: np.ndarray) -> bool:
+    """Make the y axis hold these times. Returns whether it is logarithmic."""
+    logarithmic = _scale(axes, times_ns, from_zero=True)
     axes.yaxis.set_major_formatter(FuncFormatter(_round_time))
+    return logarithmic
+
+
+def _noted_time_axis(axes: Axes, lines: _Lines, note: str) -> str:
+    logarithmic = time_axis(axes, np.concatenate([line.y for _, line in lines]))
     return "; ".join(filter(None, (note, "log scale" * logarithmic)))
 
 

@@ -11,15 +11,17 @@ from markupsafe import Markup
 
 from kerntax.figures import Report, Workload
 from kerntax.figures.flames import FlameSet
-from kerntax.render import report_words, sentences
+from kerntax.render import report_words, sentences, suite_words
 from kerntax.render.flame import render_differential, render_flame
-from kerntax.render.html import bars
+from kerntax.render.html import bars, suite_charts
 from kerntax.render.html.canvas import MODE_COLOURS
 from kerntax.render.html.charts import tick_charts
 from kerntax.render.text import count, duration, printable
 
 FLAME_BYTES = 7_500_000
 """The room for all flame graphs, which keeps a report under the 10 MB that mail servers take."""
+SUITE_FLAME_BYTES = 2_000_000
+"""The same where there are several workloads, whose tables need the room."""
 
 
 class _Flames(NamedTuple):
@@ -38,6 +40,7 @@ def render_report(report: Report) -> str:
         .render(
             report=report,
             colours=colours,
+            anchors={one.name: f"workload-{n}" for n, one in enumerate(report.workloads, start=1)},
             flames=_flames(report),
             tick_charts=lambda workload: list(tick_charts(workload, colours)),
         )
@@ -47,7 +50,7 @@ def render_report(report: Report) -> str:
 def _flames(report: Report) -> dict[Workload, list[_Flames]]:
     """Every workload's first kind is drawn before any workload's second."""
     drawn: dict[Workload, list[_Flames]] = {workload: [] for workload in report.workloads}
-    room = FLAME_BYTES
+    room = SUITE_FLAME_BYTES if report.suite else FLAME_BYTES
     for workload, flames in _by_importance(report):
         pictures: dict[str, Markup | None] = {}
         for profile in flames.profiles:
@@ -86,7 +89,9 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         words=sentences,
         said=report_words,
+        suite_words=suite_words,
         bars=bars,
+        suite_charts=suite_charts,
         version=version("kerntax"),
         style=Markup(folder.joinpath("report.css").read_text("utf-8")),
         script=Markup(folder.joinpath("report.js").read_text("utf-8")),
