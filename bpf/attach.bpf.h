@@ -81,7 +81,6 @@ static __always_inline void adopt(struct task_struct *task, bool running)
 static __always_inline void release_if_moved_out(struct task_struct *task)
 {
 	struct cpu_state *cpu = only_value(&cpus);
-	struct event e = {};
 	struct thread *t;
 	__u32 slot;
 
@@ -93,10 +92,8 @@ static __always_inline void release_if_moved_out(struct task_struct *task)
 		return;
 	cpu->slot = 0;
 	barrier();
-	if (ledger_on) {
-		stamp(&e);
-		close_ledger(t, &e);
-	}
+	if (ledger_on)
+		close_ledger(t);
 	forget((__u64)task, slot);
 }
 

@@ -2,8 +2,8 @@
  * A thread's running totals, and how they are sent.
  *
  * The functions that are not static are verified once for each program, not once for each call.
- * The verifier then wants their pointer arguments checked, and an int returned. Calls may nest
- * eight deep, and the longest chain here uses all eight.
+ * The verifier then wants their pointer arguments checked, and an int returned. Under return
+ * thunks a call costs more than booking an event does, so only the rare paths make one.
  */
 #ifndef KERNTAX_CELLS_BPF_H
 #define KERNTAX_CELLS_BPF_H
@@ -68,6 +68,21 @@ static __always_inline void widen_gap(struct thread *t, struct block_header *hea
 		count_loss(LOSS_SPANS, 1);
 }
 
+/* What an open fault has held back was spent in this block. The last cell is kept for it. */
+static __always_inline void add_open_fault(struct thread *t)
+{
+	__u64 index = t->at.used_cells;
+
+	barrier_var(index);
+	if (!t->at.fault_probes || index >= BLOCK_CELLS)
+		return;
+	t->block.cells[index] = (struct cell){ key_of(t, t->at.fault_state, 0), t->at.fault_ns, 0,
+					       t->at.fault_probes };
+	t->at.used_cells = index + 1;
+	t->at.fault_ns = 0;
+	t->at.fault_probes = 0;
+}
+
 /* Send the cells, and start an empty block where they end. */
 __noinline int send_block(struct thread *t)
 {
@@ -75,6 +90,7 @@ __noinline int send_block(struct thread *t)
 
 	if (!t)
 		return 0;
+	add_open_fault(t);
 	if (t->at.used_cells) {
 		t->block.header.type = RECORD_BLOCK;
 		t->block.header.thread = t->record.thread;
@@ -104,7 +120,7 @@ __noinline int find_cell(struct thread *t, __u64 key)
 			return 0;
 		}
 	}
-	if (t->at.used_cells >= BLOCK_CELLS)
+	if (t->at.used_cells >= BLOCK_CELLS - 1)
 		send_block(t);
 	index = ONCE(t->at.used_cells);
 	barrier_var(index);
@@ -137,21 +153,29 @@ static __always_inline void increase(struct cell *cell, __u64 amount, __u32 coun
 	cell->probes += probes;
 }
 
-__noinline int add_to_cell(struct thread *t, __u64 key, __u64 amount, __u32 count, __u32 probes)
+__noinline int add_to_unhinted_cell(struct thread *t, __u64 key, __u64 amount, __u32 count,
+				    __u32 probes)
 {
 	struct cell *cell;
 
 	if (!t)
 		return 0;
+	find_cell(t, key);
 	cell = hinted_cell(t, key);
-	if (!cell) {
-		find_cell(t, key);
-		cell = hinted_cell(t, key);
-		if (!cell)
-			return 0;
-	}
-	increase(cell, amount, count, probes);
+	if (cell)
+		increase(cell, amount, count, probes);
 	return 0;
+}
+
+static __always_inline void add_to_cell(struct thread *t, __u64 key, __u64 amount, __u32 count,
+					__u32 probes)
+{
+	struct cell *cell = hinted_cell(t, key);
+
+	if (cell)
+		increase(cell, amount, count, probes);
+	else
+		add_to_unhinted_cell(t, key, amount, count, probes);
 }
 
 /* Book the time up to `until_ns` under `key`. */
@@ -159,13 +183,9 @@ static __always_inline void book(struct thread *t, __u64 key, __u64 until_ns, __
 				 __u32 probes)
 {
 	__u64 time_ns = until_ns > t->at.since_ns ? until_ns - t->at.since_ns : 0;
-	struct cell *cell = hinted_cell(t, key);
 
-	/* Under return thunks a call costs more than all of this, so the usual case makes none. */
 	if (t->at.spanning)
 		send_span(t, key, time_ns, count, probes);
-	else if (cell)
-		increase(cell, time_ns, count, probes);
 	else
 		add_to_cell(t, key, time_ns, count, probes);
 	t->at.since_ns += time_ns;

@@ -137,11 +137,12 @@ static __always_inline void open_current_ledger(struct thread *t, struct task_st
 		cpu->slot = slot_of(task);
 }
 
-/* `e` is stamped. */
-static __always_inline void close_ledger(struct thread *t, struct event *e)
+static __always_inline void close_ledger(struct thread *t)
 {
-	e->type = EVENT_END;
-	apply_in_order(t, e);
+	struct event e = { .type = EVENT_END };
+
+	stamp(&e);
+	apply_in_order(t, &e);
 	send_block(t);
 	send_gap(t);
 	t->record.end_ns = t->at.since_ns;
@@ -172,12 +173,9 @@ SEC("raw_tp")
 int drop_thread(__u64 *args)
 {
 	struct thread *t = traced_in(args[1]);
-	struct event e = {};
 
-	if (t && ledger_on) {
-		stamp(&e);
-		close_ledger(t, &e);
-	}
+	if (t && ledger_on)
+		close_ledger(t);
 	forget(args[0], args[1]);
 	return 0;
 }

@@ -66,12 +66,7 @@ static __always_inline int on_syscall_edge(enum event_type type, struct pt_regs 
 	else if (t->at.task_state == t->at.base_state)
 		e.name = syscall_name(regs, regs->orig_rax);
 
-	/* Nothing nests around a syscall's probe. */
-	ONCE(t->at.busy) = true;
-	stamp(&e);
-	if (!apply_plain_syscall(t, &e))
-		apply_in_order(t, &e);
-	release(t);
+	submit(t, &e);
 	return 0;
 }
 

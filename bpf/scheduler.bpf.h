@@ -66,13 +66,13 @@ int on_switch(__u64 *args)
 	stamp(&e);
 	leaving = thread_in(cpu->slot);
 	if (leaving && prev->__state == TASK_DEAD) {
-		close_ledger(leaving, &e);
+		close_ledger(leaving);
 		forget((__u64)prev, cpu->slot);
 	} else if (leaving) {
 		e.type = EVENT_SWITCH_OUT;
 		e.flags = (!preempted && prev->__state ? TO_SLEEP : 0) |
 			  (next_slot ? 0 : TO_UNTRACED);
-		e.value = task_actor(cpu, next);
+		e.value = e.flags & TO_SLEEP ? ACTOR_NONE : task_actor(cpu, next);
 		submit_stamped(leaving, &e);
 	}
 	switch_in(cpu, next_slot, &e, prev);

@@ -46,70 +46,42 @@ static __always_inline void name_fault(struct thread *t, enum fault_name name)
 	t->at.fault_state = STATE(KIND_FAULT, KEY_FLAGS(t->at.fault_state), name);
 }
 
-static __always_inline void release_fault_time(struct thread *t)
-{
-	if (!t->at.fault_probes)
-		return;
-	add_to_cell(t, key_of(t, t->at.fault_state, 0), t->at.fault_ns, 0, t->at.fault_probes);
-	t->at.fault_ns = 0;
-	t->at.fault_probes = 0;
-}
-
 /* Book the time up to `now_ns` to whatever the thread is running. */
-__noinline int run_until(struct thread *t, __u64 now_ns)
+static __always_inline void run_until(struct thread *t, __u64 now_ns)
 {
-	__u32 state;
+	__u32 state = running_state(t);
 
-	if (!t)
-		return 0;
-	state = running_state(t);
 	if (KEY_KIND(state) != KIND_FAULT || t->at.spanning) {
 		book(t, key_of(t, state, KEY_KIND(state) == KIND_SWITCH ? own_state(t) : 0), now_ns,
 		     0, 1);
-		return 0;
+		return;
 	}
 	if (now_ns > t->at.since_ns) {
 		t->at.fault_ns += now_ns - t->at.since_ns;
 		t->at.since_ns = now_ns;
 	}
 	t->at.fault_probes++;
-	return 0;
 }
 
-__noinline int end_fault(struct thread *t, __u32 name, __u64 now_ns)
+static __always_inline void end_fault(struct thread *t, enum fault_name name, __u64 now_ns)
 {
-	if (!t)
-		return 0;
-	name_fault(t, name & 3);
-	release_fault_time(t);
+	name_fault(t, name);
 	book(t, key_of(t, t->at.fault_state, 0), now_ns, 1, 1);
+	/* Second, because the cell now exists: making one may end the block that this belongs to.
+	 */
+	if (t->at.fault_probes)
+		add_to_unhinted_cell(t, key_of(t, t->at.fault_state, 0), t->at.fault_ns, 0,
+				     t->at.fault_probes);
+	t->at.fault_ns = 0;
+	t->at.fault_probes = 0;
 	t->at.in_fault = false;
-	return 0;
 }
 
-/* For events that nothing nests around: a fault that is still open has failed. */
-static __always_inline void run_to_top_level(struct thread *t, __u64 now_ns)
+static __always_inline void book_irq(struct thread *t, const struct event *e)
 {
-	t->at.softirq_state = 0;
-	t->at.in_scheduler = false;
-	t->at.state_assumed = false;
-	if (t->at.in_fault)
-		end_fault(t, FAULT_OTHER, now_ns);
-	else
-		run_until(t, now_ns);
-}
+	bool crossed = (e->flags & FLAG_FROM_USER) && KEY_KIND(running_state(t)) == KIND_USER;
+	__u64 key = key_of(t, STATE(KIND_IRQ, crossed ? FLAG_FROM_USER : 0, 0), e->value);
 
-static __always_inline void on_irq(struct thread *t, const struct event *e)
-{
-	bool crossed;
-	__u64 key;
-
-	/* It had passed sys_exit already when we attached. */
-	if (t->at.state_assumed && e->flags & FLAG_FROM_USER)
-		t->at.task_state = t->at.base_state;
-	crossed = (e->flags & FLAG_FROM_USER) && KEY_KIND(running_state(t)) == KIND_USER;
-	key = key_of(t, STATE(KIND_IRQ, crossed ? FLAG_FROM_USER : 0, 0), e->value);
-	run_until(t, e->time_ns - e->length_ns);
 	if (e->name) {
 		count_one(t, key);
 		key = key_of(t, STATE(KIND_TLB, 0, TLB_SHOOTDOWN), 0);
@@ -117,9 +89,8 @@ static __always_inline void on_irq(struct thread *t, const struct event *e)
 	book(t, key, e->time_ns, 1, 1 + e->name);
 }
 
-static __always_inline void on_switch_out(struct thread *t, const struct event *e)
+static __always_inline void leave_cpu(struct thread *t, const struct event *e)
 {
-	run_until(t, e->time_ns);
 	if (e->flags & TO_UNTRACED)
 		count_one(t, key_of(t, STATE(KIND_SWITCH, 0, SWITCH_OUT), 0));
 	t->at.off_cpu = true;
@@ -140,12 +111,10 @@ static __always_inline __u32 blocked_name(struct thread *t)
 }
 
 /* Book the time off the CPU. `previous` ran there last. */
-__noinline int wait_until(struct thread *t, __u64 now_ns, __u32 previous)
+static __always_inline void wait_until(struct thread *t, __u64 now_ns, __u32 previous)
 {
 	__u32 name = RUNQUEUE_WOKEN;
 
-	if (!t)
-		return 0;
 	if (t->at.asleep) {
 		__u64 woken_ns = t->at.woken_ns;
 		bool woken = woken_ns && woken_ns < now_ns;
@@ -163,7 +132,6 @@ __noinline int wait_until(struct thread *t, __u64 now_ns, __u32 previous)
 		book(t, key_of(t, STATE(KIND_RUNQUEUE, 0, name), previous), now_ns, 1, 0);
 	t->at.woken_ns = 0;
 	t->at.off_cpu = false;
-	return 0;
 }
 
 static __always_inline __u64 switch_key(struct thread *t, enum switch_name name)
@@ -176,67 +144,69 @@ static __always_inline bool is_switch_flush(const struct event *e)
 	return e->type == EVENT_FLUSH && e->name == TLB_REASON_SWITCH;
 }
 
-/* Book the time that `e` ends, and move to the state that it begins. */
-static __always_inline void advance(struct thread *t, const struct event *e)
+/* Whether nothing can nest around `e`, so that a fault that is still open has failed. */
+static __always_inline bool is_top_level(struct thread *t, const struct event *e)
 {
+	return e->type == EVENT_SYSCALL_BEGIN || e->type == EVENT_SYSCALL_END ||
+	       e->type == EVENT_FAULT_BEGIN || (e->type == EVENT_END && !t->at.in_scheduler);
+}
+
+/* Book the time that `e` ends. */
+static __always_inline void end_state(struct thread *t, const struct event *e)
+{
+	bool top_level = is_top_level(t, e);
+
+	if (top_level) {
+		t->at.softirq_state = 0;
+		t->at.in_scheduler = false;
+		t->at.state_assumed = false;
+	}
+	/* It had passed sys_exit already when we attached. */
+	if (e->type == EVENT_IRQ && t->at.state_assumed && e->flags & FLAG_FROM_USER)
+		t->at.task_state = t->at.base_state;
+	if (e->type == EVENT_SWITCH_IN)
+		t->at.cpu = e->name;
+
+	if (e->type == EVENT_SWITCH_IN || (e->type == EVENT_END && t->at.off_cpu))
+		wait_until(t, e->time_ns, e->value);
+	else if (t->at.in_fault && (top_level || e->type == EVENT_FAULT_END))
+		end_fault(t, top_level ? FAULT_OTHER : e->name & 3, e->time_ns);
+	else if (e->type == EVENT_FLUSH && t->at.switched_in)
+		book(t, switch_key(t, SWITCH_MM), e->time_ns, 1, 1);
+	else if (!(e->flags & IN_IRQ) || t->at.spanning)
+		run_until(t, e->time_ns - e->length_ns);
+}
+
+/* Move to the state that `e` begins. */
+static __always_inline void begin_state(struct thread *t, const struct event *e)
+{
+	t->at.switched_in = e->type == EVENT_SWITCH_IN;
 	switch (e->type) {
 	case EVENT_SYSCALL_BEGIN:
-		run_to_top_level(t, e->time_ns);
 		t->at.task_state = STATE(KIND_SYSCALL, 0, e->name);
 		break;
 	case EVENT_SYSCALL_END:
-		run_to_top_level(t, e->time_ns);
 		t->at.task_state = t->at.base_state;
 		break;
 	case EVENT_FAULT_BEGIN:
-		run_to_top_level(t, e->time_ns);
 		t->at.fault_state = STATE(KIND_FAULT, e->flags & STATE_FLAGS, FAULT_MINOR);
 		t->at.in_fault = true;
 		break;
-	case EVENT_FAULT_END:
-		if (t->at.in_fault)
-			end_fault(t, e->name, e->time_ns);
-		else
-			run_until(t, e->time_ns);
-		break;
 	case EVENT_SOFTIRQ_BEGIN:
-		run_until(t, e->time_ns);
 		t->at.softirq_state = STATE(KIND_SOFTIRQ, 0, e->name);
 		break;
 	case EVENT_SOFTIRQ_END:
-		run_until(t, e->time_ns);
 		t->at.softirq_state = 0;
 		break;
 	case EVENT_IRQ:
-		on_irq(t, e);
-		break;
-	case EVENT_FLUSH:
-		if (t->at.switched_in)
-			book(t, switch_key(t, SWITCH_MM), e->time_ns, 1, 1);
-		else if (!(e->flags & IN_IRQ) || t->at.spanning)
-			run_until(t, e->time_ns);
-		t->at.switched_in = false;
+		book_irq(t, e);
 		break;
 	case EVENT_SWITCH_OUT:
-		on_switch_out(t, e);
-		break;
-	case EVENT_SWITCH_IN:
-		t->at.cpu = e->name;
-		wait_until(t, e->time_ns, e->value);
-		t->at.switched_in = true;
+		leave_cpu(t, e);
 		break;
 	case EVENT_SCHEDULE_BEGIN:
 	case EVENT_SCHEDULE_END:
-		run_until(t, e->time_ns);
 		t->at.in_scheduler = e->type == EVENT_SCHEDULE_BEGIN;
-		break;
-	case EVENT_END:
-		if (t->at.off_cpu)
-			wait_until(t, e->time_ns, ACTOR_NONE);
-		else if (t->at.in_scheduler)
-			run_until(t, e->time_ns);
-		else
-			run_to_top_level(t, e->time_ns);
 		break;
 	}
 }
@@ -257,39 +227,47 @@ static __always_inline __u32 counted_state(struct thread *t, const struct event 
 	return 0;
 }
 
-__noinline int apply(struct thread *t, const struct event *e)
+static __always_inline bool ends_block(struct thread *t, const struct event *e)
 {
-	__u32 counted;
+	return e->boundary != t->at.boundary || e->time_ns >= t->at.slice_end_ns;
+}
 
-	if (!t || !e)
-		return 0;
+/* Inlined into a hook, which knows the type of its event, little of this is left. */
+static __always_inline void step(struct thread *t, const struct event *e, bool new_block)
+{
+	__u32 counted = counted_state(t, e);
+
 	if (t->at.switched_in && !is_switch_flush(e)) {
 		count_one(t, switch_key(t, SWITCH_THREAD));
 		t->at.switched_in = false;
 	}
-	counted = counted_state(t, e);
 
 	/*
 	 * Any number of ticks may have passed since the last event. That time goes out in spans of
 	 * one state each, which the analysis can divide between the ticks without error.
 	 */
-	if (e->boundary != t->at.boundary || e->time_ns >= t->at.slice_end_ns) {
-		release_fault_time(t);
+	if (new_block)
 		send_block(t);
-		t->at.spanning = true;
-	}
-	advance(t, e);
-	if (t->at.spanning) {
+	t->at.spanning = new_block;
+	end_state(t, e);
+	begin_state(t, e);
+	if (new_block) {
 		t->at.spanning = false;
 		t->at.boundary = e->boundary;
 		t->at.slice_end_ns = t->at.since_ns + resolution_ns;
 		t->block.header.start_ns = t->at.since_ns;
 	}
 
-	if (KEY_KIND(counted) == KIND_TLB)
+	if (e->type == EVENT_FLUSH)
 		add_to_cell(t, key_of(t, counted, running_state(t)), e->value, 1, 0);
 	else if (counted)
 		add_to_cell(t, key_of(t, counted, 0), 0, 1, 0);
+}
+
+__noinline int apply(struct thread *t, const struct event *e)
+{
+	if (t && e)
+		step(t, e, ends_block(t, e));
 	return 0;
 }
 

@@ -61,22 +61,36 @@ static __always_inline void release(struct thread *t)
 	ONCE(t->at.busy) = false;
 }
 
-static __always_inline void apply_in_order(struct thread *t, const struct event *e)
+__noinline int apply_in_order(struct thread *t, const struct event *e)
 {
+	if (!t)
+		return 0;
 	for (int i = 0; i < 2 * DEFERRED_EVENTS && has_deferred(t); i++)
 		apply_oldest_deferred(t);
-	apply(t, e);
+	return apply(t, e);
+}
+
+/* Calls get a copy of the event, so that the compiler keeps what it knows about the original. */
+static __always_inline void deliver(struct thread *t, const struct event *e, bool claimed)
+{
+	if (claimed && !has_deferred(t) && !ends_block(t, e)) {
+		step(t, e, false);
+	} else {
+		struct event copy = *e;
+
+		if (claimed)
+			apply_in_order(t, &copy);
+		else
+			defer(t, &copy);
+	}
+	if (claimed)
+		release(t);
 }
 
 /* For events that were stamped with interrupts masked, so that none can have come in between. */
 static __always_inline void submit_stamped(struct thread *t, const struct event *e)
 {
-	if (!claim(t)) {
-		defer(t, e);
-		return;
-	}
-	apply_in_order(t, e);
-	release(t);
+	deliver(t, e, claim(t));
 }
 
 static __always_inline void submit(struct thread *t, struct event *e)
@@ -84,44 +98,7 @@ static __always_inline void submit(struct thread *t, struct event *e)
 	bool claimed = claim(t);
 
 	stamp(e);
-	if (!claimed) {
-		defer(t, e);
-		return;
-	}
-	apply_in_order(t, e);
-	release(t);
-}
-
-/*
- * The common syscall edge, without a function call: under return thunks each costs as much as all
- * of this. False if `e` needs the whole state machine.
- */
-static __always_inline bool apply_plain_syscall(struct thread *t, const struct event *e)
-{
-	struct cell *ending, *beginning;
-	__u32 next = t->at.base_state;
-
-	if (has_deferred(t) || t->at.switched_in || t->at.in_fault || t->at.softirq_state ||
-	    t->at.in_scheduler || e->boundary != t->at.boundary ||
-	    e->time_ns >= t->at.slice_end_ns || e->time_ns < t->at.since_ns)
-		return false;
-	ending = hinted_cell(t, key_of(t, t->at.task_state, 0));
-	if (!ending)
-		return false;
-	if (e->type == EVENT_SYSCALL_BEGIN) {
-		next = STATE(KIND_SYSCALL, 0, e->name);
-		beginning = hinted_cell(t, key_of(t, next, 0));
-		if (!beginning)
-			return false;
-		beginning->count++;
-	} else if (t->at.task_state == next) {
-		return false;
-	}
-	ending->amount += e->time_ns - t->at.since_ns;
-	ending->probes++;
-	t->at.since_ns = e->time_ns;
-	t->at.task_state = next;
-	return true;
+	deliver(t, e, claimed);
 }
 
 #endif

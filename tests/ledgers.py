@@ -26,4 +26,7 @@ def assert_states_add_up(recording):
     booked_ns = recording.ledger().groupby("thread")["time_ns"].sum()
     assert sorted(booked_ns.index) == sorted(lifetime_ns.index)
     assert ((booked_ns - lifetime_ns).abs() <= 0.01 * lifetime_ns).all()
+    blocks = recording.ledger().groupby(["thread", "start_ns", "end_ns"], as_index=False)
+    blocks = blocks["time_ns"].sum()
+    assert blocks[blocks["time_ns"] > blocks["end_ns"] - blocks["start_ns"]].empty
     assert recording.runs["lost"].sum() == 0, recording.runs["losses"].tolist()

@@ -195,6 +195,10 @@ def test_rows_grow_with_time_and_not_with_events(record):
     assert len(recording.ledger()) < 100 + 30 * recording.runs["time_ns"][0] / 100e6
 
 
+def test_a_fault_during_which_a_block_fills_up_keeps_its_time_in_that_block(record):
+    assert_states_add_up(record(EVENTS, "many_states", 100))
+
+
 def test_resolution_zero_keeps_every_span_in_order(record):
     recording = record(EVENTS, "signals", 1009, options=["--resolution", 0])
     spans = recording.ledger().query("time_ns > 0").sort_values("start_ns")

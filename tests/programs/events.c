@@ -242,6 +242,23 @@ static void many_processes(long count)
 	}
 }
 
+/* Processes with 0 to `count` different syscalls, and then a fault with a TLB flush inside it. */
+static void many_states(long count)
+{
+	volatile char *shared = fresh_pages(1);
+
+	*shared = 1;
+	do {
+		if (!must(fork())) {
+			for (long unused = 600; unused < 600 + count; unused++)
+				syscall(unused);
+			*shared = 2;
+			_exit(0);
+		}
+		must(wait(NULL));
+	} while (count--);
+}
+
 static const struct action actions[] = {
 	{ "syscalls", null_syscalls },
 	{ "faults", touch_fresh_pages },
@@ -260,6 +277,7 @@ static const struct action actions[] = {
 	{ "shootdowns", shootdowns },
 	{ "many_threads", many_threads },
 	{ "many_processes", many_processes },
+	{ "many_states", many_states },
 	{},
 };
 
