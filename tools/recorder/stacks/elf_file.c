@@ -6,17 +6,30 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "demangling.h"
 #include "files.h"
 #include "messages.h"
 
 #define MAX_SEGMENTS 16
 #define MAX_SYMBOLS 4000000
+/* libelf reads what a header says, and a sparse file can say that it has terabytes. */
+#define MAX_PROGRAM_HEADERS 256
+#define MAX_NOTE_BYTES (64 << 10)
+#define MAX_SECTION_BYTES (512 << 20)
 
 struct segment {
 	uint64_t offset;
 	uint64_t address;
 	uint64_t size;
+};
+
+/* Ends with a NUL, unless it is empty. */
+struct strings {
+	char *bytes;
+	size_t size;
 };
 
 struct elf_file {
@@ -25,21 +38,40 @@ struct elf_file {
 	size_t segment_count;
 };
 
+/* No linked program needs the form of header that counts its sections or segments in 32 bits. */
+static bool has_plain_header(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+	struct stat status;
+
+	if (fstat(fd, &status) || status.st_size < (off_t)sizeof(header) ||
+	    pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
+	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG))
+		return false;
+	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
+		return header.narrow.e_phnum != PN_XNUM &&
+		       (header.narrow.e_shnum || !header.narrow.e_shoff);
+	return header.wide.e_phnum != PN_XNUM && (header.wide.e_shnum || !header.wide.e_shoff);
+}
+
 /* Read, not mapped: a file that shrinks under a mapping would kill us. */
 static Elf *open_elf(int fd)
 {
 	elf_version(EV_CURRENT);
-	return fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	return has_plain_header(fd) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
 }
 
 static bool find_build_id(Elf *elf, struct build_id *id)
 {
 	GElf_Phdr header;
 
-	for (int i = 0; elf && gelf_getphdr(elf, i, &header); i++) {
+	for (int i = 0; elf && i < MAX_PROGRAM_HEADERS && gelf_getphdr(elf, i, &header); i++) {
 		Elf_Type type = header.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR;
 		Elf_Data *notes =
-			header.p_type != PT_NOTE ?
+			header.p_type != PT_NOTE || header.p_filesz > MAX_NOTE_BYTES ?
 				NULL :
 				elf_getdata_rawchunk(elf, header.p_offset, header.p_filesz, type);
 		size_t at = 0, name, value;
@@ -69,15 +101,43 @@ bool has_build_id(int fd, const struct build_id *wanted)
 	return same;
 }
 
+/* NULL unless it has bytes, and not too many. A compressed section stays compressed. */
+static Elf_Data *data_of(Elf_Scn *section)
+{
+	Elf_Data *data = NULL;
+	GElf_Shdr header;
+
+	if (gelf_getshdr(section, &header) && header.sh_size <= MAX_SECTION_BYTES)
+		data = elf_getdata(section, NULL);
+	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+/* In place of elf_strptr(), which would decompress, and search for the NUL at each call. */
+static struct strings strings_in(Elf *elf, size_t index)
+{
+	Elf_Data *data = data_of(elf_getscn(elf, index));
+	char *last = data ? memrchr(data->d_buf, '\0', data->d_size) : NULL;
+
+	return (struct strings){ last ? data->d_buf : NULL,
+				 last ? last + 1 - (char *)data->d_buf : 0 };
+}
+
+static char *string_at(struct strings strings, size_t offset)
+{
+	return offset < strings.size ? strings.bytes + offset : "";
+}
+
 static Elf_Scn *section_named(Elf *elf, const char *wanted, GElf_Shdr *header)
 {
-	size_t names;
+	struct strings names;
+	size_t index;
 
-	if (elf_getshdrstrndx(elf, &names))
+	if (elf_getshdrstrndx(elf, &index))
 		return NULL;
+	names = strings_in(elf, index);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		if (gelf_getshdr(section, header) &&
-		    !strcmp(elf_strptr(elf, names, header->sh_name) ?: "", wanted))
+		    !strcmp(string_at(names, header->sh_name), wanted))
 			return section;
 	return NULL;
 }
@@ -85,7 +145,11 @@ static Elf_Scn *section_named(Elf *elf, const char *wanted, GElf_Shdr *header)
 /* Among aliases: one with a size, then one without underscores, then a global one. */
 static int rank_of(const GElf_Sym *symbol, const char *name)
 {
-	return 16 * !!symbol->st_size + 2 * (3 - (int)strnlen(name, strspn(name, "_") & 3)) +
+	int underscores = 0;
+
+	while (underscores < 3 && name[underscores] == '_')
+		underscores++;
+	return 16 * !!symbol->st_size + 2 * (3 - underscores) +
 	       (GELF_ST_BIND(symbol->st_info) != STB_LOCAL);
 }
 
@@ -93,14 +157,15 @@ static int rank_of(const GElf_Sym *symbol, const char *name)
 static bool add_table(struct elf_file *file, Elf *elf, const char *section_name)
 {
 	GElf_Shdr header, home;
-	Elf_Data *table = elf_getdata(section_named(elf, section_name, &header), NULL);
+	Elf_Data *table = data_of(section_named(elf, section_name, &header));
+	struct strings names = strings_in(elf, table ? header.sh_link : SHN_UNDEF);
 	GElf_Sym symbol;
 
 	for (int i = 0; table && i < MAX_SYMBOLS && gelf_getsym(table, i, &symbol); i++) {
-		char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+		char *name = string_at(names, symbol.st_name);
 		int type = GELF_ST_TYPE(symbol.st_info);
 
-		if (!name || !*name || symbol.st_shndx == SHN_UNDEF ||
+		if (!*name || symbol.st_shndx == SHN_UNDEF ||
 		    !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &home) ||
 		    !(home.sh_flags & SHF_EXECINSTR))
 			continue;
@@ -160,8 +225,8 @@ static void add_separate_symbols(struct elf_file *file, Elf *elf, const char *pa
 	if (add_debug_file(file, text_of("/usr/lib/debug/.build-id/%.2s/%s.debug", hex, hex + 2),
 			   &id))
 		return;
-	link = elf_getdata(section_named(elf, ".gnu_debuglink", &header), NULL);
-	if (link && link->d_buf && slash)
+	link = data_of(section_named(elf, ".gnu_debuglink", &header));
+	if (link && slash && !memchr(link->d_buf, '/', strnlen(link->d_buf, link->d_size)))
 		add_debug_file(file,
 			       text_of("%.*s/%.*s", (int)(slash - path), path,
 				       (int)(link->d_size & 0xfff), (char *)link->d_buf),

@@ -11,6 +11,8 @@
 #include "messages.h"
 
 #define MAX_ROOTS 64
+/* Further files are read at once, or a workload could use up our descriptors. */
+#define MAX_OPEN_FILES 512
 
 struct mapped_file {
 	UT_hash_handle hh;
@@ -21,6 +23,7 @@ struct mapped_file {
 };
 
 static struct mapped_file *files;
+static size_t open_count;
 static struct mapped_file vdso = { .path = "[vdso]", .fd = -1 };
 static struct mapped_file vdso_32 = { .path = "[vdso32]", .fd = -1 };
 
@@ -80,6 +83,13 @@ static int find_file(pid_t pid, uint64_t start, uint64_t end, const struct mappe
 	return fd >= 0 ? fd : open_if_same(AT_FDCWD, file->path, &file->identity);
 }
 
+static void close_file(struct mapped_file *file)
+{
+	open_count -= file->fd >= 0;
+	close_at_exit_of_scope(&file->fd);
+	file->fd = -1;
+}
+
 struct mapped_file *mapped_file_open(pid_t pid, uint64_t start, uint64_t end, const char *path,
 				     const struct file_identity *identity)
 {
@@ -100,8 +110,11 @@ struct mapped_file *mapped_file_open(pid_t pid, uint64_t start, uint64_t end, co
 		file->fd = -1;
 		HASH_ADD(hh, files, identity, sizeof(*identity), file);
 	}
-	if (file->fd < 0 && !file->functions)
+	if (file->fd < 0 && !file->functions) {
 		file->fd = find_file(pid, start, end, file);
+		if (file->fd >= 0 && ++open_count > MAX_OPEN_FILES)
+			mapped_file_functions(file);
+	}
 	return file;
 }
 
@@ -114,17 +127,17 @@ struct elf_file *mapped_file_functions(struct mapped_file *file)
 {
 	if (!file->functions && file == &vdso)
 		file->functions = elf_file_of_vdso();
-	if (!file->functions && file->fd >= 0)
+	if (!file->functions && file->fd >= 0) {
 		file->functions = elf_file_read(file->fd, file->path);
+		close_file(file);
+	}
 	return file->functions;
 }
 
 void mapped_files_release(void)
 {
-	for (struct mapped_file *file = files; file; file = file->hh.next) {
-		close_at_exit_of_scope(&file->fd);
-		file->fd = -1;
-	}
+	for (struct mapped_file *file = files; file; file = file->hh.next)
+		close_file(file);
 	while (root_count)
 		close(roots[--root_count].fd);
 }

@@ -14,6 +14,8 @@
 
 #define MAX_DEPTH 512
 #define MAX_BROKEN_BYTES 4096
+/* A name with line breaks can pass for a sample. No true one stands for this much. */
+#define MAX_WEIGHT (1LL << 40)
 #define LOSS " PERF_RECORD_LOST lost "
 
 struct sample {
@@ -42,7 +44,8 @@ static bool read_heading(const char *text, struct sample *sample)
 	int length = 0;
 
 	if (tid == time || sscanf(time, "%10lld.%9lld:%n", &seconds, &nanoseconds, &length) != 2 ||
-	    length < (int)strlen("0.123456789:") || seconds < 0 || seconds > INT32_MAX)
+	    length < (int)strlen("0.123456789:") || seconds < 0 || seconds > INT32_MAX ||
+	    nanoseconds < 0)
 		return false;
 	sample->row.weight = atoll(period);
 	sample->row.time_ns = seconds * SECOND + nanoseconds;
@@ -90,7 +93,7 @@ static void read_frame(char *line, struct sample *sample)
 static void finish(struct sample *sample, enum role role)
 {
 	sample->row.role = role;
-	if (sample->row.weight > 0)
+	if (sample->row.weight > 0 && sample->row.weight < MAX_WEIGHT)
 		store_sample(sample->row, sample->process, sample->frames, sample->depth);
 	sample->row = (struct sample_row){};
 	sample->depth = 0;
@@ -135,5 +138,5 @@ uint64_t perf_script_store(FILE *script, enum role role)
 			free(text);
 	}
 	finish(sample, role);
-	return lost;
+	return lost < UINT32_MAX ? lost : UINT32_MAX;
 }

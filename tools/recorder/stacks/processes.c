@@ -1,6 +1,5 @@
 #include "processes.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,11 +7,10 @@
 #include <uthash.h>
 
 #include "files.h"
+#include "jit_map.h"
 #include "mapped_files.h"
 #include "messages.h"
 #include "recording/store.h"
-
-#define MAX_JIT_MAP_BYTES (256 << 20)
 
 struct mapping {
 	uint64_t start;
@@ -27,9 +25,7 @@ struct process {
 	int threads;
 	struct mapping *mappings; /* a later one hides an earlier one */
 	size_t mapping_count;
-	struct symbols jit_symbols;
-	int jit_fd;
-	off_t jit_bytes_read;
+	struct jit_map jit_map;
 };
 
 struct task_event {
@@ -69,10 +65,7 @@ static void forget_code(struct process *process)
 	free(process->mappings);
 	process->mappings = NULL;
 	process->mapping_count = 0;
-	symbols_clear(&process->jit_symbols);
-	close_at_exit_of_scope(&process->jit_fd);
-	process->jit_fd = -1;
-	process->jit_bytes_read = 0;
+	jit_map_close(&process->jit_map);
 }
 
 static void remove_process(struct process *process)
@@ -100,7 +93,6 @@ void processes_follow(pid_t pid)
 
 	process->pid = pid;
 	process->threads = 1;
-	process->jit_fd = -1;
 	HASH_ADD_INT(processes, pid, process);
 }
 
@@ -203,41 +195,6 @@ void processes_apply(const struct perf_event_header *header)
 	}
 }
 
-/* A JIT names its map after the pid that it sees, in the /tmp that it sees. */
-static int open_jit_map(pid_t pid)
-{
-	auto_free char *status_path = text_of("/proc/%d/status", pid);
-	auto_free char *status = read_text(status_path);
-	char *pids = status ? strstr(status, "\nNSpid:") : NULL;
-	auto_free char *path = NULL;
-
-	if (pids) {
-		*strchrnul(pids + 1, '\n') = '\0';
-		path = text_of("/proc/%d/root/tmp/perf-%d.map", pid,
-			       atoi(strrchr(pids, '\t') ?: ""));
-	} else {
-		path = text_of("/tmp/perf-%d.map", pid);
-	}
-	return open_regular(AT_FDCWD, path, O_NOFOLLOW);
-}
-
-static struct symbol *jit_symbol(struct process *process, uint64_t address)
-{
-	struct symbol *symbol = symbols_find(&process->jit_symbols, address);
-	auto_free char *added = NULL;
-
-	if (symbol)
-		return symbol;
-	if (process->jit_fd < 0)
-		process->jit_fd = open_jit_map(process->pid);
-	if (process->jit_fd < 0 || lseek(process->jit_fd, process->jit_bytes_read, SEEK_SET) < 0)
-		return NULL;
-	added = read_rest(process->jit_fd, MAX_JIT_MAP_BYTES - process->jit_bytes_read, NULL);
-	if (added)
-		process->jit_bytes_read += symbols_add_jit_map(&process->jit_symbols, added);
-	return symbols_find(&process->jit_symbols, address);
-}
-
 bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
 {
 	struct process *process = find(pid) ?: reads_running && pid ? read_running(pid) : NULL;
@@ -251,7 +208,7 @@ bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
 		if (address < mapping->start || address >= mapping->end)
 			continue;
 		if (!mapping->file)
-			symbol = jit_symbol(process, address);
+			symbol = jit_map_find(&process->jit_map, pid, address);
 		else if (mapped_file_functions(mapping->file))
 			symbol = elf_file_function_at(mapped_file_functions(mapping->file), offset,
 						      &within);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <uthash.h>
 
+#include "demangling.h"
 #include "messages.h"
 #include "recording/store.h"
 #include "rows.h"

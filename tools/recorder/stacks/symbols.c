@@ -1,19 +1,36 @@
 #include "symbols.h"
 
 #include <ctype.h>
-#include <libiberty/demangle.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "demangling.h"
 #include "messages.h"
+#include "recording/manifest.h"
 
-#define MAX_NAME_BYTES 4096
-/* The demangler recurses, and its stack use grows with the name. */
-#define MAX_MANGLED_BYTES 1024
+/* Over all tables. A small file can give each of a million symbols the same long name. */
+#define MAX_HELD_BYTES (512 << 20)
+
+static size_t held_bytes;
+
+/* With the list's spare room and the allocator's own. */
+static size_t bytes_of(const char *name)
+{
+	return 2 * sizeof(struct symbol) + 16 + strnlen(name, MAX_NAME_BYTES);
+}
 
 void symbols_add(struct symbols *symbols, struct symbol symbol)
 {
+	if (held_bytes > MAX_HELD_BYTES) {
+		manifest_warn(
+			"too-many-symbols",
+			"the workload's symbols take over %d MB, so some frames have no name: "
+			"strip the programs that are of no interest",
+			MAX_HELD_BYTES >> 20);
+		return;
+	}
+	held_bytes += bytes_of(symbol.name);
 	if (symbols->count == symbols->capacity) {
 		symbols->capacity = 2 * symbols->capacity + 64;
 		symbols->list =
@@ -21,7 +38,6 @@ void symbols_add(struct symbols *symbols, struct symbol symbol)
 	}
 	symbol.name = allocated(strndup(symbol.name, MAX_NAME_BYTES));
 	symbols->list[symbols->count++] = symbol;
-	symbols->sorted = false;
 }
 
 static int by_start_then_rank(const void *first, const void *second)
@@ -33,14 +49,35 @@ static int by_start_then_rank(const void *first, const void *second)
 	return a->rank != b->rank ? a->rank - b->rank : strcmp(b->name, a->name);
 }
 
+/* A JIT adds a few at a time to a long list, so only those are sorted, and merged from the end. */
+static void sort_additions(struct symbols *symbols)
+{
+	size_t old = symbols->sorted_count, fresh = symbols->count - old;
+	struct symbol *list = symbols->list;
+	auto_free struct symbol *added = NULL;
+
+	symbols->sorted_count = symbols->count;
+	qsort(list + old, fresh, sizeof(*list), by_start_then_rank);
+	if (!old)
+		return;
+	added = memcpy(allocated(calloc(fresh, sizeof(*list))), list + old, fresh * sizeof(*list));
+	while (fresh) {
+		struct symbol *last = &list[old + fresh - 1];
+
+		if (old && by_start_then_rank(&list[old - 1], &added[fresh - 1]) > 0)
+			*last = list[--old];
+		else
+			*last = added[--fresh];
+	}
+}
+
 struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 {
 	size_t low = 0, high = symbols->count;
 	struct symbol *found;
 
-	if (!symbols->sorted && symbols->count)
-		qsort(symbols->list, symbols->count, sizeof(*found), by_start_then_rank);
-	symbols->sorted = true;
+	if (symbols->sorted_count < symbols->count)
+		sort_additions(symbols);
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
@@ -55,22 +92,12 @@ struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 
 void symbols_clear(struct symbols *symbols)
 {
-	for (size_t i = 0; i < symbols->count; i++)
+	for (size_t i = 0; i < symbols->count; i++) {
+		held_bytes -= bytes_of(symbols->list[i].name);
 		free(symbols->list[i].name);
+	}
 	free(symbols->list);
 	*symbols = (struct symbols){};
-}
-
-char *demangled(const char *name)
-{
-	/* What follows an @ is a symbol version. */
-	size_t length = strcspn(name, "@");
-	auto_free char *bare = allocated(strndup(name, length));
-	auto_free char *plain = length < MAX_MANGLED_BYTES ? cplus_demangle(bare, DMGL_AUTO) : NULL;
-
-	if (!plain)
-		return text_of("%s", name);
-	return text_of("%.*s%s", MAX_NAME_BYTES, plain, name + length);
 }
 
 /* Labels such as __x86_indirect_thunk_array and _stext share an address with a real function. */
@@ -117,21 +144,4 @@ struct symbols *kernel_symbols(void)
 	if (file)
 		fclose(file);
 	return &symbols;
-}
-
-size_t symbols_add_jit_map(struct symbols *symbols, char *text)
-{
-	char *line = text;
-
-	for (char *end; (end = strchr(line, '\n')); line = end + 1) {
-		/* Code that is compiled later may take the place of earlier code. */
-		struct symbol symbol = { .rank = symbols->count };
-
-		*end = '\0';
-		symbol.start = strtoull(line, &symbol.name, 16);
-		symbol.size = strtoull(symbol.name, &symbol.name, 16);
-		if (symbol.size && *symbol.name++ == ' ' && *symbol.name)
-			symbols_add(symbols, symbol);
-	}
-	return line - text;
 }

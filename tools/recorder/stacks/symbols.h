@@ -19,20 +19,15 @@ struct symbols {
 	struct symbol *list;
 	size_t count;
 	size_t capacity;
-	bool sorted;
+	size_t sorted_count;
 };
 
-/* Copies the name. */
+/* Copies the name. Leaves the symbol out, with a warning, once all tables hold too much. */
 void symbols_add(struct symbols *symbols, struct symbol symbol);
 struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
 void symbols_clear(struct symbols *symbols);
 
-/* A C++ or Rust name as its source spells it, without parameters; any other name as it is. */
-char *demangled(const char *name);
-
 /* The running kernel's, read on first use. Empty if it hides its addresses. */
 struct symbols *kernel_symbols(void);
-/* Add the whole lines of a perf-PID.map, and return how many bytes they take. */
-size_t symbols_add_jit_map(struct symbols *symbols, char *text);
 
 #endif

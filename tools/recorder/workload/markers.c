@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/random.h>
 
 #include "clock.h"
@@ -15,6 +16,12 @@
 
 #define LOG_ENTRIES 65536
 #define MAX_LOGS 4096
+/* A process has one for each copy of the markers in it, and for each program that it has been. */
+#define MAX_LOGS_OF_A_PROCESS 64
+#define MAX_TICKS_OF_A_RUN 20000000
+#define MAX_PARKED 256
+/* Then the logs, the probes' rings and the deadline have their turn. */
+#define MAX_ANSWERS_IN_A_ROW 64
 
 struct log {
 	pid_t pid;
@@ -28,7 +35,13 @@ static int listener = -1;
 static uid_t workload_uid;
 static struct log logs[MAX_LOGS];
 static size_t log_count;
-static uint64_t lost_ticks;
+static uint64_t kept_ticks;
+static uint32_t lost_ticks;
+
+static void lose(uint64_t ticks)
+{
+	lost_ticks = ticks < UINT32_MAX - lost_ticks ? lost_ticks + ticks : UINT32_MAX;
+}
 
 /* Sealed, so that the workload cannot shrink it under our mapping. */
 static int shared_memory(size_t bytes)
@@ -108,7 +121,16 @@ static void greet(int connection, int log_fd)
 
 	memcpy(control.bytes + CMSG_LEN(0), fds, sizeof(fds));
 	if (sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 && errno != EPIPE)
-		lost_ticks++;
+		lose(1);
+}
+
+static bool has_room_for(pid_t pid)
+{
+	size_t its_own = 0;
+
+	for (size_t i = 0; i < log_count; i++)
+		its_own += logs[i].pid == pid;
+	return log_count < MAX_LOGS && its_own < MAX_LOGS_OF_A_PROCESS;
 }
 
 static void serve(int connection)
@@ -121,14 +143,40 @@ static void serve(int connection)
 	if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) ||
 	    (workload_uid && peer.uid && peer.uid != workload_uid))
 		return;
-	if (log_count == MAX_LOGS) {
-		lost_ticks++;
+	if (!has_room_for(peer.pid)) {
+		lose(1);
 		return;
 	}
 	log_fd = shared_memory(kerntax_log_bytes_(LOG_ENTRIES));
 	logs[log_count++] =
 		(struct log){ peer.pid, map_shared(log_fd, kerntax_log_bytes_(LOG_ENTRIES)), 0 };
 	greet(connection, log_fd);
+}
+
+/*
+ * The markers send nothing. What others send may carry a descriptor whose closing waits for as long
+ * as they like, such as a socket with SO_LINGER. That stays open until we exit, which never waits.
+ */
+static void hang_up(int connection)
+{
+	static int parked;
+	int unread = 0;
+
+	if (shutdown(connection, SHUT_RDWR) || ioctl(connection, FIONREAD, &unread) || !unread)
+		close(connection);
+	else if (++parked > MAX_PARKED)
+		fail(FAILED, "something keeps writing to " KERNTAX_SOCKET_VARIABLE
+			     ", which only answers: see the protocol in docs/ticks.md");
+}
+
+/* One that ends in the future would make the reader refuse the whole recording. */
+static bool is_possible(const struct tick_row *row)
+{
+	static int64_t latest_ns;
+
+	if (row->end_ns > latest_ns)
+		latest_ns = now_ns();
+	return row->start_ns > 0 && row->start_ns <= row->end_ns && row->end_ns <= latest_ns;
 }
 
 static void take_entries(struct log *log, bool keep)
@@ -145,13 +193,14 @@ static void take_entries(struct log *log, bool keep)
 			return;
 		if (claimed - log->taken > LOG_ENTRIES) {
 			/* The writer has lapped us. Skip well ahead of it. */
-			lost_ticks += claimed - log->taken - LOG_ENTRIES / 2;
+			lose(claimed - log->taken - LOG_ENTRIES / 2);
 			log->taken = claimed - LOG_ENTRIES / 2 - 1;
 		} else if (sequence != (uint32_t)(log->taken + 1)) {
 			return;
-		} else if (row.start_ns <= 0 || row.end_ns < row.start_ns) {
-			lost_ticks++;
+		} else if (!is_possible(&row) || kept_ticks == MAX_TICKS_OF_A_RUN) {
+			lose(1);
 		} else if (keep) {
+			kept_ticks++;
 			store_append(STREAM_TICKS, &row);
 		}
 	}
@@ -159,9 +208,9 @@ static void take_entries(struct log *log, bool keep)
 
 static void close_log(struct log *log)
 {
-	uint64_t claimed = log->header->claimed;
+	uint64_t claimed = __atomic_load_n(&log->header->claimed, __ATOMIC_SEQ_CST);
 
-	lost_ticks += claimed > log->taken ? claimed - log->taken : 0;
+	lose(claimed > log->taken ? claimed - log->taken : 0);
 	munmap(log->header, kerntax_log_bytes_(LOG_ENTRIES));
 	*log = logs[--log_count];
 }
@@ -175,12 +224,13 @@ void markers_consume(bool keep)
 		if (gone)
 			close_log(&logs[i]);
 	}
-	for (int i = 0; listener >= 0 && i < MAX_LOGS; i++) {
-		auto_close int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	for (int i = 0; listener >= 0 && i < MAX_ANSWERS_IN_A_ROW; i++) {
+		int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
 		if (connection < 0)
 			break;
 		serve(connection);
+		hang_up(connection);
 	}
 }
 
@@ -188,6 +238,6 @@ void markers_close_logs(json_t *lost)
 {
 	while (log_count)
 		close_log(&logs[0]);
-	add_loss(lost, "ticks", lost_ticks > UINT32_MAX ? UINT32_MAX : lost_ticks);
-	lost_ticks = 0;
+	add_loss(lost, "ticks", lost_ticks);
+	lost_ticks = kept_ticks = 0;
 }

@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -39,21 +38,27 @@ void tick_log_check_format(const char *name)
 	     name);
 }
 
-/* With the workload's rights, or a link there would copy root's files into the recording. */
+/*
+ * With the workload's rights, or a link there would copy root's files into the recording.
+ * setfsuid() would leave us the capabilities that open /proc/kallsyms and other processes'
+ * /proc/PID/root.
+ */
 static int open_as_user(const struct options *o)
 {
 	auto_free gid_t *groups = allocated(calloc(NGROUPS_MAX, sizeof(gid_t)));
 	int group_count = check(getgroups(NGROUPS_MAX, groups), "read our groups"), fd, error;
+	uid_t uid = geteuid();
+	gid_t gid = getegid();
 
-	if (o->user.uid == geteuid())
+	if (o->user.uid == uid)
 		return open_regular(AT_FDCWD, o->tick.file, 0);
 	check(setgroups(o->user.group_count, o->user.groups), "take the user's groups");
-	setfsgid(o->user.gid);
-	setfsuid(o->user.uid);
+	check(setegid(o->user.gid), "take the user's group");
+	check(seteuid(o->user.uid), "take the user's id");
 	fd = open_regular(AT_FDCWD, o->tick.file, 0);
 	error = errno;
-	setfsuid(geteuid());
-	setfsgid(getegid());
+	check(seteuid(uid), "take our id back");
+	check(setegid(gid), "take our group back");
 	check(setgroups(group_count, groups), "take our groups back");
 	errno = error;
 	return fd;
@@ -69,7 +74,8 @@ static char *read_log(const struct options *o, size_t *length, struct timespec *
 	if (status.st_size > MAX_LOG_BYTES)
 		fail(FAILED, "the tick log %s is over 1 GB: make the runs shorter", o->tick.file);
 	*changed = status.st_ctim;
-	return read_rest(fd, MAX_LOG_BYTES, length);
+	/* No further than its size: /proc/self/maps, which would be ours, has none. */
+	return read_rest(fd, status.st_size, length);
 }
 
 void tick_log_before_run(const struct options *o)
@@ -90,7 +96,7 @@ void tick_log_save(const struct options *o, const char *name)
 	if (!bytes)
 		fail(FAILED,
 		     "cannot read the tick log %s: %s. Name the file that the workload writes",
-		     o->tick.file, strerror(errno));
+		     o->tick.file, errno == EINVAL ? "it is not a plain file" : strerror(errno));
 	if (length == before.length && !memcmp(&changed, &before.changed, sizeof(changed)))
 		fail(FAILED,
 		     "the run did not write to the tick log %s: name the file that it writes",
