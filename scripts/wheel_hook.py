@@ -1,4 +1,4 @@
-"""The Hatch build hook that compiles the recorder into the wheel."""
+"""The Hatch build hook that compiles the recorder and the suites' programs into the wheel."""
 
 import os
 import platform
@@ -15,23 +15,25 @@ TOOLS = ("make", "gcc", "clang", "bpftool")
 
 
 class RecorderHook(BuildHookInterface):
-    """Adds the recorder, the tick marker, the BCC counter, the bpftrace scripts and the unit."""
+    """Adds the recorder, the workloads, the tick marker, the other tracers and the unit."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":  # uses the checkout's build/kerntax-record
             return
         root = Path(self.root)
         self._build = tempfile.TemporaryDirectory(prefix="kerntax-wheel-")
-        recorder = _build_recorder(root, Path(self._build.name))
+        build = Path(self._build.name)
+        _compile(root, build)
         build_data["force_include"] |= {
-            str(recorder): "kerntax/bin/kerntax-record",
+            str(build / "kerntax-record"): "kerntax/bin/kerntax-record",
+            str(build / "workloads"): "kerntax/bin/workloads",
             str(root / "tools/tick/kerntax.h"): "kerntax/include/kerntax.h",
             str(root / "tools/bcc/counter.c"): "kerntax/bin/counter.c",
             str(root / "tools/bcc/counter.py"): "kerntax/bin/counter.py",
             str(root / "tools/bpftrace"): "kerntax/share/bpftrace",
             str(root / "tools/systemd"): "kerntax/share/systemd",
         }
-        # The recorder is a static program, so the wheel depends on the machine but not on Python.
+        # The programs are static, so the wheel depends on the machine but not on Python.
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-linux_{platform.machine()}"
 
@@ -40,15 +42,17 @@ class RecorderHook(BuildHookInterface):
             self._build.cleanup()
 
 
-def _build_recorder(root: Path, build: Path) -> Path:
+def _compile(root: Path, build: Path) -> None:
     path = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
     missing = [tool for tool in TOOLS if not shutil.which(tool, path=path)]
     if missing:
         sys.exit(f"kerntax: building the recorder needs {', '.join(missing)}. {_remedy(root)}")
-    make = ["make", f"-j{os.cpu_count() or 1}", "-C", "tools/recorder", f"BUILD={build}"]
-    if subprocess.run(make, cwd=root, env=os.environ | {"PATH": path}).returncode:
-        sys.exit(f"kerntax: the recorder did not build; a library may be missing. {_remedy(root)}")
-    return build / "kerntax-record"
+    for part in "recorder", "workloads":
+        make = ["make", f"-j{os.cpu_count() or 1}", "-C", f"tools/{part}", f"BUILD={build}"]
+        if subprocess.run(make, cwd=root, env=os.environ | {"PATH": path}).returncode:
+            sys.exit(
+                f"kerntax: the {part} did not build; a library may be missing. {_remedy(root)}"
+            )
 
 
 def _remedy(root: Path) -> str:

@@ -4,3 +4,9 @@ ROOT := $(abspath ../..)
 BUILD ?= $(ROOT)/build
 OUT := $(BUILD)/workloads
 include $(ROOT)/tools/programs.mk
+
+all: $(OUT)/many_cpus.so
+
+$(OUT)/%.so: libraries/%.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -Wall -Wextra $(if $(WERROR),-Werror) -shared -fPIC -nostdlib -o $@ $<

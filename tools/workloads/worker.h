@@ -1,6 +1,6 @@
 /*
  * A worker prepares as a suite's server, whose start is no part of a run, and does its work when
- * ask_worker says so. They meet at a socket in the working directory. ml/worker.py is one too.
+ * ask_worker says so. They meet at a socket in the working directory. The ml suite has one too.
  */
 #ifndef KERNTAX_WORKER_H
 #define KERNTAX_WORKER_H

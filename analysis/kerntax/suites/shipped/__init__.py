@@ -1,0 +1,1 @@
+"""The suites that come with kerntax, and the scripts that they run."""
