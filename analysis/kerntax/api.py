@@ -1,5 +1,6 @@
 """`kerntax report`, `compare` and `ticks` as functions that return DataFrames."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
@@ -7,20 +8,28 @@ import pandas as pd
 
 from kerntax.accounting.breakdown import break_down
 from kerntax.accounting.causes import Cause
+from kerntax.accounting.counters import CounterChange
+from kerntax.accounting.preemptions import PreemptionChange
+from kerntax.accounting.readings import readings_of
+from kerntax.energy.change import EnergyChange
 from kerntax.errors import InputError
-from kerntax.findings import compare_modes
+from kerntax.findings import Finding, compare_modes
 from kerntax.notices import Notice
 from kerntax.recording import load_modes
-from kerntax.study import load_study, parse_source
+from kerntax.study import Study, load_study, load_watt_log, parse_source
 from kerntax.ticks import SlowTick, TickCause, explain_study, tick_ledger
 from kerntax.timing import TimingOptions
 
 _NESTED = ("causes", "elsewhere", "ledger")
+_CIRCUMSTANCES = ("baseline_ops", "baseline_background", "background")
 
 
 @dataclass(frozen=True, eq=False)
 class ComparisonTables:
-    """The tables of a comparison. Their columns are the keys of `kerntax compare --json`."""
+    """The tables of a comparison. Their columns are the keys of `kerntax compare --json`.
+
+    `energy` has a row for each comparison in which it was measured.
+    """
 
     baseline: str
     comparisons: pd.DataFrame
@@ -28,6 +37,9 @@ class ComparisonTables:
     waits: pd.DataFrame
     index: pd.DataFrame
     warnings: tuple[Notice, ...]
+    energy: pd.DataFrame
+    counters: pd.DataFrame
+    preemptions: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +61,22 @@ class TickTables:
     warnings: tuple[Notice, ...]
 
 
-def report(recording: str | Path) -> pd.DataFrame:
+def report(
+    recording: str | Path, *, watt_log: str | Path | None = None, watt_column: str | None = None
+) -> pd.DataFrame:
     """Where the time goes: a row for each mode, role and state, with its means per run.
 
-    The recording's warnings are in the result's `attrs["warnings"]`.
+    The recording's warnings are in the result's `attrs["warnings"]`, and each mode's operations,
+    energy, counters, background and preemptions in `attrs["readings"]`.
     """
     modes = load_modes([(None, Path(recording))])
+    options = TimingOptions(watt_log=Path(watt_log) if watt_log else None, watt_column=watt_column)
+    study = Study((), tuple(modes), options, load_watt_log(modes, options))
     tables = {(mode.workload, mode.name): break_down(mode).by_role for mode in modes}
     table = pd.concat(tables, names=["workload", "mode", None]).reset_index(["workload", "mode"])
     table = table.reset_index(drop=True)
-    table.attrs["warnings"] = tuple(dict.fromkeys(n for mode in modes for n in mode.notices()))
+    table.attrs["warnings"] = study.notices()
+    table.attrs["readings"] = tuple(asdict(readings_of(*item)) for item in study.energy.items())
     return table
 
 
@@ -68,31 +86,47 @@ def compare(
     skip_ticks: int = 0,
     column: str | None = None,
     unit: str | None = None,
+    watt_log: str | Path | None = None,
+    watt_column: str | None = None,
 ) -> ComparisonTables:
     """Compare recordings or timing files, each given as `PATH` or `LABEL=PATH`."""
     if not sources:
         raise InputError("compare() needs at least one recording or timing file")
-    options = TimingOptions(column=column, unit=unit, skip_ticks=skip_ticks)
+    options = TimingOptions(
+        column=column,
+        unit=unit,
+        skip_ticks=skip_ticks,
+        watt_log=Path(watt_log) if watt_log else None,
+        watt_column=watt_column,
+    )
     findings = compare_modes(load_study([*map(parse_source, sources)], options), baseline)
 
-    def listed(what: str) -> pd.DataFrame:
+    def listed(kind: type, items: Callable[[Finding], Iterable[object]]) -> pd.DataFrame:
         rows = [
-            {"workload": one.effect.workload, "mode": one.effect.mode, **asdict(cause)}
+            {"workload": one.effect.workload, "mode": one.effect.mode, **vars(item)}
             for one in findings.comparisons
-            for cause in getattr(one.attribution, what)
+            for item in items(one)
         ]
-        return pd.DataFrame(rows, columns=["workload", "mode", *(f.name for f in fields(Cause))])
+        return pd.DataFrame(rows, columns=["workload", "mode", *(f.name for f in fields(kind))])
 
     comparisons = pd.DataFrame(
-        [asdict(one.effect) | asdict(one.attribution) for one in findings.comparisons]
+        [
+            asdict(one.effect)
+            | asdict(one.attribution)
+            | {key: getattr(one, key) for key in _CIRCUMSTANCES}
+            for one in findings.comparisons
+        ]
     )
     return ComparisonTables(
         baseline=findings.baseline,
         comparisons=comparisons.drop(columns=["notices", "causes", "waits", "groups"]),
-        causes=listed("causes"),
-        waits=listed("waits"),
+        causes=listed(Cause, lambda one: one.attribution.causes),
+        waits=listed(Cause, lambda one: one.attribution.waits),
         index=pd.DataFrame([asdict(entry) for entry in findings.index]),
         warnings=findings.notices,
+        energy=listed(EnergyChange, lambda one: filter(None, [one.energy])),
+        counters=listed(CounterChange, lambda one: one.counters),
+        preemptions=listed(PreemptionChange, lambda one: one.preemptions),
     )
 
 

@@ -1,19 +1,26 @@
 """Compare the modes of a study: how much slower each is, what differed, and why."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 from kerntax.accounting.attribution import attribute
 from kerntax.accounting.causes import Attribution, Interval
+from kerntax.accounting.counters import CounterChange, compare_counters
 from kerntax.accounting.counts import CountChange, compare_counts
+from kerntax.accounting.preemptions import PreemptionChange, compare_preemptions
+from kerntax.accounting.readings import Readings, readings_of
 from kerntax.accounting.totals import totals_of
+from kerntax.accounting.work import Work
+from kerntax.energy.change import EnergyChange, compare_energy
 from kerntax.guards import Difference, check_sides
 from kerntax.ladder import acting_in, find_rungs
 from kerntax.mitigations.ladder import label_step
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect, Index, compare_series
+from kerntax.statistics.comparison import geometric_pct
 from kerntax.statistics.effect import measure_effect
 from kerntax.study import Study
 
@@ -27,6 +34,13 @@ class Finding:
     attribution: Attribution
     notices: tuple[Notice, ...]
     counts: tuple[CountChange, ...] = ()  # in place of causes, where a ledger has no times
+    energy: EnergyChange | None = None
+    metered: bool = False  # either mode has joules, whether or not they could be compared
+    counters: tuple[CounterChange, ...] = ()
+    baseline_background: str | None = None
+    background: str | None = None
+    preemptions: tuple[PreemptionChange, ...] = ()
+    baseline_ops: float | None = None  # how many the figures per run are for, if compared per op
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,11 @@ class Findings:
     notices: tuple[Notice, ...]
     ladder: Ladder | None = None
 
+    @cached_property
+    def readings(self) -> tuple[Readings, ...]:
+        """One for each of the study's recorded modes, in their order."""
+        return tuple(readings_of(mode, energy) for mode, energy in self.study.energy.items())
+
 
 def compare_modes(study: Study, baseline: str | None = None, *, ladder: bool = False) -> Findings:
     """Compare every mode with `baseline`, or with the first. `ladder` insists on a waterfall."""
@@ -90,8 +109,13 @@ def compare_modes(study: Study, baseline: str | None = None, *, ladder: bool = F
         *study.notices(),
         *comparison.notices,
     )
-    unique = _once_each(notices)
-    return Findings(study, comparison.baseline, found, comparison.index, unique, waterfall)
+    index = tuple(_with_energy(entry, found) for entry in comparison.index)
+    return Findings(study, comparison.baseline, found, index, _once_each(notices), waterfall)
+
+
+def _with_energy(entry: Index, found: Sequence[Finding]) -> Index:
+    changes = [one.energy for one in found if one.effect.mode == entry.mode]
+    return replace(entry, energy_pct=geometric_pct([c.mean_pct if c else None for c in changes]))
 
 
 def describe(study: Study) -> Findings:
@@ -110,9 +134,33 @@ def explain(study: Study, effect: Effect) -> Finding:
     if baseline is None or other is None:
         return Finding(effect, None, Attribution(), ())
     difference, notices = check_sides(baseline.side(), other.side())
-    attribution = attribute(baseline, other, effect, difference, study.options)
-    counts = compare_counts(baseline, other)
-    return Finding(effect, difference, attribution, (*notices, *_gaps(baseline, other)), counts)
+    backgrounds = baseline.first.manifest.background, other.first.manifest.background
+    if backgrounds[0] != backgrounds[1]:
+        before, after = (f"`{text}`" if text else "nothing" for text in backgrounds)
+        summary = f"{difference.summary}; {after} in the background instead of {before}"
+        difference = replace(difference, summary=summary)
+        message = (
+            f"{baseline.name} had {before} in the background, and {other.name} had {after}. The "
+            "result includes that; to price a mitigation, record both with the same --background."
+        )
+        notices = (*notices, Notice("background-differs", message))
+    work = Work(baseline, other, effect.unit, study.options)
+    energy, of_energy = compare_energy(work, effect, study.energy[baseline], study.energy[other])
+    comparable = effect.mean_pct is not None
+    return Finding(
+        effect,
+        difference,
+        attribute(work, effect, difference),
+        (*notices, *_gaps(baseline, other), *of_energy),
+        counts=compare_counts(work),
+        energy=energy,
+        metered=any(len(study.energy[mode].joules) for mode in (baseline, other)),
+        counters=compare_counters(work, effect),
+        baseline_background=backgrounds[0],
+        background=backgrounds[1],
+        preemptions=compare_preemptions(work) if comparable else (),
+        baseline_ops=work.amount if effect.unit == "op" else None,
+    )
 
 
 def _once_each(notices: Iterable[Notice]) -> tuple[Notice, ...]:

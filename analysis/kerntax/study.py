@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+from kerntax.energy.runs import RunEnergy, run_energy
+from kerntax.energy.watt_log import WattLog, read_watt_log
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode, load_modes
@@ -21,6 +24,12 @@ class Study:
     series: tuple[Series, ...]
     recorded: tuple[RecordedMode, ...]
     options: TimingOptions
+    watt_log: WattLog | None = None
+
+    @cached_property
+    def energy(self) -> dict[RecordedMode, RunEnergy]:
+        """The joules of each recorded mode's bare runs."""
+        return {mode: run_energy(mode, self.watt_log) for mode in self.recorded}
 
     def find(self, workload: str, mode: str) -> RecordedMode | None:
         """The recorded runs behind a series, if there are any."""
@@ -34,7 +43,9 @@ class Study:
         """The warnings that hold whether or not the modes are compared."""
         recorded = (notice for mode in self.recorded for notice in mode.notices())
         timed = (notice for series in self.series for notice in series.notices)
-        return tuple(dict.fromkeys((*recorded, *timed)))
+        logged = self.watt_log.notices if self.watt_log else ()
+        metered = (notice for energy in self.energy.values() for notice in energy.notices)
+        return tuple(dict.fromkeys((*recorded, *timed, *logged, *metered)))
 
 
 def parse_source(word: str | Path) -> Source:
@@ -62,7 +73,21 @@ def load_study(sources: Sequence[Source], options: TimingOptions | None = None) 
     if len({one.workload for one in traced}) == len({one.workload for one in timed}) == 1:
         timed = [replace(one, workload=traced[0].workload) for one in timed]
     series = (*traced, *timed) if sources[0] in folders else (*timed, *traced)
-    return Study(series, tuple(recorded), options)
+    return Study(series, tuple(recorded), options, load_watt_log(recorded, options))
+
+
+def load_watt_log(modes: Sequence[RecordedMode], options: TimingOptions) -> WattLog | None:
+    """The log that `options` name, if any."""
+    if options.watt_log is None:
+        if options.watt_column is not None:
+            raise InputError("--watt-column names a column of a meter's log. Add --watt-log FILE.")
+        return None
+    if not modes:
+        raise InputError(
+            "--watt-log needs a recording: a timing file does not say when its runs were."
+        )
+    starts = modes[0].runs["wall_start_ns"].dropna()
+    return read_watt_log(options.watt_log, options, starts.iloc[0] / 1e9 if len(starts) else 0)
 
 
 def _selected(modes: list[RecordedMode], wanted: Sequence[str]) -> list[RecordedMode]:

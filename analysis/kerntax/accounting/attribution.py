@@ -16,7 +16,6 @@ from kerntax.guards import Difference as ModeDifference
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import WAIT_KINDS
 from kerntax.statistics import Effect
-from kerntax.timing import TimingOptions
 
 _MOST_RUNS_SUGGESTED = 2000
 _CALIBRATED = {("switch", "thread"), ("tlb", "ipi_sent")}
@@ -25,19 +24,12 @@ _BARE = ("cpu_ns", "server_cpu_ns")
 _TIME, _COUNT, _SERVER_TIME = range(3)
 
 
-def attribute(
-    baseline: RecordedMode,
-    other: RecordedMode,
-    effect: Effect,
-    differs: ModeDifference,
-    options: TimingOptions,
-) -> Attribution:
+def attribute(work: Work, effect: Effect, differs: ModeDifference) -> Attribution:
     """The causes of `effect`. What the recordings lack is left out, never guessed."""
-    modes = baseline, other
+    modes = baseline, other = work.baseline, work.other
     totals = [found for found in map(totals_of, modes) if found and len(found.prices)]
     if effect.mean_pct is None:
         return Attribution()  # the runs are not known to be of as much work
-    work = Work(baseline, other, effect.unit, options)
     timed = all(len(mode.runs_of("bare")) for mode in modes)
     if len(totals) < 2:
         if not timed:

@@ -68,7 +68,7 @@ def break_down(mode: RecordedMode) -> Breakdown:
     return Breakdown(
         workload=mode.workload,
         mode=mode.name,
-        runs={name: len(mode.runs_of(name)) for name in PASSES},
+        runs={name: len(mode.runs_of(name)) for name in (*PASSES, *mode.runs["pass"].unique())},
         lost=int(mode.runs["lost"].sum()),
         threads=len(mode.threads()) / traced_runs if totals else None,
         wall_ns=bare_mean("time_ns"),

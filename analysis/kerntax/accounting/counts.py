@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from kerntax.accounting.breakdown import OFF_CPU_KINDS, break_down
-from kerntax.recording import RecordedMode
+from kerntax.accounting.work import Work
 
 
 @dataclass(frozen=True)
@@ -18,15 +18,18 @@ class CountChange:
     count: float
 
 
-def compare_counts(baseline: RecordedMode, other: RecordedMode) -> tuple[CountChange, ...]:
+def compare_counts(work: Work) -> tuple[CountChange, ...]:
     """The most frequent first. Empty unless both have a ledger and one holds only counts."""
-    modes = baseline, other
+    modes = work.baseline, work.other
     if not any(mode.counts_only for mode in modes):
         return ()
     sides = [break_down(mode).states for mode in modes]
     if any(side.empty for side in sides):
         return ()
     counts = [side.set_index(["kind", "name"])["count"] for side in sides]
+    if work.unit == "op":
+        shares = [mode.runs_of("ledger")["ops"].mean() / work.amount for mode in modes]
+        counts = [side / share for side, share in zip(counts, shares, strict=True)]
     table = pd.concat(counts, axis="columns", keys=["before", "after"]).fillna(0.0)
     table = table.assign(most=table.max(axis="columns")).reset_index()
     # What only the timed ledger can tell apart would look as if it never happened in the other.

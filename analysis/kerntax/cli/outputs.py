@@ -69,12 +69,12 @@ def show_breakdowns(findings: Findings, args: argparse.Namespace) -> None:
     profiles = profiles_of(findings.study.recorded, "cpu")
     thunks = {name: thunk_shares(profile) for name, profile in profiles.items()}
     if args.json:
-        document = report_document(breakdowns, findings.notices)
+        document = report_document(breakdowns, findings.readings, findings.notices)
         for name, mode in cast(dict[str, Any], document["modes"]).items():
             mode["thunks"] = thunk_list(thunks[name]) if name in thunks else None
         print_json(document)
     else:
-        print_breakdowns(console(), breakdowns, everything=args.all)
+        print_breakdowns(console(), breakdowns, findings.readings, everything=args.all)
         print_thunks(console(), thunks, everything=args.all)
         print_notices(console(), findings.notices)
 

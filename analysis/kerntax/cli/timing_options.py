@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from pathlib import Path
 
 from kerntax.timing.options import UNIT_NS, TimingOptions
 
@@ -9,8 +10,8 @@ _DECIMAL_MARKS = {"point": ".", "comma": ","}
 _ALIGNED = {"auto": None, "same": True, "varies": False}
 
 
-def add_tick_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `tick_options` reads."""
+def add_tick_arguments(parser: argparse.ArgumentParser, *, energy: bool = True) -> None:
+    """Add the options that `tick_options` reads. A command that shows no `energy` has fewer."""
     ticks = parser.add_argument_group("ticks")
     ticks.add_argument(
         "--skip-ticks",
@@ -33,11 +34,23 @@ def add_tick_arguments(parser: argparse.ArgumentParser) -> None:
     logs.add_argument(
         "--decimal", choices=_DECIMAL_MARKS, help="the decimal mark, if 1,234 could be either"
     )
+    parser.set_defaults(watt_log=None, watt_column=None)
+    if energy:
+        meter = parser.add_argument_group("energy from an external meter")
+        meter.add_argument(
+            "--watt-log",
+            type=_existing,
+            metavar="FILE",
+            help="a CSV of clock times and watts that covers the runs, to use instead of RAPL",
+        )
+        meter.add_argument(
+            "--watt-column", metavar="NAME", help="its column of watts, by name or number from 1"
+        )
 
 
-def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
+def add_timing_arguments(parser: argparse.ArgumentParser, *, energy: bool = True) -> None:
     """Add the options that `timing_options` reads."""
-    add_tick_arguments(parser)
+    add_tick_arguments(parser, energy=energy)
     parser.add_argument(
         "--workload",
         action="append",
@@ -56,12 +69,26 @@ def tick_options(args: argparse.Namespace) -> TimingOptions:
         decimal=_DECIMAL_MARKS.get(args.decimal),
         skip_ticks=args.skip_ticks,
         aligned=_ALIGNED[args.tick_work],
+        watt_log=args.watt_log,
+        watt_column=args.watt_column,
     )
 
 
 def timing_options(args: argparse.Namespace) -> TimingOptions:
     """What the user chose."""
     return replace(tick_options(args), workloads=tuple(args.workloads))
+
+
+def _existing(word: str) -> Path:
+    """A log is read after the runs, but a mistyped name should not have to wait for them."""
+    try:
+        Path(word).stat()
+    except OSError as error:
+        raise argparse.ArgumentTypeError(
+            f"{word!r}: {error.strerror}. Start the meter's log first, or give it to "
+            "`kerntax compare` afterwards"
+        ) from None
+    return Path(word)
 
 
 def _count(word: str) -> int:

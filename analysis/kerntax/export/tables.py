@@ -16,7 +16,7 @@ Pieces = Iterator[pd.DataFrame]
 
 _RUN_COLUMNS = [
     *("run", "pass", "round", "boot", "start_ns", "end_ns", "time_ns", "cpu_ns", "server_cpu_ns"),
-    *("stolen_ns", "lost"),
+    *("stolen_ns", "lost", "wall_start_ns", "ops"),
 ]
 _CAUSE_TEXT = ["workload", "mode", "baseline", "list", "kind", "name", "mitigations", "basis"]
 _CAUSE_FIGURES = [
@@ -46,8 +46,14 @@ def _ticks(study: Study) -> Pieces:
 
 
 def _runs(study: Study) -> Pieces:
-    for mode in study.recorded:
-        yield _labelled(mode.runs.reset_index()[_RUN_COLUMNS], mode.workload, mode.name)
+    names = dict.fromkeys(
+        n for mode in study.recorded for one in mode.runs["counters"] for n in one
+    )
+    for mode, energy in study.energy.items():
+        runs = mode.runs
+        counters = pd.DataFrame(runs["counters"].tolist(), runs.index, list(names), float)
+        table = runs.assign(energy_j=energy.joules).reset_index()[[*_RUN_COLUMNS, "energy_j"]]
+        yield _labelled(table.join(counters.add_prefix("counter_")), mode.workload, mode.name)
 
 
 def _states(study: Study) -> Pieces:

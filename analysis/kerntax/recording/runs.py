@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from kerntax.recording.folder import Fields, Folder, is_text
+from kerntax.recording.folder import Fields, Folder
 from kerntax.recording.format import KINDS, PASSES, RUN_STREAMS
 from kerntax.recording.manifest import FEWEST_OPS, Manifest
 
@@ -94,12 +94,13 @@ def _readings(fields: Fields, key: str) -> dict[str, float]:
         return {}
     amounts = fields.inner(key).value
     for name, amount in amounts.items():
-        named = is_text(name) and 0 < len(name) <= MAX_NAME_LENGTH
+        named = name.isprintable() and 0 < len(name) <= MAX_NAME_LENGTH
         if not named or not (
             amount is None or (type(amount) in (int, float) and 0 <= amount < 2**62)
         ):
             raise fields.wrong(key)
-    return {name: float(amount) for name, amount in amounts.items() if amount is not None}
+    # Both are whole numbers, unless the kernel scaled a counter that had to share the PMU.
+    return {name: float(round(amount)) for name, amount in amounts.items() if amount is not None}
 
 
 def read_calibration(folder: Folder) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from rich.console import Console, NewLine
+from rich.console import Console, Group, NewLine
 from rich.table import Table
 from rich.text import Text
 
@@ -12,6 +12,7 @@ from kerntax.findings import Finding, Findings
 from kerntax.render import sentences as words
 from kerntax.render.groups import change_tables
 from kerntax.render.ladder import print_ladder
+from kerntax.render.readings import change_blocks, change_lines
 from kerntax.render.terminal import print_notices, table
 from kerntax.render.text import count, duration, printable
 from kerntax.statistics import Effect
@@ -39,6 +40,8 @@ def _print_ranking(out: Console, findings: Findings) -> None:
     for entry in findings.index:
         best = "" if entry.min_pct is None else f", {words.percent(entry.min_pct)} by best case"
         index = f"{words.percent(entry.mean_pct)} by mean{best}"
+        if entry.energy_pct is not None:
+            index += f", {words.percent(entry.energy_pct)} in energy"
         title = f"{entry.mode} against {findings.baseline}: {index}"
         out.print(printable(title), style="bold")
         out.print(f"(geometric mean over {entry.workloads} workloads)\n")
@@ -75,7 +78,9 @@ def print_finding(
             out.print(printable(f"  {change.option}: {values}"))
         if hidden := len(difference.config) - len(shown):
             out.print(f"  and {hidden:,} more kernel options (--all lists them)")
-    out.print(_times(effect), NewLine())
+    for line in filter(None, (words.background(finding), _times(effect), *change_lines(finding))):
+        out.print(printable(line))
+    out.print()
     if attribution.cpu_delta_ns is not None:
         out.print(_cpu_time(attribution), style="bold")
     if finding.counts:
@@ -94,6 +99,8 @@ def print_finding(
             out.print(NewLine(), _waits(waits[: None if everything else _WAITS_SHOWN]))
     if attribution.causes or attribution.cpu_delta_ns is not None:
         out.print()
+    for block in change_blocks(finding, everything=everything):
+        out.print(printable(block) + "\n" if isinstance(block, str) else Group(block, NewLine()))
 
 
 def _counts(finding: Finding, everything: bool) -> Table:
@@ -107,9 +114,8 @@ def _counts(finding: Finding, everything: bool) -> Table:
 
 
 def _times(effect: Effect) -> str:
-    line = (
-        f"Time per {effect.unit}: {duration(effect.baseline_mean_ns)} > {duration(effect.mean_ns)}"
-    )
+    before, after = map(words.unit_time, (effect.baseline_mean_ns, effect.mean_ns))
+    line = f"Time per {effect.unit}: {before} > {after}"
     others = {
         "best case": effect.min_pct,
         "median": effect.median_pct,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kerntax.accounting.breakdown import Breakdown
 from kerntax.accounting.causes import Cause
+from kerntax.accounting.readings import Readings
 from kerntax.estimate import Estimates
 from kerntax.findings import Finding, Findings, Ladder
 from kerntax.mitigations.schedule import Boot
@@ -67,7 +68,17 @@ def finding_document(finding: Finding) -> Document:
         "mitigations": sorted(difference.mitigations),
         "config": [asdict(change) for change in difference.config],
     }
-    document = {**effect, "differs": differs, **asdict(finding.attribution)}
+    document = {
+        **effect,
+        "differs": differs,
+        **asdict(finding.attribution),
+        "baseline_ops": finding.baseline_ops,
+        "energy": finding.energy and asdict(finding.energy),
+        "counters": [asdict(change) for change in finding.counters],
+        "baseline_background": finding.baseline_background,
+        "background": finding.background,
+        "preemptions": [asdict(change) for change in finding.preemptions],
+    }
     if finding.counts:
         untimed = dict.fromkeys(field.name for field in fields(Cause))
         untimed |= {"mitigations": [], "likely": [], "basis": "measured"}
@@ -75,15 +86,24 @@ def finding_document(finding: Finding) -> Document:
     return document
 
 
-def report_document(breakdowns: Sequence[Breakdown], notices: Iterable[Notice]) -> Document:
+def report_document(
+    breakdowns: Sequence[Breakdown], readings: Sequence[Readings], notices: Iterable[Notice]
+) -> Document:
     """For `report`."""
     several = len({one.workload for one in breakdowns}) > 1
     return {
         "modes": {
             f"{one.workload} ({one.mode})" if several else one.mode: _breakdown(one)
-            for one in breakdowns
+            | _readings(read)
+            for one, read in zip(breakdowns, readings, strict=True)
         },
         "warnings": warning_list(notices),
+    }
+
+
+def _readings(readings: Readings) -> Document:
+    return {
+        key: value for key, value in asdict(readings).items() if key not in ("workload", "mode")
     }
 
 

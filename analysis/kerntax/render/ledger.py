@@ -7,8 +7,10 @@ from rich.console import Console, NewLine
 from rich.table import Table
 
 from kerntax.accounting.breakdown import OFF_CPU_KINDS, Breakdown
+from kerntax.accounting.readings import Readings
 from kerntax.render import sentences as words
 from kerntax.render.groups import group_tables
+from kerntax.render.readings import mode_lines, mode_tables
 from kerntax.render.terminal import table
 from kerntax.render.text import count, duration, printable
 
@@ -18,10 +20,14 @@ _ROLE_TITLES = {"server": "server", "command": "client"}
 
 
 def print_breakdowns(
-    out: Console, breakdowns: Sequence[Breakdown], *, everything: bool = False
+    out: Console,
+    breakdowns: Sequence[Breakdown],
+    readings: Sequence[Readings],
+    *,
+    everything: bool = False,
 ) -> None:
     """Each mode in turn."""
-    for one in breakdowns:
+    for one, read in zip(breakdowns, readings, strict=True):
         runs = ", ".join(f"{number} {name}" for name, number in one.runs.items() if number)
         out.print(printable(f"{one.workload} in mode {one.mode}"), style="bold")
         out.print(f"Runs: {runs}. All figures are means per run.")
@@ -32,29 +38,33 @@ def print_breakdowns(
             out.print(
                 f"Bare: {duration(one.wall_ns)}, with {duration(one.cpu_ns)} of CPU time{server}"
             )
-        if one.counts_only:
-            out.print(NewLine(), _counts(one.by_role, everything), NewLine())
-            out.print(_events(one.states), NewLine())
-            continue
-        if one.traced_cpu_ns is None:
-            out.print("There is no ledger pass, so no breakdown. Add it to --passes.\n")
-            continue
-        out.print(_probes(one), NewLine())
-        parts = {"on the CPU": one.states}
-        if (one.by_role["role"] == "server").any():
-            parts = {
-                title: one.by_role[one.by_role["role"] == r] for r, title in _ROLE_TITLES.items()
-            }
-        for title, states in parts.items():
-            out.print(_states(title, states, everything), NewLine())
-        if one.attached or everything:
-            for shown in group_tables(one.groups, everything):
-                out.print(shown, NewLine())
-        if len(one.waits):
-            out.print(
-                _waits(one.waits.head(len(one.waits) if everything else _WAITS_SHOWN)), NewLine()
-            )
+        for line in mode_lines(read):
+            out.print(printable(line))
+        _print_ledger(out, one, everything)
+        for rows in mode_tables(read, everything=everything):
+            out.print(rows, NewLine())
+
+
+def _print_ledger(out: Console, one: Breakdown, everything: bool) -> None:
+    if one.counts_only:
+        out.print(NewLine(), _counts(one.by_role, everything), NewLine())
         out.print(_events(one.states), NewLine())
+        return
+    if one.traced_cpu_ns is None:
+        out.print("There is no ledger pass, so no breakdown. Add it to --passes.\n")
+        return
+    out.print(_probes(one), NewLine())
+    parts = {"on the CPU": one.states}
+    if (one.by_role["role"] == "server").any():
+        parts = {title: one.by_role[one.by_role["role"] == r] for r, title in _ROLE_TITLES.items()}
+    for title, states in parts.items():
+        out.print(_states(title, states, everything), NewLine())
+    if one.attached or everything:
+        for shown in group_tables(one.groups, everything):
+            out.print(shown, NewLine())
+    if len(one.waits):
+        out.print(_waits(one.waits.head(len(one.waits) if everything else _WAITS_SHOWN)), NewLine())
+    out.print(_events(one.states), NewLine())
 
 
 def _counts(by_role: pd.DataFrame, everything: bool) -> Table:

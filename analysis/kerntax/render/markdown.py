@@ -17,6 +17,7 @@ from kerntax.figures.waterfall import Waterfall
 from kerntax.findings import Finding, Ladder
 from kerntax.render import report_words
 from kerntax.render import sentences as words
+from kerntax.render.readings import change_blocks, change_lines, mode_lines, mode_tables
 from kerntax.render.terminal import table
 from kerntax.render.text import count, duration, printable
 
@@ -26,7 +27,7 @@ TABLE_WIDTH = 78
 _INDENT = "    "
 _CONFIG_SHOWN = 12
 _MARKUP = re.compile(r"[\\`*<>\[\]|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-_BEFORE_UNIT = re.compile(r"(?<=\d) (?=[num]?s\b)")
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=([num]?s|[numkM]?J|W)\b)")
 _UNBROKEN = "\N{NO-BREAK SPACE}"  # printable() leaves none in the text itself
 _BLOCK_START = re.compile(r"^(?:(?=#|[-+](?: |$)|[-=]+ *$|=)|\d+(?=[.)](?: |$)))")
 
@@ -62,6 +63,7 @@ def _blocks(report: Report) -> Iterator[str]:
                 yield from _causes(workload, waterfall)
         for profiled in () if workload.waterfalls else workload.profiled:
             yield from _states(workload, profiled)
+        yield from _readings(report, workload)
     if report.settings:
         yield "Machine:"
         yield _machine(report)
@@ -157,6 +159,29 @@ def _causes(workload: Workload, waterfall: Waterfall) -> Iterator[str]:
         notes.append(f"Waits, summed over threads: {', '.join(waits)}.")
     if any(notes):
         yield _prose(" ".join(filter(None, notes)))
+
+
+def _readings(report: Report, workload: Workload) -> Iterator[str]:
+    for finding in workload.comparisons:
+        effect = finding.effect
+        lines = [line.replace(" > ", " to ") for line in change_lines(finding)]
+        if effect.unit == "op":
+            before, after = map(words.unit_time, (effect.baseline_mean_ns, effect.mean_ns))
+            lines.insert(0, f"Time per op: {before} to {after}")
+        if lines:
+            yield _sentences(f"{effect.mode} against {effect.baseline}", *lines)
+        if background := words.background(finding):
+            yield _prose(background)
+        for block in change_blocks(finding):
+            yield _prose(block) if isinstance(block, str) else _table(block)
+    for one in () if workload.comparisons else report.findings.readings:
+        if one.workload == workload.name:
+            yield _sentences(f"In {one.mode}", *mode_lines(one))
+            yield from map(_table, mode_tables(one))
+
+
+def _sentences(*lines: str) -> str:
+    return _prose(" ".join(line if line.endswith(".") else f"{line}." for line in lines))
 
 
 def _states(workload: Workload, profiled: Profiled) -> Iterator[str]:

@@ -1,13 +1,24 @@
 """A finding in words, the same in the terminal and in every report."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from kerntax.accounting.causes import Attribution, Cause, Interval
+from kerntax.accounting.counters import IPC, CounterChange
+from kerntax.accounting.readings import Readings
+from kerntax.energy.change import Energy, EnergyChange
+from kerntax.energy.runs import WATT_LOG
+from kerntax.findings import Finding
 from kerntax.render.text import count, duration
 from kerntax.statistics import Effect
+from kerntax.statistics.effect import verdict
 
 _USER = "user code"
+_JOULES = ((1e6, "MJ"), (1e3, "kJ"), (1, "J"), (1e-3, "mJ"), (1e-6, "uJ"), (1e-9, "nJ"))
+_MANY = ((1e12, "T"), (1e9, "G"), (1e6, "M"))
+_ON_CODE = ("IPC", "instructions", "TLB", "branch-misses", "cache-misses")
+
+NOT_MEASURED = "Energy: not measured"
 
 
 def headline(effect: Effect) -> str:
@@ -102,6 +113,109 @@ def likely_reasons(attribution: Attribution) -> str | None:
     states = ", ".join(state_name(cause.kind, cause.name) for cause in causes[:3])
     more = " and others" if len(causes) > 3 else ""
     return f"Likely in {states}{more}, but not measured: {'; '.join(causes[0].likely)}."
+
+
+def unit_time(time_ns: float) -> str:
+    """As `duration`, for an operation that may take only a nanosecond or two."""
+    return f"{time_ns:.3g} ns" if 0 < time_ns < 99.5 else duration(time_ns)
+
+
+def per_operation(finding: Finding) -> str | None:
+    """What `per run` means where runs did unequal work."""
+    if finding.baseline_ops is None:
+        return None
+    return (
+        f"Figures per run are for {count(finding.baseline_ops)} operations, as many as a run of "
+        f"{finding.effect.baseline} does."
+    )
+
+
+def operations(readings: Readings) -> str | None:
+    """How much a run did. Under the ledger, one of a fixed time does less."""
+    parts = [f"{count(readings.ops)} bare"] if readings.ops is not None else []
+    parts += [f"{count(readings.traced_ops)} traced"] if readings.traced_ops is not None else []
+    return f"Operations per run: {', '.join(parts)}" if parts else None
+
+
+def joules(amount_j: float) -> str:
+    """To three significant digits, such as `4.82 mJ`."""
+    return _scaled(amount_j, _JOULES) if amount_j else "0 J"
+
+
+def _scaled(amount: float, units: Sequence[tuple[float, str]]) -> str:
+    scale, unit = next((u for u in units if amount >= u[0] * 0.9995), units[-1])
+    return f"{amount / scale:#.3g}".rstrip(".") + f" {unit}"
+
+
+def watts(power_w: float) -> str:
+    return f"{power_w:,.0f} W" if power_w >= 99.95 else f"{power_w:#.3g} W"
+
+
+def energy_change(finding: Finding) -> str:
+    """The answer for energy, with what it rests on."""
+    change = finding.energy
+    if change is None:
+        return "Energy: not compared" if finding.metered else NOT_MEASURED
+    judged = "within 1%" if change.verdict == "no-difference" else change.verdict
+    over = " over boots" if change.independent == "boot" else ""
+    interval = change.mean_pct_ci and f"95% interval{over} {percent_interval(change.mean_pct_ci)}"
+    return (
+        f"Energy per {change.unit}: {joules(change.baseline_mean_j)} > {joules(change.mean_j)}, "
+        f"{percent(change.mean_pct)} ({judged}; {interval or 'no interval'})"
+    )
+
+
+def energy_level(energy: Energy | None) -> str:
+    """One mode's energy."""
+    if energy is None:
+        return NOT_MEASURED
+    interval = energy.mean_j_ci and f" (95% interval {' to '.join(map(joules, energy.mean_j_ci))})"
+    return f"Energy per run: {joules(energy.mean_j)}{interval or ''}"
+
+
+def energy_scope(energy: Energy | EnergyChange) -> str:
+    """The mean power, and what it is the power of."""
+    power = watts(energy.watts)
+    if isinstance(energy, EnergyChange):
+        power = f"{watts(energy.baseline_watts)} > {power}"
+    if energy.source == WATT_LOG:
+        return f"Mean power: {power}. The meter counts all that it feeds, not the workload alone."
+    return (
+        f"Mean power: {power}, from {energy.source} ({', '.join(energy.domains)}). RAPL counts the "
+        "whole package, not the workload alone."
+    )
+
+
+def counter_value(name: str, mean: float) -> str:
+    """Such as `1.25` for IPC, `3.20 ms` for a clock and `15.0 G` for many events."""
+    event = name.partition(":")[0]
+    if event == IPC:
+        return f"{mean:.2f}"
+    if event in ("task-clock", "cpu-clock"):
+        return duration(mean)
+    return _scaled(mean, _MANY) if mean >= _MANY[-1][0] else count(mean)
+
+
+def counter_evidence(changes: Sequence[CounterChange]) -> str | None:
+    """The counters that bear on how fast code ran, where their change is beyond the noise."""
+    telling = [one for one in changes if any(word in one.name for word in _ON_CODE)]
+    if not telling:
+        return None
+    clear = [
+        f"{one.name} {percent(one.mean_pct)}"
+        for one in telling
+        if verdict(one.mean_pct_ci) in ("slower", "faster")
+    ]
+    seen = ", ".join(clear) or "no clear change in IPC or misses"
+    user_only = all(one.name.endswith(":u") for one in telling)
+    scope = "" if user_only else " They count the kernel's code too."
+    return f"Beside {_USER}: {seen}. Counters show what changed, not what it cost.{scope}"
+
+
+def background(finding: Finding) -> str | None:
+    """What ran beside both modes. Where they had different ones, that is in what differs."""
+    same = finding.background and finding.background == finding.baseline_background
+    return f"In the background: {finding.background}" if same else None
 
 
 def asked_for(row: Mapping[Hashable, Any]) -> str:

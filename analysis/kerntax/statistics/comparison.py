@@ -25,6 +25,7 @@ class Index:
     mean_pct: float | None
     min_pct: float | None
     workloads: int
+    energy_pct: float | None = None
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,16 @@ def index(effects: Iterable[Effect]) -> tuple[Index, ...]:
     return tuple(
         Index(
             mode,
-            _geometric([effect.mean_pct for effect in group]),
-            _geometric([effect.min_pct for effect in group]),
+            geometric_pct([effect.mean_pct for effect in group]),
+            geometric_pct([effect.min_pct for effect in group]),
             len(group),
         )
         for mode, group in modes.items()
     )
 
 
-def _geometric(changes_pct: Sequence[float | None]) -> float | None:
+def geometric_pct(changes_pct: Sequence[float | None]) -> float | None:
+    """The change that the geometric mean of the ratios is. None if any is missing."""
     if len(changes_pct) == 1:
         return changes_pct[0]
     logs = [math.log1p(pct / 100) for pct in changes_pct if pct is not None and pct > -100]

@@ -1,6 +1,7 @@
 """What the user can say about timing files."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from kerntax.series import Series, skip_ticks
 
@@ -13,6 +14,7 @@ class TimingOptions:
 
     `column` names the time column, or several with commas between them. `unit` is a key of
     `UNIT_NS`, and `decimal` is "." or ",". `workloads` keeps only those, if any are given.
+    `watt_log` is a meter's log of the recordings' runs, with the power in `watt_column`.
     """
 
     column: str | None = None
@@ -21,6 +23,8 @@ class TimingOptions:
     skip_ticks: int = 0
     aligned: bool | None = None
     workloads: tuple[str, ...] = ()
+    watt_log: Path | None = None
+    watt_column: str | None = None
 
     def apply(self, series: Series) -> Series:
         """Apply `skip_ticks` and `aligned`, which also suit a series from a recording."""

@@ -1,0 +1,1 @@
+"""The energy of bare runs, from RAPL or from an external meter's log."""

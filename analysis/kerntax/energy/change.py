@@ -1,0 +1,123 @@
+"""One mode's energy, and how it differs from the baseline's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kerntax.accounting.causes import Interval
+from kerntax.accounting.work import Work
+from kerntax.energy.runs import RunEnergy
+from kerntax.notices import Notice
+from kerntax.recording import RecordedMode
+from kerntax.statistics import Effect
+from kerntax.statistics.effect import Verdict, verdict
+from kerntax.statistics.intervals import mean_margin
+from kerntax.statistics.matching import Unit
+from kerntax.statistics.readings import independent, mean_change
+
+EnergyVerdict = Literal["more", "less", "no-difference", "inconclusive"]
+
+_VERDICTS: dict[Verdict, EnergyVerdict] = {
+    "slower": "more",
+    "faster": "less",
+    "no-difference": "no-difference",
+    "inconclusive": "inconclusive",
+}
+
+
+@dataclass(frozen=True)
+class Energy:
+    """The mean joules of a bare run, and the mean power during those `runs`."""
+
+    source: str
+    domains: tuple[str, ...]
+    runs: int
+    mean_j: float
+    mean_j_ci: Interval | None
+    watts: float
+
+
+@dataclass(frozen=True)
+class EnergyChange:
+    """As an `Effect`: the means are per `unit`, and `delta_j` is for a baseline run's work."""
+
+    source: str
+    domains: tuple[str, ...]
+    verdict: EnergyVerdict
+    mean_pct: float
+    mean_pct_ci: Interval | None
+    delta_j: float
+    delta_j_ci: Interval | None
+    unit: Unit
+    baseline_mean_j: float
+    mean_j: float
+    baseline_watts: float
+    watts: float
+    baseline_runs: int
+    runs: int
+    independent: Literal["run", "boot"]
+    paired: bool
+
+
+def mean_energy(mode: RecordedMode, measured: RunEnergy) -> Energy | None:
+    """None if it was not measured. With several boots, the mean and its interval are over those."""
+    if measured.joules.empty:
+        return None
+    by_boot = mode.runs["boot"].loc[measured.joules.index].nunique() > 1
+    values = independent(measured.joules, mode.runs, by_boot=by_boot).to_numpy(float)
+    mean_j, margin = float(values.mean()), mean_margin(values)
+    interval = margin.around(mean_j) if margin else None
+    runs = len(measured.joules)
+    return Energy(measured.source, measured.domains, runs, mean_j, interval, _watts(mode, measured))
+
+
+def compare_energy(
+    work: Work, effect: Effect, baseline: RunEnergy, other: RunEnergy
+) -> tuple[EnergyChange | None, tuple[Notice, ...]]:
+    """None unless both modes were measured in the same way, and their work is comparable."""
+    measured = [not side.joules.empty for side in (baseline, other)]
+    if effect.mean_pct is None or not any(measured):
+        return None, ()
+    if not all(measured) and (baseline.notices or other.notices):
+        return None, ()  # they say why
+    if (baseline.source, baseline.domains) != (other.source, other.domains):
+        before, after = (side.origin or "nothing" for side in (baseline, other))
+        message = (
+            f"energy is from {before} in {effect.baseline} and from {after} in {effect.mode}, so "
+            "it is not compared. Record both on one machine, or give --watt-log."
+        )
+        return None, (Notice("energy-differs", message),)
+
+    sides = (work.baseline, baseline), (work.other, other)
+    by_boot = effect.independent == "boot"
+    change = mean_change(
+        *(
+            independent(work.scaled(mode, "bare", side.joules), mode.runs, by_boot=by_boot)
+            for mode, side in sides
+        )
+    )
+    assert change.mean_pct is not None  # a side that read zero throughout has no joules
+    interval, per_pct, amount = change.mean_pct_ci, change.baseline_mean / 100, work.amount
+    found = EnergyChange(
+        source=other.source,
+        domains=other.domains,
+        verdict=_VERDICTS[verdict(interval)],
+        mean_pct=change.mean_pct,
+        mean_pct_ci=interval,
+        delta_j=change.mean - change.baseline_mean,
+        delta_j_ci=(interval[0] * per_pct, interval[1] * per_pct) if interval else None,
+        unit=effect.unit,
+        baseline_mean_j=change.baseline_mean / amount,
+        mean_j=change.mean / amount,
+        baseline_watts=_watts(*sides[0]),
+        watts=_watts(*sides[1]),
+        baseline_runs=len(baseline.joules),
+        runs=len(other.joules),
+        independent=effect.independent,
+        paired=change.paired,
+    )
+    return found, ()
+
+
+def _watts(mode: RecordedMode, measured: RunEnergy) -> float:
+    time_ns = mode.runs["time_ns"].loc[measured.joules.index].astype(float).sum()
+    return float(measured.joules.sum() / time_ns * 1e9)
