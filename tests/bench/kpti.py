@@ -24,7 +24,7 @@ MODES = {"nopti": ["nopti"], "default": []}
 WORKLOADS = {
     "tar": "tar -cf /tmp/tree.tar /tmp/tree",
     "find": "find /tmp/tree /sys/devices -size +1000k",
-    "sh": "sh -c 'for i in 1 2 3 4 5; do /bin/busybox cat /tmp/tree/$i/1 | /bin/busybox wc; done'",
+    "sh": "sh -c 'for file in /tmp/tree/1/*; do /bin/busybox cat $file | /bin/busybox wc; done'",
 }
 MAKE_TREE = """
 text=$(seq 300)
