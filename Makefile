@@ -22,7 +22,7 @@ TRACING_PYTEST := $(TRACING) HYPOTHESIS_STORAGE_DIRECTORY=/root/.cache/kerntax-h
 BENCH ?= *
 BENCHMARKS = $(filter-out tests/bench/_%,$(wildcard tests/bench/$(BENCH).py))
 
-.PHONY: all demo test quick lint bench clean recorder programs kernels
+.PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels
 .NOTPARALLEL:
 
 all: recorder .venv/installed
@@ -30,7 +30,9 @@ all: recorder .venv/installed
 demo: packages-build+demo all
 	$(AS_ROOT) $(BIN)/python scripts/demo.py
 
-test: packages-build+demo+live+guest+browser all programs .venv/installed-dev kernels
+suites: packages-build+suites all .venv/installed-ml
+
+test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev kernels
 	@status=0; \
 	$(PYTEST) $(wildcard tests/unit tests/browser tests/guest) || status=$$?; \
 	$(TRACING_PYTEST) tests/live || status=$$?; \
@@ -51,12 +53,15 @@ lint: packages-build+lint+live .venv/installed-dev
 	+$(SUBMAKE) -C tools/workloads BUILD="$(BUILD)/lint" WERROR=1
 	+$(SUBMAKE) -C tests/programs BUILD="$(BUILD)/lint" WERROR=1
 
-bench: packages-build+demo+live+guest all programs .venv/installed-dev kernels
+bench: packages-build+demo+live+guest+bench all programs .venv/installed-dev kernels
 	$(if $(BENCHMARKS),,$(error No benchmark matches tests/bench/$(BENCH).py))
 	@status=0; for benchmark in $(BENCHMARKS); do \
 		echo "== $$benchmark"; \
 		$(TRACING) PYTHONPATH=. $(BIN)/python $$benchmark || status=1; \
 	done; exit $$status
+
+fuzz: packages-build+fuzz
+	@+$(SUBMAKE) -C tests/fuzz BUILD="$(BUILD)" run
 
 clean:
 	rm -rf build dist .venv .hypothesis .mypy_cache .pytest_cache .ruff_cache
@@ -83,7 +88,7 @@ packages-%:
 	@$(AS_OWNER) $(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@$(AS_OWNER) touch $@
 
-.venv/installed-dev: .venv/installed
-	@echo "Installing the Python tools for tests and lint in .venv"
-	@$(AS_OWNER) $(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+.venv/installed-dev .venv/installed-ml: .venv/installed-%: .venv/installed
+	@echo "Installing the Python packages of the extra '$*' in .venv"
+	@$(AS_OWNER) $(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@$(AS_OWNER) touch $@
