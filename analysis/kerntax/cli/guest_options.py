@@ -18,7 +18,7 @@ _FIELDS = {
     "--boot-timeout": "boot_timeout_s",
     "--hang-timeout": "hang_timeout_s",
 }
-_CPU_LISTS = ("--cpus", "--server-cpus")
+_CPU_LISTS = ("--cpus", "--server-cpus", "--background-cpus")
 _CPU_RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
 
 
@@ -90,7 +90,7 @@ def check_before_booting(args: argparse.Namespace, options: GuestOptions) -> Non
 
 
 def _value(args: argparse.Namespace, name: str) -> object:
-    return getattr(args, name[2:].replace("-", "_"))
+    return getattr(args, name[2:].replace("-", "_"), None)
 
 
 def _check_cpus(name: str, text: str, guest_cpus: int) -> None:

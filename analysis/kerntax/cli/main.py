@@ -16,6 +16,7 @@ from kerntax.render.text import printable
 
 COMMANDS = {
     "run": "record a command in each mode, compare, and write a report",
+    "suite": "run a study of many workloads in each mode, from a TOML file",
     "record": "record a command, to analyse later or elsewhere",
     "report": "show where the time goes in each mode of a recording",
     "compare": "say how much slower each mode is, and why",

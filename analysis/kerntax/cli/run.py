@@ -6,26 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerntax import recorder
+from kerntax.cli import boots
 from kerntax.cli.backends import add_backend_argument, check_backend, record_with_backend
 from kerntax.cli.guest_options import add_boot_arguments, check_before_booting, guest_options
 from kerntax.cli.outputs import add_output_arguments, finish_run
 from kerntax.cli.record_options import add_record_arguments, command_of, recorder_arguments
 from kerntax.cli.timing_options import add_tick_arguments, tick_options
-from kerntax.errors import InputError, KerntaxError
 from kerntax.findings import compare_modes, describe
-from kerntax.guest import GuestOptions, find_kernels
+from kerntax.guest import GuestOptions
 from kerntax.guest.campaign import Campaign
-from kerntax.machine import read_machine
-from kerntax.mitigations.ladder import first_rungs, plan_ladder, plan_ladder_from
-from kerntax.mitigations.modes import DEFAULT, Mode, parse_mode
-from kerntax.mitigations.schedule import schedule
+from kerntax.mitigations.modes import Mode, parse_mode
 from kerntax.notices import Notice
 from kerntax.privileges import drop_to_caller
-from kerntax.recording.reader import open_recording
-from kerntax.render.documents import boots_document
-from kerntax.render.ladder import print_boots
 from kerntax.render.progress import progress_bar
-from kerntax.render.terminal import console, print_json, print_notices
 from kerntax.study import load_study
 
 EXAMPLES = """examples:
@@ -51,17 +44,16 @@ def execute(args: argparse.Namespace) -> None:
     check_backend(args)
     options = guest_options(args)
     modes = [parse_mode(text) for text in args.mode or ()]
-    if args.kernel:
-        _run_in_guests(args, modes, options)
-    elif args.ladder and (len(modes) < 2 or any(mode.needs_boot for mode in modes)):
+    if boots.only_plans(args, modes):
         _print_boots(args, modes)
-    elif args.boots:
-        raise InputError("kerntax never reboots this machine: --boots needs --kernel IMAGE")
+        return
+    if args.kernel:
+        _record_in_guests(args, modes, options)
     else:
-        _check_baseline(args, [mode.name for mode in modes])
+        boots.check_baseline(args, [mode.name for mode in modes])
         with progress_bar() as on_progress:
             record_with_backend(args, on_progress)
-        _finish(args, args.baseline)
+    _finish(args, args.baseline)
 
 
 def _finish(args: argparse.Namespace, baseline: str | None, *notices: Notice) -> None:
@@ -73,78 +65,22 @@ def _finish(args: argparse.Namespace, baseline: str | None, *notices: Notice) ->
     finish_run(replace(findings, notices=(*notices, *findings.notices)), folder, args)
 
 
-def _check_baseline(args: argparse.Namespace, names: list[str]) -> None:
-    if args.baseline and args.baseline not in names:
-        choices = f"Choose from {', '.join(names)}" if names else "Give each --mode"
-        raise InputError(f"--baseline {args.baseline} is not one of the modes. {choices}")
-
-
-def _run_in_guests(args: argparse.Namespace, modes: list[Mode], options: GuestOptions) -> None:
-    kernels = find_kernels(args.kernel)
-    if args.ladder and len(kernels) > 1:
-        raise InputError("a ladder prices the mitigations of one kernel: give --kernel once")
+def _record_in_guests(args: argparse.Namespace, modes: list[Mode], options: GuestOptions) -> None:
+    kernels = boots.labelled_kernels(args)
     check_before_booting(args, options)
-    labels = [kernel.label if len(kernels) > 1 else None for kernel in kernels]
     campaign = Campaign(
-        dict(zip(labels, kernels, strict=True)),
+        kernels,
         recorder_arguments(args, without=("--output", "--mode", "--label")),
         Path(args.output),
         options,
         args.label,
         name_modes=bool(modes or args.ladder),
     )
-    unplanned = args.ladder and len(modes) < 2
-    modes = modes or [parse_mode(DEFAULT)]
-    repeats = args.boots or 1
-    boots = schedule(labels, first_rungs(modes[0]) if unplanned else modes, repeats)
-    campaign.check(boots)
-    _check_baseline(args, _names_to_come(campaign, modes, unplanned=unplanned))
-
-    try:
-        with progress_bar() as on_progress:
-            if unplanned:
-                campaign.record(boots[:1], on_progress, planned=0)
-                machine = open_recording(campaign.folder / boots[0].folder).machine
-                boots = schedule(labels, plan_ladder_from(modes[0], machine), repeats)
-            campaign.record(boots, on_progress, planned=len(boots))
-    except KerntaxError as error:
-        if not campaign.finished:
-            raise
-        kept = f"{len(campaign.finished)} of {len(boots)} boots finished, and are in {args.output}"
-        try:
-            _finish(args, None, Notice("incomplete", f"only {kept}."))
-        except KerntaxError as second:
-            kept += f". They could not be compared: {second}"
-        raise type(error)(f"{error}\n{kept}") from None
-    finally:
-        if campaign.kvm_failure:
-            why = f"the guests were emulated, as KVM did not work ({campaign.kvm_failure})."
-            notice = Notice("no-kvm", f"{why} --accel tcg skips the attempt.")
-            print_notices(console(stderr=True), [notice])
-    _finish(args, args.baseline)
-
-
-def _names_to_come(campaign: Campaign, modes: list[Mode], *, unplanned: bool) -> list[str]:
-    """What the modes will be called once they are recorded."""
-    if unplanned:
-        return [modes[0].name, "off"]
-    if len(campaign.kernels) == 1:
-        return [mode.name for mode in modes]
-    labels = ["-".join(filter(None, (campaign.label, kernel))) for kernel in campaign.kernels]
-    if len(modes) == 1:
-        return labels
-    return [f"{label}:{mode.name}" for label in labels for mode in modes]
+    boots.record_in_guests(args, modes, campaign, lambda notice: _finish(args, None, notice))
 
 
 def _print_boots(args: argparse.Namespace, modes: list[Mode]) -> None:
-    if len(modes) == 1:
-        raise InputError(
-            "a ladder on this machine starts from what is in force: leave --mode out, or give "
-            "one for every step"
-        )
-    modes = modes or list(plan_ladder(read_machine(Path("/"))))
-    if len(modes) < 2:
-        raise InputError("no mitigation is left to turn off: boot without mitigations=off")
+    planned = boots.ladder_boots(args, modes)
     folder = Path(args.output or "ladder")
     common = recorder_arguments(args, without=("--output", "--mode", "--label"))
     if not command_of(args):
@@ -157,10 +93,6 @@ def _print_boots(args: argparse.Namespace, modes: list[Mode]) -> None:
                 *common,
             ]
         )
-        for boot in schedule([None], modes, args.boots or 1)
+        for boot in planned
     }
-    last = shlex.join(["kerntax", "compare", "--ladder", str(folder)])
-    if args.json:
-        print_json(boots_document(commands, last))
-    else:
-        print_boots(console(), commands, last)
+    boots.show_boots(args, commands, shlex.join(["kerntax", "compare", "--ladder", str(folder)]))

@@ -1,16 +1,19 @@
 """Record a command in a series of guests, with one recording for each boot."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from kerntax import recorder
+from kerntax.accounts import caller, make_folder
 from kerntax.errors import InputError, KerntaxError
 from kerntax.guest import qemu
 from kerntax.guest.kernel import Kernel
 from kerntax.guest.options import GuestOptions
 from kerntax.guest.session import boot
+from kerntax.machine import Machine
 from kerntax.mitigations.schedule import Boot
 from kerntax.recording.reader import open_recording
 
@@ -43,44 +46,62 @@ class Campaign:
 
     def record(self, boots: Sequence[Boot], on_progress: recorder.OnProgress, planned: int) -> None:
         """Run those of `boots` that are not finished, of `planned` in all (0: not yet known)."""
-        _make_folder(self.folder)
+        # QEMU stays root under sudo, because /dev/kvm and the images in /boot may be only root's.
+        make_folder(self.folder)
         for one in boots[len(self.finished) :]:
+            place = f"boot {one.number}{f' of {planned}' if planned else ''} ({one.name})"
             try:
-                self._record(one, on_progress, planned)
-            except BaseException:
-                self._set_aside_if_damaged(one)
-                raise
+                self.record_boot(one, partial(_report, on_progress, place, one.number, planned))
+            except KerntaxError as error:
+                raise type(error)(f"{place}: {error}") from None
             self.finished.append(one)
 
-    def _record(self, one: Boot, on_progress: recorder.OnProgress, planned: int) -> None:
-        place = f"boot {one.number}{f' of {planned}' if planned else ''} ({one.name})"
-
-        def report(done: int, total: int, text: str) -> None:
-            share = (one.number - 1 + done / max(total, 1)) / planned if planned else 0
-            on_progress(int(100 * share), 100, f"{place}: {text}")
-
+    def record_boot(self, one: Boot, report: recorder.OnProgress) -> None:
+        """Make one boot's recording."""
         report(0, 1, "booting")
         transcript = recorder.Transcript(report)
-        kernel, command = self.kernels[one.kernel], self._command(one)
-        result = boot(
-            kernel, one.kernel_arguments, command, self.folder, self.options, transcript.take
-        )
+        try:
+            status = self.run_in_guest(one, self._command(one), transcript.take)
+            signal = status - _KILLED
+            try:
+                transcript.check(-signal if signal in _SIGNALS else status)
+            except KerntaxError as error:
+                hint = ". The guest may need more --guest-memory" if signal == 9 else ""
+                raise type(error)(f"{error}{hint}") from None
+        except BaseException:
+            self._set_aside_if_damaged(one)
+            raise
+
+    def machine_of(self, one: Boot) -> Machine:
+        """What a finished boot ran on."""
+        return open_recording(self.folder / one.folder).machine
+
+    def label_of(self, one: Boot) -> str | None:
+        return "-".join(filter(None, (self.label, one.kernel))) or None
+
+    @property
+    def program(self) -> list[str]:
+        """The start of a command line that records."""
+        return [str(recorder.executable()), "--progress-lines"]
+
+    def run_in_guest(
+        self, one: Boot, command: Sequence[str], on_line: Callable[[str], None]
+    ) -> int:
+        """Boot, and give the exit status of `command`."""
+        if os.geteuid():
+            # The guest's root then does as under sudo: the workload and the files are the caller's.
+            uid, gid = caller()
+            command = ["/usr/bin/env", f"SUDO_UID={uid}", f"SUDO_GID={gid}", *command]
+        kernel = self.kernels[one.kernel]
+        result = boot(kernel, one.kernel_arguments, command, self.folder, self.options, on_line)
         self.options = replace(self.options, accel=result.accel)
         self.kvm_failure = self.kvm_failure or result.kvm_failure
-        signal = result.status - _KILLED
-        try:
-            transcript.check(-signal if signal in _SIGNALS else result.status)
-        except KerntaxError as error:
-            hint = ". The guest may need more --guest-memory" if signal == 9 else ""
-            raise type(error)(f"{place}: {error}{hint}") from None
+        return result.status
 
     def _command(self, one: Boot) -> list[str]:
-        label = "-".join(filter(None, (self.label, one.kernel)))
-        uid, gid = _caller()
+        label = self.label_of(one)
         return [
-            # The guest's root then does as under sudo: the workload and the files are the caller's.
-            *(["/usr/bin/env", f"SUDO_UID={uid}", f"SUDO_GID={gid}"] if os.geteuid() else []),
-            *(str(recorder.executable()), "--progress-lines"),
+            *self.program,
             *("--output", str(self.folder.resolve() / one.folder)),
             *(["--label", label] if label else []),
             *(word for mode in one.modes if self.name_modes for word in ("--mode", mode.text)),
@@ -97,17 +118,14 @@ class Campaign:
                 manifest.rename(manifest.with_suffix(".damaged"))
 
 
-def _caller() -> tuple[int, int]:
-    uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
-    if os.geteuid() == 0 and uid.isdecimal():
-        return int(uid), int(gid if gid.isdecimal() else uid)
-    return os.geteuid(), os.getegid()
-
-
-def _make_folder(folder: Path) -> None:
-    # QEMU stays root under sudo, because /dev/kvm and the images in /boot may be only root's.
-    for path in (*reversed(folder.parents), folder):
-        if not path.is_dir():
-            path.mkdir()
-            if os.geteuid() == 0:
-                os.chown(path, *_caller(), follow_symlinks=False)
+def _report(
+    on_progress: recorder.OnProgress,
+    place: str,
+    number: int,
+    planned: int,
+    done: int,
+    total: int,
+    text: str,
+) -> None:
+    share = (number - 1 + done / max(total, 1)) / planned if planned else 0
+    on_progress(int(100 * share), 100, f"{place}: {text}")

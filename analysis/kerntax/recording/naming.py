@@ -1,7 +1,7 @@
 """Decide which recorded runs are the same workload and the same mode, and what to call them."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from kerntax.mitigations.detect import in_force
 from kerntax.recording.folder import find_recordings
 from kerntax.recording.manifest import ModeEntry
 from kerntax.recording.reader import Recording, open_recording
+from kerntax.recording.suite_members import Member, Members
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -25,12 +26,20 @@ class Part:
     entry: ModeEntry
     source: Path
     label: str | None
+    member: Member | None = None  # if a suite made it
 
     @property
     def mode_name(self) -> str:
         """As given to the recorder, or else after what was in force."""
+        if self.member:
+            return self.member.mode_name(self.entry.name)
         named = self.recording.manifest.modes_named
         return self.entry.name if named else name_for(self.recording.machine)
+
+    @property
+    def skip_ticks(self) -> int:
+        """The warm-up that its suite leaves out of every run."""
+        return self.member.workload.skip_ticks if self.member else 0
 
     @property
     def boot(self) -> str:
@@ -49,6 +58,7 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[Part]:
     """Every mode with a finished run, in order."""
     parts: list[Part] = []
     seen = set()
+    members = Members()
     for label, source in sources:
         paths = find_recordings(source) if source.is_dir() else [source]
         if not paths:
@@ -63,8 +73,10 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[Part]:
             seen.add((label, recording.path.resolve()))
             own = recording.manifest.label
             full = f"{label}:{own}" if label and own and several_labels else label or own
+            if member := members.find(recording.path, recording.manifest):
+                recording = replace(recording, manifest=member.restate(recording.manifest))
             parts += (
-                Part(recording, entry, source, full)
+                Part(recording, entry, source, full, member)
                 for entry in recording.manifest.modes
                 if (recording.runs["mode"] == entry.name).any()
             )
@@ -103,7 +115,9 @@ def _mode_names(parts: Sequence[Part], folders: dict[Path, str]) -> list[str]:
         ]
         unlike = max(_distinct(plain, settings).values()) > 1
         places = [(part.source, mode) for part, mode in zip(parts, plain, strict=True)]
-        if max(_distinct(places, settings).values()) > 1:
+        # A suite has refused unlike boots already, and its folders are workloads and not modes.
+        of_suites = all(part.member for part in parts)
+        if max(_distinct(places, settings).values()) > 1 and not of_suites:
             own = _folder_names(part.recording.path for part in parts)
             labels = [own[part.recording.path] for part in parts]
         elif len(folders) > 1 and (unlike or len(set(plain)) == 1):
@@ -123,7 +137,8 @@ def _workload_names(parts: Sequence[Part], modes: list[str], folders: dict[Path,
     programs = [PurePath(part.recording.manifest.command[0]).name or "workload" for part in parts]
     names = [given or program for given, program in zip(stated, programs, strict=True)]
     identities = [given or part.command for given, part in zip(stated, parts, strict=True)]
-    if max(_distinct(modes, identities).values()) == 1:
+    of_suites = all(part.member for part in parts)
+    if max(_distinct(modes, identities).values()) == 1 and not of_suites:
         return [names[0]] * len(parts)  # one command a side: they are what is to be compared
     commands_named = _distinct(names, identities)
     first_folder: dict[Hashable, str] = {}

@@ -1,0 +1,109 @@
+"""`kerntax suite --list`."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+from rich.console import Console
+from rich.padding import Padding
+
+from kerntax.errors import InputError
+from kerntax.render.terminal import console, print_json, table
+from kerntax.render.text import printable
+from kerntax.suites.definition import Suite, find_suite, shipped_names
+from kerntax.suites.expansion import Workload, built_in_values, expand, parse_settings, select
+from kerntax.suites.needs import Need
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """A suite's workloads, each with its needs and whether they are met."""
+
+    suite: Suite
+    workloads: Mapping[Workload, Mapping[Need, bool]]
+
+    @property
+    def needs(self) -> dict[Need, bool]:
+        return {need: met for needs in self.workloads.values() for need, met in needs.items()}
+
+    @property
+    def ready(self) -> int:
+        return sum(all(needs.values()) for needs in self.workloads.values())
+
+
+def list_suites(args: argparse.Namespace) -> None:
+    """All shipped suites, or the one that is named with its workloads."""
+    if not args.suite and (args.set or args.only):
+        raise InputError("--set and --only apply to one suite: name it")
+    surveys = [_survey(word, args) for word in ([args.suite] if args.suite else shipped_names())]
+    if args.json:
+        print_json({"suites": [_document(survey) for survey in surveys]})
+        return
+    out = console()
+    for survey in surveys:
+        _print_summary(out, survey)
+    if args.suite:
+        _print_workloads(out, surveys[0])
+    else:
+        out.print("For a suite's workloads and values: kerntax suite --list NAME")
+
+
+def _survey(word: str, args: argparse.Namespace) -> _Survey:
+    suite = find_suite(word)
+    workloads = expand(suite, quick=args.quick, settings=parse_settings(args.set, suite))
+    built_in = built_in_values(suite, 1)
+    return _Survey(suite, {one: one.needs(built_in) for one in select(workloads, args.only)})
+
+
+def _document(survey: _Survey) -> dict[str, object]:
+    return {
+        "name": survey.suite.name,
+        "description": survey.suite.description,
+        "file": str(survey.suite.path),
+        "needs": _needs(survey.needs),
+        "workloads": [
+            {
+                "name": one.name,
+                "group": one.template.name,
+                "parameters": one.parameters,
+                "values": one.values,
+                "needs": _needs(needs),
+            }
+            for one, needs in survey.workloads.items()
+        ],
+    }
+
+
+def _needs(needs: Mapping[Need, bool]) -> list[dict[str, object]]:
+    return [asdict(need) | {"missing": not met} for need, met in needs.items()]
+
+
+def _print_summary(out: Console, survey: _Survey) -> None:
+    suite, needs = survey.suite, survey.needs
+    out.print(printable(": ".join(filter(None, (suite.name, suite.description)))), style="bold")
+    lines = [(f"{survey.ready} of {len(survey.workloads)} workloads can run here", "")]
+    if packages := _packages(list(needs)):
+        lines.append((f"needs: {packages}", ""))
+    lines += ((need.complaint, "yellow") for need, met in needs.items() if not met)
+    for text, style in dict.fromkeys(lines):
+        out.print(Padding.indent(printable(text), 2), style=style)
+    out.print()
+
+
+def _packages(needs: Sequence[Need]) -> str:
+    """What is named by its path alone is the suite's own, or part of kerntax."""
+    names = (
+        need.package or need.name
+        for need in needs
+        if need.kind != "value" and (need.package or "/" not in need.name)
+    )
+    return ", ".join(dict.fromkeys(names))
+
+
+def _print_workloads(out: Console, survey: _Survey) -> None:
+    rows = table("workload", "values", "missing", left=range(3))
+    for one, needs in survey.workloads.items():
+        values = (f"{k}={v}" for k, v in one.values.items() if k not in one.parameters)
+        missing = (need.name for need, met in needs.items() if not met)
+        rows.add_row(*map(printable, (one.name, " ".join(values), ", ".join(missing))))
+    out.print(rows)
