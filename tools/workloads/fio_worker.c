@@ -1,7 +1,7 @@
 /*
  * A worker (worker.h) that has fio do direct I/O on the file `data`, shared among threads. fio
- * takes a quarter of a second to start, so each thread is held just before its first I/O until the
- * run.
+ * takes a quarter of a second to start and to end, so a run is only from its threads' first I/O to
+ * their last: each is held at a gate before the one, and at another after the other.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,17 +12,20 @@
 #define USAGE "PATTERN BLOCK_KIB DEPTH THREADS BLOCKS"
 #define FILE_NAME "data"
 
-/* A thread says that it has arrived on descriptor 8, and waits for a line on 9. */
-#define ARRIVED_FD 8
+/* A thread adds a line to fio's output, which is also descriptor 8, and waits for one on 9. */
+#define OUTPUT_FD 8
 #define GO_FD 9
-#define GATE "echo >&8; read line <&9"
+#define ARRIVED "at the gate"
+#define GATE "echo " ARRIVED " >&8; read line <&9"
 
-/* Fields of the terse report, version 3, counted from 1. */
-#define KIB_READ 6
-#define KIB_WRITTEN 47
+/* This shell stays, because the CPU time of one that has ended is known only to within 10 ms. */
+#define STOP "echo " ARRIVED " >&8; read line <&7"
+#define NEVER_FD 7
 
 static long block_kib, depth, threads, blocks;
-static int arrived[2], go[2], output[2];
+static int go[2], never[2], output[2];
+static FILE *lines;
+static pid_t fio;
 
 static _Noreturn void become_fio(const char *pattern)
 {
@@ -35,56 +38,70 @@ static _Noreturn void become_fio(const char *pattern)
 	must(asprintf(&max_jobs, "--max-jobs=%ld", threads));
 	must(asprintf(&io_size, "--io_size=%ldk", blocks / threads * block_kib));
 	must(dup2(output[1], STDOUT_FILENO));
-	/* By way of higher numbers, since a pipe's end may itself be 8 or 9. */
-	arrived[1] = must(fcntl(arrived[1], F_DUPFD_CLOEXEC, GO_FD + 1));
+	/* By way of higher numbers, since a pipe's end may itself be 7, 8 or 9. */
 	go[0] = must(fcntl(go[0], F_DUPFD_CLOEXEC, GO_FD + 1));
-	must(dup2(arrived[1], ARRIVED_FD));
+	never[0] = must(fcntl(never[0], F_DUPFD_CLOEXEC, GO_FD + 1));
+	must(dup2(never[0], NEVER_FD));
+	must(dup2(STDOUT_FILENO, OUTPUT_FD));
 	must(dup2(go[0], GO_FD));
-	execlp("fio", "fio", "--minimal", "--terse-version=3", "--eta=never", max_jobs,
-	       "--name=kerntax", "--filename=" FILE_NAME, "--allow_file_create=0", "--direct=1",
-	       "--invalidate=0", "--ioengine=libaio", "--disk_util=0", "--gtod_reduce=1",
+	execlp("fio", "fio", "--minimal", "--eta=never", max_jobs, "--name=kerntax",
+	       "--filename=" FILE_NAME, "--allow_file_create=0", "--direct=1", "--invalidate=0",
+	       "--ioengine=libaio", "--disk_util=0", "--gtod_reduce=1",
 	       "--clocksource=clock_gettime", "--norandommap", "--thread", "--group_reporting",
-	       "--exec_prerun=" GATE, rw, bs, iodepth, numjobs, io_size, NULL);
+	       "--exec_prerun=" GATE, "--exec_postrun=" STOP, rw, bs, iodepth, numjobs, io_size,
+	       NULL);
 	err(1, "cannot run fio");
 }
 
-static long field(const char *report, int number)
+static void wait_for_threads(void)
 {
-	while (--number) {
-		report = strchr(report, ';');
-		if (!report++)
-			errx(1, "fio's report is cut short");
+	char line[4096];
+
+	for (long left = threads; left;) {
+		if (!fgets(line, sizeof(line), lines))
+			errx(1, "fio ended early");
+		if (!strcmp(line, ARRIVED "\n"))
+			left--;
+		else if (strstr(line, ", err="))
+			errx(1, "%s", line);
 	}
-	return atol(report);
 }
 
-/* fio is never waited for: its CPU time would then be known only to the nearest 10 ms. */
+/* By the kernel's account, so that I/O which a cache or a hole served does not count. */
+static long storage_kib(void)
+{
+	long total = 0, bytes;
+	char path[32], key[32];
+	FILE *counts;
+
+	snprintf(path, sizeof(path), "/proc/%d/io", fio);
+	counts = fopen(path, "r");
+	if (!counts)
+		err(1, "cannot check fio's work in %s", path);
+	while (fscanf(counts, "%31s %ld", key, &bytes) == 2) {
+		if (!strcmp(key, "read_bytes:") || !strcmp(key, "write_bytes:"))
+			total += bytes;
+	}
+	fclose(counts);
+	return total / 1024;
+}
+
 static void work(void)
 {
-	FILE *lines = fdopen(output[0], "r");
-	char *line = NULL;
-	size_t size = 0;
-	long moved_kib;
+	long moved_kib = -storage_kib();
 
-	if (!lines)
-		err(1, "fdopen");
 	for (long thread = 0; thread < threads; thread++)
 		must(write(go[1], "\n", 1));
-	do {
-		if (getline(&line, &size, lines) < 0)
-			errx(1, "fio ended without a report");
-		fputs(line, stderr);
-	} while (strncmp(line, "3;", 2));
-	moved_kib = field(line, KIB_READ) + field(line, KIB_WRITTEN);
-	if (moved_kib != blocks * block_kib)
-		errx(1, "fio moved %ld KiB of %ld", moved_kib, blocks * block_kib);
-	free(line);
+	wait_for_threads();
+	moved_kib += storage_kib();
+	if (moved_kib < blocks * block_kib)
+		errx(1, "only %ld KiB of %ld reached a disk. Is the scratch folder on one?",
+		     moved_kib, blocks * block_kib);
 }
 
 int main(int argc, char **argv)
 {
 	struct stat file;
-	char byte;
 
 	block_kib = positive_argument(argc, argv, 2, USAGE);
 	depth = positive_argument(argc, argv, 3, USAGE);
@@ -96,16 +113,16 @@ int main(int argc, char **argv)
 	if (lstat(FILE_NAME, &file) || !S_ISREG(file.st_mode))
 		errx(2, FILE_NAME " must be a regular file in the working directory");
 
-	must(pipe2(arrived, O_CLOEXEC));
 	must(pipe2(go, O_CLOEXEC));
+	must(pipe2(never, O_CLOEXEC));
 	must(pipe2(output, O_CLOEXEC));
-	if (!must(fork()))
+	fio = must(fork());
+	if (!fio)
 		become_fio(argv[1]);
-	must(close(arrived[1]));
 	must(close(output[1]));
-	for (long thread = 0; thread < threads; thread++) {
-		if (!must(read(arrived[0], &byte, 1)))
-			errx(1, "fio ended before its first I/O");
-	}
+	lines = fdopen(output[0], "r");
+	if (!lines)
+		err(1, "fdopen");
+	wait_for_threads();
 	serve(work);
 }
