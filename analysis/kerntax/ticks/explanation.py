@@ -13,7 +13,7 @@ from kerntax.recording.tick_times import series_of, timing_pass
 from kerntax.series import Series, tick_table
 from kerntax.statistics import summarise
 from kerntax.study import Study
-from kerntax.ticks.causes import Ledgers, beside, causes_in, event_rates, split_gap
+from kerntax.ticks.causes import Ledgers, causes_in, event_rates, split_gap
 from kerntax.ticks.ledger import divide_ledger, tick_ledger
 from kerntax.ticks.log_placement import fit_notices, log_fits
 from kerntax.ticks.placement import run_windows
@@ -139,7 +139,7 @@ def _explained(
         usual = ledgers.typical
         if aligned and slow.runs > 1 and 2 * slow.runs > most_runs:
             usual = ledgers.usual_for(slow.tick, work_only=slow.recurring)
-        table = beside(ledgers.of(pd.Index([at])), usual)
+        table = ledgers.beside(ledgers.of(pd.Index([at])), usual)
         tick = ledgers.ticks.loc[at]
         found.append(
             replace(

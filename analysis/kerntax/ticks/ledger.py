@@ -4,7 +4,6 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from kerntax.accounting.breakdown import OFF_CPU_KINDS
 from kerntax.accounting.prices import round_prices
@@ -15,12 +14,13 @@ from kerntax.ticks.overlap import divide
 from kerntax.ticks.placement import windows
 from kerntax.ticks.probe_costs import KEY, event_prices, switch_costs
 from kerntax.ticks.results import TickLedger
+from kerntax.ticks.sums import Floats, Ints, numbered, sum_by
 
 _WORDS = ["kind", "name", "other"]
 _States = dict[tuple[str, str, str], int]
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def tick_ledger(mode: RecordedMode) -> TickLedger | None:
     """None without a ledger pass, or if none of its ticks has a place on the clock."""
     return divide_ledger(mode, windows(mode, "ledger"))
@@ -43,6 +43,7 @@ def divide_ledger(mode: RecordedMode, ticks: pd.DataFrame) -> TickLedger | None:
     if not sum(map(len, tables)):
         return None
     rows = pd.concat(tables, ignore_index=True)
+    tables.clear()
     names = pd.DataFrame(list(states), columns=_WORDS).astype("category")
     state = rows.pop("state").to_numpy()
     for place, column in enumerate(_WORDS, start=2):
@@ -67,11 +68,13 @@ def _sum_batch(
 ) -> pd.DataFrame:
     # Another thread's wait is not work that the tick could have waited for.
     resting = ledger["kind"].isin(OFF_CPU_KINDS) & (ledger["kind"] != "lost")
-    ledger = ledger[~resting | ledger["thread"].isin(ticks["thread"].unique())]
-    key = ledger.groupby(KEY, observed=True, sort=False).ngroup().to_numpy(np.int64)
-    keys = ledger[KEY].iloc[np.unique(key, return_index=True)[1]].reset_index(drop=True)
+    kept = ~resting | ledger["thread"].isin(ticks["thread"].unique())
+    ledger = ledger if kept.all() else ledger[kept]
+    words = (ledger[column].cat.codes.to_numpy() for column in _WORDS)
+    key, examples = numbered(*words, ledger["from_user"].to_numpy())
+    keys = ledger[KEY].iloc[examples].reset_index(drop=True)
     keys = keys.astype(dict.fromkeys(_WORDS, str))
-    state = _numbered(
+    state = _state_numbers(
         keys.assign(other=keys["other"].where(keys["kind"].isin(WAIT_KINDS), "")), states
     )
 
@@ -82,9 +85,8 @@ def _sum_batch(
     count = count * np.where(exact | (count <= 1), pieces.first, pieces.share)
     time_ns = ledger["time_ns"].to_numpy()[pieces.row] * pieces.share
     unit = ticks.index.to_numpy()[pieces.tick] * 2 + pieces.own
-    columns = {"unit": unit, "state": state[key], "count": count, "time_ns": time_ns}
     if prices is None:
-        return _summed(pd.DataFrame(columns).assign(corrected_ns=time_ns))
+        return _summed(unit, state[key], count, time_ns, time_ns)
 
     each = event_prices(keys, ledger, prices)
     probes = ledger["probes"].to_numpy()[pieces.row] * pieces.share
@@ -93,25 +95,29 @@ def _sum_batch(
     corrected -= switch_costs(keys, key, unit, count, probes, prices)
     moved = count * each["around_ns"].to_numpy()[key]
     some = moved != 0
-    around = {"unit": unit[some], "state": _numbered(each, states)[key[some]], "count": 0.0}
+    nothing = np.zeros(np.count_nonzero(some))
     return _summed(
-        pd.concat(
-            [
-                pd.DataFrame(columns).assign(corrected_ns=corrected),
-                pd.DataFrame(around).assign(time_ns=0.0, corrected_ns=moved[some]),
-            ]
-        )
+        np.r_[unit, unit[some]],
+        np.r_[state[key], _state_numbers(each, states)[key[some]]],
+        np.r_[count, nothing],
+        np.r_[time_ns, nothing],
+        np.r_[corrected, moved[some]],
     )
 
 
-def _numbered(table: pd.DataFrame, states: _States) -> NDArray[np.int64]:
+def _state_numbers(table: pd.DataFrame, states: _States) -> Ints:
     listed = zip(table["kind"], table["name"], table["other"], strict=True)
     return np.array([states.setdefault(state, len(states)) for state in listed], np.int64)
 
 
-def _summed(pieces: pd.DataFrame) -> pd.DataFrame:
-    sums = pieces.groupby(["unit", "state"]).sum().reset_index()
-    unit = sums.pop("unit")
-    sums.insert(0, "at", unit // 2)
-    sums.insert(1, "own", unit % 2 == 1)
-    return sums
+def _summed(unit: Ints, state: Ints, *figures: Floats) -> pd.DataFrame:
+    """A row for each unit and state, in order. A unit is twice a tick's number, and 1 if `own`."""
+    bits = int(state.max(initial=0)).bit_length()
+    key, sums = sum_by((unit << bits) | state, *figures)
+    columns = {
+        "at": key >> (bits + 1),
+        "own": ((key >> bits) & 1).astype(bool),
+        "state": (key & ((1 << bits) - 1)).astype(np.int32),
+        **dict(zip(("count", "time_ns", "corrected_ns"), sums, strict=True)),
+    }
+    return pd.DataFrame(columns, copy=False)

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kerntax.errors import InputError
+from kerntax.ticks.sums import Ints, numbered
 
-Ints = NDArray[np.int64]
 MAX_PIECES = 50_000_000
 
 
@@ -43,10 +43,11 @@ def divide(rows: pd.DataFrame, ticks: pd.DataFrame) -> Pieces:
     ends = np.maximum.accumulate(lanes["end_ns"].to_numpy() + shift[lane])
     starts = np.maximum(lanes["start_ns"].to_numpy() + shift[lane], np.r_[0, ends[:-1]])
 
-    run = rows["run"].to_numpy()
-    lane = extent.index.get_indexer(pd.MultiIndex.from_arrays([run, rows["thread"].to_numpy()]))
+    pair, examples = numbered(rows["run"].to_numpy(), pd.factorize(rows["thread"])[0])
+    run, thread = (rows[column].to_numpy()[examples] for column in ("run", "thread"))
+    lane = extent.index.get_indexer(pd.MultiIndex.from_arrays([run, thread]))
     shared = extent.index.get_indexer(pd.MultiIndex.from_arrays([run, np.full(len(run), -1)]))
-    lane = np.where(lane < 0, shared, lane)
+    lane = np.where(lane < 0, shared, lane)[pair]
     start, end = (
         rows[column].to_numpy().clip(low[lane], high[lane]) + shift[lane]
         for column in ("start_ns", "end_ns")
