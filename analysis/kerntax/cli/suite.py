@@ -97,12 +97,16 @@ def execute(args: argparse.Namespace) -> None:
         if session.kept:
             say(f"Kept {session.kept} finished recordings, and made {session.recorded}.")
         if store.recorded_names():
-            finish_suite(args, args.baseline, session.notices)
+            session.failed += _finish(args, session, modes)
     if failed := list(dict.fromkeys(session.failed)):
-        raise MeasurementError(
-            f"{len(failed)} of {len(chosen)} workloads failed: {listed(failed)}. "
-            "The same command tries them again"
-        )
+        raise MeasurementError(f"{len(failed)} of {len(chosen)} workloads failed: {listed(failed)}")
+
+
+def _finish(args: argparse.Namespace, session: Session, modes: Sequence[Mode]) -> list[str]:
+    # A single --mode is being added to the others, and is not what they are to be compared with.
+    first = [modes[0].name] if len(modes) > 1 else []
+    baselines = [*filter(None, [args.baseline]), *first, *session.store.journal.mode_names()]
+    return finish_suite(args, baselines, session.notices)
 
 
 def _skip_what_cannot_run(chosen: Sequence[Workload], built_in: Mapping[str, str]) -> list[Skip]:
@@ -131,6 +135,7 @@ def _record_here(
     boots.check_baseline(args, dict.fromkeys(to_come))
     with progress_bar() as on_progress:
         local.record_here(session, wanted, now, options.recording_program(args), on_progress)
+    session.notices += local.scratch_notices(session.request.scratch)
     session.notices += local.reboots_to_come(session, [mode for mode in modes if mode not in now])
 
 
@@ -141,7 +146,9 @@ def _record_in_guests(
 
     def salvage(notice: Notice) -> None:
         store.set_aside_unfinished()
-        finish_suite(args, None, [notice])
+        campaign.session.notices.append(notice)
+        if store.recorded_names():
+            _finish(args, campaign.session, modes)
 
     boots.record_in_guests(args, modes, campaign, salvage, store.journal.mode_names())
 

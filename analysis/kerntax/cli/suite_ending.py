@@ -10,23 +10,32 @@ from pathlib import Path
 from kerntax.cli.outputs import show_comparison, write_html
 from kerntax.cli.timing_options import tick_options
 from kerntax.cli.writing import say
+from kerntax.errors import InputError, MeasurementError
 from kerntax.findings import Findings, compare_modes, describe
 from kerntax.notices import Notice
 from kerntax.privileges import drop_to_caller
+from kerntax.recording import load_modes
 from kerntax.recording.tick_times import series_of
 from kerntax.render.suite import print_suite
 from kerntax.render.terminal import console
 from kerntax.render.text import printable
 from kerntax.study import Study, load_study
+from kerntax.timing import TimingOptions
 
 
-def finish_suite(args: argparse.Namespace, baseline: str | None, notices: Sequence[Notice]) -> None:
-    """Stops being root first, for good."""
+def finish_suite(
+    args: argparse.Namespace, baselines: Sequence[str], notices: Sequence[Notice]
+) -> list[str]:
+    """Gives the workloads whose times cannot be read. Stops being root first, for good.
+
+    The baseline is the first of `baselines` that has been recorded.
+    """
     folder = Path(args.output)
     drop_to_caller([folder])
-    study = _without_warm_up(load_study([(None, folder)], tick_options(args)))
+    study, unreadable = _load(folder, tick_options(args))
+    baseline = next((name for name in baselines if name in study.mode_names), study.mode_names[0])
     findings = _compare(study, baseline, ladder=args.ladder)
-    notices = (*notices, *_unpaired(findings), *findings.notices)
+    notices = (*notices, *unreadable.values(), *_unpaired(findings), *findings.notices)
     findings = replace(findings, notices=tuple(dict.fromkeys(notices)))
     report = folder / "report.html"
     try:
@@ -48,21 +57,34 @@ def finish_suite(args: argparse.Namespace, baseline: str | None, notices: Sequen
             say(line)
         else:
             console().print(printable(line), soft_wrap=True)
+    return list(unreadable)
 
 
-def _without_warm_up(study: Study) -> Study:
-    """Each workload has its own `skip_ticks`."""
-    series = []
-    for one, mode in zip(study.series, study.recorded, strict=True):
-        if count := mode.parts[0].skip_ticks:
-            one = replace(series_of(mode, replace(study.options, skip_ticks=count)), name=one.name)
-        series.append(one)
-    return replace(study, series=tuple(series))
+def _load(folder: Path, options: TimingOptions) -> tuple[Study, dict[str, Notice]]:
+    """One workload whose log has no ticks must not cost the results of all others."""
+    modes = load_modes([(None, folder)])
+    series, unreadable = {}, {}
+    for mode in modes:
+        try:
+            own = replace(options, skip_ticks=mode.parts[0].skip_ticks)
+            series[mode.workload, mode.name] = series_of(mode, own)
+        except InputError as error:
+            reason = str(error).replace("--skip-ticks", "skip_ticks").rstrip(".")
+            message = (
+                f"{mode.workload} is left out: {reason}. To record it anew, remove "
+                f"{mode.first.path}."
+            )
+            unreadable[mode.workload] = Notice("workload-failed", message)
+    readable = tuple(dict.fromkeys(name for name, _ in series if name not in unreadable))
+    if not readable:
+        raise MeasurementError("\n".join(notice.message for notice in unreadable.values()))
+    study = load_study([(None, folder)], replace(options, workloads=readable))
+    timed = (replace(series[one.workload, one.mode], name=one.name) for one in study.series)
+    return replace(study, series=tuple(timed), options=options), unreadable
 
 
-def _compare(study: Study, baseline: str | None, *, ladder: bool) -> Findings:
-    """A baseline that is yet to be recorded, or shares no workload, leaves the times to show."""
-    baseline = baseline or study.mode_names[0]
+def _compare(study: Study, baseline: str, *, ladder: bool) -> Findings:
+    """Modes that share no workload still have their times to show."""
     ours = {one.workload for one in study.series if one.mode == baseline}
     if any(one.mode != baseline and one.workload in ours for one in study.series):
         alone = len({one.workload for one in study.series}) == 1

@@ -91,11 +91,11 @@ def _print_summary(out: Console, survey: _Survey) -> None:
 
 
 def _packages(needs: Sequence[Need]) -> str:
-    """What is named by its path alone is the suite's own, or part of kerntax."""
+    """Without the shell, and what is named by its path alone: that comes with the suite."""
     names = (
         need.package or need.name
         for need in needs
-        if need.kind != "value" and (need.package or "/" not in need.name)
+        if need.kind != "value" and (need.package or ("/" not in need.name and need.name != "sh"))
     )
     return ", ".join(dict.fromkeys(names))
 

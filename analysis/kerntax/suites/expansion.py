@@ -18,12 +18,14 @@ from kerntax.suites.definition import MAX_WORKLOADS, SHELL_KEYS, Suite, Template
 from kerntax.suites.needs import Need, search_path
 from kerntax.suites.placeholders import BUILT_IN, Value, fill, names_in, spell
 from kerntax.suites.tables import MAX_VALUE, suggest
+from kerntax.timing import LOG_FORMATS
 
 MAX_FULL_NAME = 1000
 MAX_FILLED = 1 << 20  # characters that the values may add to one workload's texts
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _UNFILLED = {name: f"{{{name}}}" for name in BUILT_IN}
+_TICK_SOURCES = ("marker", "syscall", "uprobe", "usdt", "log")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,8}[1-9])?")
 
 Settings = Mapping[str, Sequence[str]]
@@ -72,9 +74,9 @@ class Workload:
     @property
     def digest(self) -> str:
         """Changes with anything that changes the work, as far as the suite file shows."""
-        return hashlib.sha256(
-            json.dumps(asdict(self.recipe()), sort_keys=True).encode()
-        ).hexdigest()
+        recipe = asdict(self.recipe())
+        recipe["texts"].pop("skip_ticks", None)  # it applies when the results are read
+        return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
 
     @property
     def skip_ticks(self) -> int:
@@ -199,7 +201,7 @@ def _points(
         if sum(n * len(spell(filling.get(key, ""))) for key, n in uses.items()) > MAX_FILLED:
             raise InputError(f"{template.place}: its values add over 1 MiB of text: use a script")
         workload = Workload(name, template, parameters, filling, from_user)
-        _check_numbers(workload)
+        _check_filled(workload)
         yield workload
 
 
@@ -211,12 +213,20 @@ def _typed(text: str) -> Value:
     return number if spell(number) == text else text
 
 
-def _check_numbers(workload: Workload) -> None:
+def _check_filled(workload: Workload) -> None:
     place, texts = workload.template.place, workload.recipe().texts
     skip, ops = texts.get("skip_ticks", "0"), texts.get("ops", "1")
     unset = {f"{{{name}}}" for name in workload.template.asked}
     if skip not in unset and not re.fullmatch(r"[0-9]{1,15}", skip):
         raise InputError(f"{place}: skip_ticks must be a whole number, not {skip[:100]!r}")
+    source, _, rest = texts.get("tick", "marker").partition(":")
+    if source not in {*unset, *_TICK_SOURCES} or (
+        source == "log" and rest.partition(":")[0] not in LOG_FORMATS
+    ):
+        raise InputError(
+            f"{place}: tick must be marker, syscall:NAME, uprobe:BINARY:SYMBOL, "
+            f"usdt:BINARY:PROVIDER:NAME or log:FORMAT[:FILE]. Formats: {', '.join(LOG_FORMATS)}"
+        )
     number = re.fullmatch(r"[0-9]{1,20}(\.[0-9]{1,20})?(e[-+]?[0-9]{1,2})?", ops)
     if ops not in {*unset, "{cpus}"} and not (number and float(ops)):
         raise InputError(f"{place}: ops must be a number above 0, not {ops[:100]!r}")

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from kerntax import recorder
 from kerntax.errors import InputError, MeasurementError
@@ -100,6 +101,20 @@ def reboots_to_come(session: Session, modes: Sequence[Mode]) -> Iterator[Notice]
                 "needs-reboot",
                 f"mode {boot.name} is not recorded yet. Reboot {how}, and give the same command.",
             )
+
+
+def scratch_notices(scratch: Path) -> Iterator[Notice]:
+    """A warning if the workloads' files never reach a disk."""
+    device = scratch.stat().st_dev
+    for line in Path("/proc/self/mountinfo").read_text("latin-1").splitlines():
+        ours = line.split()[2] == f"{os.major(device)}:{os.minor(device)}"
+        if ours and line.partition(" - ")[2].split()[0] in ("tmpfs", "ramfs"):
+            yield Notice(
+                "scratch-in-memory",
+                f"{scratch} is in memory, so no workload's files reached a disk. To measure "
+                "disk I/O, give --scratch a folder on one.",
+            )
+            return
 
 
 @dataclass

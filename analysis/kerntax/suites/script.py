@@ -73,9 +73,8 @@ def _functions(job: Job, identity: Sequence[str]) -> Iterator[str]:
         text = recipe.texts.get(key)
         body = shlex.join(["as_user", *identity, *env, "/bin/sh", "-c", text]) if text else ":"
         yield f"{function}() {{ {body}; }}"
-    # env would take such a program for one more variable.
-    launcher = ["/usr/bin/nice", "-n", "0", "--"] if "=" in job.record[0] else []
-    yield f"record() {{ exec {shlex.join(['/usr/bin/env', *env, *launcher, *job.record])}; }}"
+    path = shlex.quote(search_path())
+    yield f"record() {{ export PATH={path}; exec {shlex.join(job.record)}; }}"
 
 
 class Follower:

@@ -1,6 +1,7 @@
 """One `kerntax suite` command's work on a folder of results, wherever its workloads run."""
 
 import random
+import shlex
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +12,8 @@ from kerntax.errors import MeasurementError
 from kerntax.mitigations.modes import Mode
 from kerntax.notices import Notice
 from kerntax.recording.suite_journal import BootEntry
-from kerntax.suites.expansion import Workload
+from kerntax.suites.definition import SHELL_KEYS
+from kerntax.suites.expansion import Recipe, Workload
 from kerntax.suites.script import Follower, Job
 from kerntax.suites.store import Store
 
@@ -67,18 +69,19 @@ class Session:
         own = {"scratch": str(scratch), "port": str(free_port())}
         pinned = workload.template.one_cpu and request.cpu is not None
         recipe = workload.recipe({**request.built_in, **own})
+        command, texts = _in_its_environment(recipe)
         options = {
             "output": self.store.clear_place(boot, workload),
             "workload": workload.name,
             "label": boot.label,
             "cpus": request.cpu if pinned else None,
-            **{key.replace("_", "-"): recipe.texts.get(key) for key in _RECORDERS_KEYS},
+            **{key.replace("_", "-"): texts.get(key) for key in _RECORDERS_KEYS},
         }
         words = (
             *(f"--{name}={value}" for name, value in options.items() if value is not None),
             *(f"--mode={mode.text}" for mode in modes),
         )
-        return Job(recipe, scratch, [*program, *words, *request.arguments, "--", *recipe.command])
+        return Job(recipe, scratch, [*program, *words, *request.arguments, "--", *command])
 
     def follower(
         self,
@@ -106,6 +109,18 @@ class Session:
             self.on_failure(workload, failure)
         else:
             self.recorded += 1
+
+
+def _in_its_environment(recipe: Recipe) -> tuple[Sequence[str], Mapping[str, str]]:
+    """The recorder is root, so a suite's variables must reach the workload without passing it."""
+    if not recipe.env:
+        return recipe.command, recipe.texts
+    variables = [f"{name}={value}" for name, value in recipe.env.items()]
+    export = shlex.join(["export", *variables])
+    lines = {key: f"{export}; {text}" for key, text in recipe.texts.items() if key in SHELL_KEYS}
+    # env would take such a program for one more variable.
+    launcher = ["/usr/bin/nice", "-n", "0", "--"] if "=" in recipe.command[0] else []
+    return ["/usr/bin/env", *variables, *launcher, *recipe.command], {**recipe.texts, **lines}
 
 
 def free_port() -> int:

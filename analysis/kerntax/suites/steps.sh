@@ -20,6 +20,8 @@ trap : PIPE
 
 # In the background, because a shell takes no signal while it waits for a foreground command.
 step() {
+	status=143
+	[ -z "$stopping" ] || [ -n "$patient" ] || return "$status"
 	"$@" </dev/null &
 	child=$!
 	[ -z "$stopping" ] || stop

@@ -1,0 +1,45 @@
+"""`kerntax suite --kernel`: one boot for each mode, and a later boot added to the results."""
+
+import json
+
+from kerntax import open_recording
+
+SUITE = """
+[[workload]]
+name = "syscalls"
+command = ["{workloads}/syscalls", "20000"]
+
+[[workload]]
+name = "prepared"
+files = { port = "{port}" }
+setup = "cat /proc/cmdline >booted"
+command = ["cat", "booted", "port"]
+teardown = "cp booted {suite_dir}/out/torn-down"
+"""
+
+
+def test_a_boot_into_another_mode_joins_the_results(kernel, kerntax, tmp_path):
+    (tmp_path / "mine.toml").write_text(SUITE)
+    out = tmp_path / "out"
+    words = (
+        *("suite", tmp_path / "mine.toml", "-o", out, "--json", "--kernel", kernel.image),
+        *("--accel", "tcg", "--guest-cpus", 1, "--guest-memory", "1G"),
+        *("--passes", "bare", "--runs", 3, "--warmup", 0, "--mode", "nopti"),
+    )
+    assert json.loads(kerntax(*words).stdout)["comparisons"] == []
+    assert "nopti" in (out / "torn-down").read_text()
+
+    result = kerntax(*words, "--mode", "pti")
+    assert "Kept 2 finished recordings, and made 2" in result.stderr
+    document = json.loads(result.stdout)
+    compared = {one["workload"]: one for one in document["comparisons"]}
+    assert (document["baseline"], set(compared)) == ("nopti", {"syscalls", "prepared"})
+    assert compared["syscalls"]["mode"] == "pti"
+    assert compared["syscalls"]["mean_pct"] > 50
+    assert "command-differs" not in {warning["code"] for warning in document["warnings"]}
+
+    found = [open_recording(path.parent) for path in sorted(out.glob("*/*/manifest.json"))]
+    boots = [recording.machine.boot_id for recording in found]
+    assert boots[0] == boots[1] != boots[2] == boots[3]
+    assert b"pti=on" in found[3].output(0)
+    assert "pti=on" in (out / "torn-down").read_text()
