@@ -7,17 +7,7 @@ import pytest
 
 from kerntax import tick_tables
 from kerntax.cli.main import main
-
-NEEDS_UNIT = {"factorio-csv/mulark-60.csv", "fio-lat/fio2-ceph-usec_lat.log"}
-TIMING = (
-    "ab-tsv",
-    "factorio-csv",
-    "factorio-verbose",
-    "fio-lat",
-    "hyperfine",
-    "mangohud",
-    "presentmon",
-)
+from tests.unit.timing_files import NEEDS_UNIT, SAMPLE_FOLDERS
 
 
 @pytest.fixture
@@ -48,7 +38,7 @@ def test_the_published_study(kerntax, samples):
 
 def test_published_files_give_their_expected_values(samples, capsys):
     expected = json.loads((samples / "expected.json").read_text())
-    wanted = {name: want for name, want in expected.items() if name.startswith(TIMING)}
+    wanted = {name: want for name, want in expected.items() if name.startswith(SAMPLE_FOLDERS)}
     assert len(wanted) > 15
     for name, want in wanted.items():
         words = [

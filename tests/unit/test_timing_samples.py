@@ -12,18 +12,7 @@ import pytest
 from kerntax.errors import InputError
 from kerntax.statistics import compare_series, summarise
 from kerntax.timing import TimingOptions, parse_log, read_timing_file
-from tests.unit.timing_files import codes_of
-
-FOLDERS = [
-    "ab-tsv",
-    "factorio-csv",
-    "factorio-verbose",
-    "fio-lat",
-    "hyperfine",
-    "mangohud",
-    "presentmon",
-]
-NEEDS_UNIT = {"factorio-csv/mulark-60.csv", "fio-lat/fio2-ceph-usec_lat.log"}
+from tests.unit.timing_files import NEEDS_UNIT, SAMPLE_FOLDERS, codes_of
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +27,7 @@ def tool(name, *args, cwd):
     return done.stdout
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
+@pytest.mark.parametrize("folder", SAMPLE_FOLDERS)
 def test_published_files_give_their_expected_values(samples, expected, folder):
     paths = sorted((samples / folder).iterdir())
     assert paths

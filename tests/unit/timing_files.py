@@ -4,6 +4,12 @@ import json
 
 from kerntax.timing import TimingOptions, read_timing_file
 
+SAMPLE_FOLDERS = (
+    *("ab-tsv", "factorio-csv", "factorio-verbose", "fio-lat"),
+    *("hyperfine", "mangohud", "presentmon"),
+)
+NEEDS_UNIT = {"factorio-csv/mulark-60.csv", "fio-lat/fio2-ceph-usec_lat.log"}
+
 TIMES_MS = [12, 15, 11, 19, 13, 17]
 TIMES_NS = [time * 1e6 for time in TIMES_MS]
 
