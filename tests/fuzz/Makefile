@@ -1,0 +1,53 @@
+# libFuzzer harnesses for what the recorder parses. docs/security.md says how to run them.
+
+ROOT := $(abspath ../..)
+BUILD ?= $(ROOT)/build
+OUT := $(BUILD)/fuzz
+RECORDER := $(ROOT)/tools/recorder
+CLANG ?= clang
+
+HARNESSES ?= $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
+SECONDS ?= 60
+RUNS ?= -1
+
+FLAGS := -O1 -g -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror) \
+	-I$(RECORDER) -I$(ROOT)/bpf -I$(ROOT)/tools/tick \
+	-fsanitize=address,undefined -fno-sanitize-recover=all
+PARSERS := files messages values workload/markers $(addprefix stacks/,demangling elf_file \
+	jit_map mapped_files perf_script processes stack_table symbols)
+OBJECTS := $(PARSERS:%=$(OUT)/objects/%.o) $(OUT)/objects/surroundings.o
+# surroundings.c takes the place of these.
+WRAPPED := -Wl,--wrap=fail,--wrap=open_regular
+vpath %.c $(RECORDER)
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all run
+all: $(HARNESSES:%=$(OUT)/%) $(OUT)/corpus/elf_file/library
+
+# One after the other. What each learns stays in its corpus for the next time.
+run: all
+	@set -e; for name in $(HARNESSES); do \
+		mkdir -p $(OUT)/corpus/$$name; \
+		$(OUT)/$$name -max_total_time=$(SECONDS) -runs=$(RUNS) -timeout=20 \
+			-artifact_prefix=$(OUT)/$$name- $(OPTIONS) $(OUT)/corpus/$$name \
+			$$(test ! -d seeds/$$name || echo seeds/$$name) 2> $(OUT)/$$name.log || \
+			{ tail -n 60 $(OUT)/$$name.log; exit 1; }; \
+		echo "$$name: $$(tail -n 1 $(OUT)/$$name.log)"; \
+	done
+
+$(OUT)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	$(CLANG) $(FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+
+$(OUT)/%: $(OUT)/objects/fuzz_%.o $(OBJECTS)
+	$(CLANG) $(FLAGS) -fsanitize=fuzzer $(WRAPPED) -o $@ $^ -lelf -ljansson -liberty
+
+# Small, so that most changes hit a header. Its stripped copy asks for a debug file.
+$(OUT)/corpus/elf_file/library:
+	@mkdir -p $(@D)
+	echo 'int puts(); int _Z4tickv(void) { return puts(""); }' | \
+		$(CC) -x c -shared -fPIC -nostdlib -Wl,--build-id,-z,noseparate-code,-z,norelro -o $@ -
+	objcopy --strip-all --add-gnu-debuglink=$@ $@ $@-stripped
+
+-include $(wildcard $(OUT)/objects/*.d $(OUT)/objects/*/*.d)

@@ -1,0 +1,15 @@
+/* The input is what `perf script` prints, which holds the workload's names unescaped. */
+#include "probes/probes.h"
+#include "stacks/perf_script.h"
+#include "surroundings.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	FILE *script = size ? allocated(fmemopen((void *)bytes, size, "r")) : NULL;
+
+	if (script) {
+		add_loss(NULL, "records", perf_script_store(script, ROLE_COMMAND));
+		fclose(script);
+	}
+	return 0;
+}
