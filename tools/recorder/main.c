@@ -5,6 +5,7 @@
 #include "count/serve.h"
 #include "machine.h"
 #include "messages.h"
+#include "meters/energy.h"
 #include "probes/probes.h"
 #include "probes/support.h"
 #include "recording/manifest.h"
@@ -31,7 +32,7 @@ static void step_off_the_workloads_cpus(void)
 /* Everything that can be refused is tried before the output folder is made. */
 static void get_ready(void)
 {
-	char *obstacle = options.passes & ~IN(PASS_BARE) ? probes_load(&options) : NULL;
+	char *obstacle = options.passes & ~UNTRACED_PASSES ? probes_load(&options) : NULL;
 
 	if (obstacle)
 		fail(FAILED, "%s", obstacle);
@@ -73,10 +74,13 @@ int main(int argc, char **argv)
 	machine_save();
 	manifest_begin(&options);
 	step_off_the_workloads_cpus();
+	if (options.passes & IN(PASS_BARE))
+		energy_open(options.powercap);
 	if (options.target.type)
 		windows_record(&options);
 	else
 		rounds_record(&options);
+	energy_close();
 	manifest_complete();
 	if (!options.progress_lines)
 		say("recorded %lu runs in %s. Next: kerntax %s %s", store_rows(STREAM_RUNS),

@@ -4,21 +4,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "attach/target.h"
-#include "clock.h"
 #include "embed.h"
-#include "files.h"
-#include "machine.h"
 #include "messages.h"
+#include "request.h"
 #include "values.h"
 #include "workload/ops_pattern.h"
 #include "workload/tick_log.h"
 
 EMBED_TEXT(usage, "usage.txt");
 
-const char *const pass_names[PASS_COUNT] = { "bare", "ticks", "ledger", "sample", "tax", "offcpu" };
+const char *const pass_names[PASS_COUNT] = { "bare",   "ticks", "ledger", "counters",
+					     "sample", "tax",	"offcpu" };
 
 enum {
 	OPTION_ALL = 'a',
@@ -33,6 +31,7 @@ enum {
 	OPTION_DURATION,
 	OPTION_CHECK,
 	OPTION_COOLDOWN,
+	OPTION_COUNTERS,
 	OPTION_CPUS,
 	OPTION_FEATURES,
 	OPTION_FREQUENCY,
@@ -43,6 +42,7 @@ enum {
 	OPTION_OPS,
 	OPTION_OPS_PATTERN,
 	OPTION_PASSES,
+	OPTION_POWERCAP,
 	OPTION_PREPARE,
 	OPTION_PROGRESS_LINES,
 	OPTION_READY,
@@ -67,6 +67,7 @@ static const struct option known[] = {
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 	{ "check", no_argument, NULL, OPTION_CHECK },
 	{ "cooldown", required_argument, NULL, OPTION_COOLDOWN },
+	{ "counters", required_argument, NULL, OPTION_COUNTERS },
 	{ "cpus", required_argument, NULL, OPTION_CPUS },
 	{ "duration", required_argument, NULL, OPTION_DURATION },
 	{ "features", no_argument, NULL, OPTION_FEATURES },
@@ -81,6 +82,7 @@ static const struct option known[] = {
 	{ "output", required_argument, NULL, OPTION_OUTPUT },
 	{ "passes", required_argument, NULL, OPTION_PASSES },
 	{ "pid", required_argument, NULL, OPTION_PID },
+	{ "powercap", required_argument, NULL, OPTION_POWERCAP },
 	{ "prepare", required_argument, NULL, OPTION_PREPARE },
 	{ "progress-lines", no_argument, NULL, OPTION_PROGRESS_LINES },
 	{ "ready", required_argument, NULL, OPTION_READY },
@@ -147,6 +149,9 @@ static void take_option(struct options *o, int code, const char *name, const cha
 	case OPTION_CHECK:
 		o->check_only = true;
 		break;
+	case OPTION_COUNTERS:
+		o->counter_list = value;
+		break;
 	case OPTION_CPUS:
 		o->cpu_list = value;
 		parse_cpus(name, value, &o->cpus);
@@ -182,6 +187,9 @@ static void take_option(struct options *o, int code, const char *name, const cha
 		break;
 	case OPTION_PASSES:
 		o->passes = parse_passes(name, value);
+		break;
+	case OPTION_POWERCAP:
+		o->powercap = value;
 		break;
 	case OPTION_PREPARE:
 		o->prepare = value;
@@ -229,70 +237,6 @@ static void take_option(struct options *o, int code, const char *name, const cha
 	}
 }
 
-static void fill_defaults(struct options *o)
-{
-	bool probe_ticks = o->tick.type >= TICK_SYSCALL;
-	bool shared_window = o->target.type && !o->alternate;
-
-	if (!o->passes)
-		o->passes = (shared_window ? 0 : IN(PASS_BARE)) | IN(PASS_LEDGER) | IN(PASS_SAMPLE);
-	if (!o->mode_count)
-		add_mode(o, "default");
-	if (!CPU_COUNT(&o->server_cpus))
-		o->server_cpus = o->cpus;
-	if (o->background && !CPU_COUNT(&o->background_cpus))
-		o->background_cpus = o->cpus;
-	if (o->resolution_ns < 0)
-		o->resolution_ns = (o->tick.type == TICK_LOG ? 1 : 100) * MILLISECOND;
-	if (!o->buffer_bytes)
-		o->buffer_bytes = (!o->resolution_ns	       ? 32 :
-				   CPU_COUNT(&o->own_cpus) > 8 ? 1 :
-								 4)
-				  << 20;
-	/* In a shared window, the ledger books the sampler's interrupts. */
-	if (!o->frequency)
-		o->frequency = machine_is_emulated() || shared_window ? 199 : 1999;
-	if (probe_ticks && o->passes & IN(PASS_BARE))
-		o->passes |= IN(PASS_TICKS);
-	if (!probe_ticks && o->passes & IN(PASS_TICKS))
-		fail(BAD_USAGE, "the ticks pass needs --tick syscall:, uprobe: or usdt:");
-	if (!(o->passes & IN(PASS_LEDGER)))
-		o->calibrate = false;
-}
-
-static void check_request(struct options *o)
-{
-	if (!o->output || !*o->output)
-		fail(BAD_USAGE, "no output folder: give -o DIR");
-	if (!o->background && CPU_COUNT(&o->background_cpus))
-		fail(BAD_USAGE, "--background-cpus places a command: give --background CMD too");
-	if (o->ops && o->ops_pattern)
-		fail(BAD_USAGE, "--ops and --ops-pattern both count the operations: give one");
-	if (o->target.type) {
-		target_check(o);
-		return;
-	}
-	if (!o->command[0])
-		fail(BAD_USAGE,
-		     "nothing to record: end the line with -- COMMAND, or attach with -p");
-	if (o->duration_ns || o->alternate)
-		fail(BAD_USAGE, "--duration and --alternate go with -p, --cgroup or -a. To limit a "
-				"command's time, use --timeout");
-	o->program = find_program(o->command[0]);
-	if (!o->program)
-		fail(BAD_USAGE, "command '%s' %s", o->command[0],
-		     strchr(o->command[0], '/') && !access(o->command[0], F_OK) ?
-			     "is not an executable file: chmod +x it, or name its interpreter" :
-			     "was not found: install it or give its path (sudo has its own PATH)");
-	if (o->server && !o->ready)
-		fail(BAD_USAGE,
-		     "--server needs --ready CMD, a command that succeeds once it is up");
-	if (o->ready && !o->server)
-		fail(BAD_USAGE, "--ready waits for a server: give --server CMD too");
-	if (geteuid() && o->user.uid != geteuid())
-		fail(FAILED, "--user needs root: run this with sudo");
-}
-
 void options_parse(struct options *o, int argc, char **argv)
 {
 	int code, index = 0;
@@ -317,7 +261,9 @@ void options_parse(struct options *o, int argc, char **argv)
 		take_option(o, code, known[index].name, optarg);
 	}
 	o->command = argv + optind;
-	fill_defaults(o);
+	if (!o->mode_count)
+		add_mode(o, "default");
+	request_complete(o);
 	if (!o->list_features)
-		check_request(o);
+		request_check(o);
 }

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "accounts.h"
+#include "meters/events.h"
 #include "modes.h"
 #include "rows.h"
 
@@ -13,6 +14,7 @@ enum pass {
 	PASS_BARE,
 	PASS_TICKS, /* only the probe that marks ticks */
 	PASS_LEDGER,
+	PASS_COUNTERS, /* apart from the bare pass, because they make switches dearer */
 	PASS_SAMPLE,
 	PASS_TAX,
 	PASS_OFFCPU,
@@ -22,6 +24,7 @@ enum pass {
 #define IN(pass) (1U << (pass))
 /* Beside a pass: only the hooks that it has for any workload. */
 #define CALIBRATING IN(PASS_COUNT)
+#define UNTRACED_PASSES (IN(PASS_BARE) | IN(PASS_COUNTERS))
 #define STACK_PASSES (IN(PASS_SAMPLE) | IN(PASS_TAX) | IN(PASS_OFFCPU))
 
 extern const char *const pass_names[PASS_COUNT];
@@ -70,6 +73,10 @@ struct options {
 	const char *ops_pattern;
 	int64_t cooldown_ns;
 	int64_t timeout_ns;
+
+	const char *powercap;
+	const char *counter_list;
+	struct events counters;
 
 	struct tick_source tick;
 	int64_t resolution_ns;

@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "clock.h"
 #include "machine.h"
 #include "messages.h"
+#include "meters/energy.h"
+#include "meters/tally.h"
 #include "probes/probes.h"
 #include "recording/manifest.h"
 #include "recording/records.h"
@@ -32,6 +35,8 @@ struct run {
 	struct task command;
 	struct task server;
 	struct task background;
+	int64_t server_life_ns; /* its CPU time from its start to the client's end */
+	struct tally tally;
 	struct run_line line;
 };
 
@@ -59,10 +64,15 @@ static void create(struct run *run, struct task *task, const char *what, const c
 /* Run `task` to its end, and fail if it takes too long. True if it succeeded. */
 static bool complete(struct run *run, struct task *task, int64_t limit_ns)
 {
+	bool metered = task == &run->command && run->line.pass == PASS_BARE;
 	bool in_time, succeeded;
 
+	if (metered)
+		energy_start();
 	keeper_start(&task->keeper);
 	in_time = wait_for(run, task, limit_ns ? now_ns() + limit_ns : FOR_EVER);
+	if (metered)
+		run->line.energy = energy_stop();
 	succeeded = task_finish(task);
 	if (!in_time)
 		task_fail(task, run->options->output,
@@ -122,6 +132,7 @@ static void begin(struct run *run)
 			   .arguments = o->command,
 			   .mode = run->line.mode,
 			   .cpus = &o->cpus,
+			   .announce_exit = run->line.pass == PASS_BARE,
 			   .traced = run->traced };
 
 	if (run->line.pass == PASS_BARE)
@@ -129,9 +140,13 @@ static void begin(struct run *run)
 	create(run, &run->command, "the workload", "", job, NULL);
 	if (o->server) {
 		job.role = ROLE_SERVER;
+		job.announce_exit = false;
 		job.cpus = &o->server_cpus;
 		create(run, &run->server, "the server", ".server", job, o->server);
 	}
+	if (run->line.pass == PASS_COUNTERS)
+		tally_open(&run->tally, &o->counters, run->command.keeper.pid,
+			   run->server.keeper.pid);
 	if (run->traced)
 		probes_attach(IN(run->line.pass), records_store);
 	if (run->by_perf)
@@ -151,11 +166,16 @@ static void measure(struct run *run)
 	run->line.stolen_ns = -machine_stolen_ns(&cpus);
 	if (server)
 		run->line.server_cpu_ns = -tree_cpu_ns(&server, 1, false);
+	if (run->line.pass == PASS_COUNTERS)
+		tally_start(&run->tally);
 	succeeded = complete(run, &run->command, o->timeout_ns);
+	if (run->line.pass == PASS_COUNTERS)
+		run->line.counters = tally_finish(&run->tally);
 	if (server)
-		run->line.server_cpu_ns += tree_cpu_ns(&server, 1, false);
-	if (run->line.server_cpu_ns <
-	    0) /* a process that nobody waited for took its time with it */
+		run->server_life_ns = tree_cpu_ns(&server, 1, false);
+	run->line.server_cpu_ns += run->server_life_ns;
+	/* A process that nobody waited for took its time with it. */
+	if (run->line.server_cpu_ns < 0)
 		run->line.server_cpu_ns = 0;
 	run->line.stolen_ns += machine_stolen_ns(&cpus);
 
@@ -177,11 +197,15 @@ static void measure(struct run *run)
 static void learn_from_ledger(const struct run *run)
 {
 	struct ledger_sums sums = records_take_sums();
-	int64_t known_ns = run->command.outcome.cpu_ns + run->line.stolen_ns;
+	/*
+	 * A server's ledger covers its whole life. Workers that were alive at the client's end have
+	 * been counted, even if nobody waits for them at its own.
+	 */
+	int64_t server_ns = MAX(run->server.outcome.cpu_ns, run->server_life_ns);
+	int64_t known_ns = run->command.outcome.cpu_ns + server_ns + run->line.stolen_ns;
 
 	probes_set_tax_period(1 + sums.transitions / TAX_STACKS_PER_RUN);
-	/* A server's ledger also covers its start, which is no part of the run. */
-	if (!run->options->server && sums.busy_ns > 2 * known_ns + 50 * MILLISECOND)
+	if (sums.busy_ns > 2 * known_ns + 50 * MILLISECOND)
 		manifest_warn(
 			"unreaped-children",
 			"the ledger saw far more CPU time than the kernel reported for the "
@@ -246,7 +270,7 @@ void run_once(const struct options *o, const struct mode *mode, enum pass pass, 
 	struct run run = { .options = o };
 
 	run.by_perf = pass == PASS_SAMPLE && o->perf_sampler;
-	run.traced = pass != PASS_BARE;
+	run.traced = !(IN(pass) & UNTRACED_PASSES);
 	run.stem = round == WARM_UP ? text_of("output/warm-up") :
 				      text_of("output/%04lu", store_rows(STREAM_RUNS));
 	run_line_begin(&run.line, mode, pass, round);

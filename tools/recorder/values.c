@@ -84,10 +84,9 @@ uint32_t parse_buffer_bytes(const char *option, const char *text)
 	return rounded;
 }
 
-void parse_cpus(const char *option, const char *text, cpu_set_t *cpus)
+bool read_cpu_list(const char *text, cpu_set_t *cpus)
 {
 	const char *position = text;
-	cpu_set_t before, granted;
 	char *end;
 
 	CPU_ZERO(cpus);
@@ -98,12 +97,20 @@ void parse_cpus(const char *option, const char *text, cpu_set_t *cpus)
 			last = strtol(position = end + 1, &end, 10);
 		if (end == position || first < 0 || last < first || last >= CPU_SETSIZE ||
 		    (*end && *end != ','))
-			refuse(option, text, "a list of CPUs such as 1 or 0-3,8");
+			return false;
 		while (first <= last)
 			CPU_SET(first++, cpus);
 		position = end + 1;
 	} while (*end);
+	return true;
+}
 
+void parse_cpus(const char *option, const char *text, cpu_set_t *cpus)
+{
+	cpu_set_t before, granted;
+
+	if (!read_cpu_list(text, cpus))
+		refuse(option, text, "a list of CPUs such as 1 or 0-3,8");
 	/* The kernel drops CPUs that are offline or outside our cpuset without a word. */
 	check(sched_getaffinity(0, sizeof(before), &before), "read the CPU affinity");
 	if (sched_setaffinity(0, sizeof(*cpus), cpus) ||
@@ -126,7 +133,7 @@ unsigned int parse_passes(const char *option, const char *text)
 			pass++;
 		if (pass == PASS_COUNT)
 			refuse(option, name,
-			       "a list of bare, ticks, ledger, sample, tax and offcpu");
+			       "a list of bare, ticks, ledger, counters, sample, tax and offcpu");
 		passes |= IN(pass);
 	}
 	return passes;

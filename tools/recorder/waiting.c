@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 
 #include "clock.h"
+#include "meters/energy.h"
 #include "probes/probes.h"
 #include "probes/support.h"
 #include "recording/manifest.h"
@@ -27,8 +29,8 @@ enum wait_end serve_until(int fd, int64_t deadline_ns, bool keep_ticks)
 					  { probes_poll_fd(), POLLIN, 0 },
 					  { samples_poll_fd(), POLLIN, 0 },
 					  { markers_poll_fd(), POLLIN, 0 } };
-		struct timespec sleep =
-			timespec_of(left_ns < longest_sleep_ns() ? left_ns : longest_sleep_ns());
+		int64_t next_reading_ns = energy_poll(), longest_ns = longest_sleep_ns();
+		struct timespec sleep = timespec_of(MIN(left_ns, MIN(next_reading_ns, longest_ns)));
 
 		if (ppoll(waits, COUNT_OF(waits), &sleep, NULL) < 0 && errno != EINTR)
 			check(-1, "wait for the workload");

@@ -9,7 +9,7 @@ KINDS = (
     *("denied", "kernel", "idle", "lost"),
 )
 WAIT_KINDS = ("runqueue", "blocked")
-PASSES = ("bare", "ticks", "ledger", "sample", "tax", "offcpu")
+PASSES = ("bare", "ticks", "ledger", "counters", "sample", "tax", "offcpu")
 ROLES = ("command", "server")
 FRAME_KINDS = ("process", "user", "kernel")
 

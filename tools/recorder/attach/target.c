@@ -119,6 +119,9 @@ void target_check(struct options *o)
 	refuse_if(o->background, "--background", "start that command yourself");
 	refuse_if(o->cooldown_ns, "--cooldown", "it would not rest between the windows");
 	refuse_if(o->ops_pattern, "--ops-pattern", "its output is not ours to read; give --ops");
+	refuse_if(o->passes & IN(PASS_COUNTERS) ||
+			  (o->counter_list && strcmp(o->counter_list, "none")),
+		  "the counters pass", "use perf stat");
 	refuse_if(o->cpu_list, "--cpus", "pin it with taskset -p");
 	refuse_if(o->timeout_ns, "--timeout", "give --duration");
 	refuse_if(o->perf_sampler, "--sampler perf",

@@ -7,6 +7,7 @@
 #include "clock.h"
 #include "machine.h"
 #include "messages.h"
+#include "meters/energy.h"
 #include "probes/probes.h"
 #include "recording/manifest.h"
 #include "recording/records.h"
@@ -76,12 +77,16 @@ static void record_window(struct session *session, unsigned int passes, int roun
 		warn_of_other_tracers();
 	line.stolen_ns = -machine_stolen_ns(&o->own_cpus);
 	line.cpu_ns = -target_cpu_ns(o);
+	if (!traced)
+		energy_start();
 	line.start_ns = mark_boundary();
 	watch(session, &line,
 	      __builtin_popcount(passes) > 1 ? "ledger and samples" : pass_names[line.pass]);
 	/* The clocks are read last, after a search that may take a while. */
 	line.cpu_ns += target_cpu_ns(o);
 	line.end_ns = mark_boundary();
+	if (!traced)
+		line.energy = energy_stop();
 	exited = session->stopped && !was_interrupted();
 	line.stolen_ns += machine_stolen_ns(&o->own_cpus);
 	if (traced)

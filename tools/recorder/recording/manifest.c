@@ -75,6 +75,12 @@ void manifest_warn(const char *code, const char *format, ...)
 	warn_user(code, message);
 }
 
+void manifest_set_energy_source(const char *source)
+{
+	set("energy_source", json_string(source));
+	store_manifest(manifest);
+}
+
 void manifest_complete(void)
 {
 	set("complete", json_true());

@@ -9,6 +9,7 @@
 void manifest_begin(const struct options *options);
 /* Each code is given once. */
 void manifest_warn(const char *code, const char *format, ...) PRINTS(2);
+void manifest_set_energy_source(const char *source);
 void manifest_complete(void);
 
 #endif

@@ -56,6 +56,10 @@ static json_t *describe(const struct run_line *line)
 	json_object_set_new(run, "wall_start_ns",
 			    json_integer(line->start_ns + line->wall_offset_ns));
 	json_object_set_new(run, "ops", line->ops ? json_real(line->ops) : json_null());
+	if (line->pass == PASS_BARE)
+		json_object_set(run, "energy_uj", line->energy ?: json_null());
+	if (line->pass == PASS_COUNTERS)
+		json_object_set(run, "counters", line->counters ?: json_null());
 	return run;
 }
 
@@ -72,4 +76,6 @@ void run_line_store(const struct run_line *line)
 void run_line_free(struct run_line *line)
 {
 	json_decref(line->lost);
+	json_decref(line->energy);
+	json_decref(line->counters);
 }

@@ -20,6 +20,8 @@ struct run_line {
 	const char *tick_log; /* or NULL */
 	uint64_t first_rows[RUN_STREAMS];
 	json_t *lost;
+	json_t *energy;	  /* or NULL */
+	json_t *counters; /* or NULL */
 };
 
 /* The rows that are appended from now on are this run's. */

@@ -175,6 +175,8 @@ static _Noreturn void keep(const struct job *job, int channel, struct outcome *o
 	while (reap(command, outcome) && !is_over(job, outcome))
 		if (sigwaitinfo(&signals, NULL) == SIGTERM)
 			break;
+	if (job->announce_exit)
+		send(channel, "", 1, MSG_NOSIGNAL);
 	end_the_rest(command, outcome, &signals);
 	if (getrusage(RUSAGE_CHILDREN, &outcome->usage))
 		give_up(outcome, "be timed");

@@ -17,7 +17,8 @@ struct job {
 	const cpu_set_t *cpus;
 	const struct account *user;
 	int output_fd;
-	bool errors_only; /* its standard output is dropped */
+	bool errors_only;   /* its standard output is dropped */
+	bool announce_exit; /* its fd is readable before its leftovers are ended */
 	bool traced;
 	enum role role; /* a server may put itself in the background */
 };

@@ -1,0 +1,113 @@
+#include "tally.h"
+
+#include <unistd.h>
+
+#include "messages.h"
+#include "probes/support.h"
+#include "recording/manifest.h"
+
+/* Of the time that an event must have run, to be given as it is, or else to be scaled up. */
+#define WHOLE_SHARE 0.9999
+#define LEAST_SHARE 0.25
+
+/*
+ * An event's own time_enabled omits the descendants in which it never got its turn. A software
+ * event always runs, so its time is the whole.
+ */
+static const struct perf_event_attr stopwatch = { .type = PERF_TYPE_SOFTWARE,
+						  .config = PERF_COUNT_SW_DUMMY,
+						  .exclude_kernel = 1 };
+
+/* A keeper never execs, so only its descendants count. */
+static int open_below(pid_t keeper, struct perf_event_attr attributes)
+{
+	if (!keeper)
+		return -1;
+	attributes.disabled = attributes.enable_on_exec = attributes.inherit = 1;
+	attributes.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+	return check(open_perf_event(&attributes, keeper, -1), "open a perf counter");
+}
+
+static struct counter open_counter(struct perf_event_attr attributes, pid_t command, pid_t server)
+{
+	return (struct counter){ .fds = { open_below(command, attributes),
+					  open_below(server, attributes) } };
+}
+
+void tally_open(struct tally *tally, const struct events *events, pid_t command, pid_t server)
+{
+	tally->events = events;
+	tally->whole = open_counter(stopwatch, command, server);
+	for (size_t i = 0; i < events->count; i++)
+		tally->counters[i] = open_counter(events->all[i].attributes, command, server);
+}
+
+static struct reading read_counter(const struct counter *counter)
+{
+	struct reading sum = {}, one;
+
+	for (size_t i = 0; i < COUNT_OF(counter->fds) && counter->fds[i] >= 0; i++) {
+		check(read(counter->fds[i], &one, sizeof(one)) == sizeof(one) ? 0 : -1,
+		      "read a perf counter");
+		sum.count += one.count;
+		sum.running_ns += one.running_ns;
+	}
+	return sum;
+}
+
+/* A server runs on while we read, so the stopwatch is started last and stopped first. */
+void tally_start(struct tally *tally)
+{
+	for (size_t i = 0; i < tally->events->count; i++)
+		tally->counters[i].start = read_counter(&tally->counters[i]);
+	tally->whole.start = read_counter(&tally->whole);
+}
+
+static struct reading close_counter(struct counter *counter)
+{
+	struct reading end = read_counter(counter);
+
+	for (size_t i = 0; i < COUNT_OF(counter->fds); i++)
+		close_at_exit_of_scope(&counter->fds[i]);
+	return (struct reading){ end.count - counter->start.count,
+				 end.running_ns - counter->start.running_ns };
+}
+
+/* There an event counts on one kind of core, which says nothing of the time on the other. */
+static bool is_hybrid(void)
+{
+	return !access("/sys/devices/cpu_atom", F_OK);
+}
+
+static void add_count(json_t *counts, const char *name, struct reading reading, uint64_t whole_ns)
+{
+	double share = whole_ns ? (double)reading.running_ns / whole_ns : 0;
+	uint64_t count = reading.count;
+
+	if (share < (is_hybrid() ? WHOLE_SHARE : LEAST_SHARE)) {
+		manifest_warn(
+			"counters-left-out",
+			"%s was counted for too little of a run, and is left out of it: %s", name,
+			is_hybrid() ? "pin the workload to performance cores with --cpus" :
+				      "name fewer --counters, and stop other users of the PMU");
+		return;
+	}
+	if (share < WHOLE_SHARE) {
+		count /= share;
+		manifest_warn("counters-scaled",
+			      "the events took turns on the PMU, so their counts are scaled "
+			      "estimates: name fewer --counters for exact ones");
+	}
+	json_object_set_new(counts, name, json_integer(count));
+}
+
+json_t *tally_finish(struct tally *tally)
+{
+	json_auto_t *counts = allocated(json_object());
+	struct reading whole = close_counter(&tally->whole);
+
+	for (size_t i = 0; i < tally->events->count; i++)
+		add_count(counts, tally->events->all[i].name, close_counter(&tally->counters[i]),
+			  whole.running_ns);
+	return json_object_size(counts) ? json_incref(counts) : NULL;
+}

@@ -1,0 +1,34 @@
+/* Counting perf events in everything that a keeper starts, from the exec on. */
+#ifndef KERNTAX_TALLY_H
+#define KERNTAX_TALLY_H
+
+#include <jansson.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "events.h"
+
+struct reading {
+	uint64_t count;
+	uint64_t running_ns;
+};
+
+struct counter {
+	int fds[2]; /* the command's, and the server's or -1 */
+	struct reading start;
+};
+
+struct tally {
+	const struct events *events;
+	struct counter counters[MAX_EVENTS];
+	struct counter whole;
+};
+
+/* Before the keepers start. `server` may be 0. */
+void tally_open(struct tally *tally, const struct events *events, pid_t command, pid_t server);
+/* What the server has done so far does not count. */
+void tally_start(struct tally *tally);
+/* Counts by event since tally_start(), or NULL if none can be trusted. */
+json_t *tally_finish(struct tally *tally);
+
+#endif
