@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator
 from kerntax import recorder
 from kerntax.errors import InputError
 from kerntax.mitigations.modes import parse_mode
-from kerntax.timing import LOG_FORMATS
 
 _OPTION = re.compile(r"^  (?:(-\w), )?(--[\w-]+)(?: (\S+))? {2,}(.*(?:\n {10,}.*)*)", re.MULTILINE)
 _OURS_TO_GIVE = ("--features", "--progress-lines", "--check")
@@ -43,9 +42,10 @@ def recorder_arguments(args: argparse.Namespace, without: Collection[str] = ()) 
     """The recorder's command line for what the user asked, less the options in `without`."""
     for mode in args.mode or ():
         parse_mode(mode)
-    source, _, rest = (args.tick or "").partition(":")
-    if source == "log" and rest.partition(":")[0] not in LOG_FORMATS:
-        raise InputError(f"--tick log: takes one of the formats {', '.join(LOG_FORMATS)}")
+    # BCC counts all that the recorder starts, and takes each of its runs for a ledger run.
+    counting = args.counters not in (None, "none")
+    if getattr(args, "backend", None) == "bcc" and (args.background or counting):
+        raise InputError("--background and --counters do not work with --backend bcc")
     return [*_options(args, without), "--", *command_of(args)]
 
 
