@@ -61,12 +61,29 @@ def check_main_job(venv, folder):
         assert mode["runs"]["ledger"] == 2
         assert "exit_group" in [row["name"] for row in mode["ledger"]]
 
+    once = ["--quick", "--runs", "1", "--passes", "bare", "--json"]
+    call(kerntax, "suite", "os", "--only", "create-threads", *once, "-o", "os", cwd=folder)
+    (manifest,) = folder.glob("os/*/*/manifest.json")
+    assert json.loads(manifest.read_text())["command"][0].startswith(str(venv))
+
 
 def test_the_wheel_is_tagged_for_the_machine_and_carries_what_is_not_python(wheel):
     assert wheel.name.endswith(f"-py3-none-linux_{platform.machine()}.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert archive.getinfo("kerntax/bin/kerntax-record").external_attr >> 16 & 0o111 == 0o111
         assert {"kerntax/include/kerntax.h", "kerntax/guest/init.sh"} <= set(archive.namelist())
+
+
+def test_the_wheel_carries_the_suites_and_the_programs_that_they_run(source, wheel):
+    shipped = (source / "analysis/kerntax/suites/shipped").rglob("*.*")
+    programs = [path.stem for path in source.glob("tools/workloads/*.c")]
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+        assert {"kerntax/suites/shipped/ml.toml", "kerntax/bin/workloads/many_cpus.so"} <= names
+        assert {str(path.relative_to(source / "analysis")) for path in shipped} <= names
+        assert "tick_sim" in programs
+        for program in programs:
+            assert archive.getinfo(f"kerntax/bin/workloads/{program}").external_attr >> 16 & 0o100
 
 
 def test_a_wheel_and_its_declared_dependencies_do_the_main_job(wheel, tmp_path):

@@ -4,7 +4,7 @@
 int main(int argc, char **argv)
 {
 	int worker = must(socket(AF_UNIX, SOCK_STREAM, 0));
-	char reply;
+	char reply[4096] = "";
 
 	if (argc != 2 || (strcmp(argv[1], "ready") && strcmp(argv[1], "work")))
 		errx(2, "usage: %s ready|work", argv[0]);
@@ -12,7 +12,9 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "ready"))
 		return 0;
 	must(write(worker, &(char){ WORK }, 1));
-	if (!must(read(worker, &reply, 1)) || reply != DONE)
-		errx(1, "the worker did not finish: its own output says why");
+	if (!must(recv(worker, reply, sizeof(reply) - 1, MSG_WAITALL)))
+		errx(1, "the worker ended without a reply");
+	if (strcmp(reply, DONE))
+		errx(1, "%s", reply);
 	return 0;
 }

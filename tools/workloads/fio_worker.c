@@ -53,18 +53,20 @@ static _Noreturn void become_fio(const char *pattern)
 	err(1, "cannot run fio");
 }
 
-static void wait_for_threads(void)
+/* A complaint if they do not all reach the gate. */
+static const char *wait_for_threads(void)
 {
-	char line[4096];
+	static char line[4096];
 
 	for (long left = threads; left;) {
 		if (!fgets(line, sizeof(line), lines))
-			errx(1, "fio ended early");
+			return "fio ended early";
 		if (!strcmp(line, ARRIVED "\n"))
 			left--;
 		else if (strstr(line, ", err="))
-			errx(1, "%s", line);
+			return line;
 	}
+	return NULL;
 }
 
 /* By the kernel's account, so that I/O which a cache or a hole served does not count. */
@@ -86,21 +88,27 @@ static long storage_kib(void)
 	return total / 1024;
 }
 
-static void work(void)
+static const char *work(void)
 {
 	long moved_kib = -storage_kib();
+	const char *failure;
 
 	for (long thread = 0; thread < threads; thread++)
 		must(write(go[1], "\n", 1));
-	wait_for_threads();
+	failure = wait_for_threads();
+	if (failure)
+		return failure;
 	moved_kib += storage_kib();
 	if (moved_kib < blocks * block_kib)
-		errx(1, "only %ld KiB of %ld reached a disk. Is the scratch folder on one?",
-		     moved_kib, blocks * block_kib);
+		return complaint(
+			"only %ld KiB of %ld reached a disk. Is the scratch folder on one?",
+			moved_kib, blocks * block_kib);
+	return DONE;
 }
 
 int main(int argc, char **argv)
 {
+	const char *failure;
 	struct stat file;
 
 	block_kib = positive_argument(argc, argv, 2, USAGE);
@@ -123,6 +131,8 @@ int main(int argc, char **argv)
 	lines = fdopen(output[0], "r");
 	if (!lines)
 		err(1, "fdopen");
-	wait_for_threads();
+	failure = wait_for_threads();
+	if (failure)
+		errx(1, "%s", failure);
 	serve(work);
 }

@@ -69,12 +69,13 @@ static const struct operation operations[] = {
 	{ "write", store }, { "mixed", update },
 };
 
-static void work(void)
+static const char *work(void)
 {
 	for (long number = 0; number < passes; number++) {
 		if (!operation->pass(number))
-			errx(1, "memory is wrong after pass %ld of %s", number, operation->name);
+			return complaint("memory is wrong after pass %ld", number);
 	}
+	return DONE;
 }
 
 int main(int argc, char **argv)

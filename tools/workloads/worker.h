@@ -5,6 +5,7 @@
 #ifndef KERNTAX_WORKER_H
 #define KERNTAX_WORKER_H
 
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -12,12 +13,20 @@
 #include "workload.h"
 
 #define WORK 'w'
-#define DONE 'd'
+#define DONE "done"
 
 static const struct sockaddr_un worker_address = { AF_UNIX, "worker.socket" };
 
-/* `work` exits if it fails, which the client sees as a hang-up. */
-static inline _Noreturn void serve(void (*work)(void))
+/* A text that lasts until the next. */
+#define complaint(...)                                       \
+	({                                                   \
+		static char text_[512];                      \
+		snprintf(text_, sizeof(text_), __VA_ARGS__); \
+		text_;                                       \
+	})
+
+/* `work` returns the reply: DONE or a complaint, which the client then fails with. */
+static inline _Noreturn void serve(const char *(*work)(void))
 {
 	int listener = must(socket(AF_UNIX, SOCK_STREAM, 0));
 
@@ -28,10 +37,8 @@ static inline _Noreturn void serve(void (*work)(void))
 		int client = must(accept(listener, NULL, NULL));
 		char request;
 
-		if (must(read(client, &request, 1))) {
-			work();
-			must(write(client, &(char){ DONE }, 1));
-		}
+		if (must(read(client, &request, 1)))
+			must(dprintf(client, "%s", work()));
 		must(close(client));
 	}
 }

@@ -15,14 +15,15 @@ from typing import Any
 from kerntax.suites.shipped.ml.job import Job
 
 SOCKET = Path("worker.socket")
-DONE = b"d"
+DONE = "done"
+WRONG = "the workload's result is wrong. If you changed its sizes, they may be too small."
 
 
-def perform(job: Job[Any], repeats: int) -> None:
+def perform(job: Job[Any], repeats: int) -> str:
+    """The reply to the client."""
     for _ in range(repeats):
         result = job.work()
-    if not job.check(result):
-        sys.exit("the workload's result is wrong. If you changed its sizes, they may be too small.")
+    return DONE if job.check(result) else WRONG
 
 
 def serve(job: Job[Any], repeats: int) -> None:
@@ -33,8 +34,7 @@ def serve(job: Job[Any], repeats: int) -> None:
         while True:
             with listener.accept()[0] as client:
                 if client.recv(1):
-                    perform(job, repeats)
-                    client.sendall(DONE)
+                    client.sendall(perform(job, repeats).encode())
 
 
 def main(name: str, *numbers: str) -> None:
@@ -44,7 +44,9 @@ def main(name: str, *numbers: str) -> None:
     repeats, *sizes = map(int, numbers)
     module, workload = name.split(".")
     job = getattr(importlib.import_module(f"{__package__}.{module}"), workload)(*sizes)
-    perform(job, 1)  # the first time compiles, starts thread pools and finishes lazy imports
+    # The first time compiles, starts thread pools and finishes lazy imports.
+    if (reply := perform(job, 1)) != DONE:
+        sys.exit(reply)
     serve(job, repeats)
 
 
