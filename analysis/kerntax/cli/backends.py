@@ -28,6 +28,9 @@ def check_backend(args: argparse.Namespace) -> None:
         raise InputError("--backend bcc runs a command on this kernel: it cannot attach or boot")
     if (args.tick or "").startswith(_PROBE_TICKS):
         raise InputError("--backend bcc has no tick probes: use --tick marker or --tick log:FORMAT")
+    # BCC counts all that the recorder starts, and takes each of its runs for a ledger run.
+    if args.background or args.counters not in (None, "none"):
+        raise InputError("--background and --counters do not work with --backend bcc")
     if not set((args.passes or "bare").split(",")) <= {"bare", "ledger"}:
         raise InputError("--backend bcc has only the bare and ledger passes: leave out --passes")
 

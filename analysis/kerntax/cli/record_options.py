@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Collection, Iterator
 
 from kerntax import recorder
-from kerntax.errors import InputError
 from kerntax.mitigations.modes import parse_mode
 
 _OPTION = re.compile(r"^  (?:(-\w), )?(--[\w-]+)(?: (\S+))? {2,}(.*(?:\n {10,}.*)*)", re.MULTILINE)
@@ -42,10 +41,6 @@ def recorder_arguments(args: argparse.Namespace, without: Collection[str] = ()) 
     """The recorder's command line for what the user asked, less the options in `without`."""
     for mode in args.mode or ():
         parse_mode(mode)
-    # BCC counts all that the recorder starts, and takes each of its runs for a ledger run.
-    counting = args.counters not in (None, "none")
-    if getattr(args, "backend", None) == "bcc" and (args.background or counting):
-        raise InputError("--background and --counters do not work with --backend bcc")
     return [*_options(args, without), "--", *command_of(args)]
 
 
