@@ -106,6 +106,7 @@ struct cpu_state {
 	__u32 irq_flushes;
 	__u32 softirq; /* the actor of the softirq being handled */
 	__u64 task;    /* the address of the task that the last switch we saw brought in */
+	__u64 task_since_ns;
 	__u64 flush_taken;
 	__u64 lost[LOSS_COUNT];
 	__u32 known_actors[KNOWN_ACTORS];

@@ -31,7 +31,7 @@ int on_waking(__u64 *args)
 
 /* `e` is stamped. */
 static __always_inline void switch_in(struct cpu_state *cpu, __u32 slot, struct event *e,
-				      struct task_struct *previous)
+				      struct task_struct *previous, __u64 turn_ns)
 {
 	struct thread *t = traced_in(slot);
 
@@ -41,6 +41,8 @@ static __always_inline void switch_in(struct cpu_state *cpu, __u32 slot, struct 
 	e->type = EVENT_SWITCH_IN;
 	e->flags = 0;
 	e->name = bpf_get_smp_processor_id();
+	/* It did not wait behind a task of another CPU. */
+	e->length_ns = t->at.cpu == e->name && turn_ns < ~0U ? turn_ns : 0;
 	e->value = previous ? task_actor(cpu, previous) : ACTOR_NONE;
 	submit_stamped(t, e);
 }
@@ -55,15 +57,16 @@ int on_switch(__u64 *args)
 	bool preempted = args[0];
 	struct thread *leaving;
 	struct event e = {};
+	__u64 turn_ns;
 
 	if (!cpu)
 		return 0;
+	stamp(&e);
+	turn_ns = cpu->task == (__u64)prev ? e.time_ns - cpu->task_since_ns : 0;
+	cpu->task_since_ns = e.time_ns;
 	if (cpu->task != (__u64)prev && !cpu->slot && traced(prev))
 		count_loss(LOSS_SWITCHES, 1);
 	cpu->task = (__u64)next;
-	if (!(cpu->slot | next_slot))
-		return 0;
-	stamp(&e);
 	leaving = thread_in(cpu->slot);
 	if (leaving && prev->__state == TASK_DEAD) {
 		close_ledger(leaving);
@@ -75,7 +78,7 @@ int on_switch(__u64 *args)
 		e.value = e.flags & TO_SLEEP ? ACTOR_NONE : task_actor(cpu, next);
 		submit_stamped(leaving, &e);
 	}
-	switch_in(cpu, next_slot, &e, prev);
+	switch_in(cpu, next_slot, &e, prev, turn_ns);
 	return 0;
 }
 
@@ -102,7 +105,8 @@ int on_schedule_exit(void *ctx)
 
 		cpu->task = (__u64)task;
 		stamp(&e);
-		switch_in(cpu, slot_of(task), &e, NULL);
+		cpu->task_since_ns = e.time_ns;
+		switch_in(cpu, slot_of(task), &e, NULL, 0);
 	}
 	return submit_to_running(EVENT_SCHEDULE_END, 0, 0);
 }

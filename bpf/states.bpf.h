@@ -14,7 +14,7 @@ enum event_type {
 	EVENT_IRQ,	  /* a whole one, ending at time_ns; value: its actor; name: its flushes */
 	EVENT_FLUSH,	  /* name: the reason; value: pages */
 	EVENT_SWITCH_OUT, /* value: the next task's actor */
-	EVENT_SWITCH_IN,  /* value: the previous task's actor; name: the CPU */
+	EVENT_SWITCH_IN,  /* value, length_ns: the previous task and its turn; name: the CPU */
 	EVENT_SCHEDULE_BEGIN,
 	EVENT_SCHEDULE_END,
 	EVENT_END,
@@ -110,10 +110,11 @@ static __always_inline __u32 blocked_name(struct thread *t)
 	return BLOCKED_ELSEWHERE;
 }
 
-/* Book the time off the CPU. `previous` ran there last. */
-static __always_inline void wait_until(struct thread *t, __u64 now_ns, __u32 previous)
+/* Book the time off the CPU, up to the switch or the end `e`. */
+static __always_inline void end_wait(struct thread *t, const struct event *e)
 {
-	__u32 name = RUNQUEUE_WOKEN;
+	__u32 name = RUNQUEUE_WOKEN, previous = e->value, count = 1;
+	__u64 now_ns = e->time_ns;
 
 	if (t->at.asleep) {
 		__u64 woken_ns = t->at.woken_ns;
@@ -123,13 +124,22 @@ static __always_inline void wait_until(struct thread *t, __u64 now_ns, __u32 pre
 		     woken ? woken_ns : now_ns, 1, 0);
 	} else if (t->at.displaced_by) {
 		name = RUNQUEUE_PREEMPTED;
-		previous = t->at.displaced_by;
+		/* The task that preempts is often a brief one, and another takes the longer turn.
+		 */
+		if (e->length_ns && previous != t->at.displaced_by &&
+		    KEY_KIND(t->at.base_state) != KIND_IDLE) {
+			book(t, key_of(t, STATE(KIND_RUNQUEUE, 0, name), t->at.displaced_by),
+			     now_ns - e->length_ns, 1, 0);
+			count = 0;
+		} else {
+			previous = t->at.displaced_by;
+		}
 	}
 	/* An idle task is not waiting for the CPU. */
 	if (KEY_KIND(t->at.base_state) == KIND_IDLE)
 		t->at.since_ns = now_ns;
 	else
-		book(t, key_of(t, STATE(KIND_RUNQUEUE, 0, name), previous), now_ns, 1, 0);
+		book(t, key_of(t, STATE(KIND_RUNQUEUE, 0, name), previous), now_ns, count, 0);
 	t->at.woken_ns = 0;
 	t->at.off_cpu = false;
 }
@@ -168,7 +178,7 @@ static __always_inline void end_state(struct thread *t, const struct event *e)
 		t->at.cpu = e->name;
 
 	if (e->type == EVENT_SWITCH_IN || (e->type == EVENT_END && t->at.off_cpu))
-		wait_until(t, e->time_ns, e->value);
+		end_wait(t, e);
 	else if (t->at.in_fault && (top_level || e->type == EVENT_FAULT_END))
 		end_fault(t, top_level ? FAULT_OTHER : e->name & 3, e->time_ns);
 	else if (e->type == EVENT_FLUSH && t->at.switched_in)

@@ -160,6 +160,15 @@ def test_a_sleeping_read_is_blocked_and_names_its_waker(record):
     assert wakers["clock_nanosleep"].startswith(("irq: ", "softirq: "))
 
 
+def test_a_wait_is_divided_between_the_task_that_preempts_and_the_one_that_follows(record):
+    recording = record(PROGRAMS / "relay", 20, options=["--cpus", ONE_CPU])
+    (thread,) = recording.threads().query("name == 'relay'")["thread"]
+    waits = recording.ledger().query(f"thread == {thread} and other == 'preempted'")
+    assert count(waits, "runqueue", "brief") > 5
+    assert time_ns(waits, "runqueue", "lengthy") > 3 * time_ns(waits, "runqueue", "brief")
+    assert_states_add_up(recording)
+
+
 def test_a_busy_process_outside_the_tree_adds_no_rows(record):
     busy = ["taskset", "-c", ONE_CPU, WORKLOADS / "syscalls", str(10**12)]
     with subprocess.Popen(busy) as outsider:
