@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def record(folder, world):
 
 def repeat(source, folder, rounds):
     """Write `rounds` rounds from those of `source`. Returns the number of rows in the ledger."""
-    shutil.copytree(source, folder)
+    shutil.copytree(source, folder, ignore=shutil.ignore_patterns("checksums.jsonl"))
     runs = [json.loads(line) for line in (source / "runs.jsonl").read_text().splitlines()]
     stored = {name: np.fromfile(source / f"{name}.bin", STREAMS[name]) for name in RUN_STREAMS}
     recorded, threads = runs[-1]["round"] + 1, int(stored["threads"]["thread"].max())
@@ -62,7 +63,20 @@ def repeat(source, folder, rounds):
                 times["cpu_ns"] = round(run["cpu_ns"] * clock.stretch)
                 print(json.dumps(run | times | {"round": number, "rows": ranges}), file=lines)
                 now_ns = times["end_ns"] + 10**9
+    write_checksums(folder)
     return written["ledger"]
+
+
+def write_checksums(folder):
+    """As the recorder does, so that checking them is part of the time."""
+    sums = {}
+    for path in (*folder.glob("*.bin"), *folder.glob("*.jsonl")):
+        checksum = 0
+        with path.open("rb") as file:
+            while piece := file.read(1 << 20):
+                checksum = zlib.crc32(piece, checksum)
+        sums[path.stem] = [path.stat().st_size, checksum]
+    (folder / "checksums.jsonl").write_text(json.dumps(sums) + "\n")
 
 
 class Clock:

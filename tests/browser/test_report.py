@@ -45,6 +45,7 @@ def test_several_workloads_have_an_index_and_a_ranking(ranked, open_page):
 
 def test_switching_mode_changes_the_worst_ticks(ranked, open_page):
     page = open_page(ranked)
+    page.locator(".ranking a").first.click()
     worst = page.locator(".tick:visible").first
     assert f"tick {SPIKE}" in worst.inner_text()
     page.get_by_role("tab", name="on", exact=True).press("ArrowLeft")

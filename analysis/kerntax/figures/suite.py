@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from kerntax.accounting.breakdown import break_down
 from kerntax.accounting.causes import Cause, Interval
+from kerntax.energy.change import Energy, mean_energy
 from kerntax.figures.activity import State, largest_states
 from kerntax.figures.entry_rate import entries_per_second
 from kerntax.figures.leading import leading_cause
@@ -62,6 +63,7 @@ class Timed:
     unit: Unit
     mean_ns: float
     mean_ns_ci: Interval | None
+    energy: Energy | None
     entries_per_s: float | None
     kernel_share: float | None
     largest: State | None
@@ -76,6 +78,7 @@ class Suite:
 
     baseline: str
     emulated: bool
+    metered: bool  # whether any run has joules
     results: SuiteResults
     rankings: tuple[Ranking, ...]
     timed: tuple[Timed, ...]
@@ -97,6 +100,7 @@ def suite_of(findings: Findings) -> Suite:
     return Suite(
         baseline=findings.baseline,
         emulated=any(part.recording.machine.emulated for m in study.recorded for part in m.parts),
+        metered=any(len(energy.joules) for energy in study.energy.values()),
         results=results,
         rankings=rankings,
         timed=timed,
@@ -139,6 +143,7 @@ def _timed(study: Study, series: Series) -> Timed:
         unit=unit,
         mean_ns=mean_ns,
         mean_ns_ci=margin.around(mean_ns) if margin else None,
+        energy=mean_energy(mode, study.energy[mode]) if mode else None,
         entries_per_s=_rate(study, mode, unit),
         kernel_share=profiled.kernel_share if profiled else None,
         largest=profiled.largest_in_kernel if profiled else None,

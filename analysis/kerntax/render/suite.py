@@ -28,10 +28,10 @@ def print_suite(out: Console, findings: Findings, *, everything: bool = False) -
         out.print(printable(f"{ranking.index.mode} against {suite.baseline}{tag}"), style="bold")
         _print_ranking(out, ranking, everything)
     if suite.rankings:
-        out.print(_table(said.index_columns(suite)))
+        out.print(_table(said.index_columns(suite), out.width))
     else:
         out.print(printable(f"Times in {', '.join(findings.study.mode_names)}{tag}"), style="bold")
-        out.print(_table(said.timed_columns(suite.timed)))
+        out.print(_table(said.timed_columns(suite.timed), out.width))
     for note in said.notes(suite):
         out.print(note)
     if any(ranking.explained for ranking in suite.rankings):
@@ -40,8 +40,11 @@ def print_suite(out: Console, findings: Findings, *, everything: bool = False) -
     _print_warnings(out, (*findings.notices, *suite.results.notices), everything)
 
 
-def _table(columns: Sequence[said.Column], styles: Sequence[str | None] = ()) -> Table:
+def _table(columns: Sequence[said.Column], width: int, styles: Sequence[str | None] = ()) -> Table:
     """With a style for each row, if any are given."""
+    for heading in _SPARED:
+        if sum(max(map(len, (c.heading, *c.cells))) + 2 for c in columns) - 2 > width:
+            columns = [column for column in columns if column.heading != heading]
     left = [number for number, column in enumerate(columns) if column.is_text]
     rows = table(*(column.heading for column in columns), left=left)
     for number, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
@@ -57,11 +60,7 @@ def _print_ranking(out: Console, ranking: Ranking, everything: bool) -> None:
         clear = tuple(row for row in rows if row.finding.effect.verdict in _COLOURS)
         rows = clear or rows[:_ROWS_IN_FULL]
     styles = [_COLOURS.get(row.finding.effect.verdict) for row in rows]
-    columns = said.ranking_columns(ranking, rows)
-    for heading in _SPARED:
-        if sum(max(map(len, (c.heading, *c.cells))) + 2 for c in columns) - 2 > out.width:
-            columns = [column for column in columns if column.heading != heading]
-    out.print(_table(columns, styles))
+    out.print(_table(said.ranking_columns(ranking, rows), out.width, styles))
     if hidden := len(ranking.rows) - len(rows):
         out.print(f"and {hidden:,} more with no clear change (--all lists them)")
     out.print()

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kerntax.accounting.causes import Interval
+from kerntax.energy.change import EnergyChange
 from kerntax.figures.suite import Ranked, Ranking, Suite, Timed
 from kerntax.notices import Notice
 from kerntax.render import sentences as words
-from kerntax.render.text import duration
 from kerntax.suites.results import Skipped, Title
 
 _VERDICTS = {
@@ -65,6 +65,14 @@ def _span(interval_pct: Interval | None) -> str:
     return " to ".join(f"{end:+.{digits}f}" for end in interval_pct)
 
 
+def _energy(change: EnergyChange | None, *, wide: bool) -> str:
+    if change is None:
+        return "-"
+    if wide and change.mean_pct_ci:
+        return f"{words.percent(change.mean_pct)} ({_span(change.mean_pct_ci)})"
+    return "?" * (change.verdict == "inconclusive") + words.percent(change.mean_pct)
+
+
 def ranking_columns(
     ranking: Ranking, rows: Sequence[Ranked], *, wide: bool = False
 ) -> list[Column]:
@@ -77,6 +85,7 @@ def ranking_columns(
         *_filled(
             Column("95% interval", [_span(effect.mean_pct_ci) for effect in effects]),
             Column("best case", best),
+            Column("energy", [_energy(row.finding.energy, wide=wide) for row in rows]),
             Column("entries/s", [rate(row.entries_per_s) for row in rows]),
             Column(
                 "leading cause" if explained else "verdict",
@@ -94,6 +103,7 @@ def index_columns(suite: Suite) -> list[Column]:
         Column(f"index against {suite.baseline}", [one.mode for one in indices], is_text=True),
         Column("time", [words.percent(one.mean_pct) for one in indices]),
         Column("best case", [words.percent(one.min_pct) for one in indices]),
+        Column("energy", [words.percent(one.energy_pct) for one in indices]),
         Column("workloads", [tally(ranking) for ranking in suite.rankings], is_text=True),
     )
 
@@ -105,8 +115,9 @@ def timed_columns(rows: Sequence[Timed]) -> list[Column]:
     return _filled(
         Column("workload", [row.workload for row in rows], is_text=True),
         Column("mode", [row.mode for row in rows if several], is_text=True),
-        Column("time", [f"{duration(row.mean_ns)}/{row.unit}" for row in rows]),
+        Column("time", [f"{words.unit_time(row.mean_ns)}/{row.unit}" for row in rows]),
         Column("+/-", [words.plus_minus(row.mean_ns_ci) for row in rows]),
+        Column("energy/run", [words.joules(r.energy.mean_j) if r.energy else "-" for r in rows]),
         Column("entries/s", [rate(row.entries_per_s) for row in rows]),
         Column("kernel", [words.share(row.kernel_share) for row in rows]),
         Column(
@@ -121,13 +132,18 @@ def _filled(*columns: Column) -> list[Column]:
     return [column for column in columns if set(column.cells) - {"", "-"}]
 
 
-def notes(suite: Suite) -> Iterator[str]:
+def notes(suite: Suite, *, wide: bool = False) -> Iterator[str]:
     """How to read the rankings."""
     rows = [row for ranking in suite.rankings for row in ranking.rows]
     if rows:
         yield "An index is the geometric mean of the workloads' ratios, and has no interval."
     if sum(row.finding.effect.mean_pct_ci is not None for row in rows) >= _CHANCE_FROM:
         yield "By chance, about 1 in 20 unchanged workloads comes out slower or faster."
+    changes = [row.finding.energy for row in rows]
+    if not suite.metered:
+        yield f"{words.NOT_MEASURED}."
+    elif any(_energy(change, wide=wide).startswith("?") for change in changes):
+        yield "An energy with ? is inconclusive."
 
 
 def by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:

@@ -1,0 +1,188 @@
+"""The ranking of several workloads, on an imaginary machine whose every cost is known."""
+
+import io
+import json
+from dataclasses import replace
+
+import pytest
+from rich.console import Console
+
+from kerntax.accounting.causes import Cause
+from kerntax.figures.leading import leading_cause
+from kerntax.figures.suite import suite_of
+from kerntax.figures.sweeps import Reading, sweeps_of
+from kerntax.findings import compare_modes, describe
+from kerntax.notices import Notice
+from kerntax.render.suite import print_suite
+from kerntax.render.suite_markdown import render_suite_markdown
+from kerntax.study import load_study
+from kerntax.suites.results import MAX_BYTES, Member, suite_results
+from tests.unit.recordings import World, write_recording
+
+BASE = World()
+ODD_NAME = "calm | *x* \x1b[2J"
+WORKLOADS = {
+    "switching": (BASE, BASE.but(switch=4000)),
+    "computing": (BASE.but(reads=100), BASE.but(reads=100, user=6e6)),
+    ODD_NAME: (BASE, BASE),
+}
+SUITE = {
+    "format": "kerntax-suite",
+    "version": 1,
+    "suite": "trial",
+    "description": "Three workloads",
+    "quick": False,
+    "workloads": [{"name": name, "group": name, "parameters": {}} for name in WORKLOADS],
+    "skipped": [{"name": "absent", "reason": "it needs nginx"}],
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("suite")
+    for number, (name, (before, after)) in enumerate(WORKLOADS.items()):
+        worlds = {"default": before, "ibpb": after}
+        write_recording(folder / str(number), worlds, noise=0.002, workload=name)
+    (folder / "suite.json").write_text(json.dumps(SUITE))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def findings(folder):
+    return compare_modes(load_study([(None, folder)]))
+
+
+def printed(findings, **options):
+    text = io.StringIO()
+    print_suite(Console(file=text, width=80, markup=False), findings, **options)
+    return text.getvalue()
+
+
+def test_workloads_are_ranked_with_their_planted_causes(findings):
+    (ranking,) = suite_of(findings).rankings
+    assert [row.finding.effect.workload for row in ranking.rows] == list(WORKLOADS)
+    causes = [row.cause and (row.cause.kind, row.cause.name) for row in ranking.rows]
+    assert causes == [("switch", "mm"), ("user", "user"), None]
+
+
+def test_entries_are_counted_over_the_bare_time(findings):
+    (ranking,) = suite_of(findings).rankings
+    for row, (world, _) in zip(ranking.rows, WORKLOADS.values(), strict=True):
+        expected = (world.reads + world.faults) / world.cpu_ns * 1e9
+        assert row.entries_per_s == pytest.approx(expected, rel=0.01)
+
+
+def cause(kind, part, margin, change_ns):
+    interval = (part - margin) * change_ns, (part + margin) * change_ns
+    return Cause(kind, kind, (), "measured", 1, 1, part * change_ns, interval, None, None)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "cpu_part", "causes", "waits", "expected"),
+    [
+        ("slower", 1, [("syscall", 0.8, 0.1)], [], "syscall"),
+        ("inconclusive", 1, [("syscall", 0.8, 0.1)], [], None),
+        ("slower", 1, [("user", 0.7, 0.9), ("syscall", 0.3, 0.1)], [], None),
+        ("slower", 1, [("syscall", 0.02, 0.001)], [], None),
+        ("slower", 1, [("syscall", -0.9, 0.1)], [], None),
+        ("slower", 1, [("switch", 0.9, 0.1)], [("runqueue", 2, 0.1)], "switch"),
+        ("slower", 0.2, [("syscall", 0.2, 0.1)], [("blocked", 0.8, 0.1)], "blocked"),
+        ("slower", 0.05, [("syscall", 0.05, 0.01)], [("blocked", 0.9, 2)], None),
+    ],
+)
+def test_only_a_large_and_clear_cause_leads(findings, verdict, cpu_part, causes, waits, expected):
+    finding = findings.comparisons[0]
+    change_ns = finding.effect.delta_ns
+    attribution = replace(
+        finding.attribution,
+        cpu_delta_ns=cpu_part * change_ns,
+        causes=tuple(cause(*one, change_ns) for one in causes),
+        waits=tuple(cause(*one, change_ns) for one in waits),
+    )
+    effect = replace(finding.effect, verdict=verdict)
+    leading = leading_cause(replace(finding, effect=effect, attribution=attribution))
+    assert (leading and leading.kind) == expected
+
+
+def test_the_terminal_has_a_line_for_each_workload(findings):
+    text = printed(findings)
+    lines = {line.split()[0]: line for line in text.splitlines() if line}
+    assert "switch: mm (ibpb)" in lines["switching"]
+    assert "within 1%" in lines["calm"]
+    assert "2 slower, 1 within 1%" in lines["ibpb"]
+    assert "Skipped absent: it needs nginx" in text
+    assert "Energy: not measured" in text
+    assert "\x1b[2J" not in text
+
+
+def test_long_rankings_and_repeated_warnings_are_folded(findings):
+    notices = tuple(Notice("drift", f"number {n}") for n in range(30))
+    comparisons = (findings.comparisons[0], *[findings.comparisons[-1]] * 60)
+    many = replace(findings, comparisons=comparisons, notices=notices)
+    text, whole = printed(many), printed(many, everything=True)
+    assert "and 60 more with no clear change" in text
+    assert "and 28 more drift warnings" in text
+    assert (whole.count("calm"), whole.count("warning (drift)")) == (60, 30)
+
+
+def test_one_mode_is_described(findings):
+    study = findings.study
+    alone = replace(
+        study,
+        series=tuple(one for one in study.series if one.mode == "default"),
+        recorded=tuple(one for one in study.recorded if one.name == "default"),
+    )
+    line = next(line for line in printed(describe(alone)).splitlines() if "switching" in line)
+    assert "11.7 ms/run" in line or "11.8 ms/run" in line
+    assert "syscall: read" in line
+
+
+def test_markdown_keeps_names_out_of_the_markup(findings):
+    rows = [line for line in render_suite_markdown(findings).splitlines() if "calm" in line]
+    assert rows[0].startswith(r"| calm \| \*x\* \\x1b\[2J")
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ('{"format": "kerntax-suite", ', "is not JSON"),
+        ("[" * 100_000, "is not JSON"),
+        (" " * (MAX_BYTES + 1), "is larger than"),
+        (json.dumps(SUITE | {"version": 2}), "update kerntax"),
+        (json.dumps(SUITE | {"workloads": [3]}), "does not hold a JSON object"),
+        (json.dumps(SUITE | {"skipped": [{"name": "a", "reason": "\ud800"}]}), "'reason'"),
+        (json.dumps(SUITE | {"workloads": [{"name": "a", "parameters": {"n": []}}]}), "'param"),
+        (json.dumps({"format": "another program's"}), None),
+        (json.dumps(SUITE | {"workloads": []}), None),
+    ],
+    ids=range(9),
+)
+def test_a_bad_or_foreign_suite_file_is_left_out(folder, findings, content, complaint):
+    (folder / "suite.json").write_text(content)
+    try:
+        results = suite_results(findings.study.recorded)
+    finally:
+        (folder / "suite.json").write_text(json.dumps(SUITE))
+    assert not results.members
+    assert not results.skipped
+    assert [complaint in notice.message for notice in results.notices] == [True] * bool(complaint)
+
+
+def test_the_numeric_parameter_with_most_values_is_swept():
+    members = {
+        f"{method} {size} {threads}": Member("copy", {"m": method, "size": size, "t": threads})
+        for method in ("read", "write")
+        for size in ("1M", "32K", "512")
+        for threads in ("1", "8")
+    } | {name: Member("words", {"cipher": name}) for name in ("aes", "chacha")}
+    readings = {name: {"ibpb": Reading(len(name), None)} for name in members}
+    (sweep,) = sweeps_of(members, readings)
+    assert (sweep.parameter, list(sweep.marks.values())) == ("size", ["512", "32K", "1M"])
+    assert len(sweep.panels) == 4
+    assert sweep.panels[0].fixed == {"m": "read", "t": "1"}
+    line = sweep.panels[0].lines["ibpb"]
+    assert [(point.x, point.reading.value) for point in line] == [
+        (512, 10),
+        (2**15, 10),
+        (2**20, 9),
+    ]
