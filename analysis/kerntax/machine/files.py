@@ -29,12 +29,12 @@ class StateFiles:
             try:
                 # Asking for the whole limit would reserve that much memory.
                 size = 0 if self.live else os.fstat(file.fileno()).st_size
-                data = file.read(min(size or limit, limit) + 1)
+                data = b"" if size > limit else file.read((size or limit) + 1)
             except OSError:
                 if self.live:  # sysfs has files that open but refuse to be read
                     return None
                 raise
-        if len(data) > limit:
+        if max(size, len(data)) > limit:
             raise self.damaged(path, f"is larger than {limit:,} bytes")
         return data
 

@@ -1,12 +1,14 @@
 """A recording's files, and the checks on the JSON in them. They may come from anyone."""
 
+import io
 import json
 import math
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,9 @@ from kerntax.machine.files import StateFiles
 from kerntax.recording.format import STREAMS
 
 MAX_JSON_BYTES = 512 << 20
+MAX_JSON_LINES = 10_000_000
+MAX_JSON_LINE_BYTES = 1 << 20
+MAX_STREAM_BYTES = 64 << 30
 MAX_LOG_BYTES = 1 << 30
 _LARGEST_NUMBER = 2**62
 
@@ -32,7 +37,14 @@ class Folder(StateFiles):
         data = self.read(name, MAX_JSON_BYTES)
         if data is None:
             raise self.damaged(name, "is missing")
-        for number, line in enumerate(data.split(b"\n")[:-1], start=1):
+        if data.count(b"\n") > MAX_JSON_LINES:
+            raise self.damaged(name, f"has more than {MAX_JSON_LINES:,} lines")
+        for number, line in enumerate(io.BytesIO(data), start=1):
+            if not line.endswith(b"\n"):
+                return
+            if len(line) > MAX_JSON_LINE_BYTES:
+                problem = f"is longer than {MAX_JSON_LINE_BYTES:,} bytes"
+                raise self.damaged(f"{name}, line {number},", problem)
             yield self.parse(line, f"{name}, line {number},")
 
     def records(self, name: str) -> Iterator["Fields"]:
@@ -52,7 +64,9 @@ class Folder(StateFiles):
         with self.opened_file(name) as file:
             if file is None:
                 raise self.damaged(name, "is missing")
-            count = file.seek(0, 2) // row.itemsize
+            if os.fstat(file.fileno()).st_size > MAX_STREAM_BYTES:
+                raise self.damaged(name, f"is larger than {MAX_STREAM_BYTES:,} bytes")
+            count = written_bytes(file) // row.itemsize
             return np.memmap(file, row, "r", shape=count) if count else np.empty(0, row)
 
     def log(self, name: str) -> bytes:
@@ -104,6 +118,18 @@ class Fields:
     def mapping(self, key: str, kind: type[_T]) -> dict[str, _T]:
         inner = self.inner(key)
         return {name: inner.need(name, kind) for name in inner.value}
+
+
+def written_bytes(file: BinaryIO) -> int:
+    """A stream's size up to its first hole, where a crash or a sparse file left nothing."""
+    size = os.fstat(file.fileno()).st_size
+    try:
+        hole = os.lseek(file.fileno(), 0, os.SEEK_HOLE)
+    except OSError:  # it is empty, or its file system cannot tell
+        return size
+    os.lseek(file.fileno(), 0, os.SEEK_SET)
+    # No stream has two rows of zeros, and file systems have reported holes that were not there.
+    return size if any(os.pread(file.fileno(), 256, hole)) else hole
 
 
 def is_text(value: object) -> bool:

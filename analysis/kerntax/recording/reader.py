@@ -1,7 +1,7 @@
 """One recording: the runs of one command, in one boot."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import pandas as pd
 from kerntax.errors import InputError
 from kerntax.machine import Machine, read_machine
 from kerntax.recording import format as layout
+from kerntax.recording.checksums import check_streams
 from kerntax.recording.folder import Folder, is_text
 from kerntax.recording.manifest import Manifest, read_manifest
 from kerntax.recording.runs import read_calibration, read_runs
@@ -167,6 +168,10 @@ def open_recording(path: Path | str) -> Recording:
         ranges = ranges[ranges[:, 0] < ranges[:, 1]]
         if (ranges[1:, 0] < ranges[:-1, 1]).any():
             raise folder.damaged("runs.jsonl", f"gives rows of {stream}.bin to two runs")
+    logs = runs.reindex(columns=["output", "tick_log"])
+    if manifest.tick_type == "log" and logs.isna().all(axis="columns").any():
+        raise folder.damaged("runs.jsonl", "has a run without the log of its ticks")
+    manifest = replace(manifest, warnings=(*check_streams(folder), *manifest.warnings))
     return Recording(folder.root, manifest, read_machine(folder.root / "machine"), runs)
 
 

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <uthash.h>
+#include <zlib.h>
 
 #include "format.h"
 #include "messages.h"
@@ -19,6 +20,8 @@ static struct {
 	FILE *file;
 	uint64_t rows;
 	uint64_t synced_rows;
+	json_int_t bytes;
+	uint32_t checksum;
 } streams[STREAM_COUNT] = {
 	[STREAM_LEDGER] = { .name = "ledger", .row_bytes = sizeof(struct ledger_row) },
 	[STREAM_THREADS] = { .name = "threads", .row_bytes = sizeof(struct thread_row) },
@@ -40,6 +43,7 @@ static const char *folder_path;
 static int folder = -1;
 static const struct account *owner;
 static struct name *names;
+static FILE *checksums;
 
 static long written(long result, const char *name)
 {
@@ -111,6 +115,7 @@ void store_open(const char *path, const struct account *account)
 
 		streams[i].file = allocated(fdopen(store_create(name), "w"));
 	}
+	checksums = allocated(fdopen(store_create("checksums.jsonl"), "w"));
 	store_name("");
 	store_append(STREAM_STACKS, &(struct stack_row){});
 }
@@ -162,20 +167,27 @@ void store_manifest(const json_t *manifest)
 	written(renameat(folder, "manifest.new", folder, "manifest.json"), "manifest.json");
 }
 
+static void add_bytes(enum stream stream, const void *bytes, size_t length)
+{
+	if (!fwrite(bytes, length, 1, streams[stream].file))
+		written(-1, streams[stream].name);
+	streams[stream].bytes += length;
+	streams[stream].checksum = crc32(streams[stream].checksum, bytes, length);
+}
+
 void store_append(enum stream stream, const void *row)
 {
-	if (!fwrite(row, streams[stream].row_bytes, 1, streams[stream].file))
-		written(-1, streams[stream].name);
+	add_bytes(stream, row, streams[stream].row_bytes);
 	streams[stream].rows++;
 }
 
 void store_append_json(enum stream stream, json_t *line)
 {
-	FILE *file = streams[stream].file;
+	auto_free char *text =
+		allocated(json_dumps(allocated(line), JSON_COMPACT | JSON_ENCODE_ANY));
 
-	if (json_dumpf(allocated(line), file, JSON_COMPACT | JSON_ENCODE_ANY) ||
-	    fputc('\n', file) == EOF)
-		written(-1, streams[stream].name);
+	add_bytes(stream, text, strlen(text));
+	add_bytes(stream, "\n", 1);
 	json_decref(line);
 	streams[stream].rows++;
 }
@@ -190,8 +202,26 @@ const char *store_stream_name(enum stream stream)
 	return streams[stream].name;
 }
 
+/* Of what is on disk already, so a line that a crash loses only leaves the last run unchecked. */
+static void store_checksums(void)
+{
+	json_auto_t *line = allocated(json_object());
+
+	for (int i = 0; i < STREAM_COUNT; i++)
+		json_object_set_new(
+			line, streams[i].name,
+			json_pack("[II]", streams[i].bytes, (json_int_t)streams[i].checksum));
+	if (json_dumpf(line, checksums, JSON_COMPACT) || fputc('\n', checksums) == EOF ||
+	    fflush(checksums))
+		written(-1, "checksums");
+}
+
 void store_sync(void)
 {
+	bool ends_run = streams[STREAM_RUNS].synced_rows < streams[STREAM_RUNS].rows;
+	bool ends_calibration =
+		streams[STREAM_CALIBRATION].synced_rows < streams[STREAM_CALIBRATION].rows;
+
 	for (int i = 0; i < STREAM_COUNT; i++) {
 		if (streams[i].synced_rows == streams[i].rows)
 			continue;
@@ -199,6 +229,8 @@ void store_sync(void)
 			written(-1, streams[i].name);
 		streams[i].synced_rows = streams[i].rows;
 	}
+	if (ends_run || ends_calibration)
+		store_checksums();
 }
 
 uint32_t store_name(const char *text)

@@ -1,0 +1,57 @@
+"""checksums.jsonl: a changed bit in a row can look as plausible as the truth."""
+
+import zlib
+from collections import deque
+from typing import BinaryIO
+
+from kerntax.notices import Notice
+from kerntax.recording.folder import MAX_STREAM_BYTES, Fields, Folder, written_bytes
+from kerntax.recording.format import STREAMS
+
+_NAME = "checksums.jsonl"
+_JSON_STREAMS = ("runs.jsonl", "calibration.jsonl", "names.jsonl")
+_PIECE_BYTES = 1 << 20
+
+
+def check_streams(folder: Folder) -> list[Notice]:
+    """Refuse rows that have changed since they were recorded, and warn of JSON that has.
+
+    People edit JSON on purpose, to leave out a run or a name. What was added after the last
+    checksum is not checked, and neither is a recording without any.
+    """
+    with folder.opened_file(_NAME) as file:
+        if file is None:
+            return []
+    lines = deque(folder.records(_NAME), maxlen=1)
+    if not lines:
+        return []
+    for name in (f"{stream}.bin" for stream in STREAMS):
+        if problem := _problem(folder, lines[0], name):
+            raise folder.damaged(name, problem)
+    changed = [name for name in _JSON_STREAMS if _problem(folder, lines[0], name)]
+    if not changed:
+        return []
+    message = (
+        f"{' and '.join(changed)} in {folder.root} changed after it was recorded, so any figure "
+        f"may be wrong. Copy it again, or remove {_NAME} if you edited it."
+    )
+    return [Notice("changed-recording", message)]
+
+
+def _problem(folder: Folder, line: Fields, name: str) -> str | None:
+    stream = name.partition(".")[0]
+    stated = line.list_of(stream, int)
+    if len(stated) != 2 or not 0 <= stated[0] <= MAX_STREAM_BYTES:
+        raise line.wrong(stream)
+    size, checksum = stated
+    with folder.opened_file(name) as file:
+        if file is None or written_bytes(file) < size:
+            return "is cut short"
+        return None if _crc32(file, size) == checksum else "does not match its checksum"
+
+
+def _crc32(file: BinaryIO, size: int) -> int:
+    checksum = 0
+    for start in range(0, size, _PIECE_BYTES):
+        checksum = zlib.crc32(file.read(min(_PIECE_BYTES, size - start)), checksum)
+    return checksum
