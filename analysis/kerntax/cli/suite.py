@@ -95,7 +95,8 @@ def execute(args: argparse.Namespace) -> None:
         finally:
             store.set_aside_unfinished()
         if session.kept:
-            say(f"Kept {session.kept} finished recordings, and made {session.recorded}.")
+            counts = f"Kept {session.kept} finished recordings, and made {session.recorded}."
+            say(f"{counts} Those kept have the --runs and --passes that they were made with.")
         if store.recorded_names():
             session.failed += _finish(args, session, modes)
     if failed := list(dict.fromkeys(session.failed)):
