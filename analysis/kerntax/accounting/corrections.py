@@ -4,8 +4,9 @@ Every correction is a price times a number of events. So the ledger is reduced o
 numbers, and can then be corrected with any prices, as the intervals need.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,12 @@ from kerntax.accounting.prices import PRICES
 STATE = ["role", "kind", "name"]
 _DETAIL = ["thread", "other", "from_user", "full_flush"]
 _SUMS = ["time_ns", "count", "probes", "pages"]
+_AMOUNTS = ("count", "time_ns", *PRICES)
+_USER = ("user", "user")
+
+_Floats = NDArray[np.float64]
+_Ints = NDArray[np.intp]
+_Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,89 +65,140 @@ def without_scheduler(totals: pd.DataFrame) -> pd.DataFrame:
 
 def accounts_of(totals: pd.DataFrame, units: Sequence[int], unit: str = "run") -> Accounts:
     """From `reduce_ledger`'s result."""
-    rows = totals.rename(columns={unit: "unit"})
-    recorded = rows[["unit", *STATE, "count", "time_ns"]]
-    table = pd.concat([recorded, *_probe_costs(rows), *_entries(rows), *_priced(rows)])
-    table = table.reindex(columns=["unit", *STATE, "count", "time_ns", *PRICES])
-    sums = table.groupby(["unit", *STATE], sort=False).sum()
-    state_codes, states = pd.MultiIndex.from_frame(sums.reset_index()[STATE]).factorize()
     index = pd.Index(units)
-    values = np.zeros((len(index), len(states), sums.shape[1]))
-    values[index.get_indexer(sums.index.get_level_values("unit")), state_codes] = sums.to_numpy()
-    listed = pd.DataFrame(list(states), columns=STATE, dtype=str)
-    return Accounts(index, listed, values[..., 0], values[..., 1], values[..., 2:])
+    books = _Books(totals, index.get_indexer(pd.Index(totals[unit])))
+    books.add(np.ones(len(totals), bool), count=books.count, time_ns=books.column("time_ns"))
+    _probe_costs(books)
+    _entries(books)
+    _priced(books)
+    values = books.sums(len(index))
+    states = pd.DataFrame(list(books.states), columns=STATE, dtype=str)
+    return Accounts(index, states, values[..., 0], values[..., 1], values[..., 2:])
 
 
-def _book(
-    rows: pd.DataFrame, state: tuple[str, str] | None = None, **amounts: object
-) -> pd.DataFrame:
-    """Amounts for each row's own state, or for `state`."""
-    entries = rows[["unit", *STATE]]
-    if state:
-        entries = entries.assign(kind=state[0], name=state[1])
-    return entries.assign(**amounts)  # type: ignore[arg-type]
+class _Books:
+    """Collects amounts by unit and state. Plain arrays, since a suite has hundreds of these."""
+
+    def __init__(self, rows: pd.DataFrame, units: _Ints) -> None:
+        self.rows, self.units = rows, units
+        self.count, self.from_user = self.column("count"), rows["from_user"].to_numpy(bool)
+        self.states: dict[tuple[str, ...], int] = {}
+        self._entries: list[tuple[_Ints, _Ints, int, _Floats]] = []
+        self._codes = _combined(*(rows[key] for key in STATE))
+        firsts = np.unique(self._codes, return_index=True)[1]
+        self._own = list(zip(*(rows[key].iloc[firsts].tolist() for key in STATE), strict=True))
+
+    def column(self, name: str) -> _Floats:
+        return np.asarray(self.rows[name], float)
+
+    def of(self, kind: str, name: str | None = None) -> _Mask:
+        """The rows of a kind, or of one state."""
+        fits = [state[1] == kind and name in (None, state[2]) for state in self._own]
+        return np.array(fits, bool)[self._codes]
+
+    def add(self, chosen: _Mask, state: tuple[str, str] | None = None, **amounts: _Floats) -> None:
+        """Book the `chosen` rows' amounts to their own states, or to `state`."""
+        codes, own = pd.factorize(self._codes[chosen])
+        states = [(self._own[code][0], *(state or self._own[code][1:])) for code in own]
+        self._book(chosen, codes, states, amounts)
+
+    def add_around(self, chosen: _Mask, **amounts: _Floats) -> None:
+        """Book them to the states that the rows happened in."""
+        own, others = self._codes[chosen], self.rows["other"][chosen]
+        codes = _combined(own, others)
+        firsts = np.unique(codes, return_index=True)[1]
+        states = [
+            (self._own[code][0], *other.partition(": ")[::2])
+            for code, other in zip(own[firsts], others.iloc[firsts], strict=True)
+        ]
+        self._book(chosen, codes, states, amounts)
+
+    def _book(
+        self,
+        chosen: _Mask,
+        codes: _Ints,
+        states: Sequence[tuple[str, ...]],
+        amounts: Mapping[str, _Floats],
+    ) -> None:
+        known = [self.states.setdefault(state, len(self.states)) for state in states]
+        units, places = self.units[chosen], np.array(known, np.intp)[codes]
+        for name, amount in amounts.items():
+            self._entries.append((units, places, _AMOUNTS.index(name), amount[chosen]))
+
+    def sums(self, unit_count: int) -> _Floats:
+        """Indexed by unit, state and `_AMOUNTS`."""
+        values = np.zeros((unit_count, len(self.states), len(_AMOUNTS)))
+        for units, states, column, amounts in self._entries:
+            cells = (units * len(self.states) + states) * len(_AMOUNTS) + column
+            np.add.at(values.reshape(-1), cells, amounts)
+        return values
 
 
-def _is(rows: pd.DataFrame, kind: str, name: str | None = None) -> "pd.Series[bool]":
-    return (rows["kind"] == kind) & (name is None or rows["name"] == name)
+def _combined(*columns: "pd.Series[Any] | _Ints") -> _Ints:
+    """A number for each distinct combination, from 0 in order of appearance."""
+    combined = np.zeros(len(columns[0]), np.intp)
+    for column in columns:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        combined = pd.factorize(combined * len(distinct) + codes)[0]
+    return combined
 
 
-def _probe_costs(rows: pd.DataFrame) -> list[pd.DataFrame]:
-    syscalls, faults = rows[_is(rows, "syscall")], rows[_is(rows, "fault")]
-    user_faults = faults[faults["from_user"]]
+def _group_sums(groups: _Ints, amounts: _Floats) -> _Floats:
+    """For each row, the sum over its group."""
+    return np.asarray(np.bincount(groups, amounts)[groups], float)
+
+
+def _ratio(above: _Floats, below: _Floats) -> _Floats:
+    return np.asarray(np.divide(above, below, out=np.zeros(len(above)), where=below != 0))
+
+
+def _is(rows: pd.DataFrame, kind: str, name: str) -> "pd.Series[bool]":
+    return (rows["kind"] == kind) & (rows["name"] == name)
+
+
+def _probe_costs(books: _Books) -> None:
+    count, probes = books.count, books.column("probes")
+    syscalls, faults = books.of("syscall"), books.of("fault")
     # After a switch all probes run cold, so its extra is spread over the thread's probes.
-    thread = [rows["unit"], rows["thread"]]
-    share = (rows["probes"] / rows["probes"].groupby(thread).transform("sum")).fillna(0)
+    thread = _combined(books.units, books.rows["thread"])
+    share = _ratio(probes, _group_sums(thread, probes))
     after_switches = {
-        f"{name}_probes": -share
-        * rows["count"].where(_is(rows, "switch", name), 0).groupby(thread).transform("sum")
+        f"{name}_probes": -share * _group_sums(thread, count * books.of("switch", name))
         for name in ("mm", "thread")
     }
-    return [
-        _book(rows, None, probe=-rows["probes"], **after_switches),
-        _book(syscalls, syscall_skew=-syscalls["count"]),
-        _book(syscalls, ("user", "user"), syscall_skew=syscalls["count"]),
-        _book(faults, syscall_skew=-faults["count"], fault_probes=-faults["count"] / 2),
-        _book(
-            user_faults,
-            ("user", "user"),
-            syscall_skew=user_faults["count"],
-            fault_probes=-user_faults["count"] / 2,
-        ),
-    ]
+    books.add(np.ones(len(count), bool), None, probe=-probes, **after_switches)
+    books.add(syscalls, syscall_skew=-count)
+    books.add(syscalls, _USER, syscall_skew=count)
+    books.add(faults, syscall_skew=-count, fault_probes=-count / 2)
+    books.add(faults & books.from_user, _USER, syscall_skew=count, fault_probes=-count / 2)
 
 
-def _entries(rows: pd.DataFrame) -> list[pd.DataFrame]:
+def _entries(books: _Books) -> None:
     crossings = {
-        "syscall": rows[_is(rows, "syscall") | _is(rows, "denied")],
-        "fault": rows[_is(rows, "fault") & rows["from_user"]],
-        "irq": rows[_is(rows, "irq") & rows["from_user"]],
+        "syscall": books.of("syscall") | books.of("denied"),
+        "fault": books.of("fault") & books.from_user,
+        "irq": books.of("irq") & books.from_user,
     }
-    moves = []
     for name, crossed in crossings.items():
-        price, count = f"{name}_entry", crossed["count"]
-        moves.append(_book(crossed, ("entry", name), count=count, **{price: count}))
-        moves.append(_book(crossed, ("user", "user"), **{price: -count}))
-    return moves
+        price, count = f"{name}_entry", books.count
+        books.add(crossed, ("entry", name), count=count, **{price: count})
+        books.add(crossed, _USER, **{price: -count})
 
 
-def _priced(rows: pd.DataFrame) -> list[pd.DataFrame]:
+def _priced(books: _Books) -> None:
     """States that have no end event. Their time comes out of the state that they happened in."""
-    switches, senders = rows[_is(rows, "switch", "thread")], rows[_is(rows, "tlb", "ipi_sent")]
+    count, senders = books.count, books.of("tlb", "ipi_sent")
+    # With the scheduler's tracepoints a switch has an end, and `schedule` has its time.
+    switches = books.of("switch", "thread") & (not books.of("switch", "schedule").any())
     # The kernel reports a send even if every other CPU is idle and none is interrupted.
     # Receivers are on other CPUs, so count over the whole run even if the units are smaller.
-    within = "run" if "run" in rows else "unit"
-    received = rows["count"].where(_is(rows, "tlb", "shootdown"), 0).groupby(rows[within]).sum()
-    sent = senders["count"].groupby(senders[within]).sum()
-    waits = senders["count"] * senders[within].map((received / sent).clip(upper=1).fillna(0))
-    if has_scheduler(rows):
-        switches = switches.iloc[:0]  # they have an end there, and `schedule` has their time
-    return [
-        _book(switches, thread_switch=switches["count"]),
-        _book(_surroundings(switches), thread_switch=-switches["count"]),
-        _book(senders, shootdown_wait=waits),
-        _book(_surroundings(senders), shootdown_wait=-waits, shootdown_probes=-waits),
-    ]
+    run = _combined(books.rows.get("run", books.units))
+    received = _group_sums(run, count * books.of("tlb", "shootdown"))
+    waits = count * _ratio(received, _group_sums(run, count * senders)).clip(max=1)
+    books.add(switches, thread_switch=count)
+    books.add_around(switches, thread_switch=-count)
+    books.add(senders, shootdown_wait=waits)
+    books.add_around(senders, shootdown_wait=-waits, shootdown_probes=-waits)
 
 
 def _surroundings(rows: pd.DataFrame) -> pd.DataFrame:

@@ -73,7 +73,7 @@ def _counts(mode: RecordedMode) -> tuple[str, pd.DataFrame]:
 def _with_ipc(counts: pd.DataFrame) -> pd.DataFrame:
     ratios = {
         f"{IPC}{scope}": counts[f"instructions{scope}"] / cycles.where(cycles >= 1)
-        for scope in ("", ":u")
+        for scope in ("", ":u", ":k")
         for name in _CYCLES
         if f"instructions{scope}" in counts and f"{name}{scope}" in counts
         for cycles in [counts[f"{name}{scope}"]]

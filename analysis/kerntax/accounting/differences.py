@@ -4,7 +4,9 @@ Within one boot, the difference is the median over rounds, and its error comes f
 both the rounds and the calibration. Between boots, each boot is one observation.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,10 @@ from scipy.special import stdtrit
 
 Floats = NDArray[np.float64]
 
+_Pick = tuple[NDArray[np.intp], ...]
+
 _RESAMPLES = 400
+_CELLS_AT_ONCE = 500_000
 _SEED = 0  # the same recording always gives the same intervals
 
 
@@ -31,11 +36,16 @@ class Sample:
     prices: pd.DataFrame | None = None
 
     def corrected(self, prices: Floats | None) -> Floats:
-        return (
-            self.values
-            if self.events is None or prices is None
-            else self.values + self.events @ prices
-        )
+        """The values under each row of `prices`, indexed by that row, quantity and run."""
+        values = self.values.T[None]
+        if self.events is None or prices is None:
+            return values
+        return np.asarray(values + (prices @ self._by_price).reshape(-1, *values.shape[1:]))
+
+    @cached_property
+    def _by_price(self) -> Floats:
+        assert self.events is not None
+        return self.events.T.reshape(self.events.shape[-1], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,17 +88,23 @@ def difference(
             *(side.index.get_level_values("pair") for side in (baseline.prices, other.prices))
         )
 
-    def estimate(draw: np.random.Generator | None) -> tuple[Floats, Floats]:
+    def estimate(draws: Sequence[np.random.Generator | None]) -> tuple[Floats, Floats]:
+        picks = [(rounds.pick(draw) if rounds else (), rows.pick(draw)) for draw in draws]
         first = second = None
         if rounds and baseline.prices is not None and other.prices is not None:
-            first, change = rounds.compare(
-                baseline.prices.to_numpy(), other.prices.to_numpy(), draw
-            )
+            prices = (side.to_numpy().T[None] for side in (baseline.prices, other.prices))
+            first, change = rounds.compare(next(prices), next(prices), [one for one, _ in picks])
             second = first + change
-        return rows.compare(baseline.corrected(first), other.corrected(second), draw)
+        tables = baseline.corrected(first), other.corrected(second)
+        return rows.compare(*tables, [one for _, one in picks])
 
-    replicates = np.array([estimate(random)[1] for _ in range(resamples)])
-    return Difference(*estimate(None), replicates, rows.size)
+    at_once = max(_CELLS_AT_ONCE // max(baseline.values.size, other.values.size, 1), 1)
+    replicates = [
+        estimate([random] * min(at_once, resamples - done))[1]
+        for done in range(0, resamples, at_once)
+    ]
+    level, delta = estimate([None])
+    return Difference(level[0], delta[0], np.concatenate(replicates), rows.size)
 
 
 class _Rows:
@@ -106,19 +122,36 @@ class _Rows:
         )
         self.size = min(map(len, self.rows))
 
-    def compare(
-        self, before: Floats, after: Floats, draw: np.random.Generator | None
-    ) -> tuple[Floats, Floats]:
-        """The median of `before`, and the change; of a resample if there is a `draw`."""
+    def pick(self, draw: np.random.Generator | None) -> _Pick:
+        """Each side's rows: a resample if there is a `draw`."""
         ours, theirs = self.rows
-        if draw:
-            picks = draw.integers(len(ours), size=len(ours))
-            their_picks = picks if self.paired else draw.integers(len(theirs), size=len(theirs))
-            ours, theirs = ours[picks], theirs[their_picks]
-        level = np.median(before[ours], axis=0)
-        if self.paired:
-            return level, np.median(after[theirs] - before[ours], axis=0)
-        return level, np.median(after[theirs], axis=0) - level
+        if draw is None:
+            return ours, theirs
+        picks = draw.integers(len(ours), size=len(ours))
+        their_picks = picks if self.paired else draw.integers(len(theirs), size=len(theirs))
+        return ours[picks], theirs[their_picks]
+
+    def compare(
+        self, before: Floats, after: Floats, picks: Sequence[_Pick]
+    ) -> tuple[Floats, Floats]:
+        """For each pick, the median of `before` and the change.
+
+        The tables are indexed by pick, quantity and row. One table may serve all picks.
+        """
+        before, after = (
+            np.stack(
+                [table[n % len(table)].take(pick[side], axis=1) for n, pick in enumerate(picks)]
+            )
+            for side, table in enumerate((before, after))
+        )
+        level = _median(before)
+        return level, _median(after - before) if self.paired else _median(after) - level
+
+
+def _median(values: Floats) -> Floats:
+    """Along the last axis. Sorting many short rows is several times faster than `np.median`."""
+    ordered, size = np.sort(values), values.shape[-1]
+    return np.asarray((ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2)
 
 
 def _boot_medians(sample: Sample) -> Floats:
@@ -127,7 +160,7 @@ def _boot_medians(sample: Sample) -> Floats:
         prices = sample.prices
         if prices is not None and boot in prices.index.get_level_values("boot"):
             prices = prices.loc[[boot]]
-        values = sample.corrected(None if prices is None else prices.median().to_numpy())
+        values = sample.corrected(None if prices is None else prices.median().to_numpy()[None])[0].T
         medians.append(np.median(values[(sample.runs["boot"] == boot).to_numpy()], axis=0))
     return np.array(medians)
 

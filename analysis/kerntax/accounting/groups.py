@@ -1,8 +1,8 @@
 """The ledger by process, by cgroup and by CPU, with one column for each kind of state."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -32,9 +32,18 @@ class Groups:
     events: Floats
 
 
-@lru_cache(maxsize=32)
+_KNOWN: WeakKeyDictionary[ModeTotals, dict[By, Groups]] = WeakKeyDictionary()
+
+
 def groups_of(mode: RecordedMode, totals: ModeTotals, by: By) -> Groups:
     """Processes go by name, so that they can be followed from one run to the next."""
+    known = _KNOWN.setdefault(totals, {})
+    if by not in known:
+        known[by] = _grouped(mode, totals, by)
+    return known[by]
+
+
+def _grouped(mode: RecordedMode, totals: ModeTotals, by: By) -> Groups:
     rows = totals.rows
     if by == "cpu":
         rows = rows[rows["kind"].isin((*KINDS, "denied"))]

@@ -1,5 +1,7 @@
 """What the probes and the kernel's crossings cost in a mode, from its calibration loops."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
@@ -31,9 +33,19 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     size = rows.groupby(level=["boot", "pair"], sort=False).size()
     rounds = size.index[size == size.max()]
 
+    figures, places = rows.select_dtypes("number"), rounds.get_indexer(rows.index)
+    values, names, probed = (
+        figures.to_numpy(float),
+        rows["loop"].to_numpy(),
+        rows["traced"].to_numpy(),
+    )
+
+    @cache
     def loop(name: str, *, traced: bool) -> pd.DataFrame:
-        chosen = rows[(rows["loop"] == name) & (rows["traced"] == traced)]
-        return chosen.select_dtypes("number").reindex(rounds)
+        chosen = (names == name) & (probed == traced) & (places >= 0)
+        table = np.full((len(rounds), values.shape[1]), np.nan)
+        table[places[chosen]] = values[chosen]
+        return pd.DataFrame(table, rounds, figures.columns)
 
     def bare(name: str) -> "pd.Series[float]":
         return loop(name, traced=False)["each_ns"]

@@ -1,7 +1,7 @@
 """A recorded mode's ledger, summed for each run."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
@@ -45,9 +45,18 @@ def batches(mode: RecordedMode) -> list[list[int]]:
     return [list(group.index) for _, group in rows.groupby(rows.cumsum() // _ROWS_AT_ONCE)]
 
 
-@lru_cache(maxsize=32)
+# Each lives as long as its mode. A suite goes over hundreds of them several times.
+_KNOWN: WeakKeyDictionary[RecordedMode, ModeTotals | None] = WeakKeyDictionary()
+
+
 def totals_of(mode: RecordedMode) -> ModeTotals | None:
     """None if the mode has no ledger pass."""
+    if mode not in _KNOWN:
+        _KNOWN[mode] = _sum_up(mode)
+    return _KNOWN[mode]
+
+
+def _sum_up(mode: RecordedMode) -> ModeTotals | None:
     reduced = [reduce_ledger(mode.ledger(batch), keep=["cpu"]) for batch in batches(mode)]
     if not sum(map(len, reduced)):
         return None

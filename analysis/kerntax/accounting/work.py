@@ -49,8 +49,7 @@ class Work:
         # A headline per run may have left out the ticks that only one mode has. The ledger has not.
         if self.unit == "run" and usual.median() == others.median():
             return np.ones(len(runs))
-        probed = mode.first.manifest.tick_type in PROBE_TICKS
-        if pass_name == "counters" or (pass_name == "bare" and probed):
+        if pass_name in ("bare", "counters") and mode.first.manifest.tick_type in PROBE_TICKS:
             # It could not count its ticks. Its round's timed run stands in, with its own noise.
             timed = self._ticks(mode, timing_pass(mode))
             ticks = runs["pair"].map(timed.set_axis(mode.runs["pair"][timed.index]))

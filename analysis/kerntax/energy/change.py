@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from kerntax.accounting.causes import Interval
 from kerntax.accounting.work import Work
 from kerntax.energy.runs import RunEnergy
@@ -63,7 +65,7 @@ def mean_energy(mode: RecordedMode, measured: RunEnergy) -> Energy | None:
     if measured.joules.empty:
         return None
     by_boot = mode.runs["boot"].loc[measured.joules.index].nunique() > 1
-    values = independent(measured.joules, mode.runs, by_boot=by_boot).to_numpy(float)
+    values = np.asarray(independent(measured.joules, mode.runs, by_boot=by_boot), float)
     mean_j, margin = float(values.mean()), mean_margin(values)
     interval = margin.around(mean_j) if margin else None
     runs = len(measured.joules)

@@ -1,13 +1,14 @@
 """Read the clock times that meters, scripts and spreadsheets write."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from kerntax.timing.numbers import Floats, parse_numbers
@@ -27,6 +28,7 @@ _REWRITES = (
     (rf"^({_NAMED_MONTH}) +(\d\d?) +(.*) (\d{{4}})$", r"\4-\1-\2 \3"),  # date(1)
     *((rf"-{month}[a-z]*-", f"-{number}-") for number, month in enumerate(_MONTHS, start=1)),
 )
+_TITLE_ZONE = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z]) ?(?:([-+])(\d\d?):?(\d\d)?)?", re.I)
 _SECONDS = (9e8, 4.2e9)  # since 1970: the years 1998 to 2103
 _ZONE_STEP_S = 900  # no zone changes its offset between two quarters of an hour
 _EPOCH = datetime(1970, 1, 1)
@@ -61,9 +63,9 @@ def time_columns(cells: Sequence[str]) -> tuple[int, ...]:
 
 
 def parse_stamps(
-    columns: Sequence[_Cells], decimal: str | None, *, utc: bool, near_s: float
+    columns: Sequence[_Cells], title: str, decimal: str | None, near_s: float
 ) -> Stamps:
-    """From the columns that `time_columns` found. `utc` is for times that name no zone.
+    """From the columns that `time_columns` found. Their `title` may give the times' zone.
 
     A date such as 01/02/2026 is read in the order that puts the log nearer to `near_s`.
     """
@@ -71,7 +73,7 @@ def parse_stamps(
         return Stamps(_epoch(columns[0], decimal))
     parts = _texts(columns).str.extract(_STAMP)
     figures = parts.drop(columns=["mark", "half", "zone", "sign"])
-    number = {
+    number: dict[Hashable, Any] = {
         name: cells.str.replace(",", ".")
         .replace("", "0")
         .astype("float64[pyarrow]")
@@ -90,7 +92,10 @@ def parse_stamps(
     seconds = _midnights(number["a"], number["b"], number["c"], near_s) + clock - offset
     seconds[(seconds < _SECONDS[0]) | (seconds > _SECONDS[1])] = np.nan
     local = np.isfinite(seconds) & ~has("zone", "z", "utc", "gmt") & ~has("sign", "+", "-")
-    if utc or not local.any():
+    if zone := _TITLE_ZONE.search(title):
+        ahead = int(zone[2] or 0) * 3600 + int(zone[3] or 0) * 60
+        return Stamps(seconds - local * (-ahead if zone[1] == "-" else ahead))
+    if not local.any():
         return Stamps(seconds)
     seconds[local] = _from_local(seconds[local])
     return Stamps(seconds, local=True)

@@ -13,15 +13,16 @@ from kerntax.notices import Notice
 from kerntax.timing.body import read_body
 from kerntax.timing.cells import Rows, unquote
 from kerntax.timing.decoding import Text, read_text
-from kerntax.timing.header import Header, candidates, is_number
+from kerntax.timing.header import SPACES, Header, candidates, is_number
 from kerntax.timing.numbers import Floats, parse_numbers
 from kerntax.timing.options import TimingOptions
 
 MAX_READINGS = 10_000_000
 MAX_WATTS = 1e7
 
+_CELLS_SNIFFED = 100
 _NEAREST_ZONE_S = 900
-_READING = re.compile(r"([-+]?[\d.,][\d.,eE+' \xa0\u202f-]*?)\s*([muµμkK]?W)?")
+_READING = re.compile(r"([-+]?[\d.,][\d.,eE+' \xa0\u202f-]*?)\s*([muµμkK]?[Ww](?:atts?)?)?")
 _UNIT = re.compile(r"(?<![^\W_])(m|milli|u|µ|μ|micro|k|kilo)?(?:w|watts?)(?![^\W_])", re.I)
 _SCALES = {"m": 1e-3, "milli": 1e-3, "k": 1e3, "kilo": 1e3, "": 1.0}
 _POWER = re.compile(r"watt|power|pwr|leistung|puissance|^p$", re.I)
@@ -56,8 +57,8 @@ def read_watt_log(path: Path, options: TimingOptions, near_s: float) -> WattLog:
     column = _power_column(header, first, times, options.watt_column)
     body = read_body(header, [*times, column], _ROW_START)
     rows = body.rows
-    utc = any(re.search(r"(?<![a-z])(utc|gmt)$", header.keys[place][-3:]) for place in times)
-    stamps = parse_stamps([*map(rows.column, times)], options.decimal, utc=utc, near_s=near_s)
+    title = " ".join(header.names[place] for place in times)
+    stamps = parse_stamps([*map(rows.column, times)], title, options.decimal, near_s)
     watts = _watts(header, rows, column, options.decimal)
     usable = np.isfinite(stamps.seconds) & np.isfinite(watts)
     seconds, places, repeats = np.unique(
@@ -106,7 +107,7 @@ def _layout(text: Text) -> tuple[Header, Sequence[str], tuple[int, ...]]:
         figures = {place for place, cell in enumerate(line.names) if _READING.fullmatch(cell)}
         times = time_columns(line.names) if figures and line.names[0][:1] != "#" else ()
         if times and figures - set(times):
-            names = _names_above(line, lines)
+            names = _names_above(line, lines, times)
             return line.as_first_row(names), line.names, times
     raise text.error(
         "no line has a date and time beside a power. A watt log's rows look like "
@@ -115,18 +116,28 @@ def _layout(text: Text) -> tuple[Header, Sequence[str], tuple[int, ...]]:
     )
 
 
-def _names_above(first: Header, lines: Sequence[Header]) -> list[str]:
+def _names_above(first: Header, lines: Sequence[Header], times: Sequence[int]) -> list[str]:
     """The nearest line of names, joined with the one above it if it holds only units."""
-    above = [
-        [name.lstrip("# ") for name in line.names[: first.width]]
+    width = len(first.names)
+    spaced = first.delimiter == SPACES
+    named = [
+        line.names[line.names[0] == "#" :]
         for line in lines
         if line.line < first.line
         and line.delimiter == first.delimiter
-        and line.width >= first.width
+        and (spaced or line.width >= first.width)
         and not any(map(is_number, line.names))
         and not time_columns(line.names)
         and any(char.isalpha() for name in line.names for char in name)
     ]
+    if spaced and named and len(named[-1]) != width:
+        # Blanks within names or times have shifted the columns. A lone figure still needs its unit.
+        lone = width == len(times) + 1
+        return [
+            " ".join(named[-1]) if lone and place not in times else str(place + 1)
+            for place in range(width)
+        ]
+    above = [[name.lstrip("# ") for name in (*names, *[""] * width)[:width]] for names in named]
     if len(above) > 1 and any(_UNIT.fullmatch(name.strip("[]()")) for name in above[-1]):
         return [f"{name} {unit}".strip() for name, unit in zip(*above[-2:], strict=True)]
     return above[-1] if above else []
@@ -169,7 +180,8 @@ def _watts(header: Header, rows: Rows, column: int, decimal: str | None) -> Floa
     """NaN where the meter gave no reading."""
     cells = rows.column(column)
     scale: Floats | float = _scale(header.names[column]) or 1.0
-    if b"W" in cells[0]:  # "41.5 W", and a meter that changes range may go on in kW
+    # Such as "41.5 W". A meter that changes its range may go on in kW.
+    if any(b"w" in cell.lower() for cell in cells[:_CELLS_SNIFFED]):
         written, places = np.unique(cells, return_inverse=True)
         split = [_READING.fullmatch(unquote(cell)) for cell in written]
         cells = np.array([found[1].encode() if found else b"" for found in split])[places]

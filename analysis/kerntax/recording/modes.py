@@ -75,7 +75,7 @@ class RecordedMode:
 
     def runs_of(self, pass_name: str) -> pd.DataFrame:
         """The runs of one pass."""
-        return self.runs[self._passes == pass_name]
+        return self.runs.iloc[np.flatnonzero(self._passes == pass_name)]
 
     @cached_property
     def _passes(self) -> NDArray[np.str_]:
@@ -93,6 +93,10 @@ class RecordedMode:
 
     def threads(self) -> pd.DataFrame:
         """See `Recording.threads`."""
+        return self._threads.copy()
+
+    @cached_property
+    def _threads(self) -> pd.DataFrame:
         return self._gather(Recording.threads, self.runs_of("ledger"))
 
     def ticks(self, pass_name: str) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """runs.jsonl and calibration.jsonl, as tables."""
 
+import numpy as np
 import pandas as pd
 
 from kerntax.recording.folder import Fields, Folder
@@ -108,9 +109,10 @@ def read_calibration(folder: Folder) -> pd.DataFrame:
     columns = ["mode", "round", "loop", "pages", "traced", "each_ns", "iterations"]
     totals = [f"{kind}_{total}" for kind in KINDS for total in _TOTALS]
     rows = [_timing(fields) for fields in folder.records("calibration.jsonl")]
-    table = pd.DataFrame(rows, columns=columns + totals)
-    table[totals] = table[totals].astype(float).fillna(0)
-    return table.astype({"round": int, "pages": int, "traced": bool, "each_ns": float})
+    types = {"round": int, "pages": int, "traced": bool, "each_ns": float}
+    table = pd.DataFrame(rows, columns=columns).astype(types)
+    amounts = np.array([[row.get(total, 0) for total in totals] for row in rows], float)
+    return table.join(pd.DataFrame(amounts.reshape(-1, len(totals)), columns=totals))
 
 
 def _timing(fields: Fields) -> dict[str, object]:

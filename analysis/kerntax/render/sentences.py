@@ -199,6 +199,7 @@ def counter_value(name: str, mean: float) -> str:
 def counter_evidence(changes: Sequence[CounterChange]) -> str | None:
     """The counters that bear on how fast code ran, where their change is beyond the noise."""
     telling = [one for one in changes if any(word in one.name for word in _ON_CODE)]
+    telling = [one for one in telling if not one.name.endswith(":k")]
     if not telling:
         return None
     clear = [
