@@ -4,6 +4,7 @@ import argparse
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,12 +63,12 @@ def finish_suite(
 
 def _load(folder: Path, options: TimingOptions) -> tuple[Study, dict[str, Notice]]:
     """One workload whose log has no ticks must not cost the results of all others."""
-    modes = load_modes([(None, folder)])
-    series, unreadable = {}, {}
+    with suppress(InputError):
+        return load_study([(None, folder)], options), {}
+    modes, unreadable = load_modes([(None, folder)]), {}
     for mode in modes:
         try:
-            own = replace(options, skip_ticks=mode.parts[0].skip_ticks)
-            series[mode.workload, mode.name] = series_of(mode, own)
+            series_of(mode, options)
         except InputError as error:
             reason = str(error).replace("--skip-ticks", "skip_ticks").rstrip(".")
             message = (
@@ -75,12 +76,10 @@ def _load(folder: Path, options: TimingOptions) -> tuple[Study, dict[str, Notice
                 f"{mode.first.path}."
             )
             unreadable[mode.workload] = Notice("workload-failed", message)
-    readable = tuple(dict.fromkeys(name for name, _ in series if name not in unreadable))
+    readable = tuple(dict.fromkeys(m.workload for m in modes if m.workload not in unreadable))
     if not readable:
         raise MeasurementError("\n".join(notice.message for notice in unreadable.values()))
-    study = load_study([(None, folder)], replace(options, workloads=readable))
-    timed = (replace(series[one.workload, one.mode], name=one.name) for one in study.series)
-    return replace(study, series=tuple(timed), options=options), unreadable
+    return load_study([(None, folder)], replace(options, workloads=readable)), unreadable
 
 
 def _compare(study: Study, baseline: str, *, ladder: bool) -> Findings:
