@@ -19,8 +19,18 @@ def report(kerntax, tmp_path_factory):
     worlds[ODD_NAME] = World(switches=0, reads=110)
     for number, (name, world) in enumerate(worlds.items()):
         modes = {"default": world, "ibpb": world.but(switch=4000), "ssbd": world.but(user=5.5e6)}
-        write_recording(folder / str(number), modes, rounds=5, noise=0.002, workload=name)
+        write_recording(folder / "001" / str(number), modes, rounds=5, noise=0.002, workload=name)
     suite = {"format": "kerntax-suite", "version": 1, "suite": "trial", "workloads": members}
+    suite["boots"] = [
+        {
+            "folder": "001",
+            "boot_mode": "default",
+            "turn": 0,
+            "machine": "",
+            "options": {},
+            "modes": [],
+        }
+    ]
     suite["skipped"] = [{"name": "web", "reason": "it needs <nginx>"}]
     (folder / "suite.json").write_text(json.dumps(suite))
     kerntax("compare", folder, "--html", folder / "report.html")

@@ -9,14 +9,16 @@ from rich.console import Console
 
 from kerntax.accounting.causes import Cause
 from kerntax.figures.leading import leading_cause
+from kerntax.figures.setting import commands_of
 from kerntax.figures.suite import suite_of
 from kerntax.figures.sweeps import Reading, sweeps_of
 from kerntax.findings import compare_modes, describe
 from kerntax.notices import Notice
+from kerntax.recording import load_modes
 from kerntax.render.suite import print_suite
 from kerntax.render.suite_markdown import render_suite_markdown
 from kerntax.study import load_study
-from kerntax.suites.results import MAX_BYTES, Member, suite_results
+from kerntax.suites.results import Swept, suite_results
 from tests.unit.recordings import World, write_recording
 
 BASE = World()
@@ -33,6 +35,16 @@ SUITE = {
     "description": "Three workloads",
     "quick": False,
     "workloads": [{"name": name, "group": name, "parameters": {}} for name in WORKLOADS],
+    "boots": [
+        {
+            "folder": "001",
+            "boot_mode": "default",
+            "turn": 0,
+            "machine": "",
+            "options": {},
+            "modes": [],
+        }
+    ],
     "skipped": [{"name": "absent", "reason": "it needs nginx"}],
 }
 
@@ -42,7 +54,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("suite")
     for number, (name, (before, after)) in enumerate(WORKLOADS.items()):
         worlds = {"default": before, "ibpb": after}
-        write_recording(folder / str(number), worlds, noise=0.002, workload=name)
+        write_recording(folder / "001" / str(number), worlds, noise=0.002, workload=name)
     (folder / "suite.json").write_text(json.dumps(SUITE))
     return folder
 
@@ -111,6 +123,7 @@ def test_the_terminal_has_a_line_for_each_workload(findings):
     assert "within 1%" in lines["calm"]
     assert "2 slower, 1 within 1%" in lines["ibpb"]
     assert "Skipped absent: it needs nginx" in text
+    assert "workload-skipped" not in text
     assert "Energy: not measured" in text
     assert "\x1b[2J" not in text
 
@@ -147,34 +160,37 @@ def test_markdown_keeps_names_out_of_the_markup(findings):
     [
         ('{"format": "kerntax-suite", ', "is not JSON"),
         ("[" * 100_000, "is not JSON"),
-        (" " * (MAX_BYTES + 1), "is larger than"),
-        (json.dumps(SUITE | {"version": 2}), "update kerntax"),
+        (json.dumps(SUITE | {"version": 2}), "upgrade kerntax"),
         (json.dumps(SUITE | {"workloads": [3]}), "does not hold a JSON object"),
         (json.dumps(SUITE | {"skipped": [{"name": "a", "reason": "\ud800"}]}), "'reason'"),
-        (json.dumps(SUITE | {"workloads": [{"name": "a", "parameters": {"n": []}}]}), "'param"),
         (json.dumps({"format": "another program's"}), None),
         (json.dumps(SUITE | {"workloads": []}), None),
     ],
-    ids=range(9),
+    ids=range(7),
 )
-def test_a_bad_or_foreign_suite_file_is_left_out(folder, findings, content, complaint):
+def test_a_bad_or_foreign_suite_file_is_left_out(folder, content, complaint):
     (folder / "suite.json").write_text(content)
     try:
-        results = suite_results(findings.study.recorded)
+        results = suite_results(load_modes([(None, folder)]))
     finally:
         (folder / "suite.json").write_text(json.dumps(SUITE))
-    assert not results.members
+    assert not results.swept
     assert not results.skipped
     assert [complaint in notice.message for notice in results.notices] == [True] * bool(complaint)
 
 
+def test_a_suite_is_repeated_by_its_own_command(findings):
+    (command,) = commands_of(findings, ("kerntax", "suite", "os", "-o", "out", "--quick"))
+    assert " ".join(command.words) == "sudo kerntax suite os --quick -o again"
+
+
 def test_the_numeric_parameter_with_most_values_is_swept():
     members = {
-        f"{method} {size} {threads}": Member("copy", {"m": method, "size": size, "t": threads})
+        f"{method} {size} {threads}": Swept("copy", {"m": method, "size": size, "t": threads})
         for method in ("read", "write")
         for size in ("1M", "32K", "512")
         for threads in ("1", "8")
-    } | {name: Member("words", {"cipher": name}) for name in ("aes", "chacha")}
+    } | {name: Swept("words", {"cipher": name}) for name in ("aes", "chacha")}
     readings = {name: {"ibpb": Reading(len(name), None)} for name in members}
     (sweep,) = sweeps_of(members, readings)
     assert (sweep.parameter, list(sweep.marks.values())) == ("size", ["512", "32K", "1M"])

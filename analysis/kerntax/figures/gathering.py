@@ -71,7 +71,7 @@ def gather(findings: Findings, *, detailed: bool = True, invocation: Sequence[st
     study = findings.study
     modes = tuple(dict.fromkeys((findings.baseline, *study.mode_names)))
     effects = sorted((f.effect for f in findings.comparisons), key=lambda e: e.verdict != "slower")
-    names = dict.fromkeys(one.workload for one in (*effects, *study.series))
+    names = dict.fromkeys([one.workload for one in effects] + [s.workload for s in study.series])
     workloads = tuple(
         _workload(findings, _part_of(study, name, modes), detailed and rank < DETAILED_WORKLOADS)
         for rank, name in enumerate(names)

@@ -50,7 +50,10 @@ def commands_of(findings: Findings, invocation: Sequence[str]) -> tuple[Command,
     study = findings.study
     parts = {part.recording: part for mode in study.recorded for part in mode.parts}
     booted = "run" in invocation[:2] and any(word.startswith("--kernel") for word in invocation)
-    if booted or not parts:
+    if "suite" in invocation[:2]:  # given its own folder again, it would find nothing left to do
+        return (Command(("sudo", *_without_output(invocation), "-o", _FOLDER)),)
+    # A suite's recordings name scratch folders and ports that are gone.
+    if booted or not parts or any(part.member for part in parts.values()):
         return (Command(tuple(invocation)),) if invocation else ()
     analysis = [
         *(("--baseline", findings.baseline) * (findings.baseline != study.mode_names[0])),
@@ -75,7 +78,11 @@ def commands_of(findings: Findings, invocation: Sequence[str]) -> tuple[Command,
 
 def _arguments(part: Part) -> Iterator[str]:
     """The recorder's arguments, without the folder, which it would now refuse."""
-    words = iter(part.recording.manifest.arguments)
+    return _without_output(part.recording.manifest.arguments)
+
+
+def _without_output(arguments: Sequence[str]) -> Iterator[str]:
+    words = iter(arguments)
     for word in words:
         if word == "--":
             yield from (word, *words)

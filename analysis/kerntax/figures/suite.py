@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from kerntax.accounting.breakdown import break_down
 from kerntax.accounting.causes import Cause, Interval
 from kerntax.energy.change import Energy, mean_energy
@@ -104,7 +106,7 @@ def suite_of(findings: Findings) -> Suite:
         results=results,
         rankings=rankings,
         timed=timed,
-        sweeps=tuple(sweeps_of(results.members, readings)),
+        sweeps=tuple(sweeps_of(results.swept, readings)),
     )
 
 
@@ -133,7 +135,7 @@ def _timed(study: Study, series: Series) -> Timed:
     side, mode = Side.of(series), study.find(series.workload, series.mode)
     counted = side.table is not None and bool((side.table["ops"] > 0).all())
     unit: Unit = "op" if counted else "tick" if side.fixed_duration else "run"
-    times = side.values(unit, by_boot=False).to_numpy(float)
+    times = np.asarray(side.values(unit, by_boot=False), np.float64)
     mean_ns, margin = float(times.mean()), mean_margin(times)
     breakdown = break_down(mode) if mode else None
     profiled = largest_states(breakdown) if breakdown and breakdown.traced_cpu_ns else None

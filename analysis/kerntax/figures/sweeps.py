@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kerntax.accounting.causes import Interval
-from kerntax.suites.results import Member
+from kerntax.suites.results import Swept
 
 _NUMBER = re.compile(r"(-?\d{1,18}(?:\.\d{1,18})?(?:e[-+]?\d\d?)?)(?:([kmgt])i?b?)?", re.IGNORECASE)
 
@@ -43,7 +43,7 @@ Readings = Mapping[str, Mapping[str, Reading]]
 """By workload and mode."""
 
 
-def sweeps_of(members: Mapping[str, Member], readings: Readings) -> Iterator[Sweep]:
+def sweeps_of(members: Mapping[str, Swept], readings: Readings) -> Iterator[Sweep]:
     """The numeric parameter with the most values is the x axis. The others make the panels."""
     groups: dict[str, dict[str, Mapping[str, str]]] = {}
     for name, member in members.items():

@@ -20,6 +20,10 @@ def answer(report: Report) -> str:
     if len(report.workloads) > 1 and findings.index:
         worst = max(findings.index, key=lambda entry: entry.mean_pct or 0)
         text = index_sentence(worst, findings.baseline)
+        verdicts = {f.effect.verdict for f in findings.comparisons if f.effect.mode == worst.mode}
+        judged = any(one.effect.mean_pct_ci for one in findings.comparisons)
+        if judged and not verdicts & {"slower", "faster"}:
+            text += ", but none of them clearly changed"
     elif report.lead:
         text = words.headline(report.lead.effect)
     elif len(report.workloads) > 1:

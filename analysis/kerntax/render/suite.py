@@ -1,6 +1,6 @@
 """A study of several workloads in the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console, NewLine
 from rich.table import Table
@@ -37,7 +37,9 @@ def print_suite(out: Console, findings: Findings, *, everything: bool = False) -
     if any(ranking.explained for ranking in suite.rankings):
         out.print("For all causes of one workload: kerntax compare --workload NAME")
     _print_skipped(out, suite)
-    _print_warnings(out, (*findings.notices, *suite.results.notices), everything)
+    _print_warnings(
+        out, said.by_code((*findings.notices, *suite.results.notices), suite), everything
+    )
 
 
 def _table(columns: Sequence[said.Column], width: int, styles: Sequence[str | None] = ()) -> Table:
@@ -73,8 +75,7 @@ def _print_skipped(out: Console, suite: Suite) -> None:
         out.print(printable(f"Skipped {', '.join(names)}: {reason}"))
 
 
-def _print_warnings(out: Console, notices: Iterable[Notice], everything: bool) -> None:
-    groups = said.by_code(notices)
+def _print_warnings(out: Console, groups: Mapping[str, list[Notice]], everything: bool) -> None:
     if groups:
         out.print()
     for code, alike in groups.items():

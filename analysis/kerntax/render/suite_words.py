@@ -7,8 +7,9 @@ from kerntax.accounting.causes import Interval
 from kerntax.energy.change import EnergyChange
 from kerntax.figures.suite import Ranked, Ranking, Suite, Timed
 from kerntax.notices import Notice
+from kerntax.recording.suite_journal import Skip
 from kerntax.render import sentences as words
-from kerntax.suites.results import Skipped, Title
+from kerntax.suites.results import Title
 
 _VERDICTS = {
     "slower": "slower",
@@ -92,7 +93,10 @@ def ranking_columns(
                 [outcome(row, explained=explained) for row in rows],
                 is_text=True,
             ),
-            Column("share", [words.share(row.cause and row.cause.share) for row in rows if wide]),
+            Column(
+                "share",
+                [words.share(row.cause.share if row.cause else None) for row in rows if wide],
+            ),
         ),
     ]
 
@@ -146,7 +150,7 @@ def notes(suite: Suite, *, wide: bool = False) -> Iterator[str]:
         yield "An energy with ? is inconclusive."
 
 
-def by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
+def by_reason(skipped: Iterable[Skip]) -> dict[str, list[str]]:
     """The workloads that each reason kept from running."""
     names: dict[str, list[str]] = {}
     for one in skipped:
@@ -154,9 +158,11 @@ def by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
     return names
 
 
-def by_code(notices: Iterable[Notice]) -> dict[str, list[Notice]]:
-    """Among many workloads, one kind of warning can come dozens of times."""
+def by_code(notices: Iterable[Notice], suite: Suite | None) -> dict[str, list[Notice]]:
+    """One kind of warning can come dozens of times. A `suite` lists its skips itself."""
     groups: dict[str, list[Notice]] = {}
     for notice in notices:
         groups.setdefault(notice.code, []).append(notice)
+    if suite:
+        groups.pop("workload-skipped", None)
     return groups

@@ -1,35 +1,24 @@
-"""What a suite's `suite.json` says of its recordings. Like them, it may come from anyone."""
+"""What a report shows of the suites behind its recordings."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
-from kerntax.recording.folder import Fields, Folder, is_text
+from kerntax.recording.suite_journal import Skip, WorkloadEntry, read_journal
 
-FILE = "suite.json"
-MAX_BYTES = 4 << 20
-MAX_WORKLOADS = 10_000
 MAX_PARAMETERS = 64
-
-_FORMAT, _VERSION = "kerntax-suite", 1
-_LEVELS = 4  # as far above a recording as recordings are looked for below a folder
 
 
 @dataclass(frozen=True)
-class Member:
+class Swept:
     """A workload's place in a sweep. Its `group` is the name that it has in the suite's file."""
 
     group: str
     parameters: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Skipped:
-    name: str
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -41,81 +30,42 @@ class Title:
 
 @dataclass(frozen=True)
 class SuiteResults:
-    """All suites behind a study. It is empty for recordings that no suite made."""
+    """It is empty for recordings that no suite made."""
 
-    titles: tuple[Title, ...] = ()
-    members: dict[str, Member] = field(default_factory=dict)
-    skipped: tuple[Skipped, ...] = ()
-    notices: tuple[Notice, ...] = ()
+    titles: tuple[Title, ...]
+    swept: dict[str, Swept]
+    skipped: tuple[Skip, ...]
+    notices: tuple[Notice, ...]
 
 
 def suite_results(modes: Iterable[RecordedMode]) -> SuiteResults:
-    """A damaged file costs only a warning, since no time comes from it."""
-    workloads: dict[Path, set[str]] = {}
-    for mode in modes:
-        for part in mode.parts:
-            if folder := _suite_folder(part.recording.path):
-                workloads.setdefault(folder, set()).add(mode.workload)
-    recorded = set().union(*workloads.values())
-    found = [_results_in(folder, names) for folder, names in workloads.items()]
-    skipped = (entry for one in found for entry in one.skipped if entry.name not in recorded)
+    """A damaged suite.json costs only a warning, since no time comes from it."""
+    parts = [(mode.workload, part) for mode in modes for part in mode.parts]
+    members = [(workload, part.member) for workload, part in parts if part.member]
+    journals = {id(member.journal): member.journal for _, member in members}.values()
+    others = (part.recording.path.resolve().parent.parent for _, part in parts if not part.member)
     return SuiteResults(
-        tuple(dict.fromkeys(title for one in found for title in one.titles)),
-        {name: member for one in found for name, member in one.members.items()},
-        tuple(dict.fromkeys(skipped)),
-        tuple(notice for one in found for notice in one.notices),
+        tuple(dict.fromkeys(Title(one.suite, one.description, one.quick) for one in journals)),
+        {workload: _swept(member.workload) for workload, member in members},
+        tuple(dict.fromkeys(skip for journal in journals for skip in journal.skipped)),
+        tuple(_damage(dict.fromkeys(others))),
     )
 
 
-def _suite_folder(recording: Path) -> Path | None:
-    above = recording.resolve().parents[:_LEVELS]
-    return next((folder for folder in above if (folder / FILE).is_file()), None)
-
-
-def _results_in(path: Path, recorded: set[str]) -> SuiteResults:
-    try:
-        results = _read(Folder(path))
-    except InputError as error:
-        message = f"{error}. Sweeps and skipped workloads are left out."
-        return SuiteResults(notices=(Notice("suite-file", message),))
-    # Other recordings may merely lie below a suite's folder.
-    return results if recorded & results.members.keys() else SuiteResults()
-
-
-def _read(folder: Folder) -> SuiteResults:
-    document = folder.parse(folder.read(FILE, MAX_BYTES) or b"", FILE)
-    if not isinstance(document, dict) or document.get("format") != _FORMAT:
-        return SuiteResults()  # another program's file
-    fields = Fields(folder, FILE, document)
-    if (version := fields.need("version", int)) != _VERSION:
-        raise InputError(f"{folder.root / FILE} is of version {version}: update kerntax to read it")
-    description, quick = fields.maybe("description", str), fields.maybe("quick", bool)
-    return SuiteResults(
-        (Title(fields.need("suite", str), description or "", bool(quick)),),
-        {entry.need("name", str): _member(entry) for entry in _entries(fields, "workloads")},
-        tuple(
-            Skipped(entry.need("name", str), entry.need("reason", str))
-            for entry in _entries(fields, "skipped")
-        ),
-    )
-
-
-def _entries(fields: Fields, key: str) -> Iterator[Fields]:
-    entries = fields.need(key, list)
-    if len(entries) > MAX_WORKLOADS:
-        raise fields.folder.damaged(FILE, f"has more than {MAX_WORKLOADS:,} entries in {key!r}")
-    return (Fields(fields.folder, FILE, entry) for entry in entries)
-
-
-def _member(entry: Fields) -> Member:
-    given = entry.need("parameters", dict)
-    if len(given) > MAX_PARAMETERS or not all(
-        is_text(name) and (is_text(value) or isinstance(value, int | float))
-        for name, value in given.items()
-    ):
-        raise entry.wrong("parameters")
+def _swept(entry: WorkloadEntry) -> Swept:
+    """The file may come from anyone, and nothing has checked its parameters."""
     parameters = {
         name: str(value).lower() if isinstance(value, bool) else str(value)
-        for name, value in given.items()
+        for name, value in islice(entry.parameters.items(), MAX_PARAMETERS)
+        if isinstance(value, str | int | float)
     }
-    return Member(entry.need("group", str), parameters)
+    return Swept(entry.group, parameters)
+
+
+def _damage(folders: Iterable[Path]) -> Iterator[Notice]:
+    for folder in folders:
+        try:
+            read_journal(folder)
+        except (InputError, OSError) as error:
+            message = f"{error}. Its sweeps, skipped workloads and warm-up ticks are not known."
+            yield Notice("suite-file", message)

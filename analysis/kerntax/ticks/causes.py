@@ -96,7 +96,7 @@ class Ledgers:
         """Two ledgers in one table, the ticking thread first and then by falling excess."""
         excess = actual[:, 1] - usual[:, 1]
         order = np.lexsort((-excess, ~self.states["own"].to_numpy()))
-        order = order[(actual.any(axis=1) | usual.any(axis=1))[order]]
+        order = order[(np.count_nonzero(np.hstack([actual, usual]), axis=1) > 0)[order]]
         figures = pd.DataFrame(
             np.column_stack([actual, usual, excess])[order],
             columns=["count", "time_ns", "usual_count", "usual_ns", "excess_ns"],
@@ -164,7 +164,8 @@ def _event_sums(ledgers: Ledgers, net: "pd.Series[float]", slow: "pd.Series[bool
         ("out", "schedule", "switch")
     )
     wanted = (~echoes & (states["own"] | ~states["kind"].isin(("irq", "softirq")))).to_numpy()
-    event_of_state, events = pd.MultiIndex.from_frame(states[STATE[:3]]).factorize(sort=True)
+    grouped = states.groupby(STATE[:3])
+    event_of_state, events = grouped.ngroup().to_numpy(), grouped.size().index
     rows = wanted[ledgers.state] & (ledgers.column("count") > 0)
     rows &= ledgers.by_row(pd.Series(True, net.index))
     key = ledgers.column("at")[rows] * len(events) + event_of_state[ledgers.state[rows]]
@@ -172,6 +173,11 @@ def _event_sums(ledgers: Ledgers, net: "pd.Series[float]", slow: "pd.Series[bool
     at, event = np.divmod(key, len(events))
     above, is_slow = np.zeros((2, len(ledgers.ledger.ticks)))
     above[net.index], is_slow[net.index] = net - net.mean(), slow
-    factors = {"count": 1, "square": counts, "product": above[at], "slow": is_slow[at]}
+    factors = {
+        "count": np.ones(len(at)),
+        "square": counts,
+        "product": above[at],
+        "slow": is_slow[at],
+    }
     sums = {name: np.bincount(event, counts * by, len(events)) for name, by in factors.items()}
-    return pd.DataFrame(sums, events.set_names(STATE[:3]))
+    return pd.DataFrame(sums, events)

@@ -20,6 +20,7 @@ _CURVE_SIZE, _CURVE_PLACE = (3.9, 2.3), (0.17, 0.13, 0.8, 0.84)
 _LINEAR_PCT = 10  # on an axis that reaches far, equal steps beyond this are equal factors
 _FAR_PCT = 60
 _FAR_MARKS = (-90, -50, -20, -10, -5, 0, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10000)
+_FEW_FAR_MARKS = (-90, -30, -10, 0, 10, 30, 100, 300, 1000, 3000, 10000)
 _NUDGE = 0.012  # of the width: it keeps the modes' intervals from hiding each other
 
 
@@ -48,7 +49,7 @@ def scatter(rows: Sequence[Ranked]) -> Scatter:
         axes.xaxis.set_minor_locator(NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: rate(value)))
         axes.set_xlabel("kernel entries per second (log scale)")
-        _percent_axis(axes, readings)
+        _percent_axis(axes, readings, _FAR_MARKS)
         axes.grid(visible=True)
         for x, effect, sure in zip(rates, effects, clear, strict=True):
             if effect.mean_pct_ci:
@@ -95,7 +96,7 @@ def curve(sweep: Sweep, panel: Panel, colours: Mapping[str, str], *, times: bool
         if times:
             time_axis(axes, np.array([reading.value for reading in readings]))
         else:
-            _percent_axis(axes, readings)
+            _percent_axis(axes, readings, _FEW_FAR_MARKS)
         return as_markup(axes, "A sweep")
 
 
@@ -109,7 +110,7 @@ def _spaced(marks: Mapping[float, str]) -> Iterator[tuple[float, str]]:
             yield place, text
 
 
-def _percent_axis(axes: Axes, readings: Sequence[Reading]) -> None:
+def _percent_axis(axes: Axes, readings: Sequence[Reading], far_marks: Sequence[int]) -> None:
     """It holds zero and every value. An interval that is far wider runs off the edge."""
     values = [0, *(reading.value for reading in readings)]
     ends = [*values, *(end for reading in readings for end in reading.interval or ())]
@@ -118,7 +119,7 @@ def _percent_axis(axes: Axes, readings: Sequence[Reading]) -> None:
     high = min(max(ends), max(values) + extent / 2)
     if high - low > _FAR_PCT:
         axes.set_yscale("asinh", linear_width=_LINEAR_PCT)
-        axes.set_yticks([mark for mark in _FAR_MARKS if low <= mark <= high])
+        axes.set_yticks([mark for mark in far_marks if low <= mark <= high])
         axes.yaxis.set_minor_locator(NullLocator())
         axes.set_ylim(low * 1.1 - 2, high * 1.1 + 2)
     else:
