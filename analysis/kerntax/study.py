@@ -36,6 +36,11 @@ class Study:
         return next((m for m in self.recorded if (m.workload, m.name) == (workload, mode)), None)
 
     @property
+    def is_suite(self) -> bool:
+        """Whether it holds several workloads that `kerntax suite` recorded."""
+        return len({mode.workload for mode in self.recorded if mode.parts[0].member}) > 1
+
+    @property
     def mode_names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(series.mode for series in self.series))
 

@@ -16,6 +16,7 @@ from kerntax.render.documents import comparison_document, report_document
 from kerntax.render.flame import render_flame
 from kerntax.render.ledger import print_breakdowns
 from kerntax.render.markdown import render_markdown
+from kerntax.render.suite import print_suite
 from kerntax.render.terminal import console, print_json, print_notices
 from kerntax.render.text import printable
 from kerntax.render.thunks import print_thunks, thunk_list
@@ -60,6 +61,8 @@ def show_comparison(findings: Findings, args: argparse.Namespace) -> None:
         print_json(comparison_document(findings))
     elif args.markdown:
         write_text(STANDARD_STREAM, render_markdown(_gather(findings, detailed=False)))
+    elif findings.study.is_suite:
+        print_suite(console(), findings, everything=args.all)
     else:
         print_comparison(console(), findings, everything=args.all)
 

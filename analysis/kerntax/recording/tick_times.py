@@ -1,6 +1,6 @@
 """A recorded mode's tick times, from the pass that disturbed them least."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -80,7 +80,8 @@ def tick_times(
 
 
 def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
-    """The times to compare."""
+    """The times to compare. A suite's own warm-up is skipped unless `options` give another."""
+    options = replace(options, skip_ticks=options.skip_ticks or mode.parts[0].skip_ticks)
     pass_name = timing_pass(mode)
     ticks = tick_times(mode, pass_name, options)
     if ticks.empty:

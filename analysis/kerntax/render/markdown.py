@@ -18,6 +18,7 @@ from kerntax.findings import Finding, Ladder
 from kerntax.render import report_words
 from kerntax.render import sentences as words
 from kerntax.render.readings import change_blocks, change_lines, mode_lines, mode_tables
+from kerntax.render.suite_markdown import suite_blocks
 from kerntax.render.terminal import table
 from kerntax.render.text import count, duration, printable
 
@@ -42,7 +43,13 @@ def _blocks(report: Report) -> Iterator[str]:
     yield _prose(" ".join((f"{report_words.answer(report)}.", *report_words.support(report))))
     for notice in report.notices:
         yield _prose(f"Warning ({notice.code}): {notice.message}")
-    if len(findings.comparisons) > 1:
+    suite = report.suite if findings.study.is_suite else None
+    if suite:
+        yield from suite_blocks(suite)
+        backgrounds = (mode.first.manifest.background for mode in findings.study.recorded)
+        for command in filter(None, dict.fromkeys(backgrounds)):
+            yield _prose(f"In the background: {command}")
+    elif len(findings.comparisons) > 1:
         yield from _ranking(report)
     differences = {
         (one.effect.mode, one.difference.summary): one
@@ -53,7 +60,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield from _difference(finding)
     if findings.ladder:
         yield from _ladder(findings.ladder)
-    for workload in report.workloads:
+    for workload in () if suite else report.workloads:
         if several and not workload.breakdowns and workload.comparisons:
             continue
         yield _prose(f"{'Times of ' + workload.name if several else 'Times'}{_tag(workload)}:")
@@ -82,6 +89,8 @@ def _ranking(report: Report) -> Iterator[str]:
     for mode, entry in groups.items():
         if entry and len(groups) > 1:
             yield _prose(f"{report_words.index_sentence(entry, findings.baseline)}.")
+        if entry and entry.energy_pct is not None:
+            yield _prose(f"Energy in {mode}, likewise: {words.percent(entry.energy_pct)}.")
         heading = "workload" if several else "mode"
         rows = table(heading, "mean", "95% interval", "best case", "verdict", left=(0, 4))
         for effect in (one.effect for one in findings.comparisons if mode in ("", one.effect.mode)):
