@@ -14,7 +14,7 @@
 
 #define LARGEST_NUMBER (1LL << 62)
 
-const char *const pass_names[PASS_COUNT] = { "bare", "ticks", "ledger", "sample", "tax", "offcpu" };
+const char *const pass_names[PASS_COUNT] = { "bare", [1 ... PASS_COUNT - 1] = "ledger" };
 jmp_buf *on_refusal;
 
 uint64_t take(struct input *input, size_t bytes)
