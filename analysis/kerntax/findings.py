@@ -135,8 +135,8 @@ def explain(study: Study, effect: Effect) -> Finding:
         return Finding(effect, None, Attribution(), ())
     difference, notices = check_sides(baseline.side(), other.side())
     backgrounds = baseline.first.manifest.background, other.first.manifest.background
-    if backgrounds[0] != backgrounds[1]:
-        before, after = (f"`{text}`" if text else "nothing" for text in backgrounds)
+    before, after = _background(baseline), _background(other)
+    if before != after:
         summary = f"{difference.summary}; {after} in the background instead of {before}"
         difference = replace(difference, summary=summary)
         message = (
@@ -174,6 +174,13 @@ def _once_each(notices: Iterable[Notice]) -> tuple[Notice, ...]:
         "differs from the next. Record several boots of each mode (--boots N).",
     )
     return tuple(dict.fromkeys(merged if n.code == merged.code else n for n in unique))
+
+
+def _background(mode: RecordedMode) -> str:
+    command, cpus = mode.first.manifest.background, mode.first.manifest.background_cpus
+    if not command:
+        return "nothing"
+    return f"`{command}` on CPUs {cpus}" if cpus else f"`{command}`"
 
 
 def _waterfall(

@@ -83,7 +83,8 @@ int main(int argc, char **argv)
 	energy_close();
 	manifest_complete();
 	if (!options.progress_lines)
-		say("recorded %lu runs in %s. Next: kerntax %s %s", store_rows(STREAM_RUNS),
-		    options.output, options.mode_count > 1 ? "compare" : "report", options.output);
+		say("recorded %lu run%s in %s. Next: kerntax %s %s", store_rows(STREAM_RUNS),
+		    store_rows(STREAM_RUNS) == 1 ? "" : "s", options.output,
+		    options.mode_count > 1 ? "compare" : "report", options.output);
 	return 0;
 }

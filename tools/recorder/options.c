@@ -127,6 +127,7 @@ static void take_option(struct options *o, int code, const char *name, const cha
 		o->background = value;
 		break;
 	case OPTION_BACKGROUND_CPUS:
+		o->background_cpu_list = value;
 		parse_cpus(name, value, &o->background_cpus);
 		break;
 	case OPTION_COOLDOWN:

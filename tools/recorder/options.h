@@ -87,6 +87,7 @@ struct options {
 	uint32_t max_threads;
 
 	const char *cpu_list;
+	const char *background_cpu_list;
 	cpu_set_t own_cpus; /* that the recorder was allowed at its start */
 	cpu_set_t cpus;
 	cpu_set_t server_cpus;

@@ -7,7 +7,7 @@ import pandas as pd
 from kerntax.accounting.causes import Interval
 from kerntax.accounting.work import Work
 from kerntax.recording import RecordedMode
-from kerntax.recording.runs import RUN_PASSES
+from kerntax.recording.format import PASSES
 from kerntax.statistics import Effect
 from kerntax.statistics.readings import independent, mean_change
 
@@ -63,7 +63,7 @@ def compare_counters(work: Work, effect: Effect) -> tuple[CounterChange, ...]:
 def _counts(mode: RecordedMode) -> tuple[str, pd.DataFrame]:
     """The least disturbed pass that has counters, with a row for each of its runs."""
     present = set(mode.runs["pass"][mode.runs["counters"].map(bool)])
-    pass_name = next((name for name in ("bare", "counters", *RUN_PASSES) if name in present), None)
+    pass_name = next((name for name in ("bare", "counters", *PASSES) if name in present), None)
     if pass_name is None:
         return "", pd.DataFrame()
     runs = mode.runs_of(pass_name)

@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--include-dir", action=_IncludeDir, nargs=0, help="print kerntax.h's folder and exit"
     )
-    add_timing_arguments(parser)
+    add_timing_arguments(parser, energy=False)
 
 
 def execute(args: argparse.Namespace) -> None:

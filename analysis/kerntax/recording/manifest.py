@@ -50,6 +50,7 @@ class Manifest:
     counts_only: bool = False  # the ledger's times were not measured, and are stored as 0
     ops_pattern: str | None = None
     background: str | None = None
+    background_cpus: str | None = None
     cooldown_ns: int = 0
     energy_source: str | None = None
 
@@ -105,6 +106,7 @@ def read_manifest(folder: Folder) -> Manifest:
         counts_only=bool(fields.maybe("counts_only", bool)),
         ops_pattern=fields.maybe("ops_pattern", str),
         background=fields.maybe("background", str) or None,
+        background_cpus=fields.maybe("background_cpus", str),
         cooldown_ns=cooldown_ns,
         energy_source=fields.maybe("energy_source", str),
     )

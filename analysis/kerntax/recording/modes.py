@@ -191,12 +191,13 @@ def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]
     for part, key in zip(parts, name_parts(parts), strict=True):
         groups.setdefault(key, []).append(part)
     for (_, name), (first, *others) in groups.items():
-        for part, option in product(others, ("tick", "cpus", "background")):
+        for part, option in product(others, ("tick", "cpus", "background", "background_cpus")):
             if getattr(part.recording.manifest, option) != getattr(
                 first.recording.manifest, option
             ):
                 raise InputError(
                     f"{first.recording.path} and {part.recording.path} would pool as {name}, but "
-                    f"were recorded with different --{option}. Give them different labels"
+                    f"were recorded with different --{option.replace('_', '-')}. Give them "
+                    "different labels"
                 )
     return [RecordedMode(*key, tuple(group)) for key, group in groups.items()]

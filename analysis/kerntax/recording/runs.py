@@ -15,7 +15,6 @@ _READINGS = ("energy_uj", "counters")
 MAX_READINGS = 256
 """How many energy domains, and how many counters, a recording may name."""
 MAX_NAME_LENGTH = 256
-RUN_PASSES = tuple(dict.fromkeys((*PASSES, "counters")))
 
 LOSSES = {
     "events": "events that did not fit in a ring buffer (raise --buffer)",
@@ -61,7 +60,7 @@ def _run(fields: Fields, modes: set[str]) -> dict[str, object]:
     ops, wall_start_ns = fields.maybe("ops", float), fields.maybe("wall_start_ns", int) or 0
     checks = {
         "mode": mode in modes,
-        "pass": name in RUN_PASSES,
+        "pass": name in PASSES,
         "ops": not ops or ops >= FEWEST_OPS,
         "wall_start_ns": wall_start_ns >= 0,
         "end_ns": 0 <= figures["start_ns"] < figures["end_ns"],

@@ -50,6 +50,7 @@ void manifest_begin(const struct options *o)
 	set("ops", o->ops ? json_real(o->ops) : json_null());
 	set("ops_pattern", json_text(o->ops_pattern));
 	set("background", json_text(o->background));
+	set("background_cpus", json_text(o->background_cpu_list));
 	set("cooldown_ns", json_integer(o->cooldown_ns));
 	set("energy_source", json_null());
 	set("resolution_ns", json_integer(o->resolution_ns));
