@@ -84,6 +84,27 @@ def test_entries_are_counted_over_the_bare_time(findings):
         assert row.entries_per_s == pytest.approx(expected, rel=0.01)
 
 
+def test_a_fixed_time_has_its_energy_and_entries_per_operation(tmp_path):
+    def at_ten_watts(run):
+        return {"energy_uj": {"package-0": run["cpu_ns"] // 100}} if run["pass"] == "bare" else {}
+
+    options = {"rounds": 4, "noise": 0.002, "lasting_ns": 10**10, "extra": at_ten_watts}
+    for name, factor in ("half", 1.5), ("double", 2):
+        slower = BASE.but(user=BASE.user + (factor - 1) * BASE.cpu_ns)
+        write_recording(
+            tmp_path / name, {"default": BASE, "ssbd": slower}, workload=name, **options
+        )
+    findings = compare_modes(load_study([(None, tmp_path)]))
+    expected = (BASE.reads + BASE.faults) / BASE.cpu_ns * 1e9
+    assert suite_of(findings).rankings[0].rows[0].entries_per_s == pytest.approx(expected, rel=0.01)
+    lines = {line.split()[0]: line for line in printed(findings).splitlines() if line}
+    for name, change_pct in ("half", 50), ("double", 100), ("ssbd", 100 * (3**0.5 - 1)):
+        figures = [float(word[:-1]) for word in lines[name].split() if word.endswith("%")]
+        assert [figures[0], figures[-1]] == pytest.approx([change_pct] * 2, abs=1.5)
+    assert "energy" in lines["workload"]
+    assert "energy" in lines["index"]
+
+
 def cause(kind, part, margin, change_ns):
     interval = (part - margin) * change_ns, (part + margin) * change_ns
     return Cause(kind, kind, (), "measured", 1, 1, part * change_ns, interval, None, None)
