@@ -48,7 +48,26 @@ def reduce_ledger(
 ) -> pd.DataFrame:
     """Sum a ledger over time, keeping what the corrections need and the columns in `keep`."""
     keys = [unit, *STATE, *_DETAIL, *keep]
-    totals = ledger.groupby(keys, observed=True, sort=False)[_SUMS].sum().reset_index()
+    # One key made of all is grouped in half the time that pandas takes over them apart.
+    group, size = np.zeros(len(ledger), np.int64), 1
+    for column in (ledger[key] for key in keys):
+        categorical = isinstance(column.dtype, pd.CategoricalDtype)
+        codes = column.cat.codes.to_numpy() if categorical else pd.factorize(column)[0]
+        width = int(codes.max(initial=0)) + 1
+        if size * width >= 2**63:
+            group, size = pd.factorize(group)[0], len(ledger)
+        group *= width
+        group += codes
+        size *= width
+    group, distinct = pd.factorize(group)
+    example = np.empty(len(distinct), np.int64)
+    example[group] = np.arange(len(ledger))
+    totals = ledger[keys].iloc[example].reset_index(drop=True)
+    for name in _SUMS:
+        amounts = ledger[name].to_numpy()
+        sums = np.zeros(len(distinct), amounts.dtype)
+        np.add.at(sums, group, amounts)
+        totals[name] = sums
     return totals.astype(dict.fromkeys((*STATE, "other"), str))
 
 

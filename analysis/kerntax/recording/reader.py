@@ -18,6 +18,8 @@ from kerntax.recording.runs import read_calibration, read_runs
 
 Runs = Iterable[int] | None
 
+_ROWS_IN_CACHE = 4096
+
 
 @dataclass(frozen=True, eq=False)
 class Recording:
@@ -115,11 +117,12 @@ class Recording:
         chosen = self.runs if runs is None else self.runs.loc[sorted(runs)]
         ranges = [rows[stream] for rows in chosen["rows"]]
         stored = self._folder.rows(stream)
-        rows = np.concatenate([stored[:0], *(stored[first:end] for first, end in ranges)])
-        table = self._decode(stream, rows, names, choices)
+        whole = np.asarray(stored).view(f"V{stored.itemsize}")  # fields would be copied one by one
+        rows = np.concatenate([whole[:0], *(whole[first:end] for first, end in ranges)])
+        table = self._decode(stream, rows.view(stored.dtype), names, choices)
         table.insert(0, "run", np.repeat(chosen.index, [end - first for first, end in ranges]))
-        times = table.filter(regex="_ns$|^weight$")
-        if ((times < 0) | (times > 2**62)).any(axis=None) or (
+        times = [table[name].to_numpy() for name in table.filter(regex="_ns$|^weight$")]
+        if any(one.min(initial=0) < 0 or one.max(initial=0) > 2**62 for one in times) or (
             "end_ns" in table and (table["end_ns"] < table["start_ns"]).any()
         ):
             raise self._folder.damaged(f"{stream}.bin", "has a time that cannot be")
@@ -133,16 +136,15 @@ class Recording:
         choices: Mapping[str, Sequence[str]],
     ) -> pd.DataFrame:
         columns = {}
-        for column in rows.dtype.names or ():
-            values = rows[column]
+        for column, values in _columns(rows).items():
             if column not in names and column not in choices:
-                columns[column] = pd.Series(values.astype(np.int64))
+                columns[column] = pd.Series(values, copy=False)
                 continue
             words = self._names if column in names else pd.Series(choices[column], dtype=str)
             if len(values) and values.max() >= len(words):
                 raise self._folder.damaged(f"{stream}.bin", f"has an unknown {column}")
             codes, distinct = pd.factorize(words)
-            columns[column] = pd.Series(pd.Categorical.from_codes(codes[values], distinct))
+            columns[column] = pd.Series(pd.Categorical.from_codes(codes, distinct).take(values))
         return pd.DataFrame(columns, copy=False)
 
     def _within_run(self, rows: pd.DataFrame, column: str) -> "pd.Series[bool]":
@@ -173,6 +175,16 @@ def open_recording(path: Path | str) -> Recording:
         raise folder.damaged("runs.jsonl", "has a run without the log of its ticks")
     manifest = replace(manifest, warnings=(*check_streams(folder), *manifest.warnings))
     return Recording(folder.root, manifest, read_machine(folder.root / "machine"), runs)
+
+
+def _columns(rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Each field as 64-bit integers. Rows are taken in blocks, so memory is read only once."""
+    columns = {name: np.empty(len(rows), np.int64) for name in rows.dtype.names or ()}
+    for start in range(0, len(rows), _ROWS_IN_CACHE):
+        block = slice(start, start + _ROWS_IN_CACHE)
+        for name, values in columns.items():
+            values[block] = rows[block][name]
+    return columns
 
 
 def _with_flags(rows: pd.DataFrame, column: str, flags: Mapping[str, int]) -> pd.DataFrame:

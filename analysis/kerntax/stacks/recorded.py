@@ -165,8 +165,9 @@ def _cpu(mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, dict[int, 
 def _transitions(
     samples: pd.DataFrame, stacks: dict[int, Stack], manifest: Manifest
 ) -> "pd.Series[str]":
+    which = pd.Index(list(stacks)).get_indexer(pd.Index(samples["stack"]))
     rows = samples[["kernel", "after_syscall", "after_fault"]].assign(
-        symbol=samples["stack"].map({row: stack[-1].name for row, stack in stacks.items()}),
+        symbol=pd.Categorical([stack[-1].name for stack in stacks.values()]).take(which),
         offset=samples["leaf_offset"],
         in_interrupt=samples["stack"].map({row: is_in_interrupt(s) for row, s in stacks.items()}),
     )

@@ -74,8 +74,8 @@ def find_transitions(samples: pd.DataFrame) -> "pd.Series[str]":
     """
     rows = samples.reset_index(drop=True)
     kernel = rows["kernel"].to_numpy(dtype=bool)
-    codes, symbols = pd.factorize(rows["symbol"].astype(object), use_na_sentinel=False)
-    names = pd.Series(symbols, dtype=object).fillna("")
+    codes, symbols = pd.factorize(rows["symbol"], use_na_sentinel=False)
+    names = pd.Series(np.asarray(symbols, object), dtype=object).fillna("")
     piled = _piled(rows, codes * 2 + kernel)
 
     reopens = _reopens(names)[codes]
