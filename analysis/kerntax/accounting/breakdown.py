@@ -47,8 +47,8 @@ class Breakdown:
     counts_only: bool = False  # then every time in the tables is NaN, and they rank by count
 
 
-def break_down(mode: RecordedMode) -> Breakdown:
-    """The means over a mode's runs."""
+def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
+    """The means over a mode's runs. `groups` take most of the time, and need `grouped`."""
     totals, bare = totals_of(mode), mode.runs_of("bare")
     traced_runs = len(mode.runs_of("ledger"))
     by_role = pd.DataFrame(columns=["role", "kind", "name", *_FIGURES])
@@ -82,7 +82,9 @@ def break_down(mode: RecordedMode) -> Breakdown:
         by_role=_ranked(by_role),
         waits=waits,
         groups={
-            by: group_table(mode, totals, by) for by in GROUPINGS if totals and not mode.counts_only
+            by: group_table(mode, totals, by)
+            for by in GROUPINGS
+            if grouped and totals and not mode.counts_only
         },
         tasks=_tasks(mode) if totals and mode.first.manifest.attached else None,
         attached=mode.first.manifest.attached,

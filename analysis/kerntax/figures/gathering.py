@@ -125,7 +125,7 @@ def _workload(findings: Findings, study: Study, detailed: bool) -> Workload:
     explained.sort(key=lambda one: study.mode_names.index(one.effect.mode))
     ticks = explain_study(study) if detailed else ()
     summaries = tuple(one.summary for one in ticks) or tuple(map(summarise, study.series))
-    breakdowns = tuple(map(break_down, study.recorded))
+    breakdowns = tuple(break_down(m, grouped=m.first.manifest.attached) for m in study.recorded)
     traced = [one for one in breakdowns if one.traced_cpu_ns]
     workload = Workload(
         name=name,

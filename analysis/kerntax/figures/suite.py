@@ -137,7 +137,7 @@ def _timed(study: Study, series: Series) -> Timed:
     unit: Unit = "op" if counted else "tick" if side.fixed_duration else "run"
     times = np.asarray(side.values(unit, by_boot=False), np.float64)
     mean_ns, margin = float(times.mean()), mean_margin(times)
-    breakdown = break_down(mode) if mode else None
+    breakdown = break_down(mode, grouped=False) if mode else None
     profiled = largest_states(breakdown) if breakdown and breakdown.traced_cpu_ns else None
     return Timed(
         workload=series.workload,
