@@ -24,6 +24,21 @@ static __always_inline __u32 slot_of(struct task_struct *task)
 	return slot ? *slot : 0;
 }
 
+/* The same, without the hash table's cost for a thread that this CPU has met before. */
+static __always_inline __u32 remembered_slot_of(struct cpu_state *cpu, struct task_struct *task)
+{
+	__u32 *known = &cpu->known_slots[(__u32)task->pid % KNOWN_SLOTS];
+	__u32 slot = ONCE(*known);
+	struct thread *t = thread_in(slot);
+
+	if (t && t->at.task == (__u64)task)
+		return slot;
+	slot = slot_of(task);
+	if (slot)
+		*known = slot;
+	return slot;
+}
+
 static __always_inline struct thread *traced_in(__u32 slot)
 {
 	struct thread *t = thread_in(slot);
@@ -63,6 +78,15 @@ static __always_inline __u32 take_slot(void)
 	return __sync_fetch_and_add(&slots_used, 1) + 1;
 }
 
+static __always_inline void give_back(__u32 slot)
+{
+	struct thread *t = thread_in(slot);
+
+	if (t)
+		ONCE(t->at.task) = 0;
+	bpf_map_push_elem(&free_slots, &slot, 0);
+}
+
 /* An empty ledger in `slot`, which may be 0 if none was free. */
 static __always_inline struct thread *set_up_thread(__u32 slot, struct task_struct *task,
 						    enum role role)
@@ -76,6 +100,7 @@ static __always_inline struct thread *set_up_thread(__u32 slot, struct task_stru
 	}
 	t->at = (struct position){ .base_state = STATE(task->pid ? base : KIND_IDLE, 0, 0) };
 	t->at.task_state = t->at.base_state;
+	t->at.task = (__u64)task;
 	t->record.type = RECORD_THREAD;
 	t->record.thread = __sync_fetch_and_add(&threads_made, 1) + 1;
 	t->record.own_tid = own_pid_number(task->thread_pid);
@@ -93,7 +118,7 @@ static __always_inline bool file_thread(__u32 slot, struct task_struct *task, __
 		__sync_fetch_and_add(&threads_alive, 1);
 		return true;
 	}
-	bpf_map_push_elem(&free_slots, &slot, 0);
+	give_back(slot);
 	if (!slot_of(task))
 		count_loss(LOSS_THREADS, 1);
 	return false;
@@ -112,13 +137,13 @@ static __always_inline void forget(__u64 address, __u32 slot)
 {
 	if (bpf_map_delete_elem(&slots, &address))
 		return;
-	bpf_map_push_elem(&free_slots, &slot, 0);
+	give_back(slot);
 	__sync_fetch_and_add(&threads_alive, -1);
 }
 
 static __always_inline void open_ledger(struct thread *t)
 {
-	t->at.boundary = read_boundary();
+	t->at.boundary = ONCE(boundary);
 	t->at.since_ns = bpf_ktime_get_ns();
 	t->at.slice_end_ns = t->at.since_ns + resolution_ns;
 	t->block.header.start_ns = t->at.since_ns;

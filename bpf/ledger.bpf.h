@@ -217,7 +217,7 @@ static __always_inline int on_flush(struct cpu_state *cpu, __u64 *args)
 	/* The interrupt is booked when it ends, so the thread's clock must not pass its start. */
 	cpu->irq_flushes++;
 	e.flags |= IN_IRQ;
-	e.boundary = read_boundary();
+	e.boundary = ONCE(boundary);
 	e.time_ns = cpu->irq_start_ns;
 	submit_stamped(t, &e);
 	return 0;

@@ -66,6 +66,7 @@ struct position {
 
 	__u64 last_hit_ns; /* of the tick probe */
 	bool waits_for_exec;
+	__u64 task; /* its address, until the slot is given back */
 };
 
 struct thread {
@@ -117,14 +118,11 @@ struct {
 	__type(value, struct actor_name);
 } actors SEC(".maps");
 
-/* One word that changes at every tick boundary. Markers in the workload map it and write it. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} boundary SEC(".maps");
+/*
+ * One word that changes at every tick boundary. A section of its own makes it a map of its own,
+ * which markers in the workload map and write.
+ */
+__u32 boundary SEC(".data.boundary");
 
 struct ring {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -137,13 +135,6 @@ struct {
 	__type(key, __u32);
 	__array(values, struct ring);
 } rings SEC(".maps");
-
-static __always_inline __u32 read_boundary(void)
-{
-	__u32 *word = only_value(&boundary);
-
-	return word ? ONCE(*word) : 0;
-}
 
 static __always_inline void count_loss(enum loss loss, __u64 amount)
 {

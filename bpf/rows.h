@@ -98,6 +98,7 @@ enum loss {
 };
 
 #define KNOWN_ACTORS 256
+#define KNOWN_SLOTS 256
 
 struct cpu_state {
 	__u32 slot; /* of the running thread; 0 if it is not traced */
@@ -110,6 +111,7 @@ struct cpu_state {
 	__u64 flush_taken;
 	__u64 lost[LOSS_COUNT];
 	__u32 known_actors[KNOWN_ACTORS];
+	__u32 known_slots[KNOWN_SLOTS];
 };
 
 enum record_type {

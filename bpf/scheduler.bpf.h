@@ -19,10 +19,13 @@ static __always_inline __u32 task_actor(struct cpu_state *cpu, struct task_struc
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *args)
 {
-	struct thread *t = traced((struct task_struct *)args[0]);
 	struct cpu_state *cpu = only_value(&cpus);
+	struct thread *t;
 
-	if (!t || !cpu)
+	if (!cpu)
+		return 0;
+	t = traced_in(remembered_slot_of(cpu, (struct task_struct *)args[0]));
+	if (!t)
 		return 0;
 	t->at.waker = cpu->irq ?: cpu->softirq ?: task_actor(cpu, bpf_get_current_task_btf());
 	t->at.woken_ns = bpf_ktime_get_ns();
@@ -53,10 +56,10 @@ int on_switch(__u64 *args)
 	struct task_struct *prev = (struct task_struct *)args[1];
 	struct task_struct *next = (struct task_struct *)args[2];
 	struct cpu_state *cpu = only_value(&cpus);
-	__u32 next_slot = slot_of(next);
 	bool preempted = args[0];
 	struct thread *leaving;
 	struct event e = {};
+	__u32 next_slot;
 	__u64 turn_ns;
 
 	if (!cpu)
@@ -67,6 +70,7 @@ int on_switch(__u64 *args)
 	if (cpu->task != (__u64)prev && !cpu->slot && traced(prev))
 		count_loss(LOSS_SWITCHES, 1);
 	cpu->task = (__u64)next;
+	next_slot = remembered_slot_of(cpu, next);
 	leaving = thread_in(cpu->slot);
 	if (leaving && prev->__state == TASK_DEAD) {
 		close_ledger(leaving);

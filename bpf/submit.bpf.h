@@ -41,7 +41,7 @@ __noinline int defer(struct thread *t, const struct event *e)
 
 static __always_inline void stamp(struct event *e)
 {
-	e->boundary = read_boundary();
+	e->boundary = ONCE(boundary);
 	e->time_ns = bpf_ktime_get_ns();
 }
 

@@ -12,14 +12,13 @@ static __always_inline int on_hit(void)
 {
 	struct thread *t = traced(bpf_get_current_task_btf());
 	struct tick_record tick = { .type = RECORD_TICK };
-	__u32 *word = only_value(&boundary);
 
-	if (!t || !word)
+	if (!t)
 		return 0;
 	/* On both sides of the clock, so that an interrupt in between starts a block of its own. */
-	__sync_fetch_and_add(word, 1);
+	__sync_fetch_and_add(&boundary, 1);
 	tick.end_ns = bpf_ktime_get_ns();
-	__sync_fetch_and_add(word, 1);
+	__sync_fetch_and_add(&boundary, 1);
 
 	tick.thread = t->record.thread;
 	tick.own_tid = t->record.own_tid;

@@ -262,7 +262,7 @@ bool probes_adopt_self(enum role role, bool from_exec)
 
 int probes_boundary_fd(void)
 {
-	return bpf_map__fd(bpf->maps.boundary);
+	return bpf_map__fd(bpf->maps.data_boundary);
 }
 
 char *probes_actor_name(uint32_t actor)
