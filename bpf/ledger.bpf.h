@@ -235,6 +235,7 @@ int on_tlb_flush(__u64 *args)
 	if (!cpu || !cpu->slot)
 		return 0;
 	cpu->flush_taken = true;
+	cpu->shootdowns_sent += args[0] == TLB_REASON_IPI_SENT;
 	return on_flush(cpu, args);
 }
 

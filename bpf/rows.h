@@ -108,7 +108,8 @@ struct cpu_state {
 	__u32 softirq; /* the actor of the softirq being handled */
 	__u64 task;    /* the address of the task that the last switch we saw brought in */
 	__u64 task_since_ns;
-	__u64 flush_taken;
+	__u32 flush_taken;
+	__u32 shootdowns_sent; /* by traced threads */
 	__u64 lost[LOSS_COUNT];
 	__u32 known_actors[KNOWN_ACTORS];
 	__u32 known_slots[KNOWN_SLOTS];

@@ -57,12 +57,12 @@ def clock(subject):
     return empty(subject, "clock")
 
 
-def ledger(bystander):
+def ledger(bystander, *more):
     with tempfile.TemporaryDirectory() as scratch:
         requests, answers, folder = (Path(scratch, name) for name in ("in", "out", "recording"))
         os.mkfifo(requests)
         os.mkfifo(answers)
-        options = "--passes=ledger", "--runs=1", "--warmup=0", "--no-calibration"
+        options = "--passes=ledger", "--runs=1", "--warmup=0", "--no-calibration", *more
         command = "sh", "-c", f'exec "$@" <{requests} >{answers}', "sh", *SUBJECT
         with (
             subprocess.Popen(
@@ -76,6 +76,11 @@ def ledger(bystander):
         assert recording.ledger().query("name == 'getppid'")["count"].sum() > 1000
         assert not recording.runs["lost"].any()
     return times
+
+
+def pinned(bystander):
+    """A recorder that knows of the one CPU leaves out the second program on tlb_flush."""
+    return ledger(bystander, "--cpus", ONE_CPU)
 
 
 @contextmanager
@@ -144,7 +149,7 @@ def measure(ways):
 
 def main():
     rivals = [syscount, bpftrace, perf_trace]
-    ways = [empty, clock, ledger, *rivals]
+    ways = [empty, clock, ledger, pinned, *rivals]
     added = measure(ways)
     print("Nanoseconds for each event: bare, and what each tracer adds")
     table = added.median().unstack(0)[["bare", *(way.__name__ for way in ways)]]
@@ -158,9 +163,9 @@ def main():
     show("syscall", "ledger", "clock")
     for rival in rivals:
         show("syscall", "ledger", rival.__name__, 0.7 if rival is syscount else None)
-    show("switch", "ledger", "empty", 1.7)
-    show("switch alone", "ledger", "empty", 1.7)
-    show("switch alone", "ledger", "clock")
+    for way in "ledger", "pinned":
+        show("switch", way, "empty", 1.7)
+        show("switch alone", way, "empty", 1.7)
     show("fault", "ledger", "empty", 1.4)
     show("fault", "ledger", "clock")
     show("untraced", "ledger", "empty", 1.1)

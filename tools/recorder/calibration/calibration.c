@@ -81,10 +81,11 @@ static int by_value(const void *a, const void *b)
 }
 
 /* The median of several chunks, which an interrupt or a preemption does not move. */
-static struct timing time_loop(const struct loop *loop)
+static struct timing time_loop(const struct loop *loop, int pages)
 {
 	int64_t chunk_ns = machine_is_emulated() ? 4 * CHUNK_NS : CHUNK_NS, times_ns[CHUNKS];
-	long iterations = loop->flags & LOOP_PACED ? PACED_ITERATIONS : 16, total = 0;
+	/* A few passes over a large working set already fill a chunk. */
+	long iterations = loop->flags & LOOP_PACED ? PACED_ITERATIONS : pages ? 4 : 16, total = 0;
 
 	/* By CPU time, which a preemption does not stretch. The first call meets cold code. */
 	for (int tries = 0; !(loop->flags & LOOP_PACED); tries++) {
@@ -130,7 +131,7 @@ static struct timing time_in_child(const struct loop *loop, const struct mode *m
 		    sched_setaffinity(0, sizeof(cpus), &cpus) || !mode_enter(mode, &seen))
 			_exit(1);
 		loop_begin(loop, setting);
-		*shared = time_loop(loop);
+		*shared = time_loop(loop, setting->pages);
 		_exit(0);
 	}
 	check(TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)), "wait for a calibration loop");

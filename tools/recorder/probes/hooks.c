@@ -159,6 +159,14 @@ static void load_if(struct bpf_program *program, bool needed)
 		check(bpf_program__set_autoload(program, false), "leave out a BPF program");
 }
 
+static bool stays_on_one_cpu(const struct options *o)
+{
+	cpu_set_t cpus;
+
+	CPU_OR(&cpus, &o->cpus, &o->server_cpus);
+	return !o->target.type && CPU_COUNT(&cpus) == 1;
+}
+
 void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 {
 	bpf = object;
@@ -169,6 +177,8 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	load_if(bpf->progs.adopt_running, o->target.type);
 	load_if(bpf->progs.take_stock, o->target.type);
 	load_if(bpf->progs.adopt_on_move, o->target.type == TARGET_CGROUP);
+	/* It runs in every switch, and is only for threads that shoot at each other's TLBs. */
+	load_if(bpf->progs.on_tlb_flush_again, !stays_on_one_cpu(o));
 	load_if(bpf->progs.on_sample, !o->perf_sampler);
 	load_if(bpf->progs.tick_on_syscall, o->tick.type == TICK_SYSCALL);
 	load_if(bpf->progs.tick_on_uprobe, o->tick.type > TICK_SYSCALL);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -25,7 +26,7 @@ static bool target_adopted;
 static int cpu_count;
 static int64_t ring_bytes, bytes_to_take;
 static int adoption_fd = -1;
-static uint64_t recursion_misses;
+static uint64_t recursion_misses, flush_misses;
 
 static int on_record(void *context, void *record, size_t bytes)
 {
@@ -195,31 +196,40 @@ void add_loss(json_t *lost, const char *reason, uint64_t amount)
 		json_object_set_new(lost, reason, json_integer(earlier + amount));
 }
 
+static uint64_t misses_of(struct bpf_program *program)
+{
+	struct bpf_prog_info info = {};
+	uint32_t bytes = sizeof(info);
+
+	if (bpf_program__autoload(program))
+		check(bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes),
+		      "read a program's recursion misses");
+	return info.recursion_misses;
+}
+
 static void count_losses(json_t *lost)
 {
 	auto_free struct cpu_state *cpus = allocated(calloc(cpu_count, sizeof(*cpus)));
+	uint64_t misses = 0, in_flushes = misses_of(bpf->progs.on_tlb_flush), shootdowns = 0;
 	struct bpf_program *program;
-	uint64_t misses = 0;
 	uint32_t zero = 0;
 
 	check(bpf_map_lookup_elem(bpf_map__fd(bpf->maps.cpus), &zero, cpus), "read the losses");
-	for (int cpu = 0; cpu < cpu_count; cpu++)
+	for (int cpu = 0; cpu < cpu_count; cpu++) {
 		for (int loss = 0; loss < LOSS_COUNT; loss++)
 			add_loss(lost, loss_names[loss], cpus[cpu].lost[loss]);
-
-	bpf_object__for_each_program(program, bpf->obj) {
-		struct bpf_prog_info info = {};
-		uint32_t bytes = sizeof(info);
-
-		if (bpf_program__autoload(program))
-			check(bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes),
-			      "read a program's recursion misses");
-		/* These two stand in for each other. */
-		if (program != bpf->progs.on_tlb_flush && program != bpf->progs.on_tlb_flush_again)
-			misses += info.recursion_misses;
+		shootdowns += cpus[cpu].shootdowns_sent;
 	}
+
+	bpf_object__for_each_program(program, bpf->obj)
+		if (program != bpf->progs.on_tlb_flush && program != bpf->progs.on_tlb_flush_again)
+			misses += misses_of(program);
 	add_loss(lost, "recursion_misses", misses - recursion_misses);
+	/* Those two stand in for each other. Alone, the first misses only within a shootdown. */
+	if (!bpf_program__autoload(bpf->progs.on_tlb_flush_again))
+		add_loss(lost, "recursion_misses", MIN(in_flushes - flush_misses, shootdowns));
 	recursion_misses = misses;
+	flush_misses = in_flushes;
 }
 
 void probes_settle(void)
