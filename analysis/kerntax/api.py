@@ -148,7 +148,7 @@ def tick_tables(
         key = mode.workload, mode.name
         times[key] = times[key].assign(run=times[key]["run"].map(mode.run_numbers))
         if ledger := tick_ledger(mode):
-            ticks = ledger.ticks[ledger.ticks["tick"] >= skip_ticks]
+            ticks = ledger.ticks[ledger.ticks["tick"] >= mode.ticks_to_skip(skip_ticks)]
             ticks = ticks.assign(run=ticks["run"].map(mode.run_numbers))
             rows = ticks[["run", "tick"]].join(ledger.rows.set_index("at"), how="inner")
             traced[key], ledgers[key] = ticks, rows

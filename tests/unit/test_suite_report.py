@@ -16,7 +16,7 @@ from kerntax.findings import compare_modes, describe
 from kerntax.notices import Notice
 from kerntax.recording import load_modes
 from kerntax.render.suite import print_suite
-from kerntax.render.suite_markdown import render_suite_markdown
+from kerntax.render.suite_markdown import suite_blocks
 from kerntax.study import load_study
 from kerntax.suites.results import Swept, suite_results
 from tests.unit.recordings import World, write_recording
@@ -172,7 +172,9 @@ def test_one_mode_is_described(findings):
 
 
 def test_markdown_keeps_names_out_of_the_markup(findings):
-    rows = [line for line in render_suite_markdown(findings).splitlines() if "calm" in line]
+    rows = [
+        line for line in "\n".join(suite_blocks(suite_of(findings))).splitlines() if "calm" in line
+    ]
     assert rows[0].startswith(r"| calm \| \*x\* \\x1b\[2J")
 
 

@@ -43,9 +43,7 @@ def finish_suite(
         if args.json or args.markdown or findings.ladder:
             show_comparison(findings, args)
         else:
-            # The view has its own lines for these.
-            rest = tuple(one for one in findings.notices if one.code != "workload-skipped")
-            print_suite(console(), replace(findings, notices=rest), everything=args.all)
+            print_suite(console(), findings, everything=args.all)
         sys.stdout.flush()
     finally:  # even if nobody reads standard output any more
         write_html(findings, report)

@@ -58,6 +58,8 @@ def commands_of(findings: Findings, invocation: Sequence[str]) -> tuple[Command,
     analysis = [
         *(("--baseline", findings.baseline) * (findings.baseline != study.mode_names[0])),
         *(("--skip-ticks", str(study.options.skip_ticks)) * bool(study.options.skip_ticks)),
+        *(("--watt-log", str(study.options.watt_log)) * bool(study.options.watt_log)),
+        *(("--watt-column", str(study.options.watt_column)) * bool(study.options.watt_column)),
     ]
     if len(parts) == 1 and len(study.recorded) == len(study.series):
         (part,) = parts.values()

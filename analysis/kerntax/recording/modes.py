@@ -73,6 +73,10 @@ class RecordedMode:
             )
         return pd.concat(tables, ignore_index=True).rename_axis("run")
 
+    def ticks_to_skip(self, asked: int) -> int:
+        """How many ticks of each run are warm-up: what the user asked for, or else its suite."""
+        return asked or self.parts[0].skip_ticks
+
     def runs_of(self, pass_name: str) -> pd.DataFrame:
         """The runs of one pass."""
         return self.runs.iloc[np.flatnonzero(self._passes == pass_name)]

@@ -81,7 +81,7 @@ def tick_times(
 
 def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
     """The times to compare. A suite's own warm-up is skipped unless `options` give another."""
-    options = replace(options, skip_ticks=options.skip_ticks or mode.parts[0].skip_ticks)
+    options = replace(options, skip_ticks=mode.ticks_to_skip(options.skip_ticks))
     pass_name = timing_pass(mode)
     ticks = tick_times(mode, pass_name, options)
     if ticks.empty:

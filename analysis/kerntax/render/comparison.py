@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kerntax.accounting.causes import Attribution, Cause
+from kerntax.figures.leading import is_clear
 from kerntax.findings import Finding, Findings
 from kerntax.render import sentences as words
 from kerntax.render.groups import change_tables
@@ -95,7 +96,7 @@ def print_finding(
         if everything or attached:
             for rows in change_tables(attribution.groups, everything):
                 out.print(NewLine(), rows)
-        if waits := [wait for wait in attribution.waits if everything or _is_clear(wait)]:
+        if waits := [wait for wait in attribution.waits if everything or _may_matter(wait)]:
             out.print(NewLine(), _waits(waits[: None if everything else _WAITS_SHOWN]))
     if attribution.causes or attribution.cpu_delta_ns is not None:
         out.print()
@@ -190,8 +191,8 @@ def _by_role(attribution: Attribution, everything: bool) -> Table:
     return rows
 
 
-def _is_clear(wait: Cause) -> bool:
-    return wait.delta_ns_ci is None or wait.delta_ns_ci[0] * wait.delta_ns_ci[1] > 0
+def _may_matter(wait: Cause) -> bool:
+    return wait.delta_ns_ci is None or is_clear(wait.delta_ns_ci)
 
 
 def _waits(waits: Sequence[Cause]) -> Table:

@@ -15,10 +15,10 @@ from kerntax.figures import Report, Workload
 from kerntax.figures.activity import Profiled
 from kerntax.figures.waterfall import Waterfall
 from kerntax.findings import Finding, Ladder
-from kerntax.render import report_words
+from kerntax.render import report_words, suite_words
 from kerntax.render import sentences as words
 from kerntax.render.readings import change_blocks, change_lines, mode_lines, mode_tables
-from kerntax.render.suite_markdown import suite_blocks
+from kerntax.render.suite_markdown import MARKUP, suite_blocks
 from kerntax.render.terminal import table
 from kerntax.render.text import count, duration, printable
 
@@ -27,7 +27,6 @@ TABLE_WIDTH = 78
 
 _INDENT = "    "
 _CONFIG_SHOWN = 12
-_MARKUP = re.compile(r"[\\`*<>\[\]|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BEFORE_UNIT = re.compile(r"(?<=\d) (?=([num]?s|[numkM]?J|W)\b)")
 _UNBROKEN = "\N{NO-BREAK SPACE}"  # printable() leaves none in the text itself
 _BLOCK_START = re.compile(r"^(?:(?=#|[-+](?: |$)|[-=]+ *$|=)|\d+(?=[.)](?: |$)))")
@@ -46,9 +45,7 @@ def _blocks(report: Report) -> Iterator[str]:
     suite = report.suite if findings.study.is_suite else None
     if suite:
         yield from suite_blocks(suite)
-        backgrounds = (mode.first.manifest.background for mode in findings.study.recorded)
-        for command in filter(None, dict.fromkeys(backgrounds)):
-            yield _prose(f"In the background: {command}")
+        yield from map(_prose, suite_words.backgrounds(findings))
     elif len(findings.comparisons) > 1:
         yield from _ranking(report)
     differences = {
@@ -245,7 +242,7 @@ def _prose(text: str) -> str:
     joined = _BEFORE_UNIT.sub(_UNBROKEN, printable(text).strip())
     for width in range(WIDTH, 0, -4):
         wrapped = textwrap.wrap(joined, width, break_on_hyphens=False)
-        lines = [_BLOCK_START.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", line)) for line in wrapped]
+        lines = [_BLOCK_START.sub(r"\g<0>\\", MARKUP.sub(r"\\\g<0>", line)) for line in wrapped]
         if max(map(len, lines)) <= TABLE_WIDTH:
             break
     return "\n".join(lines).replace(_UNBROKEN, " ")

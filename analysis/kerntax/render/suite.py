@@ -24,6 +24,8 @@ def print_suite(out: Console, findings: Findings, *, everything: bool = False) -
     tag = " (emulated)" * suite.emulated
     for title in suite.results.titles:
         out.print(printable(said.title(title)), end="\n\n")
+    for line in said.backgrounds(findings):
+        out.print(printable(line), end="\n\n")
     for ranking in suite.rankings:
         out.print(printable(f"{ranking.index.mode} against {suite.baseline}{tag}"), style="bold")
         _print_ranking(out, ranking, everything)

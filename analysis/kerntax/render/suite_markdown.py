@@ -3,17 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from kerntax.figures.suite import Suite, suite_of
-from kerntax.findings import Findings
+from kerntax.figures.suite import Suite
 from kerntax.render import suite_words as said
 from kerntax.render.text import printable
 
-_MARKUP = re.compile(r"[\\`*<>\[\]|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-
-
-def render_suite_markdown(findings: Findings) -> str:
-    """The index, each mode's ranking, and the skipped workloads."""
-    return "\n\n".join(suite_blocks(suite_of(findings))) + "\n"
+MARKUP = re.compile(r"[\\`*<>\[\]|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 
 def suite_blocks(suite: Suite) -> Iterator[str]:
@@ -35,7 +29,7 @@ def suite_blocks(suite: Suite) -> Iterator[str]:
 
 def escaped(text: str) -> str:
     """Text that stays text within a line."""
-    return _MARKUP.sub(r"\\\g<0>", printable(text))
+    return MARKUP.sub(r"\\\g<0>", printable(text))
 
 
 def _table(columns: Sequence[said.Column]) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kerntax.accounting.causes import Interval
 from kerntax.energy.change import EnergyChange
 from kerntax.figures.suite import Ranked, Ranking, Suite, Timed
+from kerntax.findings import Findings
 from kerntax.notices import Notice
 from kerntax.recording.suite_journal import Skip
 from kerntax.render import sentences as words
@@ -156,6 +157,12 @@ def by_reason(skipped: Iterable[Skip]) -> dict[str, list[str]]:
     for one in skipped:
         names.setdefault(one.reason, []).append(one.name)
     return names
+
+
+def backgrounds(findings: Findings) -> list[str]:
+    """A line for each command that ran beside the workloads."""
+    commands = dict.fromkeys(mode.first.manifest.background for mode in findings.study.recorded)
+    return [f"In the background: {command}" for command in commands if command]
 
 
 def by_code(notices: Iterable[Notice], suite: Suite | None) -> dict[str, list[Notice]]:

@@ -81,7 +81,7 @@ def _explain_recorded(
     timed = explain_series(series, worst, timing_pass(mode))
     ledger, fits = tick_ledger(mode), log_fits(mode)
     notices = (*timed.notices, *fit_notices(mode), *_limits(mode, ledger))
-    ledgers = _counted(ledger, options.skip_ticks)
+    ledgers = _counted(ledger, mode.ticks_to_skip(options.skip_ticks))
     if ledgers is None:
         runs = _counted(divide_ledger(mode, run_windows(mode, "ledger")), 0)
         slow_runs = _explained(series, runs, rank(runs.ticks, True, worst), True) if runs else ()

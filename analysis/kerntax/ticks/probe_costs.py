@@ -66,4 +66,4 @@ def switch_costs(
     each = keys["name"].map({name: prices[f"{name}_probes"] for name in ("mm", "thread")})
     price = each.where(keys["kind"] == "switch").fillna(0).to_numpy(float)
     extra, total = np.bincount(unit, count * price[key]), np.bincount(unit, probes)
-    return np.asarray(probes * (extra / np.maximum(total, 1))[unit])
+    return np.asarray(probes * (extra / np.where(total > 0, total, 1))[unit])
