@@ -3,7 +3,8 @@
  *
  * The functions that are not static are verified once for each program, not once for each call.
  * The verifier then wants their pointer arguments checked, and an int returned. Under return
- * thunks a call costs more than booking an event does, so only the rare paths make one.
+ * thunks a call costs more than booking an event does, so only the rare paths make one. Calls may
+ * nest eight deep, and the longest chain here uses all eight.
  */
 #ifndef KERNTAX_CELLS_BPF_H
 #define KERNTAX_CELLS_BPF_H

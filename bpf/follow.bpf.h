@@ -100,7 +100,6 @@ static __always_inline struct thread *set_up_thread(__u32 slot, struct task_stru
 	}
 	t->at = (struct position){ .base_state = STATE(task->pid ? base : KIND_IDLE, 0, 0) };
 	t->at.task_state = t->at.base_state;
-	t->at.task = (__u64)task;
 	t->record.type = RECORD_THREAD;
 	t->record.thread = __sync_fetch_and_add(&threads_made, 1) + 1;
 	t->record.own_tid = own_pid_number(task->thread_pid);
@@ -112,9 +111,11 @@ static __always_inline struct thread *set_up_thread(__u32 slot, struct task_stru
 /* From here on the probes find it. With BPF_NOEXIST, another CPU may have been quicker. */
 static __always_inline bool file_thread(__u32 slot, struct task_struct *task, __u64 flags)
 {
+	struct thread *t = thread_in(slot);
 	__u64 address = (__u64)task;
 
-	if (!bpf_map_update_elem(&slots, &address, &slot, flags)) {
+	if (t && !bpf_map_update_elem(&slots, &address, &slot, flags)) {
+		ONCE(t->at.task) = address;
 		__sync_fetch_and_add(&threads_alive, 1);
 		return true;
 	}
@@ -124,21 +125,26 @@ static __always_inline bool file_thread(__u32 slot, struct task_struct *task, __
 	return false;
 }
 
-/* For a task that no other CPU can be looking at. */
-static __always_inline struct thread *follow(struct task_struct *task, enum role role)
-{
-	__u32 slot = take_slot();
-	struct thread *t = set_up_thread(slot, task, role);
-
-	return t && file_thread(slot, task, BPF_ANY) ? t : NULL;
-}
-
 static __always_inline void forget(__u64 address, __u32 slot)
 {
 	if (bpf_map_delete_elem(&slots, &address))
 		return;
 	give_back(slot);
 	__sync_fetch_and_add(&threads_alive, -1);
+}
+
+/* For a task that no other CPU can be looking at. */
+static __always_inline struct thread *follow(struct task_struct *task, enum role role)
+{
+	__u32 slot = slot_of(task);
+	struct thread *t;
+
+	/* An earlier task had this address, and the kernel did not report its last switch. */
+	if (slot)
+		forget((__u64)task, slot);
+	slot = take_slot();
+	t = set_up_thread(slot, task, role);
+	return t && file_thread(slot, task, BPF_ANY) ? t : NULL;
 }
 
 static __always_inline void open_ledger(struct thread *t)
@@ -162,16 +168,23 @@ static __always_inline void open_current_ledger(struct thread *t, struct task_st
 		cpu->slot = slot_of(task);
 }
 
-static __always_inline void close_ledger(struct thread *t)
+static __always_inline void close_ledger_at(struct thread *t, const struct event *stamped)
 {
-	struct event e = { .type = EVENT_END };
+	struct event e = { stamped->time_ns, stamped->boundary, .type = EVENT_END };
 
-	stamp(&e);
 	apply_in_order(t, &e);
 	send_block(t);
 	send_gap(t);
 	t->record.end_ns = t->at.since_ns;
 	send_or_count(&t->record, sizeof(t->record));
+}
+
+static __always_inline void close_ledger(struct thread *t)
+{
+	struct event now = {};
+
+	stamp(&now);
+	close_ledger_at(t, &now);
 }
 
 /* Run by a child of the recorder, on itself: (role, whether to wait for its exec). */

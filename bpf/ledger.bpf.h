@@ -56,11 +56,10 @@ static __always_inline __u16 syscall_name(struct pt_regs *regs, __u64 number)
 static __always_inline int on_syscall_edge(enum event_type type, struct pt_regs *regs, __u64 number)
 {
 	struct thread *t = running_thread();
-	struct event e;
+	struct event e = { .type = type };
 
 	if (!t)
 		return 0;
-	e = (struct event){ .type = type };
 	if (type == EVENT_SYSCALL_BEGIN)
 		e.name = syscall_name(regs, number);
 	else if (t->at.task_state == t->at.base_state)

@@ -73,7 +73,7 @@ int on_switch(__u64 *args)
 	next_slot = remembered_slot_of(cpu, next);
 	leaving = thread_in(cpu->slot);
 	if (leaving && prev->__state == TASK_DEAD) {
-		close_ledger(leaving);
+		close_ledger_at(leaving, &e);
 		forget((__u64)prev, cpu->slot);
 	} else if (leaving) {
 		e.type = EVENT_SWITCH_OUT;

@@ -72,6 +72,7 @@ def test_the_tree_counts_and_its_server_only_during_the_run(counted, tmp_path, d
         (["--counters", "cycles:uk,instructions:k"], [["cycles", "instructions:k"]]),
         (["--counters", "none"], []),
         (["--passes", "bare"], []),
+        (["--passes=bare", "--counters=auto"], [["cycles:u", "instructions:u", "branch-misses:u"]]),
     ],
 )
 def test_with_a_pmu_the_events_that_exist_count_in_user_mode(

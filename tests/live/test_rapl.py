@@ -129,6 +129,16 @@ def test_a_counter_that_never_moves_is_no_source(measure, tmp_path):
     assert "ever moved" in result.warnings["no-energy"]
 
 
+@pytest.mark.parametrize(("pause", "expected"), [(":", {"package-0": 0}), ("sleep 0.02", None)])
+def test_a_run_between_two_steps_reads_zero_unless_it_is_long(measure, tmp_path, pause, expected):
+    tree, seen = Tree(tmp_path, {"intel-rapl:0": "package-0"}), tmp_path / "seen"
+    script = f"[ -e {seen} ] || {{ {tree.use({'intel-rapl:0': 1009})}; : > {seen}; }}; {pause}"
+    first, *others = measure(tree, script, "--runs=20").values("energy_uj")
+    assert first == {"package-0": 1009}
+    assert expected in others
+    assert expected or not any(others)
+
+
 def test_a_package_that_stands_still_is_warned_of(measure, tmp_path):
     tree = Tree(tmp_path, {"intel-rapl:0": "package-0", "intel-rapl:1": "package-1"})
     result = measure(tree, tree.use({"intel-rapl:0": 1009}))

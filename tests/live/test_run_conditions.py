@@ -238,3 +238,11 @@ def test_a_server_that_hides_its_childrens_time_is_warned_of(record, tmp_path, s
     recording = record("sh", "-c", ": > cue; cat done", options=options, cwd=tmp_path)
     codes = {warning.code for warning in recording.manifest.warnings}
     assert ("unreaped-children" in codes) == warned
+
+
+def test_only_the_workloads_own_ticks_are_recorded(record):
+    ticks = f"{EVENTS.with_name('counted_ticks')} 13 1 1"
+    others = ["--prepare", ticks, "--background", f"while {ticks}; do sleep 0.01; done"]
+    options = ["--tick", "marker", *others]
+    recording = record("sh", "-c", f"sleep 0.1; {ticks}", options=options, passes="bare")
+    assert len(recording.ticks()) == 13

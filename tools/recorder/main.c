@@ -32,7 +32,7 @@ static void step_off_the_workloads_cpus(void)
 /* Everything that can be refused is tried before the output folder is made. */
 static void get_ready(void)
 {
-	char *obstacle = options.passes & ~UNTRACED_PASSES ? probes_load(&options) : NULL;
+	char *obstacle = options.passes & TRACED_PASSES ? probes_load(&options) : NULL;
 
 	if (obstacle)
 		fail(FAILED, "%s", obstacle);

@@ -216,6 +216,7 @@ static void take_option(struct options *o, int code, const char *name, const cha
 		o->server = value;
 		break;
 	case OPTION_SERVER_CPUS:
+		o->server_cpu_list = value;
 		parse_cpus(name, value, &o->server_cpus);
 		break;
 	case OPTION_TICK:

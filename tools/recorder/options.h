@@ -24,7 +24,7 @@ enum pass {
 #define IN(pass) (1U << (pass))
 /* Beside a pass: only the hooks that it has for any workload. */
 #define CALIBRATING IN(PASS_COUNT)
-#define UNTRACED_PASSES (IN(PASS_BARE) | IN(PASS_COUNTERS))
+#define TRACED_PASSES (IN(PASS_TICKS) | IN(PASS_LEDGER) | STACK_PASSES)
 #define STACK_PASSES (IN(PASS_SAMPLE) | IN(PASS_TAX) | IN(PASS_OFFCPU))
 
 extern const char *const pass_names[PASS_COUNT];
@@ -87,6 +87,7 @@ struct options {
 	uint32_t max_threads;
 
 	const char *cpu_list;
+	const char *server_cpu_list;
 	const char *background_cpu_list;
 	cpu_set_t own_cpus; /* that the recorder was allowed at its start */
 	cpu_set_t cpus;

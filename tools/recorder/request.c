@@ -17,9 +17,9 @@ static unsigned int choose_counters(struct options *o)
 
 	if (o->target.type)
 		return 0;
-	if (o->counter_list)
+	if (o->counter_list && strcmp(o->counter_list, "auto"))
 		events_parse(&o->counters, o->counter_list);
-	else if (asked || !o->passes)
+	else if (o->counter_list || asked || !o->passes)
 		events_find_defaults(&o->counters);
 	if (asked && !o->counters.count)
 		fail(BAD_USAGE, "the counters pass has nothing to count here: name events, as in "

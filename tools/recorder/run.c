@@ -270,7 +270,7 @@ void run_once(const struct options *o, const struct mode *mode, enum pass pass, 
 	struct run run = { .options = o };
 
 	run.by_perf = pass == PASS_SAMPLE && o->perf_sampler;
-	run.traced = !(IN(pass) & UNTRACED_PASSES);
+	run.traced = IN(pass) & TRACED_PASSES;
 	run.stem = round == WARM_UP ? text_of("output/warm-up") :
 				      text_of("output/%04lu", store_rows(STREAM_RUNS));
 	run_line_begin(&run.line, mode, pass, round);

@@ -65,7 +65,7 @@ static void attach(struct session *session, unsigned int passes)
 static void record_window(struct session *session, unsigned int passes, int round)
 {
 	const struct options *o = session->options;
-	bool traced = passes != IN(PASS_BARE);
+	bool traced = passes & TRACED_PASSES;
 	struct run_line line;
 	int64_t booked_ns;
 	bool exited;

@@ -16,7 +16,7 @@ static struct domains domains;
 static const char *source;
 static const char *given_folder;
 static bool have_chosen;
-static int64_t next_reading_ns = FOR_EVER;
+static int64_t started_ns, next_reading_ns = FOR_EVER;
 
 /* True if any could be read. */
 static bool read_all(void)
@@ -95,7 +95,8 @@ void energy_start(void)
 		domain->used = 0;
 		domain->read_at_start = domain->readable;
 	}
-	next_reading_ns = now_ns() + period_ns();
+	started_ns = now_ns();
+	next_reading_ns = started_ns + period_ns();
 }
 
 int64_t energy_poll(void)
@@ -159,8 +160,10 @@ json_t *energy_stop(void)
 		total += domain->used;
 		json_object_set_new(energy, domain->name, json_integer(microjoules + 0.5));
 	}
-	/* A run that ends before the counters' next step did not run on nothing. */
-	return total ? json_incref(energy) : NULL;
+	/* A short run can miss the counters' step. Without its zero, the mean would be too high. */
+	if (!total && (!have_chosen || now_ns() - started_ns >= UPDATE_NS))
+		return NULL;
+	return json_incref(energy);
 }
 
 void energy_close(void)

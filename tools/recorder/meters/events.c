@@ -64,7 +64,8 @@ static const struct known_event *look_up(const char *name)
 			return one;
 		end = stpcpy(stpcpy(end, one == known ? "" : ", "), one->name);
 	}
-	fail(BAD_USAGE, "--counters: '%s' is no event. Give none, or choose from %s", name, names);
+	fail(BAD_USAGE, "--counters: '%s' is no event. Give auto or none, or choose from %s", name,
+	     names);
 }
 
 /* `modes` is what followed a colon, or NULL. */

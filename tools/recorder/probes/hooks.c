@@ -12,8 +12,6 @@
 #include "support.h"
 #include "tick_probe.h"
 
-#define TRACED_PASSES (IN(PASS_TICKS) | IN(PASS_LEDGER) | STACK_PASSES)
-
 struct hook {
 	const char *program;
 	unsigned int passes;

@@ -46,6 +46,7 @@ void manifest_begin(const struct options *o)
 	set("attached", json_boolean(o->target.type));
 	set("server", json_text(o->server));
 	set("cpus", json_text(o->cpu_list));
+	set("server_cpus", json_text(o->server_cpu_list));
 	set("tick", json_text(o->tick.text));
 	set("ops", o->ops ? json_real(o->ops) : json_null());
 	set("ops_pattern", json_text(o->ops_pattern));

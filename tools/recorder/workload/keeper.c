@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "kerntax.h"
 #include "markers.h"
 #include "messages.h"
 #include "probes/probes.h"
@@ -171,6 +172,10 @@ static _Noreturn void keep(const struct job *job, int channel, struct outcome *o
 	if (read(channel, &go, 1) != 1 || !recv(channel, &go, 1, MSG_DONTWAIT))
 		_exit(0);
 
+	/* Only the command and the server have a mode. Another job's ticks are not the workload's.
+	 */
+	if (!job->mode && unsetenv(KERNTAX_SOCKET_VARIABLE))
+		give_up(outcome, "be given its environment");
 	command = spawn(job, outcome);
 	while (reap(command, outcome) && !is_over(job, outcome))
 		if (sigwaitinfo(&signals, NULL) == SIGTERM)
