@@ -13,6 +13,7 @@ from kerntax.errors import InputError, MeasurementError
 NAME = "kerntax-record"
 _PACKAGE = Path(__file__).resolve().parent
 _PR_SET_PDEATHSIG = 1
+_KILLED = 128  # a shell adds the signal's number to this
 _PROGRESS = re.compile(r"progress (\d+) (\d+) (.*)")
 
 OnProgress = Callable[[int, int, str], None]
@@ -25,6 +26,11 @@ def executable() -> Path:
         if path.is_file():
             return path
     raise MeasurementError(f"{NAME} is not built: run `make` in the checkout")
+
+
+def status_behind_shell(status: int) -> int:
+    """A shell's exit status as `subprocess` would give it: -N after signal N."""
+    return _KILLED - status if 0 < status - _KILLED <= signal.SIGSYS else status
 
 
 class Transcript:

@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kerntax.accounts import account_of
 from kerntax.cli import boots
 from kerntax.cli import suite_options as options
 from kerntax.cli.backends import check_backend
@@ -17,6 +16,7 @@ from kerntax.errors import InputError, MeasurementError
 from kerntax.machine import read_machine
 from kerntax.mitigations.modes import Mode, parse_mode
 from kerntax.notices import Notice
+from kerntax.privileges import account_of
 from kerntax.recording.suite_journal import Journal, Skip, listed, skip_notices
 from kerntax.render.progress import progress_bar
 from kerntax.render.terminal import console, print_notices

@@ -1,13 +1,13 @@
 """Record a command in a series of guests, with one recording for each boot."""
 
 import os
+import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from kerntax import recorder
-from kerntax.accounts import caller, make_folder
 from kerntax.errors import InputError, KerntaxError
 from kerntax.guest import qemu
 from kerntax.guest.kernel import Kernel
@@ -15,10 +15,8 @@ from kerntax.guest.options import GuestOptions
 from kerntax.guest.session import boot
 from kerntax.machine import Machine
 from kerntax.mitigations.schedule import Boot
+from kerntax.privileges import caller, make_folder
 from kerntax.recording.reader import open_recording
-
-_KILLED = 128  # a shell adds the signal's number to this
-_SIGNALS = range(1, 32)
 
 
 @dataclass
@@ -62,11 +60,11 @@ class Campaign:
         transcript = recorder.Transcript(report)
         try:
             status = self.run_in_guest(one, self._command(one), transcript.take)
-            signal = status - _KILLED
+            status = recorder.status_behind_shell(status)
             try:
-                transcript.check(-signal if signal in _SIGNALS else status)
+                transcript.check(status)
             except KerntaxError as error:
-                hint = ". The guest may need more --guest-memory" if signal == 9 else ""
+                hint = ". The guest may need more --guest-memory" * (status == -signal.SIGKILL)
                 raise type(error)(f"{error}{hint}") from None
         except BaseException:
             self._set_aside_if_damaged(one)

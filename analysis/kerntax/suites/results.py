@@ -9,6 +9,7 @@ from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.recording.suite_journal import Skip, WorkloadEntry, read_journal
+from kerntax.suites.placeholders import spell
 
 MAX_PARAMETERS = 64
 
@@ -55,7 +56,7 @@ def suite_results(modes: Iterable[RecordedMode]) -> SuiteResults:
 def _swept(entry: WorkloadEntry) -> Swept:
     """The file may come from anyone, and nothing has checked its parameters."""
     parameters = {
-        name: str(value).lower() if isinstance(value, bool) else str(value)
+        name: spell(value)
         for name, value in islice(entry.parameters.items(), MAX_PARAMETERS)
         if isinstance(value, str | int | float)
     }

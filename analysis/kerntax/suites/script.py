@@ -6,7 +6,6 @@ It is a script because Python barely runs in an emulated guest. This machine run
 import os
 import pwd
 import shlex
-import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,7 +19,6 @@ from kerntax.suites.expansion import Recipe
 from kerntax.suites.needs import search_path
 
 _MARK = f"kerntax-step-{os.urandom(8).hex()}"  # no workload's output can pass for it
-_KILLED = 128  # a shell adds the signal's number to this
 _STAGES = {
     "scratch": "making its scratch folder (see --scratch)",
     "setup": "its setup",
@@ -124,8 +122,7 @@ class Follower:
             said = f"The end of its output:\n{output}" if output else "It printed nothing"
             return f"{_STAGES[stage]} ended with exit status {status}. {said}"
         try:
-            killed = 0 < status - _KILLED <= signal.SIGSYS
-            self._transcript.check(_KILLED - status if killed else status)
+            self._transcript.check(recorder.status_behind_shell(status))
         except KerntaxError as error:
             return str(error)
         return f"{recorder.NAME} failed"

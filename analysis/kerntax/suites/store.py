@@ -16,9 +16,9 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from kerntax.accounts import hand_over, make_folder
 from kerntax.errors import InputError
 from kerntax.mitigations.modes import Mode
+from kerntax.privileges import hand_over, make_folder
 from kerntax.recording.folder import Folder
 from kerntax.recording.format import STREAMS
 from kerntax.recording.manifest import Manifest, read_manifest
