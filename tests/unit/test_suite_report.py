@@ -121,6 +121,8 @@ def cause(kind, part, margin, change_ns):
         ("slower", 1, [("switch", 0.9, 0.1)], [("runqueue", 2, 0.1)], "switch"),
         ("slower", 0.2, [("syscall", 0.2, 0.1)], [("blocked", 0.8, 0.1)], "blocked"),
         ("slower", 0.05, [("syscall", 0.05, 0.01)], [("blocked", 0.9, 2)], None),
+        ("slower", 0.12, [("entry", 0.11, 0.01)], [("blocked", 0.88, 2)], None),
+        ("slower", 1, [("syscall", 0.3, 0.1)], [], None),
     ],
 )
 def test_only_a_large_and_clear_cause_leads(findings, verdict, cpu_part, causes, waits, expected):
@@ -131,14 +133,16 @@ def test_only_a_large_and_clear_cause_leads(findings, verdict, cpu_part, causes,
         cpu_delta_ns=cpu_part * change_ns,
         causes=tuple(cause(*one, change_ns) for one in causes),
         waits=tuple(cause(*one, change_ns) for one in waits),
+        unexplained_ns=(cpu_part - sum(one[1] for one in causes)) * change_ns,
     )
     effect = replace(finding.effect, verdict=verdict)
     leading = leading_cause(replace(finding, effect=effect, attribution=attribution))
     assert (leading and leading.kind) == expected
 
 
-def test_the_terminal_has_a_line_for_each_workload(findings):
+def test_the_terminal_has_a_line_for_each_workload(findings, folder):
     text = printed(findings)
+    assert f"kerntax compare {folder} --workload NAME" in text
     lines = {line.split()[0]: line for line in text.splitlines() if line}
     assert "switch: mm (ibpb)" in lines["switching"]
     assert "within 1%" in lines["calm"]
@@ -199,6 +203,7 @@ def test_a_bad_or_foreign_suite_file_is_left_out(folder, content, complaint):
         (folder / "suite.json").write_text(json.dumps(SUITE))
     assert not results.swept
     assert not results.skipped
+    assert {notice.code for notice in results.notices} <= {"suite-damaged"}
     assert [complaint in notice.message for notice in results.notices] == [True] * bool(complaint)
 
 

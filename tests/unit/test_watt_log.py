@@ -84,7 +84,7 @@ def test_dropouts_are_left_out_and_repeats_averaged(read):
 def test_the_hour_that_winter_time_repeats_is_left_out(read):
     log = read("".join(f"2026-10-25 {hour:02}:30,50\n" for hour in (1, 2, 2, 3)))
     assert log.seconds[1] - log.seconds[0] == 3 * 3600
-    assert [notice.code for notice in log.notices] == ["watt-log-lines", "zone-assumed"]
+    assert [notice.code for notice in log.notices] == ["watt-log-lines", "watt-log-zone"]
 
 
 @pytest.mark.parametrize("column", ["Outlet 2 (W)", "outlet_2_w", "3"])

@@ -93,7 +93,7 @@ def _cautions(log: WattLog, bad_lines: NDArray[np.int64], repeats: int) -> Itera
     # A shorter log that is read in the wrong zone misses the runs, which has its own warning.
     if log.local and log.seconds[-1] - log.seconds[0] > _NEAREST_ZONE_S:
         yield Notice(
-            "zone-assumed",
+            "watt-log-zone",
             "its times name no zone, and are read as this machine's local time. If the meter's "
             "differs, set TZ, as in TZ=UTC.",
         )

@@ -17,17 +17,17 @@ def is_clear(interval: Interval | None) -> bool:
 def leading_cause(finding: Finding) -> Cause | None:
     """The largest cause, if both it and the change in time stand out of the noise.
 
-    A wait leads only where CPU time makes up less than half of the change. Otherwise it is mostly
-    threads that wait for each other's extra CPU time.
+    Where CPU time makes up less than half of the change, only a wait can lead. Otherwise none
+    can, since it is mostly threads that wait for each other's extra CPU time.
     """
     effect, found = finding.effect, finding.attribution
     if effect.verdict not in ("slower", "faster") or not effect.delta_ns:
         return None
     if found.cpu_delta_ns is not None and found.cpu_delta_ns / effect.delta_ns < 0.5:
-        wait = _largest(found.waits, effect.delta_ns, _LEAST_PART_OF_A_WAIT)
-        if wait:
-            return wait
-    return _largest(found.causes, effect.delta_ns, _LEAST_PART)
+        cause = _largest(found.waits, effect.delta_ns, _LEAST_PART_OF_A_WAIT)
+    else:
+        cause = _largest(found.causes, effect.delta_ns, _LEAST_PART)
+    return cause if cause and abs(cause.delta_ns) >= abs(found.unexplained_ns or 0) else None
 
 
 def _largest(causes: Sequence[Cause], change_ns: float, least: float) -> Cause | None:

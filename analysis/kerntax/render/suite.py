@@ -1,5 +1,6 @@
 """A study of several workloads in the terminal."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 from rich.console import Console, NewLine
@@ -37,11 +38,17 @@ def print_suite(out: Console, findings: Findings, *, everything: bool = False) -
     for note in said.notes(suite):
         out.print(note)
     if any(ranking.explained for ranking in suite.rankings):
-        out.print("For all causes of one workload: kerntax compare --workload NAME")
+        command = f"kerntax compare {_source(findings)} --workload NAME"
+        out.print(printable(f"For all causes of one workload: {command}"), soft_wrap=True)
     _print_skipped(out, suite)
     _print_warnings(
         out, said.by_code((*findings.notices, *suite.results.notices), suite), everything
     )
+
+
+def _source(findings: Findings) -> str:
+    sources = {str(part.source) for mode in findings.study.recorded for part in mode.parts}
+    return shlex.quote(*sources) if len(sources) == 1 else "DIR..."
 
 
 def _table(columns: Sequence[said.Column], width: int, styles: Sequence[str | None] = ()) -> Table:

@@ -69,4 +69,4 @@ def _damage(folders: Iterable[Path]) -> Iterator[Notice]:
             read_journal(folder)
         except (InputError, OSError) as error:
             message = f"{error}. Its sweeps, skipped workloads and warm-up ticks are not known."
-            yield Notice("suite-file", message)
+            yield Notice("suite-damaged", message)
