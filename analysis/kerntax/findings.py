@@ -151,7 +151,7 @@ def explain(study: Study, effect: Effect) -> Finding:
         effect,
         difference,
         attribute(work, effect, difference),
-        (*notices, *_gaps(baseline, other), *of_energy),
+        (*notices, *_gaps(baseline, other), *_unpaired(baseline, other), *of_energy),
         counts=compare_counts(work),
         energy=energy,
         metered=any(len(study.energy[mode].joules) for mode in (baseline, other)),
@@ -225,6 +225,20 @@ def _label(upper: RecordedMode, lower: RecordedMode, finding: Finding) -> str:
     if before == after and finding.difference and finding.difference.changes:
         return finding.difference.summary  # another variant, PCID or SMT
     return label_step(before, after)
+
+
+def _unpaired(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:
+    """Only a suite hides that modes were recorded apart: elsewhere the user names each folder."""
+    first, second = baseline.parts, other.parts
+    same_boot = {part.boot for part in first} == {part.boot for part in second}
+    together = {part.recording.path for part in first} & {part.recording.path for part in second}
+    if same_boot and not together and all(part.member for part in (*first, *second)):
+        yield Notice(
+            "unpaired",
+            f"{other.name} was recorded apart from {baseline.name}, so its intervals leave out "
+            "how the machine drifted in between. Modes that are recorded by one command take "
+            "turns, which cancels the drift.",
+        )
 
 
 def _gaps(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:

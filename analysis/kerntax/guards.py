@@ -193,6 +193,13 @@ def _workloads(baseline: Side, other: Side) -> Iterator[Notice]:
             f"the command differs: {baseline.mode} ran `{before}`, and {other.mode} ran `{after}`. "
             "Record the same command in every mode.",
         )
+    elif baseline.digest and other.digest and baseline.digest != other.digest:
+        yield Notice(
+            "command-differs",
+            f"the work differs: the suites of {baseline.mode} and {other.mode} have the same "
+            "command, but another set-up, environment or size. Record every mode with the same "
+            "suite file, --set and --quick.",
+        )
     if not baseline.machines or not other.machines:
         return
     first, second = baseline.machines[0], other.machines[0]

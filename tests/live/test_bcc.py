@@ -95,7 +95,7 @@ def test_a_server_is_counted_apart_and_only_during_the_run(bcc, tmp_path):
     prepare = f"rm -f {answers}; {WORKLOADS}/syscalls 101"
     client = f"printf . >{cues}; until grep -qF .. {answers}; do :; done"
     options = "--server", server, "--ready", f"test -s {answers}", "--prepare", prepare
-    bcc("--runs", 2, *options, "--", "sh", "-c", client)
+    bcc("--runs", 2, "--counters", "auto", *options, "--", "sh", "-c", client)
     recording = open_recording(tmp_path / "out")
     assert counts(recording, "server")["syscall", "getppid"] == CALLS
     assert counts(recording)["syscall", "getppid"] == 1

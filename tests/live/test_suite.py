@@ -14,6 +14,7 @@ import pytest
 
 from kerntax import open_recording
 from kerntax.cli.main import main
+from kerntax.recording import load_modes
 from tests.live.conftest import ONE_CPU
 
 KERNTAX = Path(sys.executable).with_name("kerntax")
@@ -219,6 +220,7 @@ def test_modes_are_added_and_other_results_are_refused(kerntax, place, need_mode
     again = json.loads(kerntax("compare", "--json", place / "out").stdout)
     assert again.keys() == document.keys()
     assert again["index"] == document["index"]
+    assert again["warnings"] == document["warnings"]
 
     before = stamps(place)
     shutil.copy(place / "mine.toml", place / "another.toml")
@@ -227,6 +229,7 @@ def test_modes_are_added_and_other_results_are_refused(kerntax, place, need_mode
         "both, which the suite now defines otherwise": [*words, "--set", "word=b"],
         "both, which the suite no longer has": [*words, "--set", "word=a", "--set", "word=b"],
         "without --cpus": [*words, "--cpus", ONE_CPU],
+        f"with --scratch {place / 'scratch'}": [*words, "--scratch", str(place)],
         "results of the suite mine": ["suite", str(place / "another.toml"), *words[2:]],
         "holds no suite's results": [*words, "-o", str(place)],
         "not one of the modes": [*words, "--baseline", "ibpb"],
@@ -235,6 +238,17 @@ def test_modes_are_added_and_other_results_are_refused(kerntax, place, need_mode
         assert main(refused) == 2
         assert reason in capsys.readouterr().err
     assert stamps(place) == before
+
+
+def test_the_background_runs_in_the_users_folder_and_a_failed_teardown_is_told_once(kerntax, place):
+    text = '[[workload]]\nname = "a"\ncommand = ["true"]\nteardown = "exit 5"'
+    background = "pwd >where; exec sleep 60"
+    words = [*words_for(place, text), *BARE, "--runs", 1, "--background", background, "--json"]
+    assert warnings(json.loads(kerntax(*words, cwd=place, status=1).stdout), "workload-failed")
+    assert (place / "where").read_text() == f"{place}\n"
+    assert not warnings(json.loads(kerntax(*words, cwd=place).stdout), "workload-failed")
+    [mode] = load_modes([(None, place / "out")])
+    assert mode.first.manifest.background == background
 
 
 def test_the_same_command_adds_the_mode_of_another_command_line(kerntax, place):
@@ -267,7 +281,8 @@ def test_under_sudo_everything_is_the_callers_and_causes_are_recorded(kerntax, p
     options = "--runs", 1, "--no-calibration"
     kerntax(*words_for(place, text), *options, env=os.environ | sudo, cwd=place)
     recording = recordings(place)["who"]
-    assert set(recording.runs["pass"]) == {"bare", "ledger"}
+    assert set(recording.runs["pass"]) - {"counters"} == {"bare", "ledger"}
+    assert "--counters auto" in " ".join(recording.manifest.arguments)
     assert recording.output(0).split() == [b"%d" % NOBODY] * 3
     assert (place / "ids").read_text().split() == [str(NOBODY)] * 2
     assert {path.stat().st_uid for path in [place / "out", *place.glob("out/**/*")]} == {NOBODY}

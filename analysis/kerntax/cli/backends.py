@@ -29,7 +29,7 @@ def check_backend(args: argparse.Namespace) -> None:
     if (args.tick or "").startswith(_PROBE_TICKS):
         raise InputError("--backend bcc has no tick probes: use --tick marker or --tick log:FORMAT")
     # BCC counts all that the recorder starts, and takes each of its runs for a ledger run.
-    if args.background or args.counters not in (None, "none"):
+    if args.background or args.counters not in (None, "none", "auto"):
         raise InputError("--background and --counters do not work with --backend bcc")
     if not set((args.passes or "bare").split(",")) <= {"bare", "ledger"}:
         raise InputError("--backend bcc has only the bare and ledger passes: leave out --passes")
@@ -43,5 +43,6 @@ def record_with_backend(args: argparse.Namespace, on_progress: recorder.OnProgre
         return
     from kerntax import bcc_backend  # it needs pandas, which `record` otherwise does without
 
-    arguments = recorder_arguments(args, without=("--output", "--passes"))
+    # `--counters auto` asks for whatever can be counted, which under BCC is nothing.
+    arguments = recorder_arguments(args, without=("--output", "--passes", "--counters"))
     bcc_backend.record(arguments, Path(args.output), on_progress, max_threads=args.max_threads)

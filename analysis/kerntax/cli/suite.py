@@ -69,6 +69,7 @@ def execute(args: argparse.Namespace) -> None:
     fresh = Journal(suite.name, suite.description, args.quick, len(cpus))
     with open_store(Path(args.output), fresh) as store:
         store.define(everything)
+        store.forget_harmless_failures()
         store.note_skipped(chosen, skipped)
         request = Request(
             workloads=[one for one in chosen if one.name not in names],
@@ -136,7 +137,6 @@ def _record_here(
     boots.check_baseline(args, dict.fromkeys(to_come))
     with progress_bar() as on_progress:
         local.record_here(session, wanted, now, options.recording_program(args), on_progress)
-    session.notices += local.scratch_notices(session.request.scratch)
     session.notices += local.reboots_to_come(session, [mode for mode in modes if mode not in now])
 
 

@@ -3,7 +3,7 @@
 import argparse
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +36,7 @@ def finish_suite(
     study, unreadable = _load(folder, tick_options(args))
     baseline = next((name for name in baselines if name in study.mode_names), study.mode_names[0])
     findings = _compare(study, baseline, ladder=args.ladder)
-    notices = (*notices, *unreadable.values(), *_unpaired(findings), *findings.notices)
+    notices = (*notices, *unreadable.values(), *findings.notices)
     findings = replace(findings, notices=tuple(dict.fromkeys(notices)))
     report = folder / "report.html"
     try:
@@ -91,19 +91,3 @@ def _compare(study: Study, baseline: str, *, ladder: bool) -> Findings:
         return findings
     message = f"no workload is in both {baseline} and another mode, so nothing is compared."
     return replace(findings, notices=(Notice("missing-workload", message), *findings.notices))
-
-
-def _unpaired(findings: Findings) -> Iterator[Notice]:
-    for effect in (one.effect for one in findings.comparisons):
-        names = effect.baseline, effect.mode
-        modes = [findings.study.find(effect.workload, name) for name in names]
-        first, second = ([*mode.parts] if mode else [] for mode in modes)
-        same_boot = {part.boot for part in first} == {part.boot for part in second}
-        together = {p.recording.path for p in first} & {p.recording.path for p in second}
-        if same_boot and not together:
-            yield Notice(
-                "unpaired",
-                f"{effect.mode} was recorded apart from {effect.baseline}, so its intervals leave "
-                "out how the machine drifted in between. Modes that are recorded by one command "
-                "take turns, which cancels the drift.",
-            )

@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from kerntax import recorder
@@ -53,7 +52,7 @@ def add_suite_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s NAME|FILE.toml -o DIR [OPTION...]\n       %(prog)s --list [NAME]"
     helps = {
         "output": "the results; a new folder, or one of this suite's to go on with",
-        "passes": f"as for run, but {DEFAULT_PASSES} by default; add sample for flame graphs",
+        "passes": f"as for run ({DEFAULT_PASSES}, and counters with a PMU); sample adds stacks",
         **dict.fromkeys((*_KEYS, *_ATTACHING, "command"), argparse.SUPPRESS),
     }
     for action in parser._actions:  # argparse has no public way to amend an option
@@ -80,15 +79,20 @@ def refuse_run_only(args: argparse.Namespace) -> None:
 
 def shared_options(args: argparse.Namespace) -> dict[str, str]:
     """The options that every part of the results must have alike."""
-    return {_option(name): value for name in _SHARED if (value := getattr(args, name, None))}
+    shared = {_option(name): value for name in _SHARED if (value := getattr(args, name, None))}
+    if (scratch := scratch_folder(args)) != DEFAULT_SCRATCH.resolve():
+        shared["--scratch"] = os.fsencode(scratch).decode(errors="replace")
+    return shared
 
 
 def common_arguments(args: argparse.Namespace) -> list[str]:
     """The recorder's options for every workload, which runs in another folder than we do."""
     own = _changed(args, passes=args.passes or DEFAULT_PASSES)
+    if not args.passes and not args.counters and args.backend != "bcc":
+        own.counters = "auto"  # naming the passes would otherwise leave the PMU out
     if getattr(args, "powercap", None):
         own.powercap = str(Path(args.powercap).absolute())
-    if _names_a_file_here(getattr(args, "background", None) or ""):
+    if args.background:  # results show it as `shared_options` has it, without the cd
         own.background = f"cd {shlex.quote(str(Path.cwd()))} || exit; {args.background}"
     return recorder_arguments(own, without=("--output", "--mode", "--label"))[:-1]
 
@@ -164,10 +168,3 @@ def _changed(args: argparse.Namespace, **values: object) -> argparse.Namespace:
 
 def _option(name: str) -> str:
     return f"--{name.replace('_', '-')}"
-
-
-def _names_a_file_here(command: str) -> bool:
-    with suppress(ValueError):
-        words = (part for word in shlex.split(command) for part in word.lstrip("<>").split("="))
-        return any(word[:1] != "/" and os.access(word.rstrip(";"), os.F_OK) for word in words)
-    return False

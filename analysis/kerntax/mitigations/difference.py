@@ -27,6 +27,7 @@ class Side:
     command: Sequence[str] | None = None  # None if not known
     cpus: str | None = None  # the list that the workload was pinned to; None if it was not
     setting: str | None = None  # the mode that was asked for, where `mode` is a label
+    digest: str | None = None  # of the workload's definition, if a suite made it
 
 
 @dataclass(frozen=True)

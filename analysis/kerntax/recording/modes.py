@@ -125,7 +125,10 @@ class RecordedMode:
         manifest, entry = self.first.manifest, self.parts[0].entry
         command = (*manifest.command, *(("--server", manifest.server) if manifest.server else ()))
         machines = [part.recording.machine for part in self.parts]
-        return Side(self.name, machines, entry.task_status, command, manifest.cpus, entry.name)
+        digest = next((part.digest for part in self.parts if part.digest), None)
+        return Side(
+            self.name, machines, entry.task_status, command, manifest.cpus, entry.name, digest
+        )
 
     def notices(self) -> tuple[Notice, ...]:
         """The warnings that every figure of this mode carries."""
@@ -194,7 +197,14 @@ def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]
     parts = find_parts(sources)
     for part, key in zip(parts, name_parts(parts), strict=True):
         groups.setdefault(key, []).append(part)
-    for (_, name), (first, *others) in groups.items():
+    for (workload, name), (first, *others) in groups.items():
+        defined = {part.digest: part.recording.path for part in (first, *others) if part.digest}
+        if len(defined) > 1:
+            one, another, *_ = defined.values()
+            raise InputError(
+                f"{one} and {another} would pool as {name}, but their suites define {workload} "
+                "differently: by the file, --set or --quick. Give them different labels"
+            )
         for part, option in product(others, ("tick", "cpus", "background", "background_cpus")):
             if getattr(part.recording.manifest, option) != getattr(
                 first.recording.manifest, option

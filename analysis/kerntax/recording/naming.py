@@ -42,6 +42,11 @@ class Part:
         return self.member.workload.skip_ticks if self.member else 0
 
     @property
+    def digest(self) -> str | None:
+        """Of its suite's definition of the work, which its command may not show."""
+        return (self.member.workload.digest or None) if self.member else None
+
+    @property
     def boot(self) -> str:
         return self.recording.machine.boot_id or str(self.recording.path)
 

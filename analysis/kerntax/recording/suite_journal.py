@@ -29,13 +29,15 @@ class WorkloadEntry:
     server: str | None
     skip_ticks: int
     digest: str
+    uses_disk: bool
 
 
 @dataclass(frozen=True)
 class BootEntry:
     """A subfolder. `turn` counts the repeats of --boots, and `machine` is a digest.
 
-    `modes` are the names that the user gave to the modes of this boot.
+    `modes` are the names that the user gave to the modes of this boot. `scratch_in` is where the
+    workloads' files were: `disk`, `memory`, or `guest` for a guest's memory.
     """
 
     folder: str
@@ -45,6 +47,7 @@ class BootEntry:
     machine: str
     options: dict[str, str]
     modes: list[str]
+    scratch_in: str = "disk"
 
 
 @dataclass(frozen=True)
@@ -169,6 +172,7 @@ def _workload(fields: Fields) -> WorkloadEntry:
         fields.maybe("server", str),
         max(0, fields.maybe("skip_ticks", int) or 0),
         fields.maybe("digest", str) or "",
+        bool(fields.maybe("uses_disk", bool)),
     )
 
 
@@ -184,4 +188,5 @@ def _boot(fields: Fields) -> BootEntry:
         fields.need("machine", str),
         fields.mapping("options", str),
         list(fields.list_of("modes", str)),
+        fields.maybe("scratch_in", str) or "disk",
     )

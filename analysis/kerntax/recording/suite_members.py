@@ -1,5 +1,6 @@
 """What a recording's suite adds to its manifest, so that its boots and workloads meet."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,13 +28,29 @@ class Member:
         return self.journal.mode_name(self.boot, recorded)
 
     def restate(self, manifest: Manifest) -> Manifest:
-        """With the command as the suite has it: another port or scratch folder is no difference."""
+        """With commands as the suite has them: another port or scratch folder is no difference."""
         return replace(
             manifest,
             command=self.workload.command or manifest.command,
             server=self.workload.server or manifest.server,
-            warnings=(*manifest.warnings, *self.notices),
+            background=self.boot.options.get("--background", manifest.background),
+            warnings=(*manifest.warnings, *self.notices, *self._scratch_notices()),
         )
+
+    def _scratch_notices(self) -> Iterator[Notice]:
+        """A guest has no disk to choose, so there it concerns only a workload that wants one."""
+        if self.boot.scratch_in == "memory":
+            yield Notice(
+                "scratch-in-memory",
+                "the scratch folder was in memory, so no workload's files reached a disk. To "
+                "measure disk I/O, give --scratch a folder on one.",
+            )
+        elif self.boot.scratch_in == "guest" and self.workload.uses_disk:
+            yield Notice(
+                "scratch-in-memory",
+                f"a guest's scratch folder is in its memory, so the files of {self.workload.group} "
+                "never reached a disk. To measure disk I/O, record without --kernel.",
+            )
 
 
 class Members:

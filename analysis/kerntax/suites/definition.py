@@ -18,7 +18,7 @@ _TEXT_KEYS = ("tick", "ops_pattern")
 _NUMBER_KEYS = ("ops", "skip_ticks")
 _KEYS = (
     *("name", "command", *SHELL_KEYS, *_TEXT_KEYS, *_NUMBER_KEYS),
-    *("one_cpu", "env", "files", "needs", "values", "sweep", "quick"),
+    *("one_cpu", "uses_disk", "env", "files", "needs", "values", "sweep", "quick"),
 )
 
 Values = Mapping[str, Value | tuple[Value, ...]]
@@ -34,6 +34,7 @@ class Template:
     command: str | tuple[str, ...]
     texts: Mapping[str, str]
     one_cpu: bool
+    uses_disk: bool
     env: Mapping[str, str]
     files: Mapping[str, str]
     needs: tuple[Need, ...]
@@ -124,15 +125,13 @@ def _template(table: Table, file: str, shared: Values) -> Template:
         raise table.inner("sweep").wrong(key, "is also in values: keep one of them")
     for key in quick.keys() - {*shared, *values, *sweep}:
         raise table.inner("quick").wrong(key, "replaces nothing: add it to values or sweep")
-    one_cpu = table.items.get("one_cpu", False)
-    if not isinstance(one_cpu, bool):
-        raise table.wrong("one_cpu", "must be true or false, without quotes")
     template = Template(
         place=table.place,
         name=name,
         command=_command(table),
         texts=_texts(table),
-        one_cpu=one_cpu,
+        one_cpu=_switch(table, "one_cpu"),
+        uses_disk=_switch(table, "uses_disk"),
         env=_env(table.inner("env")),
         files=_files(table.inner("files")),
         needs=tuple(_needs(table)),
@@ -157,6 +156,13 @@ def _check_values(table: Table, values: Values) -> None:
                 raise table.wrong(
                     key, f"uses {{{name}}}, and a value may use only the built-in placeholders"
                 )
+
+
+def _switch(table: Table, key: str) -> bool:
+    value = table.items.get(key, False)
+    if not isinstance(value, bool):
+        raise table.wrong(key, "must be true or false, without quotes")
+    return value
 
 
 def _command(table: Table) -> str | tuple[str, ...]:

@@ -71,6 +71,7 @@ class SuiteCampaign(Campaign):
             machine=hashlib.sha256(facts.encode()).hexdigest(),
             options=self.session.request.options,
             modes=[mode.name for mode in one.modes],
+            scratch_in="guest",
         )
 
 

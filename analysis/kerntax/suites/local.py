@@ -60,6 +60,7 @@ def boot_entry(session: Session, modes: Sequence[Mode], machine: Machine) -> Boo
         machine=hashlib.sha256(facts.encode()).hexdigest(),
         options=session.request.options,
         modes=[mode.name for mode in modes] or [name],
+        scratch_in="memory" if _is_in_memory(session.request.scratch) else "disk",
     )
 
 
@@ -103,18 +104,13 @@ def reboots_to_come(session: Session, modes: Sequence[Mode]) -> Iterator[Notice]
             )
 
 
-def scratch_notices(scratch: Path) -> Iterator[Notice]:
-    """A warning if the workloads' files never reach a disk."""
-    device = scratch.stat().st_dev
-    for line in Path("/proc/self/mountinfo").read_text("latin-1").splitlines():
-        ours = line.split()[2] == f"{os.major(device)}:{os.minor(device)}"
-        if ours and line.partition(" - ")[2].split()[0] in ("tmpfs", "ramfs"):
-            yield Notice(
-                "scratch-in-memory",
-                f"{scratch} is in memory, so no workload's files reached a disk. To measure "
-                "disk I/O, give --scratch a folder on one.",
-            )
-            return
+def _is_in_memory(folder: Path) -> bool:
+    device = folder.stat().st_dev
+    return any(
+        line.split()[2] == f"{os.major(device)}:{os.minor(device)}"
+        and line.partition(" - ")[2].split()[0] in ("tmpfs", "ramfs")
+        for line in Path("/proc/self/mountinfo").read_text("latin-1").splitlines()
+    )
 
 
 @dataclass

@@ -37,12 +37,15 @@ from kerntax.suites.expansion import Workload
 
 _LOCK_WAIT_S = 3  # a suite that was killed a moment ago may still be tearing down
 _DRAFT = f".{NAME}.new"
+_MANIFEST = "manifest.json"
 _SET_ASIDE = "manifest.unfinished"
+_DAMAGED = "manifest.damaged"  # not among the recorder's files, so its folder is never deleted
 _RECORDERS_FILES = {
-    *("manifest.json", "manifest.new", _SET_ASIDE, "machine", "output"),
+    *(_MANIFEST, "manifest.new", _SET_ASIDE, "machine", "output", "checksums.jsonl"),
     *("names.jsonl", "calibration.jsonl", "runs.jsonl", *(f"{name}.bin" for name in STREAMS)),
 }
 _RECORDING = re.compile(r"[0-9]{3}-.*")
+_KEPT = {"disk": "on a disk", "memory": "in memory"}
 _ELSEWHERE = "Give -o a new folder"
 
 
@@ -66,7 +69,7 @@ class Store:
         draft.replace(self.path / NAME)
 
     def finished(self, boot: BootEntry) -> dict[Path, Manifest]:
-        """The complete recordings of a boot."""
+        """The complete recordings of a boot. One whose manifest cannot be read is refused."""
         manifests = {path: _complete(path) for path in self._recordings(boot)}
         return {path: manifest for path, manifest in manifests.items() if manifest}
 
@@ -100,6 +103,11 @@ class Store:
                 if (was := boot.options.get(name)) != wanted.options.get(name):
                     how = f"without {name}" if was is None else f"with {name} {was}"
                     raise InputError(f"{self.path} was recorded {how}: do the same. {remedy}")
+            if {boot.scratch_in, wanted.scratch_in} == {"disk", "memory"}:
+                raise InputError(
+                    f"{self.path} was recorded with its scratch folder {_KEPT[boot.scratch_in]}, "
+                    f"and it is now {_KEPT[wanted.scratch_in]}. {remedy}"
+                )
             if boot.boot_mode == wanted.boot_mode and boot.machine != wanted.machine:
                 raise InputError(
                     f"{self.path} has mode {boot.boot_mode} from another kernel or CPU, or with "
@@ -125,11 +133,7 @@ class Store:
         self, boot: BootEntry, workloads: Sequence[Workload], modes: Sequence[Mode]
     ) -> dict[Workload, list[Mode]]:
         """The modes in which each workload has yet to be recorded."""
-        done = {
-            (manifest.workload, runtime_of(entry.name))
-            for manifest in self.finished(boot).values()
-            for entry in manifest.modes
-        }
+        done = self._done(boot)
         left = {
             w: [m for m in modes if (w.name, runtime_of(m.name)) not in done] for w in workloads
         }
@@ -152,14 +156,28 @@ class Store:
         """Keep what is half recorded out of every comparison. Its logs stay, to be read."""
         for boot in self.journal.boots:
             for path in self._recordings(boot):
-                if (path / "manifest.json").exists() and not _complete(path):
-                    (path / "manifest.json").replace(path / _SET_ASIDE)
+                try:
+                    if os.path.lexists(path / _MANIFEST) and not _complete(path):
+                        (path / _MANIFEST).replace(path / _SET_ASIDE)
+                except InputError:  # readable when this command began, so a dying guest's doing
+                    (path / _MANIFEST).replace(path / _DAMAGED)
 
     def note_skipped(self, tried: Sequence[Workload], skips: Sequence[Skip]) -> None:
         """Replace what was known of the workloads that were `tried`."""
         names = {workload.name for workload in tried}
         others = (one for one in self.journal.skipped if one.name not in names)
         self.journal.skipped = [*others, *skips]
+
+    def forget_harmless_failures(self) -> None:
+        """A teardown can fail after a complete recording, which no later success would clear."""
+        for boot in self.journal.boots:
+            done = self._done(boot)
+            self.journal.failed = [
+                one
+                for one in self.journal.failed
+                if one.folder != boot.folder
+                or any((one.name, runtime_of(mode)) not in done for mode in boot.modes)
+            ]
 
     def note_outcome(self, boot: BootEntry, workload: Workload, failure: str | None) -> None:
         """A workload's success also clears its earlier failure in this boot."""
@@ -174,6 +192,13 @@ class Store:
         """The same at every resumption, so that what a crash left is found and removed."""
         own = os.fsencode(f"{self.path.resolve()} {os.fstat(self.lock).st_ino}")
         return f"kerntax-scratch-{hashlib.sha256(own).hexdigest()[:16]}"
+
+    def _done(self, boot: BootEntry) -> set[tuple[str | None, frozenset[str]]]:
+        return {
+            (manifest.workload, runtime_of(entry.name))
+            for manifest in self.finished(boot).values()
+            for entry in manifest.modes
+        }
 
     def _recordings(self, boot: BootEntry) -> list[Path]:
         folder = self.path / boot.folder
@@ -232,6 +257,7 @@ def _entry(workload: Workload) -> WorkloadEntry:
         recipe.texts.get("server"),
         workload.skip_ticks,
         workload.digest,
+        workload.template.uses_disk,
     )
 
 
@@ -256,8 +282,12 @@ def _is_only_a_recording(path: Path) -> bool:
 
 
 def _complete(path: Path) -> Manifest | None:
+    """None only if it is surely unfinished. A manifest that we cannot read may be complete."""
+    if not os.path.lexists(path / _MANIFEST):
+        return None
     try:
         manifest = read_manifest(Folder(path))
-    except InputError:
-        return None
+    except InputError as error:
+        remedy = "To go on without it, move that folder out of the results"
+        raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
     return manifest if manifest.complete else None
