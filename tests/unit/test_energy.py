@@ -208,6 +208,14 @@ def test_a_different_background_is_what_differs(tmp_path, capsys):
         kerntax.compare(f"one={tmp_path}/quiet", f"one={tmp_path}/busy")
 
 
+@pytest.mark.parametrize("key", ["server_cpus", "background_cpus"])
+def test_recordings_that_were_placed_differently_do_not_pool(tmp_path, key):
+    for cpu in "01":
+        record(tmp_path / cpu, {"default": BASE}, **{key: cpu})
+    with pytest.raises(kerntax.InputError, match=f"different --{key.replace('_', '-')}"):
+        kerntax.compare(f"one={tmp_path}/0", f"one={tmp_path}/1")
+
+
 @pytest.mark.parametrize("modes", [["default", "ssbd"], ["ssbd"]], ids=["compared", "alone"])
 def test_every_output_shows_all_three(tmp_path, capsys, modes):
     worlds = {name: WORLDS[name].but(rivals=[("cc1", 30, 9e7)]) for name in modes}

@@ -13,7 +13,7 @@ from kerntax.recording import RecordedMode
 
 @dataclass(frozen=True)
 class Preemption:
-    """Means per ledger run, summed over threads. The time lasts until the thread ran again."""
+    """Means per ledger run, summed over threads. A wait counts for the task that began it."""
 
     name: str
     count: float

@@ -49,6 +49,7 @@ class Manifest:
     warnings: tuple[Notice, ...]
     counts_only: bool = False  # the ledger's times were not measured, and are stored as 0
     ops_pattern: str | None = None
+    server_cpus: str | None = None
     background: str | None = None
     background_cpus: str | None = None
     cooldown_ns: int = 0
@@ -105,6 +106,7 @@ def read_manifest(folder: Folder) -> Manifest:
         warnings=tuple(Notice(*item) for item in fields.mapping("warnings", str).items()),
         counts_only=bool(fields.maybe("counts_only", bool)),
         ops_pattern=fields.maybe("ops_pattern", str),
+        server_cpus=fields.maybe("server_cpus", str),
         background=fields.maybe("background", str) or None,
         background_cpus=fields.maybe("background_cpus", str),
         cooldown_ns=cooldown_ns,

@@ -19,6 +19,7 @@ from kerntax.recording.reader import Recording
 from kerntax.recording.runs import LOSSES
 
 _THREADS_PER_PART = 2**32
+_SAME_IN_A_POOL = "tick", "cpus", "server_cpus", "background", "background_cpus"
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,7 +206,7 @@ def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]
                 f"{one} and {another} would pool as {name}, but their suites define {workload} "
                 "differently: by the file, --set or --quick. Give them different labels"
             )
-        for part, option in product(others, ("tick", "cpus", "background", "background_cpus")):
+        for part, option in product(others, _SAME_IN_A_POOL):
             if getattr(part.recording.manifest, option) != getattr(
                 first.recording.manifest, option
             ):
