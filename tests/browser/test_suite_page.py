@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pytest
 
-from tests.unit.recordings import World, write_recording
+from tests.unit.recordings import World, suite_document, write_recording
 
 SWITCHES = (100, 1000, 10_000)
 ODD_NAME = '<img src=x onerror="alert(1)"> 漢'
@@ -20,18 +20,7 @@ def report(kerntax, tmp_path_factory):
     for number, (name, world) in enumerate(worlds.items()):
         modes = {"default": world, "ibpb": world.but(switch=4000), "ssbd": world.but(user=5.5e6)}
         write_recording(folder / "001" / str(number), modes, rounds=5, noise=0.002, workload=name)
-    suite = {"format": "kerntax-suite", "version": 1, "suite": "trial", "workloads": members}
-    suite["boots"] = [
-        {
-            "folder": "001",
-            "boot_mode": "default",
-            "turn": 0,
-            "machine": "",
-            "options": {},
-            "modes": [],
-        }
-    ]
-    suite["skipped"] = [{"name": "web", "reason": "it needs <nginx>"}]
+    suite = suite_document(members, skipped=[{"name": "web", "reason": "it needs <nginx>"}])
     (folder / "suite.json").write_text(json.dumps(suite))
     kerntax("compare", folder, "--html", folder / "report.html")
     return folder / "report.html"

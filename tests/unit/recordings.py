@@ -181,3 +181,10 @@ def write_recording(
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return folder
+
+
+def suite_document(workloads, **more):
+    """The suite.json of a folder whose recordings are all in 001."""
+    boot = {"folder": "001", "boot_mode": "default", "turn": 0, "machine": ""}
+    known = {"format": "kerntax-suite", "version": 1, "suite": "trial", "workloads": workloads}
+    return known | {"boots": [boot | {"options": {}, "modes": []}]} | more

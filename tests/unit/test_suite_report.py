@@ -19,7 +19,7 @@ from kerntax.render.suite import print_suite
 from kerntax.render.suite_markdown import suite_blocks
 from kerntax.study import load_study
 from kerntax.suites.results import Swept, suite_results
-from tests.unit.recordings import World, write_recording
+from tests.unit.recordings import World, suite_document, write_recording
 
 BASE = World()
 ODD_NAME = "calm | *x* \x1b[2J"
@@ -28,25 +28,12 @@ WORKLOADS = {
     "computing": (BASE.but(reads=100), BASE.but(reads=100, user=6e6)),
     ODD_NAME: (BASE, BASE),
 }
-SUITE = {
-    "format": "kerntax-suite",
-    "version": 1,
-    "suite": "trial",
-    "description": "Three workloads",
-    "quick": False,
-    "workloads": [{"name": name, "group": name, "parameters": {}} for name in WORKLOADS],
-    "boots": [
-        {
-            "folder": "001",
-            "boot_mode": "default",
-            "turn": 0,
-            "machine": "",
-            "options": {},
-            "modes": [],
-        }
-    ],
-    "skipped": [{"name": "absent", "reason": "it needs nginx"}],
-}
+SUITE = suite_document(
+    [{"name": name, "group": name, "parameters": {}} for name in WORKLOADS],
+    description="Three workloads",
+    quick=False,
+    skipped=[{"name": "absent", "reason": "it needs nginx"}],
+)
 
 
 @pytest.fixture(scope="module")
