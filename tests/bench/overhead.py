@@ -42,15 +42,21 @@ class Subject:
         print(event, file=self.requests, flush=True)
         return float(self.answers.readline())
 
-    def time_all(self):
-        return {event: self.time(event) for event in EVENTS}
+    def time_syscall(self):
+        self.time("syscall")
+        return {"syscall": self.time("syscall")}
+
+    def time_all(self, bystander=None):
+        """Always in this order, after a warm-up: the first timing after a pause is slower."""
+        self.time("switch")
+        times = {event: self.time(event) for event in EVENTS}
+        return {**times, "untraced": (bystander or self).time("syscall")}
 
 
 def empty(subject, *arguments):
     with subprocess.Popen([PROGRAMS / "empty_probes", *arguments], **PIPES) as probes:
         assert probes.stdout.readline()
-        times = subject.time_all()
-    return {**times, "untraced": times["syscall"]}
+        return subject.time_all()
 
 
 def clock(subject):
@@ -71,7 +77,7 @@ def ledger(bystander, *more):
             requests.open("w") as asking,
             answers.open() as answering,
         ):
-            times = {**Subject(asking, answering).time_all(), "untraced": bystander.time("syscall")}
+            times = Subject(asking, answering).time_all(bystander)
         recording = open_recording(folder)
         assert recording.ledger().query("name == 'getppid'")["count"].sum() > 1000
         assert not recording.runs["lost"].any()
@@ -115,17 +121,17 @@ def wait_until_idle(process):
 
 def syscount(subject):
     with tracer(subject, shutil.which("syscount"), "-L", "-p", str(subject.pid)):
-        return {"syscall": subject.time("syscall")}
+        return subject.time_syscall()
 
 
 def bpftrace(subject):
     with tracer(subject, "bpftrace", "-e", BPFTRACE, str(subject.pid)):
-        return {"syscall": subject.time("syscall")}
+        return subject.time_syscall()
 
 
 def perf_trace(subject):
     with tracer(subject, "perf", "trace", "-s", "-p", str(subject.pid)):
-        return {"syscall": subject.time("syscall")}
+        return subject.time_syscall()
 
 
 def measure(ways):
@@ -139,7 +145,6 @@ def measure(ways):
                 # Afterwards, as tracers stop sooner than they start and noise comes in spells.
                 traced, bare = way(subject), subject.time_all()
                 row |= {("bare", event): ns for event, ns in bare.items()}
-                bare["untraced"] = bare["syscall"]
                 row |= {(way.__name__, event): ns - bare[event] for event, ns in traced.items()}
     added = pd.DataFrame(rows, columns=pd.MultiIndex.from_tuples(rows[0]))
     for way in {way for way, event in added if event == "switch"}:
