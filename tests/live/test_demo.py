@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import kerntax
 from scripts import demo
 from tests.conftest import ROOT
 
@@ -17,7 +18,10 @@ def test_the_demo_explains_nginx_and_leaves_its_pictures(root, tmp_path):
         assert re.search(r"95% interval [-+]\d", printed)
         assert re.search(r"^unexplained ", printed, re.MULTILINE)
     if "ibpb" in modes:
-        assert re.search(r"^switch: mm", printed, re.MULTILINE)
+        # Several causes are about as large, so noise decides which of them are printed.
+        causes = kerntax.compare(tmp_path / "out").causes
+        (switch,) = causes.query("kind == 'switch' and name == 'mm'").to_dict("records")
+        assert switch["count"] > 1000 and switch["delta_ns"] > 0
     assert (tmp_path / "out" / "report.html").stat().st_size < 10e6
     for mode in modes:
         assert "nginx" in (tmp_path / "out" / f"flame-{mode}.svg").read_text()
