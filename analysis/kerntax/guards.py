@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from kerntax.machine import Machine
 from kerntax.mitigations.boots import check_took_effect
-from kerntax.mitigations.detect import in_force
-from kerntax.mitigations.difference import Change, ConfigChange, Difference, Side, find_difference
+from kerntax.mitigations.difference import Change, Difference, Side, find_difference
+from kerntax.mitigations.kernel_config import ConfigChange
 from kerntax.notices import Notice
 
 __all__ = ["Change", "ConfigChange", "Difference", "Side", "check_side", "check_sides"]
@@ -46,8 +46,12 @@ def check_sides(baseline: Side, other: Side) -> tuple[Difference, tuple[Notice, 
 def check_side(side: Side) -> tuple[Notice, ...]:
     """The warnings that one mode's figures carry, compared or not."""
     setting = side.setting or side.mode
-    notices = [n for m in side.machines for n in check_took_effect(setting, m, side.task_status)]
-    acting = {in_force(machine, side.task_status) for machine in side.machines}
+    notices = [
+        notice
+        for machine, threads in side.recordings()
+        for notice in check_took_effect(setting, machine, side.task_status, threads)
+    ]
+    acting = {frozenset(variants) for variants in side.variants()}
     if len(acting) > 1:
         unsteady = ", ".join(sorted(frozenset.union(*acting) - frozenset.intersection(*acting)))
         message = f"only some boots of {side.mode} had {unsteady}. Give them different labels."

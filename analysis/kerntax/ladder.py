@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from kerntax.errors import InputError
-from kerntax.mitigations.detect import in_force
 from kerntax.mitigations.modes import RUNTIME_MODES
 from kerntax.recording import RecordedMode
 from kerntax.study import Study
@@ -14,8 +13,7 @@ _LEAST_RUNGS = 3  # two modes are an ordinary comparison
 
 def acting_in(mode: RecordedMode) -> frozenset[str]:
     """The mitigations that were in force for the workload, in any of a mode's boots."""
-    side = mode.side()
-    return frozenset().union(*(in_force(machine, side.task_status) for machine in side.machines))
+    return frozenset(name for variants in mode.side().variants() for name in variants)
 
 
 def find_rungs(study: Study, *, required: bool) -> tuple[RecordedMode, ...]:

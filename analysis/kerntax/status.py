@@ -67,10 +67,11 @@ def describe(
     machine: Machine, task_status: Mapping[str, str] | None = None, tracing: Tracing | None = None
 ) -> Status:
     """Gather all that is known of each mitigation."""
-    findings = assess(machine)
+    findings = assess(machine, task_status)
     askable = {name for name, finding in findings.items() if finding.state is State.OPT_IN}
     # STIBP has no mode of its own: the prctl of `ibpb` asks for both.
     modes = {mode: mode for mode in RUNTIME_MODES} | {"stibp": "ibpb"}
+    for_all = {name for name, finding in findings.items() if finding.state is State.ACTIVE}
     entries = tuple(
         Entry(
             MITIGATIONS[name],
@@ -85,7 +86,7 @@ def describe(
         machine,
         name_for(machine) if machine.cmdline else None,
         entries,
-        tuple(sorted(in_force(machine, task_status) - in_force(machine))),
+        tuple(sorted(in_force(machine, task_status) - for_all)),
         vulnerable(machine),
         unknown_text(machine),
         _notes(machine, findings),

@@ -46,6 +46,7 @@ def test_a_recordings_copies(tmp_path):
         release="6.1.0",
         build_id="ab12",
         config={"CONFIG_HZ": "250"},
+        config_unset=frozenset({"CONFIG_X"}),
         arch="x86",
         cpu_model="Some CPU",
         cpu_signature="GenuineIntel family 6 model 60 stepping 3",

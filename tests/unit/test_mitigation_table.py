@@ -21,10 +21,18 @@ def test_the_table_refers_only_to_paths_and_mitigations_that_exist():
     ("name", "acts", "does_not"),
     [
         ("pti", ["entry/syscall", "entry/fault", "tlb/refill"], ["syscall/read", "user/user"]),
-        ("retpoline", ["syscall/read", "softirq/net_rx"], ["entry/syscall", "tlb/refill"]),
+        (
+            "retpoline",
+            ["syscall/read", "softirq/net_rx", "kernel/kernel"],
+            ["entry/syscall", "tlb/refill"],
+        ),
         ("rethunk", ["entry/irq", "fault/minor"], ["user/user"]),
         ("ibpb", ["switch/mm"], ["switch/thread", "syscall/read", "user/user"]),
-        ("ssbd", ["user/user", "switch/thread"], ["runqueue/other", "blocked/read"]),
+        (
+            "ssbd",
+            ["user/user", "entry/syscall", "switch/thread"],
+            ["runqueue/other", "blocked/read"],
+        ),
         ("swapgs", ["entry/irq"], ["entry/syscall", "irq/local_timer"]),
     ],
 )
@@ -44,6 +52,7 @@ def test_a_variant_narrows_the_paths():
         ("__x86_indirect_thunk_rax", "retpoline"),
         ("__x86_indirect_thunk_array_[k]", "retpoline"),
         ("__x86_indirect_its_thunk_r11", "its"),
+        ("__x86_indirect_paranoid_thunk_r11", "its"),
         ("srso_alias_safe_ret+0x5/0x7", "rethunk"),
         ("clear_bhb_loop.cold", "bhi"),
         ("call_depth_return_thunk [kernel]", "call-depth"),
@@ -57,6 +66,22 @@ def test_a_variant_narrows_the_paths():
 )
 def test_symbols(symbol, name):
     assert mitigation_of_symbol(symbol) == name
+
+
+@pytest.mark.parametrize(
+    ("symbol", "caller", "name"),
+    [
+        ("write_ibpb", "switch_mm_irqs_off", "ibpb"),
+        ("write_ibpb+0x10", "entry_SYSCALL_64_after_hwframe_[k]", "entry-ibpb"),
+        ("write_ibpb", "syscall_exit_to_user_mode", "vmscape"),
+        ("write_ibpb", "__bpf_arch_ibpb", None),
+        ("write_ibpb", "", None),
+        ("clear_bhb_loop", "entry_SYSCALL_64", "bhi"),
+        ("clear_bhb_loop_nofence", "syscall_exit_to_user_mode", "vmscape"),
+    ],
+)
+def test_a_routine_that_mitigations_share_is_named_by_its_caller(symbol, caller, name):
+    assert mitigation_of_symbol(symbol, caller) == name
 
 
 def test_the_boot_modes():

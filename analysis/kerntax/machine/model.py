@@ -20,12 +20,15 @@ class Machine:
     boot_id: str | None = None
     cmdline: str | None = None
     config: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
+    config_unset: frozenset[str] = field(default=frozenset(), repr=False)  # "is not set"
 
     arch: str | None = None  # x86, arm64, or as the source names another
     cpu_model: str | None = None
     cpu_signature: str | None = None  # vendor, family, model and stepping
     microcode: str | None = None
     flags: frozenset[str] | None = field(default=None, repr=False)
+    # What CPUID offers of the features that /proc/cpuinfo hides: invlpgb and sbpb.
+    cpuid_features: frozenset[str] | None = None
     online: str | None = None  # a CPU list, such as 0-3
     smt_control: str | None = None
     smt_active: bool | None = None

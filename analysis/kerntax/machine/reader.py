@@ -33,6 +33,8 @@ def read_machine(root: Path) -> Machine:
     release = files.text("proc/sys/kernel/osrelease")
     memory = re.search(r"MemTotal: +([0-9]{1,18}) kB", files.text("proc/meminfo") or "")
     product = (files.text(f"sys/class/dmi/id/{name}") for name in ("sys_vendor", "product_name"))
+    config = _config_text(files, release)
+    offered = None if files.live else files.read("cpuid-features")
     return Machine(
         vulnerabilities=_vulnerabilities(files),
         release=release,
@@ -40,12 +42,16 @@ def read_machine(root: Path) -> Machine:
         build_id=_build_id(files),
         boot_id=files.text("proc/sys/kernel/random/boot_id"),
         cmdline=files.text("proc/cmdline"),
-        config=_config(files, release),
+        config=dict(re.findall(r"^(CONFIG_\w+)=(.*)$", config, re.MULTILINE)),
+        config_unset=frozenset(re.findall(r"^# (CONFIG_\w+) is not set$", config, re.MULTILINE)),
         arch=_arch(files, cpus),
         cpu_model=", ".join(cpus.get("model name", ())) or None,
         cpu_signature=_signature(cpus),
         microcode=", ".join(sorted(cpus.get("microcode", ()))) or None,
         flags=frozenset(cpus["flags"][0].split()) if "flags" in cpus else None,
+        cpuid_features=None
+        if offered is None
+        else frozenset(offered.decode(errors="replace").split()),
         online=files.text(f"{_CPU}/online"),
         smt_control=files.text(f"{_CPU}/smt/control"),
         smt_active={"0": False, "1": True}.get(files.text(f"{_CPU}/smt/active") or ""),
@@ -131,8 +137,7 @@ def _chosen(choices: str | None) -> str | None:
     return chosen[1] if chosen else choices
 
 
-def _config(files: StateFiles, release: str | None) -> dict[str, str]:
-    """The options that are set. One that is `not set` is absent, like one that does not exist."""
+def _config_text(files: StateFiles, release: str | None) -> str:
     data = None
     if packed := files.read("proc/config.gz", MAX_CONFIG_BYTES):
         try:
@@ -143,5 +148,4 @@ def _config(files: StateFiles, release: str | None) -> dict[str, str]:
             raise files.damaged("proc/config.gz", f"holds more than {MAX_CONFIG_BYTES:,} bytes")
     elif release and re.fullmatch(r"[^/\0]{1,64}", release):
         data = files.read(f"boot/config-{release}", MAX_CONFIG_BYTES)
-    text = (data or b"").decode(errors="replace")
-    return dict(re.findall(r"^(CONFIG_\w+)=(.*)$", text, re.MULTILINE))
+    return (data or b"").decode(errors="replace")

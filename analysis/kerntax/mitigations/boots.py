@@ -1,7 +1,7 @@
 """Name a boot after what was in force, and check that a mode did what its name says."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kerntax.machine import Machine
 from kerntax.mitigations.detect import assess, kernel_arguments, variants_in_force
@@ -9,6 +9,7 @@ from kerntax.mitigations.model import State
 from kerntax.mitigations.modes import BOOT_MODES, DEFAULT, PARAMETERS, RUNTIME_MODES
 from kerntax.mitigations.phrases import NOT_AFFECTED
 from kerntax.mitigations.table import MITIGATIONS
+from kerntax.mitigations.tasks import ThreadGroup
 from kerntax.notices import Notice
 
 MAX_NAME = 64
@@ -25,6 +26,7 @@ TARGETS = {
 }
 # As a ladder adds them. The order counts where the last of two arguments wins.
 _LAST_IN_A_NAME = ("noverw", "nobhi", "noibrs", "norethunk", "noretpoline")
+_FOR_EVERY_TASK = {"ssbd": "spec_store_bypass_disable=on", "ibpb": "spectre_v2_user=on"}
 _CLEARED_FLAGS = {"nopcid": "pcid", "noinvpcid": "invpcid"}
 _SPELLINGS = {"pti=off": "nopti", "kpti=0": "nopti", "spectre_v2=off": "nospectre_v2"}
 _SPELLINGS |= {"kpti=1": "pti=on", "spectre_v2=retpoline,generic": "spectre_v2=retpoline"}
@@ -79,7 +81,10 @@ def boot_modes_in_force(machine: Machine) -> tuple[str, ...]:
 
 
 def check_took_effect(
-    mode_name: str, machine: Machine, task_status: Mapping[str, str] | None = None
+    mode_name: str,
+    machine: Machine,
+    task_status: Mapping[str, str] | None = None,
+    threads: Sequence[ThreadGroup] = (),
 ) -> list[Notice]:
     """A `mode-ineffective` notice for each part of a mode that did not do its job.
 
@@ -94,6 +99,14 @@ def check_took_effect(
             "`kerntax status` shows whether a task can ask for it there"
             for part in parts
             if part in RUNTIME_MODES and part not in acting
+        }
+        kept = variants_in_force(machine, task_status, threads)
+        failures |= {
+            part: f"the workload turned {MITIGATIONS[part].title} off again with prctl. "
+            "Only a boot can force it on: "
+            f"--mode strict='{_FOR_EVERY_TASK[part]}'"
+            for part in parts
+            if part in RUNTIME_MODES and part in acting and part not in kept
         }
     return [
         Notice("mode-ineffective", f"{part} did not take effect in mode {mode_name}: {failure}.")

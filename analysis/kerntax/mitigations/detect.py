@@ -1,6 +1,6 @@
 """Which mitigations are really in force, and how we know."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kerntax.machine import Machine
@@ -8,14 +8,17 @@ from kerntax.mitigations.model import ARM64, X86, Mitigation, Sign, State
 from kerntax.mitigations.modes import split_arguments
 from kerntax.mitigations.phrases import NOT_AFFECTED, Reading, read_report, squash
 from kerntax.mitigations.table import MITIGATIONS
-
-PER_TASK = "per task"  # the variant of a mitigation that the task asked for
+from kerntax.mitigations.tasks import EVERY_THREAD, REQUESTS, ThreadGroup, extent
 
 _PRECEDENCE = list(State)
 _RUNNING = (State.ACTIVE, State.OPT_IN, State.GUESTS_ONLY)
-_SSBD_SET = ("thread mitigated", "thread force mitigated", "globally mitigated")
-# What is "disabled" here is speculation.
-_BRANCHES_RESTRICTED = ("conditional disabled", "conditional force disabled")
+_WITHOUT_SUFFIXES = "spectre_v2: Vulnerable: eIBRS"
+# The kernel's choice for IBPB, by the first words of a task's SpeculationIndirectBranch.
+_IBPB_BY_STATUS = {
+    "conditional": State.OPT_IN,
+    "always disabled": State.ACTIVE,
+    "always enabled": State.OFF,
+}
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,21 @@ class Finding:
     reported: bool = True  # False if the source has none of the files that would tell
 
 
-def assess(machine: Machine) -> dict[str, Finding]:
-    """A finding for each mitigation that exists on the machine's architecture."""
+def assess(machine: Machine, task_status: Mapping[str, str] | None = None) -> dict[str, Finding]:
+    """A finding for each mitigation that exists on the machine's architecture.
+
+    The status of any task of that boot tells what a report that is cut short leaves out.
+    """
     readings = _readings(machine)
-    return {
+    findings = {
         name: _correct(_from_reports(mitigation, readings, machine), machine)
         for name, mitigation in MITIGATIONS.items()
         if (machine.arch or X86) in mitigation.arches
     }
+    ibpb = findings.get("ibpb")
+    if ibpb and ibpb.state is State.UNKNOWN and ibpb.evidence[0].startswith(_WITHOUT_SUFFIXES):
+        findings["ibpb"] = _ibpb_from_status(ibpb, machine, task_status or {})
+    return findings
 
 
 def unknown_text(machine: Machine) -> dict[str, tuple[str, ...]]:
@@ -51,30 +61,45 @@ def vulnerable(machine: Machine) -> tuple[str, ...]:
     return tuple(file for file, text in reports if squash(text).startswith("vulnerable"))
 
 
-def in_force(machine: Machine, task_status: Mapping[str, str] | None = None) -> frozenset[str]:
+def in_force(
+    machine: Machine,
+    task_status: Mapping[str, str] | None = None,
+    threads: Sequence[ThreadGroup] = (),
+) -> frozenset[str]:
     """The mitigations that act on a task with these lines in /proc/PID/status.
 
-    None stands for a task that asked for nothing.
+    None stands for a task that asked for nothing. Where a workload's `threads` were seen, these
+    are the mitigations that act on any of them.
     """
-    return frozenset(variants_in_force(machine, task_status))
+    return frozenset(variants_in_force(machine, task_status, threads))
 
 
 def variants_in_force(
-    machine: Machine, task_status: Mapping[str, str] | None = None
+    machine: Machine,
+    task_status: Mapping[str, str] | None = None,
+    threads: Sequence[ThreadGroup] = (),
 ) -> dict[str, str]:
-    """As `in_force`, with each mitigation's variant, which is empty for the usual one."""
-    findings = assess(machine)
+    """As `in_force`, with each mitigation's variant, which is empty for the usual one.
+
+    The variant of one that tasks asked for says which of them did.
+    """
+    findings, status = assess(machine, task_status), task_status or {}
     variants = {f.name: f.variant for f in findings.values() if f.state is State.ACTIVE}
-    status = {key: value.strip() for key, value in (task_status or {}).items()}
-    if status.get("Speculation_Store_Bypass") in _SSBD_SET:
-        variants.setdefault("ssbd", PER_TASK)
-    if status.get("SpeculationIndirectBranch") in _BRANCHES_RESTRICTED:
-        # One prctl asks for both, and gets whichever the kernel left to the task.
-        # Where the report is cut short, the prctl's success is itself the evidence for IBPB.
-        granted = {"ibpb": (State.OPT_IN, State.UNKNOWN), "stibp": (State.OPT_IN,)}
-        for name, states in granted.items():
-            if name in findings and findings[name].state in states:
-                variants[name] = PER_TASK
+    # A task gets whichever of IBPB and STIBP the kernel left to it. Where the reports do not say,
+    # the prctl's success is itself the evidence for SSBD and IBPB.
+    granted = {
+        "ssbd": tuple(State),
+        "ibpb": (State.OPT_IN, State.UNKNOWN),
+        "stibp": (State.OPT_IN,),
+    }
+    for name, states in granted.items():
+        which = extent(REQUESTS[name], status, threads)
+        if which and name in findings and findings[name].state in states:
+            variants.setdefault(name, which)
+    # /proc has no word for PR_SPEC_DISABLE_NOEXEC. Without it, this task would be "thread ...".
+    until_exec = status.get("Speculation_Store_Bypass", "").strip() == "vulnerable"
+    if until_exec and not threads and "ssbd" in findings and findings["ssbd"].state is State.OPT_IN:
+        variants["ssbd"] = EVERY_THREAD
     return variants
 
 
@@ -94,6 +119,8 @@ def _from_reports(
     name = mitigation.name
     wanted = list(dict.fromkeys(sign.file for sign in mitigation.signs))
     present = [file for file in wanted if file in readings]
+    if mitigation.decided_by in present and readings[mitigation.decided_by].headed:
+        present = [mitigation.decided_by]
     if not present:
         files = " or ".join(wanted)
         if machine.pasted or not readings:
@@ -138,6 +165,23 @@ def _subjects(signs: list[Sign]) -> tuple[str, ...]:
     return tuple(words - {"mitigation", "vulnerable"})
 
 
+def _ibpb_from_status(finding: Finding, machine: Machine, status: Mapping[str, str]) -> Finding:
+    text = status.get("SpeculationIndirectBranch", "").strip()
+    state = next((s for words, s in _IBPB_BY_STATUS.items() if text.startswith(words)), None)
+    if state is None:
+        return finding
+    evidence = f"a task's SpeculationIndirectBranch: {text}"
+    # The same line speaks for STIBP, which may be all that the CPU has or leaves to the task.
+    if machine.has_flag("ibpb") is False:
+        state, evidence = State.OFF, "the CPU flags lack ibpb"
+    elif state is State.OPT_IN and {
+        "spectre_v2_user=prctl,ibpb",
+        "spectre_v2_user=seccomp,ibpb",
+    } & set(kernel_arguments(machine)):
+        state, evidence = State.ACTIVE, "the command line turns it on for every task"
+    return replace(finding, state=state, evidence=(*finding.evidence, evidence))
+
+
 def _correct(finding: Finding, machine: Machine) -> Finding:
     """Allow for the cases in which the vulnerabilities files mislead."""
 
@@ -156,6 +200,13 @@ def _correct(finding: Finding, machine: Machine) -> Finding:
                 return instead(State.OFF, "the CPU flags lack pti")
         case "stibp" if finding.state in _RUNNING and machine.smt_active is False:
             return instead(State.OFF, "but the kernel sets STIBP only while SMT is on")
+        case "stibp" if finding.evidence[0].startswith(_WITHOUT_SUFFIXES):
+            if machine.smt_active is False:
+                return instead(State.OFF, "the kernel sets STIBP only while SMT is on")
+            if (machine.cpu_signature or "").startswith("GenuineIntel"):
+                return instead(State.OFF, "Intel's enhanced IBRS makes STIBP needless")
+        case "swapgs" if finding.state is State.ACTIVE and machine.has_flag("fred"):
+            return instead(State.OFF, "but FRED enters the kernel without SWAPGS")
         case "verw" if finding.state is State.GUESTS_ONLY and finding.files == ("mmio_stale_data",):
             if not {"mds", "tsx_async_abort"} <= machine.vulnerabilities.keys():
                 return instead(State.UNKNOWN, "for tasks, that depends on mds and tsx_async_abort")

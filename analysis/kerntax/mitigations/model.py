@@ -39,6 +39,7 @@ class Sign:
     state: State = State.ACTIVE
     variant: str = ""
     paths: tuple[str, ...] | None = None  # where this variant has fewer than the mitigation
+    refill: tuple[str, ...] | None = None  # likewise
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,9 @@ class Mitigation:
     refill: tuple[str, ...] = ()  # what it leaves cold: TLB, cache, predictors
     symbols: tuple[str, ...] = ()  # regular expressions for whole names
     arches: tuple[str, ...] = (X86,)
+    decided_by: str = ""  # a file that overrules the others, wherever it can be read
+    # Routines that several mitigations call, each with the callers that make it this one's.
+    shared_symbols: tuple[tuple[str, str], ...] = ()
 
 
 def sign(
@@ -74,6 +78,7 @@ def sign(
     state: State = State.ACTIVE,
     variant: str = "",
     paths: tuple[str, ...] | None = None,
+    refill: tuple[str, ...] | None = None,
 ) -> Sign:
     """A `Sign`, without the brackets around its phrases."""
-    return Sign(file, phrases, state, variant, paths)
+    return Sign(file, phrases, state, variant, paths, refill)

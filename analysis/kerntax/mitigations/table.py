@@ -49,7 +49,7 @@ _TABLE = (
                  "Vulnerable: Minimal AMD ASM retpoline", variant="assembly code only"),
         ),
         switches=(_NO_V2,), paths=("kernel",),
-        symbols=(r"__x86_indirect_((call|jump|always|paranoid)_)?thunk(_\w+)?",
+        symbols=(r"__x86_indirect_((call|jump|always)_)?thunk(_\w+)?",
                  r"__x86_indirect_alt_(call|jmp)_\w+", r"__(x86|llvm)_retpoline_\w+"),
     ),
     Mitigation(
@@ -80,12 +80,14 @@ _TABLE = (
         "its", "ITS thunks", "an ITS thunk on badly aligned kernel branches and returns",
         signs=(sign(_ITS, "Mitigation: Aligned branch/return thunks"),),
         switches=(Switch(f"{_ITS}=off"),), paths=(*ENTRIES, "kernel"),
-        symbols=("its_return_thunk", r"__x86_indirect_its_thunk_\w+"),
+        symbols=("its_return_thunk", r"__x86_indirect_(its|paranoid)_thunk_\w+"),
     ),
     Mitigation(
         "ibrs", "Legacy IBRS", "an IBRS write on every kernel entry and exit",
         signs=(sign(_V2, "Mitigation: IBRS", "Mitigation: IBRS (kernel)"),
                sign("retbleed", "Mitigation: IBRS")),
+        # Linux 6.16 reports IBRS under retbleed even when it is not set, until commit 930f2361fe54.
+        decided_by=_V2,
         switches=(_TO_RETPOLINE,), paths=(*ENTRIES, "kernel"),
     ),
     Mitigation(
@@ -93,6 +95,7 @@ _TABLE = (
         signs=(sign(_V2, *_EIBRS, *_EIBRS_RETPOLINE, *_EIBRS_LFENCE,
                     "Vulnerable: eIBRS with unprivileged eBPF"),
                sign("retbleed", *_EIBRS)),
+        decided_by=_V2,
         switches=(_TO_RETPOLINE,), paths=(*ENTRIES, "kernel"),
     ),
     Mitigation(
@@ -103,7 +106,7 @@ _TABLE = (
                sign(_V2, "IBPB", state=_OPT_IN),
                sign(_V2, "IBPB: disabled", state=_OFF)),
         switches=(_NO_V2_USER,), paths=("switch/mm",), refill=("predictors",),
-        symbols=("write_ibpb",),
+        shared_symbols=(("write_ibpb", r"switch_mm\w*|cond_mitigation|context_switch|__schedule"),),
     ),
     Mitigation(
         "entry-ibpb", "IBPB at entry", "IBPB on every kernel entry",
@@ -111,6 +114,7 @@ _TABLE = (
                sign(_SRSO, "Mitigation: IBPB on VMEXIT only", state=_GUESTS)),
         switches=(Switch("retbleed=off", "retbleed"), Switch("spec_rstack_overflow=off", _SRSO)),
         paths=ENTRIES, refill=("predictors",), symbols=("entry_ibpb",),
+        shared_symbols=(("write_ibpb", r"entry_SYS\w+|(error|paranoid)_entry|asm_\w+"),),
     ),
     Mitigation(
         "stibp", "STIBP", "STIBP, which restricts indirect branch prediction in user code",
@@ -125,7 +129,8 @@ _TABLE = (
                sign("spec_store_bypass", f"{_SSBD} via prctl", f"{_SSBD} via prctl and seccomp",
                     state=_OPT_IN)),
         switches=(Switch("spec_store_bypass_disable=off"), Switch("ssbd=force-off", arch=ARM64)),
-        paths=("user", "kernel", "switch/thread"), arches=(X86, ARM64),
+        # The CPU stays in that mode while the task is in the kernel.
+        paths=("user", *ENTRIES, "kernel", "switch/thread"), arches=(X86, ARM64),
     ),
     Mitigation(
         "rsb-fill", "RSB filling", "RSB filling on every task switch",
@@ -136,7 +141,7 @@ _TABLE = (
         "bhi", "BHI protection", "protection against branch history injection",
         signs=(sign(_V2, "BHI: SW loop, KVM: SW loop", "BHI: SW loop",
                     variant="clearing loop", paths=("entry/syscall",)),
-               sign(_V2, "BHI: BHI_DIS_S", variant="BHI_DIS_S", paths=("kernel",)),
+               sign(_V2, "BHI: BHI_DIS_S", variant="BHI_DIS_S", paths=("kernel",), refill=()),
                sign(_V2, "BHI: Vulnerable, KVM: SW loop", "BHI: Syscall hardening, KVM: SW loop",
                     state=_GUESTS),
                # "Retpoline" means that retpolines suffice, and nothing more runs.
@@ -144,6 +149,7 @@ _TABLE = (
                     "BHI: Vulnerable (Syscall hardening enabled)", state=_OFF),
                sign(_V2, "BHI: Not affected", state=State.NOT_AFFECTED)),
         switches=(Switch("spectre_bhi=off"),), paths=("entry/syscall", "kernel"),
+        refill=("predictors",),
         symbols=(r"clear_bhb_(long_)?loop(_nofence)?",),
     ),
     Mitigation(
@@ -194,10 +200,14 @@ _TABLE = (
         switches=(Switch("l1tf=off", caveat="PTE inversion stays"),), paths=(), refill=("cache",),
     ),
     Mitigation(
-        "vmscape", "VMSCAPE barrier", "IBPB between running a guest and returning to user mode",
+        "vmscape", "VMSCAPE barrier",
+        "a predictor barrier between running a guest and returning to user mode",
         signs=(sign("vmscape", "Mitigation: IBPB before exit to userspace",
-                    "Mitigation: IBPB on VMEXIT", state=_GUESTS),),
+                    "Mitigation: IBPB on VMEXIT", state=_GUESTS),
+               sign("vmscape", "Mitigation: Clear BHB before exit to userspace", state=_GUESTS,
+                    variant="BHB clearing")),
         switches=(Switch("vmscape=off"),), paths=(), refill=("predictors",),
+        shared_symbols=((r"write_ibpb|clear_bhb_\w+", r"\w*exit_to_user_mode\w*"),),
     ),
     Mitigation(
         "bp-hardening", "Branch predictor hardening",
@@ -212,15 +222,21 @@ _TABLE = (
     Mitigation(
         "bhb", "Spectre-BHB protection", "branch history clearing on every kernel entry",
         signs=(sign(_V2, "BHB", _ARM_EBPF), sign(_V2, "but not BHB", state=_OFF)),
-        switches=(Switch("nospectre_bhb", arch=ARM64),), paths=ENTRIES, arches=(ARM64,),
+        switches=(Switch("nospectre_bhb", arch=ARM64),), paths=ENTRIES, refill=("predictors",),
+        arches=(ARM64,),
     ),
 )
 # fmt: on
 
 MITIGATIONS = {mitigation.name: mitigation for mitigation in _TABLE}
 
-_INSIDE_KERNEL = ("syscall", "fault", "irq", "softirq", "switch", "tlb")
+_INSIDE_KERNEL = ("syscall", "fault", "irq", "softirq", "switch", "tlb", "denied", "kernel")
 _SYMBOLS = tuple((re.compile("|".join(m.symbols)), m.name) for m in _TABLE if m.symbols)
+_SHARED_SYMBOLS = tuple(
+    (re.compile(symbol), re.compile(caller), m.name)
+    for m in _TABLE
+    for symbol, caller in m.shared_symbols
+)
 _BARE_SYMBOL = re.compile(r"\s*(\w+?)(_\[k\]|[.+\s(]|$)")
 
 
@@ -229,6 +245,13 @@ def paths_of(name: str, variant: str | None = None) -> tuple[str, ...]:
     mitigation = MITIGATIONS[name]
     narrowed = (s.paths for s in mitigation.signs if s.variant == variant and s.paths)
     return next(narrowed, mitigation.paths)
+
+
+def refill_of(name: str, variant: str | None = None) -> tuple[str, ...]:
+    """What a mitigation leaves cold: in one variant, or else in any."""
+    mitigation = MITIGATIONS[name]
+    narrowed = (s.refill for s in mitigation.signs if s.variant == variant and s.refill is not None)
+    return next(narrowed, mitigation.refill)
 
 
 def acts_on(name: str, kind: str, state_name: str, variant: str | None = None) -> bool:
@@ -246,12 +269,16 @@ def acts_on(name: str, kind: str, state_name: str, variant: str | None = None) -
 
 
 @lru_cache(maxsize=65536)
-def mitigation_of_symbol(symbol: str) -> str | None:
+def mitigation_of_symbol(symbol: str, caller: str = "") -> str | None:
     """The mitigation that a stack frame exists for, such as `srso_safe_ret+0x5`.
 
     Entry code such as `entry_SYSCALL_64` has mitigations inline, but runs without them too, so
-    it belongs to none.
+    it belongs to none. `write_ibpb` serves several, so it has a name only with its `caller`.
     """
-    if bare := _BARE_SYMBOL.match(symbol):
-        return next((name for pattern, name in _SYMBOLS if pattern.fullmatch(bare[1])), None)
-    return None
+    bare, calling = _BARE_SYMBOL.match(symbol), _BARE_SYMBOL.match(caller)
+    if not bare:
+        return None
+    for routine, callers, name in _SHARED_SYMBOLS:
+        if calling and routine.fullmatch(bare[1]) and callers.fullmatch(calling[1]):
+            return name
+    return next((name for pattern, name in _SYMBOLS if pattern.fullmatch(bare[1])), None)

@@ -1,0 +1,64 @@
+"""The mitigations that tasks have of their own: through a mode, their own prctl, or seccomp."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+EVERY_THREAD = "per task"
+SOME_THREADS = "in some threads"
+
+# The prctl that gives a task each mitigation. One asks for both IBPB and STIBP.
+REQUESTS = {"ssbd": "ssbd", "ibpb": "ibpb", "stibp": "ibpb"}
+
+_SSBD_SET = ("thread mitigated", "thread force mitigated", "globally mitigated")
+# What is "disabled" here is speculation.
+_BRANCHES_RESTRICTED = ("conditional disabled", "conditional force disabled")
+# A pool of threads grows and shrinks, so two recordings of it never agree exactly.
+_SAME_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class ThreadGroup:
+    """The threads of one name in a recording, and how many of them ended with each request."""
+
+    role: str  # command or server
+    name: str
+    count: int
+    ssbd: int = 0
+    ibpb: int = 0
+
+
+def extent(request: str, task_status: Mapping[str, str], threads: Sequence[ThreadGroup]) -> str:
+    """Which of a workload's threads have a request, or nothing if none has.
+
+    `task_status` is how the workload began, and counts only where its threads were not seen.
+    """
+    if not threads:
+        if request == "ssbd":
+            asked = task_status.get("Speculation_Store_Bypass", "").strip() in _SSBD_SET
+        else:
+            asked = task_status.get("SpeculationIndirectBranch", "").strip() in _BRANCHES_RESTRICTED
+        return EVERY_THREAD if asked else ""
+    having = {group.role for group in threads if getattr(group, request)}
+    lacking = {group.role for group in threads if getattr(group, request) < group.count}
+    if not having or not lacking:
+        return EVERY_THREAD if having else ""
+    return SOME_THREADS if having & lacking else f"in the {having.pop()} only"
+
+
+def unlike_threads(
+    request: str, before: Sequence[ThreadGroup], after: Sequence[ThreadGroup]
+) -> list[str]:
+    """The names of the threads that ran on both sides, and have a request on one more often."""
+    old, new = _shares(request, before), _shares(request, after)
+    shared = old.keys() & new.keys()
+    return sorted({key[1] for key in shared if abs(old[key] - new[key]) > _SAME_SHARE})
+
+
+def _shares(request: str, threads: Sequence[ThreadGroup]) -> dict[tuple[str, str], float]:
+    pooled: dict[tuple[str, str], list[ThreadGroup]] = {}
+    for group in threads:
+        pooled.setdefault((group.role, group.name), []).append(group)
+    return {
+        key: sum(getattr(group, request) for group in groups) / sum(group.count for group in groups)
+        for key, groups in pooled.items()
+    }
