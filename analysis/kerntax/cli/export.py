@@ -14,6 +14,7 @@ from kerntax.export.table_files import write_csv, write_parquet
 from kerntax.export.tables import TABLES
 from kerntax.export.timeline import Timeline, timeline_of, typical_run
 from kerntax.export.traces import write_json, write_protobuf
+from kerntax.masking import masked
 from kerntax.privileges import drop_to_caller
 from kerntax.recording import RecordedMode
 from kerntax.render.terminal import console, print_notices
@@ -68,7 +69,7 @@ def execute(args: argparse.Namespace) -> None:
     whole_folder = form in _TABLE_WRITERS and _is_folder(args)
     if not whole_folder:
         check_output(output, paths)
-    study = _selected(load_study(sources, timing_options(args)), args.mode)
+    study = masked(_selected(load_study(sources, timing_options(args)), args.mode))
     print_notices(console(stderr=True), study.notices())
     if form in _TIMELINE_WRITERS:
         chosen = _chosen_runs(study, args.run)

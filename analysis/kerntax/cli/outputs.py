@@ -11,6 +11,7 @@ from kerntax.cli.writing import STANDARD_STREAM, check_output, file_stems, say, 
 from kerntax.errors import InputError
 from kerntax.figures import Report, gather
 from kerntax.findings import Findings
+from kerntax.masking import Masker, masked
 from kerntax.render.comparison import print_comparison
 from kerntax.render.documents import comparison_document, report_document
 from kerntax.render.flame import render_flame
@@ -53,12 +54,15 @@ def write_html(findings: Findings, path: Path) -> None:
 
 
 def _gather(findings: Findings, *, detailed: bool) -> Report:
-    return gather(findings, detailed=detailed, invocation=("kerntax", *sys.argv[1:]))
+    """Masked before anything is drawn, so that no table, label or cut name can hold a secret."""
+    masker = Masker()
+    findings = masker.whole(findings)
+    return gather(findings, detailed=detailed, invocation=masker.words(("kerntax", *sys.argv[1:])))
 
 
 def show_comparison(findings: Findings, args: argparse.Namespace) -> None:
     if args.json:
-        print_json(comparison_document(findings))
+        print_json(masked(comparison_document(findings)))
     elif args.markdown:
         write_text(STANDARD_STREAM, render_markdown(_gather(findings, detailed=False)))
     elif findings.study.is_suite:
@@ -75,7 +79,7 @@ def show_breakdowns(findings: Findings, args: argparse.Namespace) -> None:
         document = report_document(breakdowns, findings.readings, findings.notices)
         for name, mode in cast(dict[str, Any], document["modes"]).items():
             mode["thunks"] = thunk_list(thunks[name]) if name in thunks else None
-        print_json(document)
+        print_json(masked(document))
     else:
         print_breakdowns(console(), breakdowns, findings.readings, everything=args.all)
         print_thunks(console(), thunks, everything=args.all)
@@ -103,7 +107,7 @@ def finish_run(findings: Findings, folder: Path, args: argparse.Namespace) -> No
 
 
 def _write_flames(findings: Findings, folder: Path) -> list[Path]:
-    profiles = profiles_of(findings.study.recorded, "cpu")
+    profiles = profiles_of(masked(findings).study.recorded, "cpu")
     scale = max((profile.total for profile in profiles.values()), default=0)
     paths = [folder / f"flame-{stem}.svg" for stem in file_stems(profiles)]
     for path, profile in zip(paths, profiles.values(), strict=True):

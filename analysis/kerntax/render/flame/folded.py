@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from kerntax.render.flame.secrets import masked_profiles
 from kerntax.render.text import printable
 from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Frame, Profile
 from kerntax.stacks.tree import ROOT, check_comparable
@@ -16,13 +17,15 @@ _SYNTAX = re.compile(r";|(?<=_)\[(?=[kjiw]\]$)|^[ #]| (?=[0-9.]*$)")
 
 def render_folded(profile: Profile) -> str:
     """One line for each stack. Kernel and transition frames end in `_[k]`."""
-    return "".join(f"{stack} {weight}\n" for stack, weight in _fold(profile).items())
+    return "".join(
+        f"{stack} {weight}\n" for stack, weight in _fold(*masked_profiles(profile)).items()
+    )
 
 
 def render_folded_pair(baseline: Profile, other: Profile) -> str:
     """Each stack with both its weights, which flamegraph.pl draws as a differential."""
     check_comparable(baseline, other)
-    before, after = _fold(baseline), _fold(other)
+    before, after = map(_fold, masked_profiles(baseline, other))
     return "".join(
         f"{stack} {before.get(stack, 0)} {after.get(stack, 0)}\n"
         for stack in sorted(before | after)

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from kerntax.render.flame import captions, layout, paint
+from kerntax.render.flame.secrets import masked_profiles
 from kerntax.render.flame.wording import amount, fit, name, percent
 from kerntax.stacks.profile import Frame, Profile
 from kerntax.stacks.shares import mitigation_of_frame
@@ -46,6 +47,7 @@ class _Panel:
 
 def render_flame(profile: Profile, *, scale: float | None = None) -> str:
     """Draw one profile. `scale` is the weight that fills the width; at least, the total."""
+    (profile,) = masked_profiles(profile)
     return _render(
         [profile],
         call_tree([profile]),
@@ -63,6 +65,7 @@ def render_differential(baseline: Profile, other: Profile, *, scale: float | Non
     With two panels every width is a true weight, and a frame that only one has is still there.
     """
     check_comparable(baseline, other)
+    baseline, other = masked_profiles(baseline, other)
     root = call_tree([baseline, other])
     steps = paint.change_steps(root)
     return _render(
