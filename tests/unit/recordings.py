@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kerntax.recording.format import KINDS, LEDGER_FLAGS, RUN_STREAMS, STREAMS, VERSION
+from kerntax.recording.format import (
+    KINDS,
+    LEDGER_FLAGS,
+    RUN_STREAMS,
+    SPECULATION_FLAGS,
+    STREAMS,
+    VERSION,
+)
 
 REPORTS = "machine/sys/devices/system/cpu/vulnerabilities"
 MITIGATED = {
@@ -115,8 +122,8 @@ def write_recording(
                         ledger.append(
                             (*span, round(time_ns * speed), *ids, KINDS.index(kind), flags)
                         )
-                    work = name_index("work")
-                    threads.append((*span, thread, 9, 9, 9, work, work, 0, 0, name_index("/")))
+                    work, asked = name_index("work"), SPECULATION_FLAGS.get(mode, 0)
+                    threads.append((*span, thread, 9, 9, 9, work, work, 0, asked, name_index("/")))
                 ranges = {"ledger": [first[0], len(ledger)], "threads": [first[1], len(threads)]}
                 runs.append(
                     {"mode": mode, "pass": pass_name, "round": number, "start_ns": start}

@@ -11,7 +11,7 @@ from kerntax.mitigations.boots import check_took_effect, name_for
 from kerntax.mitigations.detect import assess, in_force, unknown_text
 from kerntax.mitigations.difference import find_difference
 from kerntax.mitigations.kernel_config import config_changes
-from kerntax.mitigations.tasks import ThreadGroup
+from kerntax.mitigations.tasks import ThreadGroup, in_another_mode
 from kerntax.status import describe
 from tests.unit.machines import ASKED_IBPB, ASKED_NOTHING, ASKED_SSBD, PLAIN, RETPOLINES, reporting
 
@@ -229,3 +229,9 @@ def test_an_option_that_a_version_lacks_is_not_called_off(kernel):
         ConfigChange("CONFIG_MITIGATION_ITS", "absent", "y"),
         ConfigChange("CONFIG_SLAB", "y", "absent"),
     )
+
+
+def test_in_another_mode_a_workload_keeps_what_it_asks_for_by_itself():
+    own = [workers(ssbd=1)]
+    assert in_another_mode(own, ASKED_NOTHING, ASKED_IBPB) == [workers(ssbd=1, ibpb=4)]
+    assert in_another_mode([workers(ssbd=4)], ASKED_SSBD, ASKED_NOTHING) == [workers()]

@@ -16,6 +16,8 @@
 
 #define MAX_FILE_BYTES (16 << 20)
 #define CPUID_HYPERVISOR_PRESENT (1U << 31)
+#define CPUID_INVLPGB (1U << 3) /* in EBX of leaf 0x80000008 */
+#define CPUID_SBPB (1U << 27)	/* in EAX of leaf 0x80000021 */
 
 static const char *const copied[] = {
 	"/proc/{cmdline,cpuinfo,version,meminfo,config.gz}",
@@ -85,6 +87,17 @@ bool machine_is_emulated(void)
 	return !strcmp(hypervisor(), "TCGTCGTCGTCG");
 }
 
+/* Mitigations change whether the kernel uses these, and /proc/cpuinfo shows neither. */
+static void save_hidden_features(void)
+{
+	unsigned int a, b, c, d;
+	bool invlpgb = __get_cpuid(0x80000008, &a, &b, &c, &d) && b & CPUID_INVLPGB;
+	bool sbpb = __get_cpuid(0x80000021, &a, &b, &c, &d) && a & CPUID_SBPB;
+	auto_free char *names = text_of("%s%s", invlpgb ? "invlpgb\n" : "", sbpb ? "sbpb\n" : "");
+
+	store_write("machine/cpuid-features", names, strlen(names));
+}
+
 void machine_save(void)
 {
 	auto_free char *config = NULL;
@@ -102,6 +115,7 @@ void machine_save(void)
 	config = text_of("/boot/config-%s", system.release);
 	copy_file(config);
 	save_build_id();
+	save_hidden_features();
 	if (*hypervisor())
 		store_write("machine/hypervisor", hypervisor(), strlen(hypervisor()));
 }

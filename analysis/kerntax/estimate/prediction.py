@@ -12,6 +12,7 @@ from kerntax.estimate.model import Demand, Event, Model, Term
 from kerntax.guards import Side, check_sides
 from kerntax.machine import Machine
 from kerntax.mitigations.difference import find_difference
+from kerntax.mitigations.tasks import in_another_mode
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
 
@@ -80,7 +81,7 @@ def estimate(
                         f"{one.first.path} has no whole calibration of {one.name}. "
                         f"Record it again without --no-calibration, or make one: {CALIBRATE}"
                     )
-            differs, warnings = check_sides(_side(workload), _side(target))
+            differs, warnings = check_sides(*_sides(workload, target))
             model = Model(loops[reference], loops[target], differs)
             notices += _machines(workload, reference, target)
             notices += (n for n in warnings if n.code != "single-boot")
@@ -96,7 +97,15 @@ def estimate(
 
 def _side(mode: RecordedMode) -> Side:
     """A calibration's command and CPUs are not meant to be the workload's."""
-    return replace(mode.side(), command=None, cpus=None)
+    return replace(mode.calibrated_side(), command=None, cpus=None)
+
+
+def _sides(workload: RecordedMode, target: RecordedMode) -> tuple[Side, Side]:
+    """The workload as it ran, and as it would run. It keeps what it asks for by itself."""
+    before, after = replace(_side(workload), threads=workload.side().threads), _side(target)
+    seen = [group for groups in before.threads for group in groups]
+    moved = in_another_mode(seen, before.task_status or {}, after.task_status or {})
+    return before, replace(after, threads=[moved] * len(after.machines))
 
 
 def _alike(first: RecordedMode, second: RecordedMode) -> bool:

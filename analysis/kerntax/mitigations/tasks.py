@@ -1,7 +1,7 @@
 """The mitigations that tasks have of their own: through a mode, their own prctl, or seccomp."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 EVERY_THREAD = "per task"
 SOME_THREADS = "in some threads"
@@ -43,6 +43,18 @@ def extent(request: str, task_status: Mapping[str, str], threads: Sequence[Threa
     if not having or not lacking:
         return EVERY_THREAD if having else ""
     return SOME_THREADS if having & lacking else f"in the {having.pop()} only"
+
+
+def in_another_mode(
+    threads: Sequence[ThreadGroup], before: Mapping[str, str], after: Mapping[str, str]
+) -> list[ThreadGroup]:
+    """The threads of a workload that began with the status `before`, had it begun with `after`."""
+
+    def having(request: str, group: ThreadGroup) -> int:
+        had, has = extent(request, before, ()), extent(request, after, ())
+        return getattr(group, request) if had == has else group.count if has else 0
+
+    return [replace(g, ssbd=having("ssbd", g), ibpb=having("ibpb", g)) for g in threads]
 
 
 def unlike_threads(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -127,9 +127,15 @@ class RecordedMode:
         command = (*manifest.command, *(("--server", manifest.server) if manifest.server else ()))
         machines = [part.recording.machine for part in self.parts]
         digest = next((part.digest for part in self.parts if part.digest), None)
+        threads = [part.threads for part in self.parts]
+        status = entry.task_status
         return Side(
-            self.name, machines, entry.task_status, command, manifest.cpus, entry.name, digest
+            self.name, machines, status, command, manifest.cpus, entry.name, digest, threads
         )
+
+    def calibrated_side(self) -> Side:
+        """The side of its calibration loops, which have the mode but nothing of the workload's."""
+        return replace(self.side(), threads=())
 
     def notices(self) -> tuple[Notice, ...]:
         """The warnings that every figure of this mode carries."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TypeVar
 
@@ -9,7 +10,8 @@ import pandas as pd
 
 from kerntax.errors import InputError
 from kerntax.mitigations.boots import name_for
-from kerntax.mitigations.detect import in_force
+from kerntax.mitigations.detect import in_force, variants_in_force
+from kerntax.mitigations.tasks import ThreadGroup
 from kerntax.recording.folder import find_recordings
 from kerntax.recording.manifest import ModeEntry
 from kerntax.recording.reader import Recording, open_recording
@@ -53,6 +55,17 @@ class Part:
     @property
     def command(self) -> Hashable:
         return self.recording.manifest.command, self.recording.manifest.server
+
+    @cached_property
+    def threads(self) -> tuple[ThreadGroup, ...]:
+        """What its threads had asked for when they were last seen. BCC's counter does not look."""
+        runs = self.recording.runs
+        traced = runs.index[(runs["mode"] == self.entry.name) & (runs["pass"] == "ledger")]
+        if self.recording.manifest.counts_only or traced.empty:
+            return ()
+        groups = self.recording.threads(traced).groupby(["role", "name"], observed=True)
+        sums = groups.agg(count=("ssbd", "size"), ssbd=("ssbd", "sum"), ibpb=("ibpb", "sum"))
+        return tuple(ThreadGroup(*row) for row in sums.reset_index().itertuples(index=False))
 
     def pairs(self, rounds: "pd.Series[int]") -> "pd.Series[str]":
         """A name for each of `rounds` that no other recording's round has."""
@@ -108,6 +121,23 @@ def _folder_names(sources: Iterable[Path]) -> dict[Path, str]:
     return names if len(set(names.values())) == len(names) else {s: str(s) for s in names}
 
 
+def _any_unlike(
+    parts: Sequence[Part], keys: Sequence[Hashable], settings: Sequence[Hashable]
+) -> bool:
+    """Whether parts with one key differ in their settings, or in what one workload asked for."""
+    if max(_distinct(keys, settings).values()) > 1:
+        return True
+    asked: dict[Hashable, list[Part]] = {}
+    for part, key in zip(parts, keys, strict=True):
+        asked.setdefault((key, part.recording.manifest.workload or part.command), []).append(part)
+    return any(len(set(map(_acting, same))) > 1 for same in asked.values() if len(same) > 1)
+
+
+def _acting(part: Part) -> Hashable:
+    variants = variants_in_force(part.recording.machine, part.entry.task_status, part.threads)
+    return frozenset(variants.items())
+
+
 def _mode_names(parts: Sequence[Part], folders: dict[Path, str]) -> list[str]:
     labels = [part.label for part in parts]
     plain = [part.mode_name for part in parts]
@@ -118,11 +148,11 @@ def _mode_names(parts: Sequence[Part], folders: dict[Path, str]) -> list[str]:
             for part in parts
             for machine in [part.recording.machine]
         ]
-        unlike = max(_distinct(plain, settings).values()) > 1
+        unlike = _any_unlike(parts, plain, settings)
         places = [(part.source, mode) for part, mode in zip(parts, plain, strict=True)]
         # A suite has refused unlike boots already, and its folders are workloads and not modes.
         of_suites = all(part.member for part in parts)
-        if max(_distinct(places, settings).values()) > 1 and not of_suites:
+        if not of_suites and _any_unlike(parts, places, settings):
             own = _folder_names(part.recording.path for part in parts)
             labels = [own[part.recording.path] for part in parts]
         elif len(folders) > 1 and (unlike or len(set(plain)) == 1):

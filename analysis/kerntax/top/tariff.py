@@ -55,7 +55,7 @@ def read_calibrations(folder: Path) -> list[Calibration]:
     for mode in load_modes([(None, folder)]):
         prices = _event_prices(mode.calibration())
         if len(prices):
-            found.setdefault(mode.name, Calibration(mode.name, mode.side(), prices))
+            found.setdefault(mode.name, Calibration(mode.name, mode.calibrated_side(), prices))
     if not found:
         raise InputError(
             f"{folder} holds no calibration. Make one with: sudo kerntax record -o DIR -- true"
