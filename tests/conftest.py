@@ -7,9 +7,16 @@ from pathlib import Path
 
 import pytest
 
+from kerntax.cli.signals import reset_signals
+
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT.parent / "shared" / "samples"
 EXCUSED_SKIPS = ("hardware lacks", "../shared is absent")
+
+
+def pytest_configure():
+    """The programs that tests start must obey SIGINT, even if pytest is a background job."""
+    reset_signals()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -11,6 +11,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from kerntax.cli.signals import reset_signals
 from kerntax.errors import InputError, KerntaxError
 from kerntax.render.text import printable
 
@@ -32,6 +33,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0 when done, 1 if the measurement failed, 2 for bad input."""
     words = list(sys.argv[1:] if argv is None else argv)
+    reset_signals()
     try:
         args = _parser(words[0] if words else None).parse_args(words)
         args.execute(args)
