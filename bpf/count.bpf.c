@@ -11,6 +11,8 @@ const volatile __u64 chosen_cgroup;
 
 __s32 chosen_pids[MAX_CHOSEN_PIDS]; /* 0 once a process has ended, as its id may be reused */
 __u32 window;			    /* 0 while the probes go on or come off */
+__u32 pricing;			    /* the recorder is timing its own counted syscalls */
+__s32 recorder_task;
 __u32 pid_level;
 __u64 pid_namespace;
 
@@ -96,8 +98,10 @@ static __always_inline bool find_key(struct task_struct *task, struct count_key 
 	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
 	__u32 now = ONCE(window);
 
-	if (!now || (chosen_pid_count && !below_chosen_pid(task)) ||
-	    (chosen_cgroup && !below_chosen_cgroup(cgroup)))
+	if (ONCE(pricing) && task->pid == recorder_task)
+		now = ~0U;
+	else if (!now || (chosen_pid_count && !below_chosen_pid(task)) ||
+		 (chosen_cgroup && !below_chosen_cgroup(cgroup)))
 		return false;
 	key->window = now;
 	key->cpu = bpf_get_smp_processor_id();
@@ -150,6 +154,7 @@ int count_locate(void *ctx)
 {
 	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
 
+	recorder_task = bpf_get_current_task_btf()->pid;
 	pid_level = pid->level;
 	pid_namespace = namespace_of(pid, pid_level);
 	return 0;
@@ -188,15 +193,19 @@ int count_irq(void *ctx)
 	return add_to_current(1 << COUNTER_IRQS | from_user << COUNTER_USER_IRQS);
 }
 
-/* As in the ledger, a switch belongs to the task that comes in. */
+/* As in the ledger, a switch belongs to the task that comes in. A sleep is that of the other. */
 SEC("tp_btf/sched_switch")
 int count_switch(__u64 *args)
 {
 	struct cpu_notes *cpu = only_value(&count_cpus);
+	unsigned int state = ((struct task_struct *)args[1])->__state;
+	bool preempted = args[0];
 	struct count_key key = {};
 
 	if (!cpu)
 		return 0;
+	if (!preempted && state && state != TASK_DEAD)
+		add_to_current(1 << COUNTER_SLEEPS);
 	if (find_key((struct task_struct *)args[2], &key))
 		add(&key, 1 << COUNTER_SWITCHES);
 	cpu->arriving = key;

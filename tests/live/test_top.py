@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.live.conftest import ONE_CPU, WORKLOADS
+from tests.live.known_calls import FLAT_OUT, watch_known_calls
 from tests.live.watched import (
     CALLS,
     CALLS_AROUND,
@@ -33,10 +34,11 @@ BPFTOOL = shutil.which("bpftool", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 @contextmanager
-def watching(*options):
+def watching(*options, before=()):
     """`top --json` with the probes always on, once it has begun to count."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with started(KERNTAX, "top", *QUICKLY, "--duty", 100, "--json", *options, **pipes) as top:
+    command = *before, KERNTAX, "top", *QUICKLY, "--duty", 100, "--json", *options
+    with started(*command, **pipes) as top:
         assert top.stdout.readline(), top.stderr.read()
         yield top
 
@@ -102,9 +104,18 @@ def test_windows_are_scaled_to_rates_and_cover_descendants(kerntax):
     assert min(frame["window_ns"] / frame["interval_ns"] for frame in frames) < 0.5
     for frame in filter(lambda frame: frame["total"], frames):
         rate = frame["total"]["syscalls"] * 1e9 / frame["window_ns"]
-        assert frame["total"]["syscalls_per_s"] == pytest.approx(rate)
+        assert 0.999 * rate < frame["total"]["syscalls_per_s"] < 5 * rate
+        assert frame["total"]["irqs_per_s"] == pytest.approx(
+            frame["total"]["irqs"] * 1e9 / frame["window_ns"]
+        )
     # Each turn is a read, a write, and a switch to the other address space.
     assert summed(frames, "mm_switches") == pytest.approx(summed(frames, "syscalls") / 2, rel=0.2)
+
+
+def test_a_process_that_the_probes_hold_back_gets_its_own_rate():
+    counts = watch_known_calls(FLAT_OUT, 10, "--interval=200ms", "--duty=25")
+    assert counts.estimated > 1.01 * counts.scaled
+    assert counts.true / 2 < counts.estimated < counts.true * 2
 
 
 def test_a_full_table_is_reported(kerntax):
@@ -164,6 +175,13 @@ def test_nothing_stays_in_the_kernel(ending):
         top.send_signal(ending)
         assert top.wait(30) == (0 if ending == signal.SIGINT else -signal.SIGKILL)
         eventually(lambda: not any(is_loaded(*one) for one in ours))
+
+
+def test_sigint_ends_a_top_that_a_script_started_in_the_background():
+    ignoring = "sh", "-c", 'trap "" INT; exec "$@"', "sh"
+    with waiting() as chosen, watching("-p", chosen.pid, before=ignoring) as top:
+        top.send_signal(signal.SIGINT)
+        assert top.wait(30) == 0
 
 
 def test_the_tax_of_ibpb_falls_on_switches(kerntax, recorder, need_mode, tmp_path):

@@ -23,6 +23,7 @@ from kerntax.top import tariff as tariffs
 from kerntax.top.cgroups import CgroupNames, find_cgroup
 from kerntax.top.counter import counting
 from kerntax.top.exporter import Metrics, serving
+from kerntax.top.pace import Pace
 from kerntax.top.rates import Rates, rates_of
 from kerntax.top.tariff import Calibration, Tariff
 
@@ -101,7 +102,7 @@ def _watch(args: argparse.Namespace, stack: ExitStack) -> None:
 
     cgroups, matched = CgroupNames(), False
     with _output(args, tariff) as show:
-        for window in counter:
+        for window in map(Pace().judge, counter):
             paths = cgroups.of(window.rows["cgroup"]) if args.by == "cgroup" else {}
             rates = rates_of(window, tariff, args.by, paths)
             matched |= rates.total is not None

@@ -14,6 +14,7 @@ COUNTERS = [
     *("syscalls", "faults", "user_faults", "switches"),
     *("mm_switches", "irqs", "user_irqs", "tlb_flushes"),
 ]
+_FIGURES = dict.fromkeys((*COUNTERS, "sleeps"), "int64") | {"inside": "float", "outside": "float"}
 PID_IDLE, PID_HIDDEN = 0, -1
 
 
@@ -21,13 +22,17 @@ PID_IDLE, PID_HIDDEN = 0, -1
 class Window:
     """What was counted during `window_ns` of an interval.
 
-    `rows` has `COUNTERS` for each `pid`, `name` and `cgroup` id.
+    `rows` has `COUNTERS` for each `pid`, `name` and `cgroup` id. It also has the `sleeps` of that
+    process, and how many CPUs it kept busy `inside` the window and `outside` (NaN if unknown).
+    Where the probes come and go, they were on for `attached_ns`, and added `probe_ns` to a syscall.
     """
 
     interval_ns: int
     window_ns: int
     dropped: int
     rows: pd.DataFrame
+    attached_ns: int = 0
+    probe_ns: float | None = None
 
 
 class Counter:
@@ -48,8 +53,8 @@ class Counter:
             if "ended" in found:
                 self.ending = found["ended"]
                 continue
-            rows = pd.DataFrame(found.pop("rows"), columns=["pid", "name", "cgroup", *COUNTERS])
-            yield Window(rows=rows.astype(dict.fromkeys(COUNTERS, "int64")), **found)
+            rows = pd.DataFrame(found.pop("rows"), columns=["pid", "name", "cgroup", *_FIGURES])
+            yield Window(rows=rows.astype(_FIGURES), **found)
         self._check()
 
     def _check(self) -> None:

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from kerntax.errors import InputError
 from kerntax.top.counter import COUNTERS
-from kerntax.top.rates import Rates, events_in
+from kerntax.top.rates import RATES, Rates, events_in
 from kerntax.top.tariff import Tariff
 
 REST = "(everything else)"  # longer than any process's name, and not a path
@@ -60,7 +60,8 @@ class Metrics(Collector):
         names = rates.rows["name"].str[:MAX_LABEL_CHARS]
         activity = events_in(rates.rows).groupby(names).sum().sort_values(ascending=False)
         seconds = rates.interval_ns / 1e9
-        amounts = (rates.rows[COUNTERS] * (rates.interval_ns / rates.window_ns)).assign(
+        events = (rates.rows[RATES] * seconds).set_axis(COUNTERS, axis="columns")
+        amounts = events.round(6).assign(  # an exact count stays whole
             entry_seconds=rates.rows["entry_pct"] / 100 * seconds,
             tax_seconds=rates.rows["tax_pct"].clip(lower=0) / 100 * seconds,
             saved_seconds=-rates.rows["tax_pct"].clip(upper=0) / 100 * seconds,

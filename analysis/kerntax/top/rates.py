@@ -14,6 +14,8 @@ from kerntax.top.tariff import Tariff
 # Longer than any process's name, and not a path, so that nothing can pose as one of them.
 _NOT_A_PROCESS = {PID_IDLE: "(CPUs that are idle)", PID_HIDDEN: "(other PID namespaces)"}
 RATES = [f"{counter}_per_s" for counter in COUNTERS]
+_OF_WORK = ["syscalls", "faults", "user_faults", "tlb_flushes"]
+_OF_SLEEPS = ["switches", "mm_switches"]
 COSTS = ["entry_pct", "tax_pct"]
 
 
@@ -21,8 +23,8 @@ COSTS = ["entry_pct", "tax_pct"]
 class Rates:
     """One interval. `rows` has a `name`, a `pid` by process, `COUNTERS`, `RATES` and `COSTS`.
 
-    The counters are as counted in the window. Costs are percentages of one CPU, or NaN without a
-    price. `total` is None if nothing matched.
+    The counters are as counted in the window, and the rates are those of the whole interval. Costs
+    are percentages of one CPU, or NaN without a price. `total` is None if nothing matched.
     """
 
     by: str
@@ -41,11 +43,11 @@ def rates_of(window: Window, tariff: Tariff, by: str, cgroups: Mapping[int, str]
     special = _NOT_A_PROCESS if by == "process" else {PID_IDLE: _NOT_A_PROCESS[PID_IDLE]}
     rows = rows.assign(name=rows["pid"].map(special).fillna(names.map(printable)))
     keys = ["name", "pid"] if by == "process" else ["name"]
-    rows = rows.groupby(keys, as_index=False)[COUNTERS].sum()
-    rows[RATES] = rows[COUNTERS].to_numpy() * 1e9 / window.window_ns
+    rows[RATES] = _per_second(window).to_numpy()
+    rows = rows.groupby(keys, as_index=False)[[*COUNTERS, *RATES]].sum()
     for cost, prices in zip(COSTS, (tariff.entry_ns, tariff.tax_ns), strict=True):
-        cost_ns = rows[list(prices)].to_numpy(float) @ np.array(list(prices.values()))
-        rows[cost] = 100 * cost_ns / window.window_ns if prices else np.nan
+        priced = rows[[f"{counter}_per_s" for counter in prices]].to_numpy(float)
+        rows[cost] = 100 * priced @ np.array(list(prices.values())) / 1e9 if prices else np.nan
     if by == "process":
         rows["pid"] = rows["pid"].astype(float).where(rows["pid"] > 0)
     weight = rows.assign(tax=rows["tax_pct"].abs(), events=events_in(rows))
@@ -60,6 +62,19 @@ def rates_of(window: Window, tariff: Tariff, by: str, cgroups: Mapping[int, str]
         {str(key): float(value) for key, value in sums.items()} if len(rows) else None,
         _notices(window),
     )
+
+
+def _per_second(window: Window) -> pd.DataFrame:
+    """The rates over the whole interval, in most of which no probe slowed the work down."""
+    rows = window.rows
+    counts = rows[COUNTERS].astype(float)
+    if "speedup" in rows:
+        gain = (rows["speedup"] - 1) * (1 - window.attached_ns / window.interval_ns)
+        # Interrupts and preemptions come with time, and not with the work that is done in it.
+        after_sleep = (rows["sleeps"] / rows["switches"].clip(lower=1)).clip(upper=1)
+        counts[_OF_WORK] = counts[_OF_WORK].mul(1 + gain, axis="index")
+        counts[_OF_SLEEPS] = counts[_OF_SLEEPS].mul(1 + gain * after_sleep, axis="index")
+    return counts * 1e9 / window.window_ns
 
 
 def events_in(rows: pd.DataFrame) -> "pd.Series[int]":

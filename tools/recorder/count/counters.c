@@ -4,16 +4,22 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <count.skel.h>
 
+#include "clock.h"
 #include "messages.h"
 #include "probes/support.h"
 #include "recording/store.h"
 
+#define PRICING_BATCHES 9
+#define PRICING_CALLS 100
+
 static const char *const counter_names[COUNTER_COUNT] = {
-	"syscalls",    "faults", "user_faults", "switches",
-	"mm_switches", "irqs",	 "user_irqs",	"tlb_flushes",
+	"syscalls", "faults",	 "user_faults", "switches", "mm_switches",
+	"irqs",	    "user_irqs", "tlb_flushes", "sleeps",
 };
 
 /* Each costs two patches of kernel code in every interval, so the rare error vectors stay out. */
@@ -71,6 +77,31 @@ void counters_detach(void)
 		check(bpf_link__destroy(vector_links[i]), "detach a probe");
 		vector_links[i] = NULL;
 	}
+}
+
+static int by_time(const void *a, const void *b)
+{
+	int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
+
+	return (first > second) - (first < second);
+}
+
+double counters_time_syscall(void)
+{
+	int64_t batches_ns[PRICING_BATCHES];
+
+	__atomic_store_n(&bpf->bss->pricing, true, __ATOMIC_SEQ_CST);
+	for (int batch = 0; batch < PRICING_BATCHES; batch++) {
+		int64_t start_ns = now_ns();
+
+		for (int call = 0; call < PRICING_CALLS; call++)
+			syscall(SYS_getppid);
+		batches_ns[batch] = now_ns() - start_ns;
+	}
+	__atomic_store_n(&bpf->bss->pricing, false, __ATOMIC_SEQ_CST);
+	json_decref(counters_take());
+	qsort(batches_ns, PRICING_BATCHES, sizeof(*batches_ns), by_time);
+	return (double)batches_ns[PRICING_BATCHES / 2] / PRICING_CALLS;
 }
 
 void counters_set_window(uint32_t window)

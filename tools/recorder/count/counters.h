@@ -17,6 +17,11 @@ void counters_load(const struct selection *selection, uint32_t max_rows);
 void counters_forget_pid(int index);
 void counters_attach(void);
 void counters_detach(void);
+/*
+ * What a null syscall takes now. While the probes are attached, it takes their whole path.
+ * Only for between windows, since it empties the table.
+ */
+double counters_time_syscall(void);
 /* From now on, events go to this window. With 0 they are not counted. */
 void counters_set_window(uint32_t window);
 /* Remove the rows of all windows but the open one, and give their sums over CPUs. */

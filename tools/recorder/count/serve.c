@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 
 #include "clock.h"
 #include "counters.h"
+#include "cpu_times.h"
 #include "messages.h"
 #include "probes/support.h"
 #include "recording/state_names.h"
@@ -140,12 +142,12 @@ static void print_line(json_t *line)
 	json_decref(line);
 }
 
-static void report(int64_t elapsed_ns, int64_t window_ns)
+static json_t *closed_window(int64_t elapsed_ns, int64_t window_ns)
 {
 	pause_ns(SETTLE_NS);
-	print_line(json_pack("{sI sI sI so}", "interval_ns", (json_int_t)elapsed_ns, "window_ns",
-			     (json_int_t)window_ns, "dropped", (json_int_t)counters_take_dropped(),
-			     "rows", counters_take()));
+	return allocated(json_pack("{sI sI sI so}", "interval_ns", (json_int_t)elapsed_ns,
+				   "window_ns", (json_int_t)window_ns, "dropped",
+				   (json_int_t)counters_take_dropped(), "rows", counters_take()));
 }
 
 static bool goes_on(uint32_t window)
@@ -166,33 +168,62 @@ static void count_throughout(void)
 		wait_until(start_ns + interval_ns);
 		counters_set_window(window + 1);
 		end_ns = now_ns();
-		report(end_ns - start_ns, end_ns - start_ns);
+		print_line(closed_window(end_ns - start_ns, end_ns - start_ns));
 	}
+}
+
+/* Add what it takes to tell how much the probes slowed each process. */
+static json_t *with_pace(json_t *line, const struct interval_times *times, int64_t attached_ns,
+			 double probe_ns)
+{
+	json_t *more =
+		json_pack("{sI sf}", "attached_ns", (json_int_t)attached_ns, "probe_ns", probe_ns);
+	json_t *row;
+	size_t index;
+
+	json_array_foreach(json_object_get(line, "rows"), index, row)
+		cpu_times_describe(times, row);
+	check(json_object_update_new(line, allocated(more)), "print the counts");
+	return line;
 }
 
 /* The window falls at a random place, so that it does not keep step with periodic work. */
 static void count_in_windows(void)
 {
 	int64_t length_ns = interval_ns * duty_pct / 100, start_ns = now_ns(), end_ns;
+	static struct interval_times times;
 
 	srand48(start_ns);
+	cpu_times_take(&times.end);
 	print_line(json_pack("{sb}", "ready", true));
 	for (uint32_t window = 1; goes_on(window); window++, start_ns = end_ns) {
-		int64_t opened_ns, closed_ns;
+		int64_t attached_ns, opened_ns, closed_ns;
+		struct cpu_times spare = times.start;
+		double bare_ns, probe_ns;
 
+		times.start = times.end;
+		times.end = spare;
 		wait_until(start_ns + (int64_t)(drand48() * (interval_ns - length_ns)));
 		if (ending())
 			return;
+		bare_ns = counters_time_syscall();
+		attached_ns = now_ns();
 		counters_attach();
+		probe_ns = counters_time_syscall() - bare_ns;
+		cpu_times_take(&times.opened);
 		counters_set_window(window);
 		opened_ns = now_ns();
 		wait_until(opened_ns + length_ns);
 		counters_set_window(0);
 		closed_ns = now_ns();
+		cpu_times_take(&times.closed);
+		attached_ns = now_ns() - attached_ns;
 		counters_detach();
 		wait_until(start_ns + interval_ns);
 		end_ns = now_ns();
-		report(end_ns - start_ns, closed_ns - opened_ns);
+		cpu_times_take(&times.end);
+		print_line(with_pace(closed_window(end_ns - start_ns, closed_ns - opened_ns),
+				     &times, attached_ns, probe_ns));
 	}
 }
 
@@ -218,6 +249,8 @@ bool count_serve(int argc, char **argv)
 	if (argc < 2 || strcmp(argv[1], "--count"))
 		return false;
 	parse(argc - 1, argv + 1);
+	/* A script's background job starts with it ignored. */
+	check(signal(SIGINT, SIG_DFL) == SIG_ERR ? -1 : 0, "handle signals");
 	support_init();
 	counters_load(&selection, max_rows);
 	if (duty_pct < 100)
