@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from kerntax.machine import Machine
+from kerntax.masking import safe_cut
 from kerntax.mitigations.boots import check_took_effect
 from kerntax.mitigations.difference import Change, Difference, Side, find_difference
 from kerntax.mitigations.kernel_config import ConfigChange
@@ -153,7 +154,7 @@ def _had(side: Side, values: set[str]) -> str:
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= _MOST_QUOTED else f"{text[:_MOST_QUOTED]}..."
+    return text if len(text) <= _MOST_QUOTED else f"{safe_cut(text, _MOST_QUOTED)}..."
 
 
 def _kernels(baseline: Side, other: Side, difference: Difference) -> Iterator[Notice]:

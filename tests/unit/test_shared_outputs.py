@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from kerntax.cli.main import main
-from tests.unit.recordings import World
+from tests.unit.recordings import World, suite_document, write_recording
 from tests.unit.whole_recordings import write_whole_recording
 
 
@@ -91,3 +91,43 @@ def test_frames_that_are_named_after_commands(printed, tmp_path, ending):
     text = (tmp_path / f"out.{ending}").read_text()
     assert "zq" not in text
     assert all(word in text for word in ("MASKED1", "MASKED2", "check_password"))
+
+
+def test_every_json_document(printed, tmp_path):
+    source = record(tmp_path / "out", 1, workload="job --token zqwork")
+    suite = tmp_path / "suite.toml"
+    suite.write_text('values.password = "zq1"\n[[workload]]\nname = "a"\ncommand = "x {password}"')
+    for words in (
+        ("ticks", source),
+        ("estimate", source, "--calibration", source),
+        ("suite", "--list", suite),
+    ):
+        text = printed(*words, "--json")
+        assert "MASKED" in text
+        assert "zq" not in text
+
+
+def test_a_long_command_is_not_cut_inside_a_secret(printed, tmp_path):
+    for name in "ab":
+        command = [name * 130, f"postgres://u:{'zq' * 20}@db/x"]
+        write_whole_recording(tmp_path / name, {"default": World()}, rounds=3, command=command)
+    text = printed("compare", tmp_path / "a", tmp_path / "b", "--markdown")
+    assert "command-differs" in text
+    assert "zq" not in text
+
+
+def test_the_values_of_a_sweep(printed, tmp_path):
+    points = [{"token": token, "n": n} for token in ("zqa", "zqb") for n in (1, 2)]
+    entries = [
+        {"name": "job token={token} n={n}".format(**point), "group": "job", "parameters": point}
+        for point in points
+    ]
+    folder = tmp_path / "suite"
+    for number, entry in enumerate(entries):
+        worlds = {"default": World()}
+        write_recording(folder / "001" / str(number), worlds, rounds=3, workload=entry["name"])
+    (folder / "suite.json").write_text(json.dumps(suite_document(entries)))
+    printed("report", folder, "--html", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "<b>job token=MASKED2</b>" in page
+    assert "zq" not in page

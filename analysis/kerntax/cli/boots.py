@@ -46,7 +46,7 @@ def ladder_boots(args: argparse.Namespace, modes: Sequence[Mode]) -> list[Boot]:
 def show_boots(args: argparse.Namespace, commands: dict[Boot, str], last: str) -> None:
     """What to type in each boot, and after them all."""
     if args.json:
-        print_json(boots_document(commands, last))
+        print_json(boots_document(commands, last), with_secrets=True)  # they are to be run
     else:
         print_boots(console(), commands, last)
 

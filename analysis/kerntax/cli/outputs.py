@@ -62,7 +62,7 @@ def _gather(findings: Findings, *, detailed: bool) -> Report:
 
 def show_comparison(findings: Findings, args: argparse.Namespace) -> None:
     if args.json:
-        print_json(masked(comparison_document(findings)))
+        print_json(comparison_document(findings))
     elif args.markdown:
         write_text(STANDARD_STREAM, render_markdown(_gather(findings, detailed=False)))
     elif findings.study.is_suite:
@@ -79,7 +79,7 @@ def show_breakdowns(findings: Findings, args: argparse.Namespace) -> None:
         document = report_document(breakdowns, findings.readings, findings.notices)
         for name, mode in cast(dict[str, Any], document["modes"]).items():
             mode["thunks"] = thunk_list(thunks[name]) if name in thunks else None
-        print_json(masked(document))
+        print_json(document)
     else:
         print_breakdowns(console(), breakdowns, findings.readings, everything=args.all)
         print_thunks(console(), thunks, everything=args.all)

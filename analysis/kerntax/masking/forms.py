@@ -93,7 +93,7 @@ def in_text(text: str) -> Iterator[Span]:
     for shape in _SHAPES:
         yield from (found.span(1) for found in shape.finditer(text))
     for member in _JSON_MEMBER.finditer(text):
-        if _is_secret(member[2], member[4]):
+        if is_secret(member[2], member[4]):
             yield member.span(4)
 
 
@@ -125,7 +125,8 @@ def in_words(words: Sequence[str]) -> Iterator[tuple[int, Span]]:
             leads.add(_LEADS[(known.lastindex or 0) - 1])
 
 
-def _is_secret(name: str, value: str) -> bool:
+def is_secret(name: str, value: str) -> bool:
+    """Whether a setting of this name and value holds a secret."""
     if _NO_SECRET.fullmatch(value) or (name == "PWD" and value.startswith("/")):
         return False
     name = name[-64:]
@@ -144,7 +145,7 @@ def _follows_its_name(before: Sequence[str], word: str) -> bool:
     if not before or _ANOTHER_OPTION.fullmatch(word):
         return False
     if _OPTION.fullmatch(before[-1]):
-        return _is_secret(before[-1], word)
+        return is_secret(before[-1], word)
     return any(map(_BEFORE_A_SECRET.fullmatch, (before[-1], " ".join(before))))
 
 
@@ -162,7 +163,7 @@ def _after_header(before: str, word: str) -> Iterator[int]:
         name = header[1]
         stated = before in ("-H", "--header") or word.startswith("-")
         usual = name.lower() in ("authorization", "cookie") or name.lower().startswith("x-")
-        if (stated or usual) and _is_secret(name, word[header.end() :]):
+        if (stated or usual) and is_secret(name, word[header.end() :]):
             yield header.end()
 
 
@@ -175,7 +176,7 @@ def _assigned(word: str) -> Iterator[Span]:
         if mark.isspace():  # it is a word of the text inside these quotes
             continue
         in_query = mark == "&" and name.lower() in _QUERY_NAMES
-        if not in_query and not _is_secret(name, word[position : position + 64]):
+        if not in_query and not is_secret(name, word[position : position + 64]):
             continue
         following = (
             _NEXT_ASSIGNMENT[mark].search(word, position) if mark in _NEXT_ASSIGNMENT else None

@@ -16,6 +16,7 @@ _MARK = re.compile(r"MASKED\d+")
 _DEEPEST_QUOTES = 6
 _SHORTEST = 4  # no shorter text holds both a secret and what gives it away
 _HOLDS_WORDS = re.compile(r"command|argument|argv|words")
+_HOLDS_SETTINGS = ("parameters", "values")
 _MAY_HOLD_WORDS = re.compile(r"[\s=:]")
 
 
@@ -73,6 +74,9 @@ class Masker:
 
     def _named(self, name: object, value: Any) -> object:
         """A field's name tells a command's words from a list of names, which must stay as alone."""
+        if name in _HOLDS_SETTINGS and isinstance(value, Mapping):
+            settings = {key: self._setting(key, one) for key, one in value.items()}
+            return value if _same(value.values(), settings.values()) else settings
         if not isinstance(value, tuple | list) or not _HOLDS_WORDS.search(str(name)):
             return self.whole(value)
         if all(isinstance(word, str) for word in value):
@@ -82,6 +86,12 @@ class Masker:
             return self.whole(value)
         after = [self._named(name, item) for item in value]
         return value if _same(value, after) else type(value)(after)
+
+    def _setting(self, name: object, value: object) -> object:
+        """A suite's value, which its name may give away."""
+        if isinstance(value, str | int) and forms.is_secret(str(name), str(value)):
+            return self._without(str(value), [_secret(str(value), (0, len(str(value))))])
+        return self.whole(value)
 
     def _record(self, record: Any) -> object:
         names = [field.name for field in dataclasses.fields(record)]

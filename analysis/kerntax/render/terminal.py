@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from kerntax.masking import masked
 from kerntax.notices import Notice
 from kerntax.render.text import printable
 
@@ -37,7 +38,7 @@ def print_notices(out: Console, notices: Iterable[Notice]) -> None:
         )
 
 
-def print_json(document: object) -> None:
+def print_json(document: object, *, with_secrets: bool = False) -> None:
     """Strict JSON: a figure that is not known must already be None."""
-    json.dump(document, sys.stdout, indent=2, allow_nan=False)
+    json.dump(document if with_secrets else masked(document), sys.stdout, indent=2, allow_nan=False)
     sys.stdout.write("\n")
