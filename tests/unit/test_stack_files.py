@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kerntax import text_files
 from kerntax.errors import InputError
 from kerntax.render.flame import render_flame
 from kerntax.stacks import limits
@@ -207,8 +208,40 @@ def test_impossible_weights_are_left_out_aloud(read, weight):
     assert "line 7" in profile.notices[0].message
 
 
-def test_differential_folded_files_are_recognised(read):
-    assert codes(read("a;b 1 2\na;c 3 4\n")) == ["two-weights"]
+def test_differential_folded_files_are_refused(read):
+    with pytest.raises(InputError, match=r"two weights .* --diff"):
+        read("a;b 1 2\na;c 3 4\n")
+    assert named(read("worker 1 2\nworker 3 4\n")) == {("worker 1",): 2, ("worker 3",): 4}
+
+
+def test_comments_that_end_in_a_number_are_no_stacks(read):
+    profile = read("# interval: 100\n#rate 9\n// run 2\na;b 3\n#job;b 1\n # a;c 7\n# duration: 50")
+    assert (named(profile), codes(profile)) == ({("a", "b"): 3, ("#job", "b"): 1}, [])
+
+
+@pytest.mark.parametrize("indent", ["\t", "        ", ""])
+@pytest.mark.parametrize(
+    "source",
+    ["", "app.c:12", "add up.c:7", "12 a.c:7", ":0", "??:?", "app[1130]", "a.c:3 (inlined)"],
+)
+def test_source_lines_and_indentation_change_no_stack(read, indent, source):
+    below = f"{'  ' * bool(indent)}{source}\n" * bool(source)
+    frames = ("401130 work+0x10 (/opt/app)", "401200 main+0x20 (/opt/app)")
+    chain = "".join(f"{indent}{frame}\n{below}" for frame in frames)
+    profile = read(f"app 100 10.000000: 1000 cycles:\n{chain}\n" * 2)
+    assert (named(profile), codes(profile)) == ({("app", "main", "work"): 2000}, [])
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_stacks_read_the_same_however_they_were_saved(read, monkeypatch, encoding, ending):
+    monkeypatch.setattr(text_files, "BLOCK_BYTES", 201)  # blocks end within characters and lines
+    for text in SCRIPT, FOLDED:
+        text = text.replace("app", "café") * 20
+        saved = read(text.replace("\n", ending).encode(encoding))
+        assert (saved.total, codes(saved)) == (615 * 20, [])
+        assert {names[:2] for names in named(saved)} == {("café", "main")}
+        assert named(saved) == named(read(text))
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,26 @@ def lscpu_tree(width):
     )
 
 
+def inxi(width, indent):
+    """The first entry follows the heading, as in older versions."""
+    entries = (
+        f"Type: {name} {'mitigation' if 'Mitigation' in text else 'status'}: "
+        + text.replace("Mitigation: ", "")
+        for name, text in REPORTS
+    )
+    wrap = {"initial_indent": "  ", "subsequent_indent": indent, "break_on_hyphens": False}
+    body = "\n".join(textwrap.fill(entry, width, **wrap) for entry in entries).lstrip()
+    return f"CPU:\n  Vulnerabilities: {body}\nGraphics:\n  Device-1: A GPU driver: ast\n"
+
+
 FORMS = {
+    **{f"inxi at {width}": inxi(width, "    ") for width in (30, 45, 80, 200)},
+    "older inxi": inxi(80, "  "),
+    "bullets": "".join(f"- Vulnerability {name}: {text}\n" for name, text in LSCPU),
+    "numbered": "".join(f"1. **{name}:** `{text}`\n" for name, text in LSCPU),
+    "table": "| Bug | State |\n|---|---|\n" + "".join(f"| {n} | {t} |\n" for n, t in REPORTS),
+    "windows-1252": "".join(f"Vulnérabilité {n}\xa0: {t}\n" for n, t in LSCPU).encode("cp1252"),
+    "utf-16 unmarked": GREP.encode("utf-16-le"),
     "grep": GREP,
     "grep -r": GREP.replace(f"{FOLDER}/", "./"),
     "colour": GREP.replace(FOLDER, f"\x1b[35m\x1b[K{FOLDER}").replace(":", "\x1b[m\x1b[K:"),
@@ -96,12 +115,14 @@ def test_arm64(spectre_v2, active):
         ("", "lists no vulnerability"),
         ("Not affected\nMitigation: PTI\n", "lacks the file names"),
         ("meltdown:Vulnerable\nmeltdown:Mitigation: PTI\n", "gives meltdown twice"),
+        ("status: Not affected\n", "lists no vulnerability"),
+        ("mds: Not affected\nmeltdown = Mitigation: PTI\n", "meltdown in a layout that cannot"),
         (b"\x7fELF\0\0", "is not text"),
         ("x" * 20_000, "line 1 is longer"),
         ("\n" * (2 << 20), "larger than 1 MiB"),
         ("".join(f"bug{n}:Vulnerable\n" for n in range(300)), "more than any kernel"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_refusals(text, message):
     with pytest.raises(InputError, match=message):

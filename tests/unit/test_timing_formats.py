@@ -4,7 +4,7 @@ import pytest
 
 from kerntax.errors import InputError
 from kerntax.statistics import compare_series
-from kerntax.timing import parse_log, read_timing_sources
+from kerntax.timing import TimingOptions, parse_log, read_timing_sources
 from tests.unit.timing_files import (
     FILES,
     TIMES_MS,
@@ -31,7 +31,7 @@ def factorio_log(save, runs):
 
 @pytest.fixture
 def sources(tmp_path):
-    def read_all(*files):
+    def read_all(*files, **options):
         """Each file is ("[LABEL=]PATH", content)."""
         given = []
         for word, content in files:
@@ -39,7 +39,7 @@ def sources(tmp_path):
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(content)
             given.append((label or None, tmp_path / name))
-        return read_timing_sources(given)
+        return read_timing_sources(given, TimingOptions(**options))
 
     return read_all
 
@@ -86,11 +86,44 @@ def test_output_in_another_format_is_refused(name, message):
 
 def test_the_unit_of_a_fio_log(tmp_path):
     four_columns = lines("", "{n}00, {ms}00, 1, 4096")
-    assert codes_of(read(tmp_path, four_columns)) == ["unit-assumed"]
+    outlasting_the_job = read(tmp_path, lines("", "{n}00, {ns}, 1, 4096"))
+    assert (times_of(outlasting_the_job), codes_of(outlasting_the_job)) == (TIMES_NS, [])
     assert times_of(read(tmp_path, four_columns, unit="us"))[0] == 1.2e6
-    for doubtful in four_columns * 2, lines("", "{n}, {ms}, 1, 4096"):
+    for doubtful in four_columns, four_columns * 2, lines("", "{n}, {ms}, 1, 4096"):
         with pytest.raises(InputError, match="--unit us"):
             read(tmp_path, doubtful)
+
+
+@pytest.mark.parametrize(
+    "name", ["j_iops.1.log", "j_iops.1.log.node1", "j_bw.log.10.0.0.1", "lat_bw.2.log", "iops.txt"]
+)
+def test_fios_logs_of_rates_are_refused(tmp_path, name):
+    with pytest.raises(InputError, match=r"this is fio's (iops|bw) log"):
+        read(tmp_path, lines("", "{n}000, 200{ms}, 0, 0, 0"), name)
+
+
+def test_only_the_kind_in_a_fio_logs_name_counts(tmp_path):
+    assert times_of(read(tmp_path, FILES["fio"], "max_iops_clat.1.log.node-bw")) == TIMES_NS
+    with pytest.raises(InputError, match="iops log"):
+        read(tmp_path, lines("", "{n}, 1, 0, 4096, 0"), "renamed.log")
+
+
+def test_google_benchmark_rows_are_runs_in_their_own_unit(sources):
+    header = "name,iterations,real_time,cpu_time,time_unit,label\n"
+    before = header + '"BM_copy",9,900,899,us,\n' * 3 + '"BM_copy_stddev",3,1,1,us,\n'
+    after = header + '"BM_copy",5,1.8,1.7,ms,\n' * 3
+    for unit, codes in (None, []), ("us", ["unit-ignored"]):
+        series = sources(("a.csv", before), ("b.csv", after), column="real_time", unit=unit)
+        assert (times_of(series), codes_of(series)) == ([9e5] * 3 + [1.8e6] * 3, codes)
+        assert [runs for _, _, runs in shape(series)] == [3, 3]
+
+
+def test_another_file_shows_that_a_mark_may_separate_thousands(sources):
+    after = ("after.csv", "run;time_ms\n0;1,044\n1;1,048\n")
+    with pytest.raises(InputError, match=r"after.csv, line 2: '1,044' .* --decimal"):
+        sources(("before.csv", "run;time_ms\n0;943\n1;957\n"), after)
+    series = sources(("before.csv", "run;time_ms\n0;0,943\n"), after)
+    assert times_of(series) == [943e3, 1044e3, 1048e3]
 
 
 def test_mangohud_frame_times_in_microseconds(tmp_path):
@@ -186,4 +219,7 @@ def test_fio_reads_are_not_compared_with_writes(sources):
 
 def test_the_jobs_of_one_fio_run_are_not_passed_off_as_runs(sources):
     jobs = sources(("a=x_lat.1.log", FILES["fio"]), ("a=x_lat.2.log", FILES["fio"]))
-    assert codes_of(jobs) == ["shared-run"]
+    assert (shape(jobs), codes_of(jobs)) == ([("read", "a", 1)], ["shared-run"])
+    assert times_of(jobs) == [time for time in TIMES_NS for _ in range(2)]
+    runs = sources(("a=1/x_lat.1.log", FILES["fio"]), ("a=2/x_lat.1.log", FILES["fio"]))
+    assert (shape(runs), codes_of(runs)) == ([("read", "a", 2)], [])

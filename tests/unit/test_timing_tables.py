@@ -2,12 +2,16 @@
 
 import argparse
 import gzip
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kerntax.cli.main import main
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
 from kerntax.errors import InputError
 from kerntax.statistics import measure_effect, summarise
@@ -65,6 +69,18 @@ def test_every_format_reads_the_same_however_it_was_saved(folder, saved):
         ("tick\ttime_ns\n0\t1 234\n1\t1e3\n", {}, [1234, 1000]),
         ("time_us\n1,234\n", {"decimal": ","}, [1234]),
         ("time_us\n1,234\n", {"decimal": "."}, [1234000]),
+        ("run;time_us\n0;2\n1;1,044\n", {}, [2000, 1044]),
+        ("time_us;load\n999;0,5\n1.044;0,6\n1.050;0,7\n", {}, [999e3, 1044e3, 1050e3]),
+        ("time_us;load\n1.999;0.5\n1.044;0.6\n1.050;0.7\n", {}, [1999, 1044, 1050]),
+        ("time,unit\n900,us\n1.8,ms\n7,ns/op\n", {"unit": "s"}, [9e5, 1.8e6, 7]),
+        ("time,unit\n9,a.service\n", {"unit": "us"}, [9000]),
+        ("1 251\n2 249\n", {"unit": "us", "column": "2"}, [251e3, 249e3]),
+        ("Results\n1 251\n2 249\n", {"unit": "us", "column": "2"}, [251e3, 249e3]),
+        ("0 1 510 0 1700000000 100510\n", {"unit": "us", "column": "3"}, [510e3]),
+        ("frame time_us\n1 251\n2 249\n", {}, [251e3, 249e3]),
+        ("Frame time (us)\n1 251\n2 249\n", {}, [1251e3, 2249e3]),
+        ("wait_us\n1 251\n2 249\n", {}, [1251e3, 2249e3]),
+        ("1 251\n998\n1 002\n", {"unit": "us"}, [1251e3, 998e3, 1002e3]),
         ("3\n4\n", {"unit": "us"}, [3000, 4000]),
         ("1,3\n2,4\n", {"unit": "us", "column": "2"}, [3000, 4000]),
         ("id,Wait\nx,3\n", {"unit": "us", "column": "wait"}, [3000]),
@@ -84,8 +100,15 @@ def test_other_spellings(folder, text, options, times):
         ("5\n6\n", "--unit"),
         ("tick,wholeUpdate\n0,5.25\n", "--unit"),
         ("tick,cpu,wall\n0,5,6\n", "--column with one of 'tick', 'cpu', 'wall'"),
+        ("1 251\n2 249\n", "--column with one of '1', '2'"),
         ("time_ms,time_ns\n5,6\n", "--column"),
         ("time_us\n1,234\n", "line 2: .* --decimal"),
+        ("tick;time_us\n0;1.234\n", "line 2: .* --decimal"),
+        ("run;time_ms\n0;943\n1;1,044\n", "line 3: '1,044' .* --decimal"),
+        ("run;time_ms\n0;961\n1;1.043\n", "line 3: '1.043' .* --decimal"),
+        ("run\ttime_ms\n0\t961\n1\t1.043\n", "line 3: '1.043' .* --decimal"),
+        ("run,time_ms\n0,961\n1,1.043\n", "line 3: '1.043' .* --decimal"),
+        ("time,unit\n5,ms\n6,ops/s\n", "line 3: 'ops/s' .* not a unit of time"),
         ("tick;time_ns\n0;1.234\n", "line 2: .* --decimal"),
         ("A title\n\ntick,time_ns\n0,5\n\n1,x\n2,5\n", "line 6: 'x' .* not a number"),
         ('note,time_ns\n"a\nb",5\nc,-5\n', "line 4: '-5' .* negative"),
@@ -140,7 +163,6 @@ def test_limits(folder):
         ("tick,time_ns\n0,1200\n1,13\0\0\0", {}, [1200], "incomplete"),
         ("time_ns,mode\n1,off\n2,of", {}, [1], "incomplete"),
         ("tick,time_ns\n0,1200\n1,990", {}, [1200, 990], "unended-line"),
-        ("tick;time_us\n0;1.234\n", {}, [1234], "decimal-assumed"),
         ("time_ns\n5\n", {"unit": "ms"}, [5], "unit-ignored"),
     ],
 )
@@ -163,6 +185,75 @@ def test_warnings(folder, text, options, times, code):
 def test_runs(folder, text, runs):
     (series,) = read(folder, text)
     assert series.ticks["run"].tolist() == runs
+
+
+def sizes(series):
+    return {(one.workload, one.mode): times_of([one]) for one in series}
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "names"),
+    [
+        ("benchmark", "a b c", ["a", "b", "c"]),
+        ("Programm", "a b c", ["a", "b", "c"]),
+        ("threads", "1 2 3", ["threads=1", "threads=2", "threads=3"]),
+        ("n", "1 10 100", ["n=1", "n=10", "n=100"]),
+    ],
+)
+def test_a_column_that_tells_benchmarks_apart_gives_workloads(folder, column, values, names):
+    rows = [
+        f"{value},{mode},{run},{10**place + (mode == 'on')}\n"
+        for mode in ("off", "on")
+        for run in range(2)
+        for place, value in enumerate(values.split())
+    ]
+    assert sizes(read(folder, f"{column},mode,run,time_ns\n" + "".join(rows))) == {
+        (name, mode): [10**place + (mode == "on")] * 2
+        for place, name in enumerate(names)
+        for mode in ("off", "on")
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame,run,time_ns\n0,0,1\n1,0,2\n2,0,3\n0,1,4\n1,1,5\n2,1,6\n",
+        "status,time_ns\nok,1\nok,2\nok,3\nslow,4\nok,5\nok,6\n",
+        "host,run,time_ns\na,0,1\na,1,2\na,2,3\nb,3,4\nb,4,5\nb,5,6\n",
+        "phase,tick,time_ns\na,0,1\na,1,2\na,2,3\nb,3,4\nb,4,5\nb,5,6\n",
+        "at,time_ns\n9:01,1\n9:01,2\n9:01,3\n9:02,4\n9:02,5\n9:02,6\n",
+    ],
+)
+def test_a_column_that_only_describes_rows_splits_nothing(folder, text):
+    assert list(sizes(read(folder, text)).values()) == [[1, 2, 3, 4, 5, 6]]
+
+
+def test_benchmarks_with_ticks_are_not_taken_for_runs(folder):
+    series = read(folder, "prog,tick,time_ns\na,0,1\na,1,2\nb,0,3\nb,1,4\n")
+    assert sizes(series) == {("a", "times"): [1, 2], ("b", "times"): [3, 4]}
+
+
+def test_a_wide_table_of_several_benchmarks(folder):
+    series = read(folder, "test,off_ns,on_ns\na,1,2\nb,3,4\n", column="off_ns,on_ns")
+    assert sizes(series) == {
+        ("a", "off_ns"): [1], ("b", "off_ns"): [3], ("a", "on_ns"): [2], ("b", "on_ns"): [4]
+    }  # fmt: skip
+
+
+def test_an_endless_pipe_is_refused_at_the_line_limit_in_little_memory():
+    script = 'ulimit -v 2000000; exec "$0" -m kerntax ticks <(echo time_ns; yes 1000)'
+    # Each of OpenBLAS's threads, one for each CPU, reserves address space.
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(
+        ["bash", "-c", script, sys.executable], capture_output=True, text=True, env=environment
+    )
+    assert (done.returncode, "more than 20,000,000 lines" in done.stderr) == (2, True), done.stderr
+
+
+def test_running_out_of_memory_is_a_message(monkeypatch, capsys):
+    monkeypatch.setattr("kerntax.cli.status.execute", lambda args: bytes(1 << 62))
+    assert main(["status"]) == 2
+    assert "out of memory" in capsys.readouterr().err
 
 
 def test_rounds_pair_and_boots_group(folder):

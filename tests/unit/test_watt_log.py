@@ -1,5 +1,6 @@
 """Watt logs as meters and people save them."""
 
+import os
 import time
 
 import pytest
@@ -84,7 +85,24 @@ def test_dropouts_are_left_out_and_repeats_averaged(read):
 def test_the_hour_that_winter_time_repeats_is_left_out(read):
     log = read("".join(f"2026-10-25 {hour:02}:30,50\n" for hour in (1, 2, 2, 3)))
     assert log.seconds[1] - log.seconds[0] == 3 * 3600
-    assert [notice.code for notice in log.notices] == ["watt-log-lines", "watt-log-zone"]
+    assert [notice.code for notice in log.notices] == ["watt-log-lines"]
+
+
+def test_a_long_log_without_a_zone_needs_evidence_of_one(tmp_path, monkeypatch):
+    monkeypatch.delenv("TZ")
+    time.tzset()
+    path = tmp_path / "meter.csv"
+
+    def read(reach_s, written_s):
+        moments = (time.localtime(START + step) for step in (-reach_s, reach_s))
+        path.write_text("".join(time.strftime("%F %T,50\n", moment) for moment in moments))
+        os.utime(path, (START + written_s, START + written_s))
+        return (read_watt_log(path, TimingOptions(), START).seconds - START).tolist()
+
+    assert read(600, written_s=90_000) == [-600, 600]
+    assert read(7200, written_s=7201) == [-7200, 7200]
+    with pytest.raises(InputError, match=r"name no zone.*TZ=UTC"):
+        read(7200, written_s=3600)
 
 
 @pytest.mark.parametrize("column", ["Outlet 2 (W)", "outlet_2_w", "3"])
@@ -105,6 +123,8 @@ def test_one_of_several_powers_must_be_chosen(read, column):
         ("time,watts\n" + rows("177012720{s},{w},5"), "--watt-column"),
         (rows("177012720{s},-{w}"), "line 1: -40 is not a power"),
         (rows("177012720{s}\t{w},500"), "--decimal"),
+        (f"{START};998\n{START + 1};1,004\n", "line 2: 1,004 .* --decimal"),
+        ("t,outlet,W\n" + rows("177012720{s},1,{w}\n177012720{s},2,7"), "names 2 meters"),
         (rows("1.77013E+09,{w}"), "all their digits"),
     ],
 )

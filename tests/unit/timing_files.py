@@ -8,7 +8,11 @@ SAMPLE_FOLDERS = (
     *("ab-tsv", "factorio-csv", "factorio-verbose", "fio-lat"),
     *("hyperfine", "mangohud", "presentmon"),
 )
-NEEDS_UNIT = {"factorio-csv/mulark-60.csv", "fio-lat/fio2-ceph-usec_lat.log"}
+NEEDS_UNIT = {
+    "factorio-csv/mulark-60.csv",
+    "fio-lat/fio2-ceph-usec_lat.log",
+    "fio-lat/fio3-randrw-avg1000_lat.1.log",
+}
 
 TIMES_MS = [12, 15, 11, 19, 13, 17]
 TIMES_NS = [time * 1e6 for time in TIMES_MS]

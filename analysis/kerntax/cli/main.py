@@ -46,6 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}", InputError.exit_status)
+    except MemoryError:
+        message = "out of memory. Give it less at a time, or raise the limit (see `ulimit -v`)."
+        return _fail(message, InputError.exit_status)
     except KeyboardInterrupt:
         return _fail("interrupted", 128 + signal.SIGINT)
     return 0

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--from",
         dest="dump",
         metavar="DUMP",
-        help="read another machine's state: a file with the output of lscpu, or of grep or tail "
-        "on the vulnerabilities files; - for standard input; or a recording",
+        help="read another machine's state: a file with the output of lscpu or inxi -Ca, or of "
+        "grep or tail on the vulnerabilities files; - for standard input; or a recording",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON document")
     parser.epilog = (

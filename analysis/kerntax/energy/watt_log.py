@@ -1,5 +1,6 @@
 """An external meter's log: a table with a clock time and a power in each row."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +13,21 @@ from kerntax.energy.timestamps import parse_stamps, time_columns
 from kerntax.notices import Notice
 from kerntax.timing.body import read_body
 from kerntax.timing.cells import Rows, unquote
-from kerntax.timing.decoding import Text, read_text
+from kerntax.timing.decimals import settle
 from kerntax.timing.header import SPACES, Header, candidates, is_number
 from kerntax.timing.numbers import Floats, parse_numbers
 from kerntax.timing.options import TimingOptions
+from kerntax.timing.text import Text, read_text
 
 MAX_READINGS = 10_000_000
 MAX_WATTS = 1e7
 
 _CELLS_SNIFFED = 100
-_NEAREST_ZONE_S = 900
+_NEAREST_ZONE_S = 1800
+_WRITE_DELAY_S = 300  # from the last reading to the last write, in a logger that buffers
+_METER_KEYS = re.compile(
+    r"(meter|device|channel|outlet|socket|plug|sensor|entity|host|gpu|node)(id|name)?|index|name"
+)
 _READING = re.compile(r"([-+]?[\d.,][\d.,eE+' \xa0\u202f-]*?)\s*([muµμkK]?[Ww](?:atts?)?)?")
 _UNIT = re.compile(r"(?<![^\W_])(m|milli|u|µ|μ|micro|k|kilo)?(?:w|watts?)(?![^\W_])", re.I)
 _SCALES = {"m": 1e-3, "milli": 1e-3, "k": 1e3, "kilo": 1e3, "": 1.0}
@@ -57,6 +63,7 @@ def read_watt_log(path: Path, options: TimingOptions, near_s: float) -> WattLog:
     column = _power_column(header, first, times, options.watt_column)
     body = read_body(header, [*times, column], _ROW_START)
     rows = body.rows
+    _check_one_meter(header, rows, [*times, column])
     title = " ".join(header.names[place] for place in times)
     stamps = parse_stamps([*map(rows.column, times)], title, options.decimal, near_s)
     watts = _watts(header, rows, column, options.decimal)
@@ -70,14 +77,15 @@ def read_watt_log(path: Path, options: TimingOptions, near_s: float) -> WattLog:
             "save the times with all their digits."
         )
     log = WattLog(text.name, seconds, np.bincount(places, watts[usable]) / repeats, stamps.local)
+    _check_zone(log, text, path.stat().st_mtime, near_s)
     # A log that is still being written may end in half a line.
     found = [notice for notice in body.notices if notice.code != "incomplete"]
-    found += _cautions(log, rows.lines[~usable], int(usable.sum()) - len(seconds))
+    found += _cautions(rows.lines[~usable], int(usable.sum()) - len(seconds))
     notices = (Notice(one.code, f"{text.name}: {one.message}") for one in found)
     return replace(log, notices=tuple(notices))
 
 
-def _cautions(log: WattLog, bad_lines: NDArray[np.int64], repeats: int) -> Iterator[Notice]:
+def _cautions(bad_lines: NDArray[np.int64], repeats: int) -> Iterator[Notice]:
     if len(bad_lines):
         yield Notice(
             "watt-log-lines",
@@ -90,13 +98,35 @@ def _cautions(log: WattLog, bad_lines: NDArray[np.int64], repeats: int) -> Itera
             f"{repeats:,} reading(s) have the time of another, and are averaged with it. Log "
             "fractions of a second, and one meter to a file.",
         )
-    # A shorter log that is read in the wrong zone misses the runs, which has its own warning.
-    if log.local and log.seconds[-1] - log.seconds[0] > _NEAREST_ZONE_S:
-        yield Notice(
-            "watt-log-zone",
-            "its times name no zone, and are read as this machine's local time. If the meter's "
-            "differs, set TZ, as in TZ=UTC.",
+
+
+def _check_zone(log: WattLog, text: Text, written_s: float, near_s: float) -> None:
+    """Refuse local times where another zone would put the runs elsewhere in the log."""
+    first, last = log.seconds[0], log.seconds[-1]
+    # A log that misses the runs gives no figure, and has its own warning.
+    if not log.local or "TZ" in os.environ or not first <= near_s <= last:
+        return
+    if near_s - first < _NEAREST_ZONE_S and last - near_s < _NEAREST_ZONE_S:
+        return
+    # A file that was last written at its last reading's time agrees with this machine's zone.
+    if abs(written_s - last) > _WRITE_DELAY_S:
+        raise text.error(
+            "its times name no zone, and it is long enough to cover the runs in more than one. "
+            "Set TZ to the meter's zone, as in TZ=UTC or TZ=Europe/Berlin."
         )
+
+
+def _check_one_meter(header: Header, rows: Rows, used: Sequence[int]) -> None:
+    """The readings of several meters would be averaged, which is the power of none of them."""
+    for column, key in enumerate(header.keys):
+        if column not in used and _METER_KEYS.fullmatch(key):
+            cells = rows.column(column)
+            # A column that has a new value in most rows only numbers them.
+            if 1 < (meters := len(set(cells.tolist()))) <= len(cells) / 2:
+                raise header.text.error(
+                    f"column {header.names[column]!r} names {meters} meters. Keep the rows of the "
+                    "one that feeds the machine, or add them up."
+                )
 
 
 def _layout(text: Text) -> tuple[Header, Sequence[str], tuple[int, ...]]:
@@ -193,13 +223,13 @@ def _watts(header: Header, rows: Rows, column: int, decimal: str | None) -> Floa
             row = int(bad.argmax())
             raise header.text.error(f"{unquote(cells[row])[:40]} {problem}", int(rows.lines[row]))
 
-    # Semicolons go with decimal commas, and every other delimiter with decimal points.
-    if parsed.grouped is not None and parsed.mark == "," and header.delimiter != ";":
+    settled = settle(parsed, rows, header.delimiter, fractions=True)
+    if settled is None and parsed.grouped is not None:
         refuse(
             np.abs(parsed.grouped - parsed.values) > 0,
-            "could have a decimal comma or a thousands separator. Pass --decimal comma or point.",
+            "could have a decimal mark or a thousands separator. Pass --decimal comma or point.",
         )
-    watts = parsed.values * scale
+    watts = (settled or parsed).values * scale
     refuse(
         (watts < 0) | (watts > MAX_WATTS),
         "is not a power that a computer draws. Correct that line, or pass --watt-column.",

@@ -1,10 +1,9 @@
 """Read a pasted report of /sys/devices/system/cpu/vulnerabilities.
 
-People make these with `grep`, `tail` or `lscpu`, and they pass through terminals, mail and
-Markdown on the way here.
+People make these with `grep`, `tail`, `lscpu` or `inxi`, and they pass through terminals, mail
+and Markdown on the way here.
 """
 
-import codecs
 import json
 import re
 import unicodedata
@@ -17,6 +16,7 @@ from kerntax.machine.model import Machine
 from kerntax.machine.reader import MAX_REPORT_BYTES, MAX_REPORTS, arch_named
 from kerntax.mitigations.model import ARM64, X86
 from kerntax.mitigations.phrases import KNOWN_FILES, read_report, squash
+from kerntax.text_files import decode
 
 MAX_DUMP_BYTES = 1 << 20
 MAX_LINE = 16384
@@ -26,12 +26,22 @@ MAX_UNINDENTED_LINES = 6
 HOW_TO_DUMP = "grep . /sys/devices/system/cpu/vulnerabilities/*"
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
-_QUOTING = re.compile(r"^(?: ?>)+ ?")
+_QUOTING = re.compile(r"^(?: ?>)+ ?", re.MULTILINE)
+_LIST_MARK = re.compile(r"^(\s*+)(?:[-*+\u2022]|\d{1,3}[.)]) +")
+_TABLE_ROW = re.compile(r"\|([^|]+)\|([^|]+)\|?")
+# inxi may wrap an entry after its name, and has the first one on the line of the heading.
+_INXI_ENTRY = re.compile(
+    r"(?:Vulnerabilities: )?Type:\s{1,200}(?P<name>\w{1,64})\s{1,200}(?P<kind>status|mitigation): ?"
+)
 _HEADING = re.compile(r"==> (?:.*/)?([\w-]+) <==")
 _FIELD = re.compile(r"([^:]{1,200}):(?:[0-9]+:)?(.*)")
 _VERDICT = re.compile(r"(KVM: ?)?(Mitigation|Vulnerable|Not affected|Unknown)\b", re.IGNORECASE)
 # lscpu capitalises the name, replaces its underscores, and adds a word in the user's language.
 _KNOWN_NAME = re.compile(rf"(?:([^\W\d]+)_)??({'|'.join(KNOWN_FILES)})(?:_[^\x00-\x7f]+)?")
+_MENTION = re.compile(
+    rf"(?<![^\W_])((?i:{'|'.join(name.replace('_', '[_ ]') for name in KNOWN_FILES)}))"
+    r"\W{1,80}(?:KVM: ?)?(?:Mitigation[:;]|Vulnerable|Not affected)"
+)
 _ARM_SPECTRE = re.compile("csv2|branchpredictorhardening|vulnerableunprivilegedebpf")
 
 
@@ -56,7 +66,8 @@ def read_dump(file: BinaryIO, source: str) -> Machine:
                 f"{source} gives {entry.name} twice, as '{reports[entry.name]}' and as '{text}': "
                 "put each boot's dump in a file of its own"
             )
-    if not reports:
+    _check_none_missed(lines, reports, source)
+    if not reports.keys() & set(KNOWN_FILES):
         nameless = any(_VERDICT.match(line.strip()) for line in lines)
         problem = (
             "lacks the file names, which `cat` drops" if nameless else "lists no vulnerability"
@@ -65,22 +76,46 @@ def read_dump(file: BinaryIO, source: str) -> Machine:
     return _machine(reports, lines)
 
 
+def _check_none_missed(lines: list[str], reports: dict[str, str], source: str) -> None:
+    """A report that is passed over would make its mitigations look absent."""
+    for line in lines:
+        for found in _MENTION.finditer(line):
+            name = found[1].lower().replace(" ", "_")
+            if name not in reports:
+                raise InputError(
+                    f"{source} gives {name} in a layout that cannot be read ('{line.strip()[:80]}')"
+                    f": give the output of `{HOW_TO_DUMP}` or `lscpu`"
+                )
+
+
 def _lines(data: bytes, source: str) -> list[str]:
     if len(data) > MAX_DUMP_BYTES:
         raise InputError(f"{source} is larger than 1 MiB: give only the output of `{HOW_TO_DUMP}`")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    text = decode(data, source)
     if "\0" in text:
         raise InputError(f"{source} is not text: give the output of `{HOW_TO_DUMP}`")
     text = _COLOUR.sub("", unicodedata.normalize("NFKC", text)).replace("\x1a", "")
-    lines = _lscpu_json(text) or text.splitlines()
+    text = _QUOTING.sub("", text)
+    lines = _lscpu_json(text) or _INXI_ENTRY.sub(_as_grep_prints, text).splitlines()
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
             raise InputError(
                 f"{source}: line {number} is longer than {MAX_LINE:,} characters: "
                 f"give only the output of `{HOW_TO_DUMP}`"
             )
-    return [_QUOTING.sub("", line).rstrip() for line in lines]
+    return [_without_markdown(line).rstrip() for line in lines]
+
+
+def _as_grep_prints(entry: re.Match[str]) -> str:
+    verdict = "Mitigation: " if entry["kind"] == "mitigation" else ""
+    return f"vulnerabilities/{entry['name']}:{verdict}"
+
+
+def _without_markdown(line: str) -> str:
+    """A line without the marks of a list, a table, bold type or code."""
+    line = _LIST_MARK.sub(r"\1", line).replace("**", "").replace("`", "")
+    row = _TABLE_ROW.fullmatch(line.strip())
+    return f"{row[1].strip().removesuffix(':')}: {row[2].strip()}" if row else line
 
 
 def _lscpu_json(text: str) -> list[str]:
@@ -96,7 +131,7 @@ def _entries(lines: list[str]) -> Iterator[_Entry]:
     entry: _Entry | None = None
     prefix = "vulnerability"
     for line in lines:
-        text = line.strip().strip("`")
+        text = line.strip()
         indent = len(line) - len(line.lstrip())
         heading, field = _HEADING.fullmatch(text), _FIELD.fullmatch(text)
         key = re.sub(r"\s+", "_", field[1].rpartition("/")[2].strip()).lower() if field else ""

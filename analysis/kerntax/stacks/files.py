@@ -9,10 +9,11 @@ from typing import cast
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.stacks import perf_data, perf_script
-from kerntax.stacks.folded import read_folded, split_line
-from kerntax.stacks.limits import read_lines
+from kerntax.stacks.folded import is_comment, read_folded, split_line
+from kerntax.stacks.limits import split_lines
 from kerntax.stacks.perf_profile import profile_of_samples
 from kerntax.stacks.profile import Profile
+from kerntax.text_files import decode_blocks
 
 STANDARD_INPUT = Path("-")
 
@@ -43,12 +44,12 @@ def _read_text(stream: BufferedReader, name: str, event: str | None) -> Profile:
         if start.startswith(magic):
             raise InputError(f"{name} is compressed. Try: {tool} FILE | kerntax flame - -o OUT.svg")
 
-    lines = read_lines(stream, name)
+    lines = split_lines(decode_blocks(stream, name), name)
     head: list[str] = []
     telling: list[str] = []
     for line in islice(lines, _MAX_COMMENT_LINES):
         head.append(line)
-        if line.strip() and (not line.startswith("#") or perf_script.count_known([line])):
+        if line.strip() and (not is_comment(line) or perf_script.count_known([line])):
             telling.append(line)
         if len(telling) == _LINES_TO_DETECT:
             break

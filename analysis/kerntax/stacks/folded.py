@@ -15,6 +15,7 @@ UNIT = "counts"
 """A folded file does not say whether its weights are samples, summed periods or times."""
 
 _WEIGHT = re.compile(r"[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
+_COMMENT = re.compile(r"[ \t]*+(?://\s|#(?![^\s;]*+;))")
 _ANNOTATIONS = ("_[k]", "_[j]", "_[i]", "_[w]")
 _NOT_PROCESSES = ("main", "_start", "start_thread", "clone", "clone3", UNKNOWN)
 _KERNEL_DOOR = re.compile(
@@ -22,6 +23,11 @@ _KERNEL_DOOR = re.compile(
     r"|(?:do_syscall_64|syscall_return_via_sysret|system_call_fastpath|page_fault|error_entry"
     r"|\w+_timer_interrupt|ret_from_intr|\w+_startup_64\w*|start_secondary)$"
 )
+
+
+def is_comment(line: str) -> bool:
+    """Whether a line is a comment. `#job;main 3` is the stack of a process with such a name."""
+    return _COMMENT.match(line) is not None
 
 
 def split_line(line: str) -> tuple[str, float] | None:
@@ -39,6 +45,8 @@ def read_folded(lines: Iterable[str], name: str) -> Profile:
     damage = limits.Damage(name)
     notices = []
     for number, line in enumerate(lines, 1):
+        if is_comment(line):
+            continue
         if parsed := split_line(line):
             limits.check_depth(line.count(";") + 1, name, number)
             texts[parsed[0]] += parsed[1]
@@ -46,16 +54,17 @@ def read_folded(lines: Iterable[str], name: str) -> Profile:
             if not line.endswith("\n"):
                 message = f"{name} ends without a newline: its last weight may be cut short."
                 notices.append(Notice("incomplete", message))
-        elif line.strip() and not line.startswith("#"):
+        elif line.strip():
             damage.add(number)
     if not any(texts.values()):
         raise InputError(f"{name} holds no stack with any weight. Record for longer.")
-    if len(texts) > 1 and all(map(split_line, texts)):
-        message = (
-            f"{name} seems to have two weights a line, and only the second is drawn. "
-            "To compare two profiles, give their own files with --diff."
+    # Names alone, such as `worker 1`, are a list of threads and no differential profile.
+    if len(texts) > 1 and all(map(split_line, texts)) and any(";" in text for text in texts):
+        raise InputError(
+            f"{name} has two weights a line, as a differential profile does. Give the two "
+            "profiles' own files with --diff. If the first number is part of a name, join it to "
+            "the name with _."
         )
-        notices.append(Notice("two-weights", message))
     return Profile(
         "Flame graph",
         name,

@@ -1,7 +1,6 @@
 """How much a file of stacks may hold, and reading its lines within that."""
 
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterable, Iterator
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
@@ -14,23 +13,25 @@ MAX_WEIGHT = 1e30
 MAX_DAMAGED_LINES = 10_000
 
 
-def read_lines(stream: IO[bytes], name: str) -> Iterator[str]:
-    """Lines with their endings. Bytes that are not UTF-8 survive as surrogates."""
-    size = 0
-    while line := stream.readline(MAX_LINE_BYTES + 1):
-        if len(line) > MAX_LINE_BYTES:
+def split_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
+    """The lines in blocks of text, with their endings."""
+    size, rest = 0, ""
+    for block in blocks:
+        *lines, rest = (rest + block).split("\n")
+        if max(map(len, (*lines, rest))) > MAX_LINE_BYTES:
             raise InputError(
                 f"{name} has a line of over {MAX_LINE_BYTES >> 20} MiB. "
                 "Give perf.data, `perf script` text or folded stacks."
             )
-        text = line.decode("utf-8", "surrogateescape")
-        yield text if size else text.removeprefix("\ufeff")
-        size += len(line)
+        size += len(block)
         if size > MAX_BYTES:
             raise InputError(
                 f"{name} holds over {MAX_BYTES >> 30} GiB of text. "
                 "Choose a part of it with `perf script --time`."
             )
+        yield from [f"{line}\n" for line in lines]
+    if rest:
+        yield rest
 
 
 def check_depth(depth: int, name: str, line: int) -> None:

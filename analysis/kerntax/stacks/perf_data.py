@@ -1,16 +1,19 @@
 """Read perf.data through the installed perf, which knows its versions, DWARF and JIT maps."""
 
+import codecs
 import os
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
-from kerntax.stacks.limits import read_lines
+from kerntax.stacks.limits import split_lines
 from kerntax.stacks.perf_script import PerfSample, parse_samples
+from kerntax.text_files import BLOCK_BYTES
 
 MAGICS = (b"PERFILE2", b"2ELIFREP")
 
@@ -51,8 +54,11 @@ def read_perf_samples(path: Path, notices: list[Notice] | None = None) -> Iterat
         ) as process,
     ):
         assert process.stdout
+        # This is no saved file: perf prints each name's bytes as they are, and they stay so.
+        output = iter(partial(process.stdout.read, BLOCK_BYTES), b"")
+        blocks = codecs.iterdecode(output, "utf-8", "surrogateescape")
         try:
-            yield from parse_samples(read_lines(process.stdout, path.name), path.name, notices)
+            yield from parse_samples(split_lines(blocks, path.name), path.name, notices)
             process.wait()
         finally:
             process.kill()

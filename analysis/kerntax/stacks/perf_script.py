@@ -23,11 +23,17 @@ _FLAGS = re.ASCII | re.DOTALL
 _TIMED = re.compile(f"{_COMM}{_TASK}?{_CPU}{_TIME}{_PERIOD}{_EVENT}?(?P<rest>.*)", _FLAGS)
 _UNTIMED = re.compile(f"{_COMM}{_TASK}?{_CPU}{_PERIOD}{_EVENT}(?P<rest>.*)", _FLAGS)
 _BARE = re.compile(f"{_COMM}{_TASK}{_CPU}{_PERIOD}(?P<event>)(?P<rest> +)", _FLAGS)
-_FRAME = re.compile(r"[ \t]++([0-9a-f]{1,16})(?: (.*))?", _FLAGS)
+_FRAME = re.compile(r"[ \t]*+([0-9a-f]{1,16})(?: (.*))?", _FLAGS)
 _OFFSET = re.compile(r"\+0x([0-9a-f]{1,15})$")
 _MODULE_START = re.compile(r"(?:^| )\((?=[/\[])")
 _JIT_FILE = re.compile(r"perf-\d+\.map|jitted-\d+-\d+\.so")
-_SOURCE_LINE = re.compile(r"  \S.*(?::\d+|\[[0-9a-f]+\])(?: \(inlined\))?")
+# Words such as `add` read as hexadecimal too, so a frame without its tab needs more than that.
+_PLAIN_FRAME = re.compile(
+    r" *+(?:(?=[a-f]*+\d)[0-9a-f]{4,16}(?: |$)|[0-9a-f]{1,16} .*(?:\+0x[0-9a-f]|\([/\[]))", _FLAGS
+)
+_SOURCE_LINE = re.compile(
+    r".*(?::(?:\d+|\?)|\[[0-9a-f]+\])(?: \(discriminator \d+\))?(?: \(inlined\))? *"
+)
 _LOST = re.compile(r"PERF_RECORD_LOST\w* .*?(\d{1,20})$")
 _KERNEL_SPACE = 0xFF00 << 48
 
@@ -59,12 +65,14 @@ def count_known(lines: Iterable[str]) -> int:
     """How many of these lines are recognisably perf's."""
     texts = [line.rstrip("\r\n") for line in lines]
     headers = [found for found in map(_header, texts) if found]
-    frames = [text for text in texts if _place(text)]
+    frames = [text for text in texts if _indented_or_plain_frame(text)]
     # A name and a number alone could be a folded stack, unless a call chain follows.
     if any(found.re is not _BARE for found in headers) or (
         headers and any(text.startswith("\t") for text in frames)
     ):
-        return len(headers) + len(frames)
+        others = set(texts).difference(frames, (found.string for found in headers))
+        sources = sum(text in others and _is_source_line(text, "") for text in texts)
+        return len(headers) + len(frames) + sources
     return 0
 
 
@@ -81,16 +89,16 @@ def parse_samples(lines: Iterable[str], name: str, notices: list[Notice]) -> Ite
         place = _place(text) if text.startswith("\t") else None
         start = None if place or not text else _header(text)
         if not place and not start and header and text:
-            if chain and not previous.endswith(")") and text.endswith(")") and text[0] != " ":
-                text = f"{previous}\n{text}"  # a newline in a symbol
+            if _is_source_line(text, previous if chain else ""):
+                continue
+            if chain and _continues_symbol(text, previous):
+                text = f"{previous}\n{text}"
                 chain.pop()
-            place = _place(text)
+            place = _indented_or_plain_frame(text)
         if place and header:
             chain.append(place)
             previous = text
             limits.check_depth(len(chain), name, number)
-            continue
-        if header and not start and _SOURCE_LINE.fullmatch(text[:1000]):
             continue
         if header:
             yield _sample(header, comm, chain)
@@ -116,6 +124,24 @@ def parse_samples(lines: Iterable[str], name: str, notices: list[Notice]) -> Ite
     if lost:
         message = f"perf lost {lost:,} events of {name}. Record with a lower -F or a larger -m."
         notices.append(Notice("lost-events", message))
+
+
+def _indented_or_plain_frame(text: str) -> _Place | None:
+    return _place(text) if text.startswith((" ", "\t")) or _PLAIN_FRAME.match(text) else None
+
+
+def _is_source_line(text: str, frame_above: str) -> bool:
+    """Whether this is the `file:line` that `-F +srcline` prints below a frame."""
+    if text.startswith("\t") or not _SOURCE_LINE.fullmatch(text[-1000:]):
+        return False
+    # A symbol may end in `:line` too. Where frames have their tab, a line without one is no frame.
+    return frame_above.startswith("\t") or not _PLAIN_FRAME.match(text)
+
+
+def _continues_symbol(text: str, frame_above: str) -> bool:
+    """Whether a newline in a symbol has put the rest of a frame on this line."""
+    unfinished = frame_above.startswith((" ", "\t")) and not frame_above.endswith(")")
+    return unfinished and text.endswith(")") and text[0] != " "
 
 
 def _header(text: str) -> re.Match[str] | None:

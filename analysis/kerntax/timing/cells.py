@@ -12,8 +12,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from kerntax.timing.decoding import MAX_LINE_BYTES
 from kerntax.timing.header import SPACES, Header
+from kerntax.timing.text import MAX_LINE_BYTES
 
 MAX_CELLS = 150_000_000
 

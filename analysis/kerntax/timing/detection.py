@@ -1,12 +1,17 @@
 """Choose the reader for a text by what it holds."""
 
+import re
 from dataclasses import replace
 
-from kerntax.timing.decoding import Text
 from kerntax.timing.formats import ab, factorio, fio, hyperfine, mangohud, plain, presentmon
-from kerntax.timing.header import Header, candidates, is_comment, is_number
+from kerntax.timing.header import SPACES, Header, candidates, is_comment, is_number
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading
+from kerntax.timing.text import Text
+from kerntax.timing.units import split_unit
+
+_THOUSANDS = re.compile(r"\d{1,3}(?: \d{3})+(?:\.\d+)?")
+_HUNDREDS = re.compile(r"\d{3}(?:\.\d+)?")
 
 _BY_HEADER = (
     (presentmon.recognises, presentmon.read),
@@ -45,6 +50,9 @@ def _read_unnamed(text: Text, lines: list[Header], options: TimingOptions) -> Re
             "PresentMon."
         )
     above = [line for line in lines if line.line < first.line and not is_comment(line.names[0])]
+    if spaced := _spaced_columns(first, lines, above):
+        first = spaced
+        above = [line for line in above if line.delimiter == SPACES and line.width == first.width]
     # The second row counts too, so that a damaged first one is reported as such.
     opening = (line for line in lines if 0 <= line.line - first.line <= 1)
     row = next(filter(fio.recognises, opening), None)
@@ -58,6 +66,21 @@ def _read_unnamed(text: Text, lines: list[Header], options: TimingOptions) -> Re
             first = replace(first, delimiter="\t", names=("1",))
         header = first.as_first_row()
     return plain.read(header, options)
+
+
+def _spaced_columns(first: Header, lines: list[Header], above: list[Header]) -> Header | None:
+    """The first row split at its blanks, unless the file shows that they separate thousands."""
+    spaced = next((one for one in lines if (one.line, one.delimiter) == (first.line, SPACES)), None)
+    if spaced is None or spaced is first:
+        return None
+    cells = [line.names[0] for line in lines if line.line >= first.line and line.width == 1]
+    blanks = [cell for cell in cells if " " in cell and is_number(cell)]
+    # A column of thousands has a name with a unit, or values under 1,000 before its last line.
+    named = above and above[-1].width == 1 and split_unit(above[-1].names[0])[1]
+    grouped = all(map(_THOUSANDS.fullmatch, blanks))
+    if "\xa0" in first.names[0] or "\u202f" in first.names[0]:
+        return None
+    return None if grouped and (named or any(map(_HUNDREDS.fullmatch, cells[:-1]))) else spaced
 
 
 def _is_data(line: Header) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kerntax.timing.decoding import MAX_LINE_BYTES, Text
+from kerntax.timing.text import MAX_LINE_BYTES, Text
 
 MAX_TITLE_LINES = 200
 MAX_COLUMNS = 2_000

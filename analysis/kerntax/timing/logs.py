@@ -6,10 +6,10 @@ import pandas as pd
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
-from kerntax.timing.decoding import decode
 from kerntax.timing.detection import read_any
 from kerntax.timing.formats import factorio
 from kerntax.timing.options import TimingOptions
+from kerntax.timing.text import text_of
 
 LOG_FORMATS = ("factorio", "table", "hyperfine", "fio", "ab", "mangohud", "presentmon")
 
@@ -41,7 +41,7 @@ def parse_log(
         raise InputError(f"{format_name!r} is no log format. Choose from {', '.join(LOG_FORMATS)}.")
     options = options or TimingOptions()
     # Other lines of a program's output may hold anything, and zero bytes do no harm there.
-    text = decode(data.replace(b"\0", b"?") if format_name == "factorio" else data, name)
+    text = text_of(data.replace(b"\0", b"?") if format_name == "factorio" else data, name)
     if format_name == "factorio" and factorio.find_header(text) is None:
         raise text.error("it has no Factorio tick table. Run with --benchmark-verbose all.")
     reading = read_any(text, options)

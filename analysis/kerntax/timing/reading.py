@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.series import Series
 from kerntax.timing.cells import Ints
-from kerntax.timing.decoding import Text
 from kerntax.timing.header import Header
 from kerntax.timing.numbers import Floats
 from kerntax.timing.options import TimingOptions
+from kerntax.timing.text import Text
 
 MAX_SERIES = 2_000
 
@@ -23,7 +24,9 @@ class Reading:
 
     With `rivals`, the series are things measured side by side, such as hyperfine's commands. Each
     has its name in `workload`; they become the modes when nothing else gives modes. `subject`
-    names a workload that has no name.
+    names a workload that has no name. `doubt` is the error to give if other files show that the
+    times are a thousand times larger than they were read. `clocks` say when each tick of each
+    series was, in a file that may hold only a part of a run.
     """
 
     format: str
@@ -31,6 +34,8 @@ class Reading:
     notices: tuple[Notice, ...] = ()
     rivals: bool = False
     subject: str = "workload"
+    doubt: InputError | None = None
+    clocks: tuple[Ints, ...] = ()
 
 
 def one_run(workload: str, times_ns: Floats, *, timed: bool) -> Series:
@@ -40,13 +45,19 @@ def one_run(workload: str, times_ns: Floats, *, timed: bool) -> Series:
     return Series("", workload, "", ticks, runs, aligned=False)
 
 
+def combined(*codes: Ints) -> Ints:
+    """A number for each combination of codes, in order of first appearance."""
+    numbers = np.zeros(len(codes[0]), np.int64)
+    for code in codes:
+        numbers = pd.factorize(numbers * (int(code.max()) + 1) + code)[0]
+    return numbers
+
+
 def groups(text: Text, *codes: Ints) -> list[Ints]:
     """The rows of each combination of codes, in order of first appearance."""
-    combined = np.zeros(len(codes[0]), np.int64)
-    for code in codes:
-        combined = pd.factorize(combined * (int(code.max()) + 1) + code)[0]
-    check_series_count(text, int(combined.max()) + 1)
-    return np.split(np.argsort(combined, kind="stable"), np.cumsum(np.bincount(combined))[:-1])
+    group = combined(*codes)
+    check_series_count(text, int(group.max()) + 1)
+    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
 
 
 def check_series_count(text: Text, count: int) -> None:

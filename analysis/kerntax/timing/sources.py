@@ -1,6 +1,5 @@
 """Name the workloads and modes of several timing files, so that the right series meet."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +8,13 @@ from pathlib import Path
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.series import Series, pool
-from kerntax.timing.decoding import read_text
 from kerntax.timing.detection import read_any
+from kerntax.timing.formats import fio
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading
+from kerntax.timing.text import read_text
+
+_ABOUT_A_THOUSAND = (100, 10_000)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ def read_timing_sources(
         for (label, _), path in zip(sources, paths, strict=True)
     ]
     _refuse_repeats(read)
+    _refuse_thousands(read)
+    read = list(_with_fio_jobs_joined(read))
     series = _matched(_selected(list(_named(read)), options.workloads), read)
     groups: dict[tuple[str, str], list[Series]] = {}
     for one in series:
@@ -91,7 +95,6 @@ def _named(sources: Sequence[_Source]) -> Iterator[Series]:
     for number, source in enumerate(sources):
         reading = source.reading
         own_modes = len({one.mode for one in reading.series})
-        notices = (*reading.notices, *_fio_jobs(source, sources))
         for one in reading.series:
             workload, mode = one.workload, one.mode
             if reading.rivals and rivals_are_modes:
@@ -104,7 +107,7 @@ def _named(sources: Sequence[_Source]) -> Iterator[Series]:
                 _with_own_names(one, number),
                 workload=workload or reading.subject,
                 mode=mode,
-                notices=(*notices, *one.notices),
+                notices=(*reading.notices, *one.notices),
             )
 
 
@@ -133,16 +136,48 @@ def _with_own_names(series: Series, source: int) -> Series:
     return replace(series, runs=series.runs.assign(**names))
 
 
-def _fio_jobs(source: _Source, sources: Sequence[_Source]) -> Iterator[Notice]:
-    def job_of(one: _Source) -> tuple[str, str]:
-        return one.name, re.sub(r"(?<=lat)\.\d+\.log$", ".*.log", str(one.path))
+def _refuse_thousands(sources: Sequence[_Source]) -> None:
+    """A file of values such as 1,044 beside one of values such as 951 may hold thousands."""
 
-    if source.reading.format == "fio" and sum(job_of(one) == job_of(source) for one in sources) > 1:
-        yield Notice(
+    def sizes(source: _Source) -> dict[str, float]:
+        return {
+            one.workload: float(one.ticks["min_ns" if one.summarised else "time_ns"].median())
+            for one in source.reading.series
+        }
+
+    if not any(source.reading.doubt for source in sources):
+        return
+    least, most = _ABOUT_A_THOUSAND
+    found = list(map(sizes, sources))
+    for source, own in zip(sources, found, strict=True):
+        if source.reading.doubt and any(
+            least * size < other.get(workload, 0) < most * size
+            for other in found
+            for workload, size in own.items()
+        ):
+            raise source.reading.doubt
+
+
+def _with_fio_jobs_joined(sources: Sequence[_Source]) -> Iterator[_Source]:
+    """The jobs of one fio run share its conditions, so together they are one run."""
+    runs: dict[object, list[_Source]] = {}
+    for number, source in enumerate(sources):
+        name = source.path.name
+        log = fio.LOG_NAME.search(name) if source.reading.format == "fio" else None
+        # What follows `.log` is the name of a server that took part in the same run.
+        run = (source.name, source.path.parent, name[: log.end("kind")]) if log else None
+        runs.setdefault(run if log and log["job"] else number, []).append(source)
+    for first, *others in runs.values():
+        if not others:
+            yield first
+            continue
+        joined = fio.join([job.reading for job in (first, *others)])
+        notice = Notice(
             "shared-run",
-            f"{job_of(source)[1]} look like jobs of one fio run, but each file counts as a run, "
-            "so the interval may be too narrow. Join one run's logs into one file with cat.",
+            f"{first.path} and {len(others)} more are named as the jobs of one fio run, and count "
+            "as one run. If they are separate runs, give each its own folder or prefix.",
         )
+        yield replace(first, reading=replace(joined, notices=(*joined.notices, notice)))
 
 
 def _selected(series: list[Series], wanted: Iterable[str]) -> list[Series]:

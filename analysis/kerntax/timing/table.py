@@ -11,10 +11,11 @@ from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.timing.body import read_body
 from kerntax.timing.cells import Ints, Mask, unquote
+from kerntax.timing.decimals import settle
 from kerntax.timing.header import Header
 from kerntax.timing.numbers import Floats, parse_numbers
 from kerntax.timing.options import UNIT_NS, TimingOptions
-from kerntax.timing.units import split_unit
+from kerntax.timing.units import split_unit, unit_named
 
 MAX_TIME_NS = 1e18
 
@@ -23,7 +24,8 @@ class Table:
     """Reads rows once, then hands out columns. `notices` grows as it finds things to report.
 
     `used` are the columns that will be read. In a log, `row_start` matches the rows, and other
-    lines of a different shape are passed over.
+    lines of a different shape are passed over. `doubt` is set when only custom has said that a
+    mark is decimal.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class Table:
     ) -> None:
         self.header = header
         self.notices: list[Notice] = []
+        self.doubt: InputError | None = None
         self._options = options
         body = read_body(header, [place for place in used if place is not None], row_start)
         self._rows, self._header_lines, self._units = body.rows, body.header_lines, body.units
@@ -76,6 +79,12 @@ class Table:
         merged, texts = pd.factorize(np.array(cleaned, dtype=object))
         return merged[codes][np.cumsum(changes) - 1], list(texts)
 
+    def sample(self, column: int, rows: int) -> set[str]:
+        """The distinct texts of a column in about that many rows, taken from all over the table."""
+        chosen = np.zeros(len(self), bool)
+        chosen[np.random.default_rng(0).choice(len(self), min(rows, len(self)), False)] = True
+        return set(map(unquote, set(self._rows.where(chosen).column(column).tolist())))
+
     def numbers(self, column: int, *, fractions: bool = True) -> Floats:
         """A column of numbers that are not negative. `fractions` says if any are expected."""
         return self._numbers(self._rows.column(column), column, fractions)
@@ -97,6 +106,30 @@ class Table:
     def stated_unit(self, column: int) -> str | None:
         """The unit in a column's name, or in a row of units below it."""
         return split_unit(self.header.names[column])[1] or self._units.get(column)
+
+    def unit_column(self, column: int) -> int | None:
+        """The column that gives each row's unit, for a column that states none itself."""
+        if self.stated_unit(column):
+            return None
+        own = self.header.find(f"{self.header.keys[column]}unit", "timeunit", "timeunits")
+        if own is not None or (general := self.header.find("unit", "units")) is None:
+            return own
+        # It may also be a unit of systemd or of a test suite.
+        texts = self.labels(general)[1]
+        return general if any(unit_named(text) or text.endswith("/s") for text in texts) else None
+
+    def times_by_row(self, column: int, unit_column: int) -> Floats:
+        """A column of times whose units are in another column, as nanoseconds."""
+        codes, texts = self.labels(unit_column)
+        units = list(map(unit_named, texts))
+        scale = np.array([UNIT_NS[unit] if unit else np.nan for unit in units])[codes]
+        self.refuse(np.isnan(scale), unit_column, "is not a unit of time")
+        if self._options.unit and set(units) != {self._options.unit}:
+            name = self.header.names[unit_column]
+            self.warn("unit-ignored", f"column {name!r} gives the unit, so --unit does not apply.")
+        values = self.numbers(column)
+        self.refuse(values > MAX_TIME_NS / scale, column, "is over 30 years")
+        return np.asarray(values * scale)
 
     def unit(self, column: int, of_format: str | None = None) -> str:
         """The unit that the file or its format states, or else the user's."""
@@ -132,24 +165,19 @@ class Table:
             return values
         if whole and (values % 1 != 0).any():
             return parsed.grouped
-        # Semicolons go with decimal commas, and every other delimiter with decimal points.
-        usual = "," if self.header.delimiter == ";" else "."
         row = int((values != parsed.grouped).argmax())
-        if parsed.mark == usual and (fractions or self.header.delimiter == ","):
-            return values
-        if parsed.mark == "." and fractions:
-            self.warn(
-                "decimal-assumed",
-                f"{unquote(cells[row])} on line {self.lines[row]} is read with a decimal point. "
-                "If the point separates thousands, pass --decimal comma.",
-            )
-            return values
-        raise self._bad_cell(
+        doubt = self._bad_cell(
             row,
             column,
             f"could mean {values[row]:g} or {parsed.grouped[row]:g}",
             "Pass --decimal point or --decimal comma.",
         )
+        settled = settle(parsed, self._rows, self.header.delimiter, fractions=fractions)
+        if settled is None:
+            raise doubt
+        if settled.by_custom:
+            self.doubt = doubt
+        return settled.values
 
     def _bad_cell(
         self, row: int, column: int, problem: str, remedy: str = "Correct or remove that line."

@@ -24,5 +24,6 @@ def split_unit(name: str) -> tuple[str, str | None]:
 
 
 def unit_named(cell: str) -> str | None:
-    """The unit that a cell such as `[ms]` consists of."""
-    return _UNITS.get(unicodedata.normalize("NFKC", cell).casefold().strip("()[] "))
+    """The unit that a cell such as `[ms]` or `ns/op` consists of."""
+    word = unicodedata.normalize("NFKC", cell).casefold().strip("()[] ")
+    return _UNITS.get(re.sub("/(op|iter|call)$", "", word))

@@ -9,11 +9,11 @@ import pandas as pd
 
 from kerntax.series import Series
 from kerntax.timing.cells import Ints
-from kerntax.timing.decoding import Text
 from kerntax.timing.header import Header, split_line
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, groups, time_column
 from kerntax.timing.table import Table
+from kerntax.timing.text import Text
 
 # Each pattern starts with a literal, which lets the search skip through a large file.
 _HEADER = re.compile(rb'\n[ "]*tick[ "]*[,;\t|][ "]*(?:timestamp|[a-z])', re.IGNORECASE)

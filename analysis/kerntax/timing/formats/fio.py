@@ -1,24 +1,32 @@
 """The logs of `fio --write_lat_log`: time in ms, latency, direction, block size, and maybe more."""
 
 import re
+from collections.abc import Sequence
+from pathlib import PurePath
 
 import numpy as np
 
+from kerntax.notices import Notice
 from kerntax.timing.cells import Ints
-from kerntax.timing.header import Header, is_number
+from kerntax.timing.header import SPACES, Header, is_number
+from kerntax.timing.numbers import Floats
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, one_run
 from kerntax.timing.table import Table
 
 _COLUMNS = ("time", "latency", "direction", "block size")
 _DIRECTIONS = ("read", "write", "trim", "sync")
+# fio adds the job's number unless per_job_logs is off, and in client mode the server's name.
+LOG_NAME = re.compile(r"(?<![^\W_])(?P<kind>bw|iops|[cs]?lat)(?P<job>\.\d+)?\.log(?![^\W_])")
+_RATE_IN_NAME = re.compile(r"(?<![a-z])(bw|iops)[\W\d_]*(?:\.\w+)*$", re.IGNORECASE)
 
 
 def recognises(row: Header) -> bool:
     """Whether a row is one of fio's."""
     cells = row.names[: row.width]
     return (
-        4 <= len(cells) <= 7
+        row.delimiter != SPACES
+        and 4 <= len(cells) <= 7
         and all(is_number(cell) or cell.lower().startswith("0x") for cell in cells)
         and cells[2] in ("0", "1", "2", "3")
     )
@@ -27,13 +35,17 @@ def recognises(row: Header) -> bool:
 def read(row: Header, options: TimingOptions) -> Reading:
     """One series for each direction."""
     header = row.as_first_row(_COLUMNS)
-    if kind := re.search(r"_(bw|iops)(\.\d+)?\.log$", header.text.name):
+    name = PurePath(header.text.name).name
+    kind = LOG_NAME.search(name) or _RATE_IN_NAME.search(name)
+    if kind and not kind[1].endswith("lat"):
         raise header.text.error(f"this is fio's {kind[1]} log. Pass the one from --write_lat_log.")
     if options.column not in (None, "2", "latency"):
         raise header.text.error("a fio log has only one latency column. Leave out --column.")
     table = Table(header, options, range(4))
     clock_ms, latency, direction, size = map(table.whole_numbers, range(4))
     table.refuse(direction >= len(_DIRECTIONS), 2, "is not one of fio's directions")
+    if size.all() and (latency == 1).all():  # without log_avg_msec, each I/O is logged as one
+        raise header.text.error("this is fio's iops log. Pass the one from --write_lat_log.")
     unit = options.unit or _unit(table, clock_ms, latency)
     times = table.to_ns(latency.astype(float), 1, unit)
     if not size.any():
@@ -42,12 +54,27 @@ def read(row: Header, options: TimingOptions) -> Reading:
             "each row stands for a window of I/Os, so percentiles are not those of single I/Os. "
             "Run fio without log_avg_msec to log each one.",
         )
-    order = np.argsort(clock_ms, kind="stable")  # jobs that share a file follow each other
-    series = tuple(
-        one_run(_DIRECTIONS[code], times[order][direction[order] == code], timed=True)
-        for code in np.unique(direction)
+    return _by_direction(clock_ms, direction, times, tuple(table.notices))
+
+
+def join(jobs: Sequence[Reading]) -> Reading:
+    """The logs of one run's jobs, as if they were one file."""
+    series = [one for job in jobs for one in job.series]
+    return _by_direction(
+        np.concatenate([clock for job in jobs for clock in job.clocks]),
+        np.repeat([_DIRECTIONS.index(s.workload) for s in series], [len(s.ticks) for s in series]),
+        np.concatenate([one.ticks["time_ns"] for one in series]),
+        tuple(notice for job in jobs for notice in job.notices),
     )
-    return Reading("fio", series, tuple(table.notices))
+
+
+def _by_direction(
+    clock_ms: Ints, direction: Ints, times: Floats, notices: tuple[Notice, ...]
+) -> Reading:
+    order = np.argsort(clock_ms, kind="stable")  # jobs that share a file follow each other
+    rows = {_DIRECTIONS[code]: order[direction[order] == code] for code in np.unique(direction)}
+    series = tuple(one_run(name, times[own], timed=True) for name, own in rows.items())
+    return Reading("fio", series, notices, clocks=tuple(clock_ms[own] for own in rows.values()))
 
 
 def _unit(table: Table, clock_ms: Ints, latency: Ints) -> str:
@@ -58,14 +85,11 @@ def _unit(table: Table, clock_ms: Ints, latency: Ints) -> str:
         return "ns"
     if (latency > (clock_ms + 1000) * 2000).any():
         return "ns"  # in us, an I/O would have taken much longer than the job had run
-    if np.median(latency) < 1000 or (np.diff(clock_ms) < 0).any():
-        # No device answers within 1 us, and it was old versions that put all jobs in one file.
-        raise table.header.text.error(
-            "this log may be from fio 2, which wrote us where fio 3 writes ns. Pass --unit us or "
-            "--unit ns."
-        )
-    table.warn("unit-assumed", "read as ns, as fio 3 writes. For fio 2, pass --unit us.")
-    return "ns"
+    # One I/O at a time in ns looks just like a thousand at a time in us.
+    raise table.header.text.error(
+        "nothing in this log shows whether fio 2 wrote it, in us, or an early fio 3, in ns. Pass "
+        "--unit us or --unit ns."
+    )
 
 
 def _is_priority(cell: str) -> bool:

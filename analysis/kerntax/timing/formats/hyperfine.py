@@ -8,10 +8,10 @@ import pandas as pd
 
 from kerntax.notices import Notice
 from kerntax.series import Series
-from kerntax.timing.decoding import Text
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, check_series_count, distinct
 from kerntax.timing.table import MAX_TIME_NS
+from kerntax.timing.text import Text
 
 MAX_JSON_BYTES = 128 << 20
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from kerntax.series import Series
 from kerntax.timing.cells import Ints
-from kerntax.timing.header import Header, is_number
+from kerntax.timing.factors import factor_columns
+from kerntax.timing.header import SPACES, Header, is_number
 from kerntax.timing.numbers import Floats
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import Reading, check_series_count, distinct, groups
@@ -18,6 +19,7 @@ from kerntax.timing.units import split_unit
 _FACTORIO_TIME = "wholeupdate"
 _FACTORIO_LEAST_NS = 50_000  # as microseconds this would be three ticks of the game clock
 _TIME_STEMS = ("time", "duration", "latency", "frametime", "ticktime")
+_AGGREGATES = ("_mean", "_median", "_stddev", "_cv")
 _ROLES = {
     "workload": ("workload",),
     "mode": ("mode",),
@@ -44,8 +46,21 @@ def find_header(lines: list[Header], options: TimingOptions) -> Header | None:
             return 0  # a sentence that has the word "time"
         return 2 * bool(times) + known if times or known > 1 else 0
 
-    best = max(lines, key=score, default=None)
-    return best if best and score(best) else None
+    def splits_rows(line: Header) -> bool:
+        """`frame time_ms` is two names and not one if the rows below it have two numbers."""
+        below = [row for row in lines if row.line > line.line and row.delimiter == SPACES]
+        return (
+            line.delimiter == SPACES
+            and any(split_unit(name)[1] for name in line.names)
+            and any(len(row.names) == len(line.names) and is_number(row.names[-1]) for row in below)
+        )
+
+    top = max(map(score, lines), default=0)
+    equals = [line for line in lines if score(line) == top]
+    best = max(
+        (line for line in equals if line.line == equals[0].line), key=splits_rows, default=None
+    )
+    return best if top else None
 
 
 def read(header: Header, options: TimingOptions) -> Reading:
@@ -61,7 +76,16 @@ def read(header: Header, options: TimingOptions) -> Reading:
     if len(columns) > 1 and ("workload" in roles or "mode" in roles):
         raise header.text.error("this table has modes or workloads. Give --column one name.")
     table = Table(header, options, [*columns, *roles.values()])
-    layouts = list(_layouts(table, roles))
+    # Google Benchmark: each row is a repetition, and holds the mean of its iterations.
+    repetitions = header.has("name", "iterations", "realtime")
+    if repetitions:
+        codes, texts = table.labels(header.position("name"))
+        if all(aggregates := [text.endswith(_AGGREGATES) for text in texts]):
+            raise header.text.error("it has only aggregates. Write it with each repetition.")
+        table.keep(~np.array(aggregates)[codes])
+    factors = factor_columns(table, roles, columns)
+    layouts = list(_layouts(table, roles, factors, rows_are_runs=repetitions))
+    rivals = len(columns) > 1 and not factors
     check_series_count(header.text, len(layouts) * len(columns))
     factorio = any(key.endswith(_FACTORIO_TIME) for key in header.keys)
     names = distinct(_rival_name(header.names[column]) for column in columns)
@@ -71,13 +95,14 @@ def read(header: Header, options: TimingOptions) -> Reading:
         series += [
             replace(
                 layout,
-                workload=name if len(columns) > 1 else layout.workload,
+                workload=name if rivals else layout.workload,
+                mode=name if len(columns) > 1 and not rivals else layout.mode,
                 ticks=layout.ticks.assign(time_ns=times[rows]),
                 aligned=True if factorio else None,
             )
             for layout, rows in layouts
         ]
-    return Reading("table", tuple(series), tuple(table.notices), rivals=len(columns) > 1)
+    return Reading("table", tuple(series), tuple(table.notices), rivals, doubt=table.doubt)
 
 
 def _with_stem(header: Header, *stems: str) -> list[int]:
@@ -116,6 +141,8 @@ def _rival_name(column: str) -> str:
 
 def _times(table: Table, column: int, options: TimingOptions) -> Floats:
     header = table.header
+    if (units := table.unit_column(column)) is not None:
+        return table.times_by_row(column, units)
     unstated = options.unit is None and table.stated_unit(column) is None
     if unstated and header.has(_FACTORIO_TIME):
         # The game prints whole nanoseconds. Other values have been converted, to who knows what.
@@ -135,14 +162,24 @@ def _labels(table: Table, column: int | None) -> tuple[Ints, list[str]]:
     return merged[codes], [texts[place] for place in np.unique(merged, return_index=True)[1]]
 
 
-def _named_groups(table: Table, roles: _Roles) -> Iterator[tuple[str, str, Ints]]:
-    workload, workloads = _labels(table, roles.get("workload"))
+def _named_groups(
+    table: Table, roles: _Roles, factors: list[int]
+) -> Iterator[tuple[str, str, Ints]]:
+    """The workload, mode and rows of each series. The `factors` add to a workload's name."""
+    parts = [_labels(table, roles.get("workload"))]
+    for column in factors:
+        codes, texts = _labels(table, column)
+        name = table.header.names[column]
+        parts.append((codes, [f"{name}={text}" if is_number(text) else text for text in texts]))
     mode, modes = _labels(table, roles.get("mode"))
-    for rows in groups(table.header.text, workload, mode):
-        yield workloads[workload[rows[0]]], modes[mode[rows[0]]], rows
+    for rows in groups(table.header.text, *(codes for codes, _ in parts), mode):
+        workload = " ".join(filter(None, (texts[codes[rows[0]]] for codes, texts in parts)))
+        yield workload, modes[mode[rows[0]]], rows
 
 
-def _layouts(table: Table, roles: _Roles) -> Iterator[tuple[Series, Ints]]:
+def _layouts(
+    table: Table, roles: _Roles, factors: list[int], *, rows_are_runs: bool
+) -> Iterator[tuple[Series, Ints]]:
     """Each workload and mode with its runs and ticks, and the rows that hold its times."""
     labels = {
         role: _labels(table, roles[role]) for role in ("boot", "pair", "run") if role in roles
@@ -152,8 +189,8 @@ def _layouts(table: Table, roles: _Roles) -> Iterator[tuple[Series, Ints]]:
         named = np.array([not is_number(text) for text in texts])[codes]
         table.refuse(named & (2 * named.sum() < len(named)), roles["run"], "is not a run number")
     ticks = table.whole_numbers(roles["tick"], prefix=b"tT") if "tick" in roles else None
-    sections = table.sections
-    for workload, mode, rows in _named_groups(table, roles):
+    sections = np.arange(len(table)) if rows_are_runs else table.sections
+    for workload, mode, rows in _named_groups(table, roles, factors):
         run = np.zeros(len(rows), np.int64)
         for codes, texts in labels.values():
             run = pd.factorize(run * len(texts) + codes[rows])[0]
@@ -207,17 +244,19 @@ def _read_summarised(header: Header, roles: _Roles, options: TimingOptions) -> R
             header.line,
         )
     table = Table(header, options, [*minima, *sums, *roles.values()])
-    least, total = (table.times(c, table.unit(c)) for c in (*minima, *sums))
+    least, total = (_times(table, c, options) for c in (*minima, *sums))
     runs = table.whole_numbers(roles["runs"])
     table.refuse((runs < 1) | (runs > 10**9), roles["runs"], "is not a possible number of runs")
     table.refuse(total < least, sums[0], "is below the minimum")
     ticks = table.whole_numbers(roles["tick"], prefix=b"tT") if "tick" in roles else None
     series = []
-    for workload, mode, rows in _named_groups(table, roles):
+    roles_of_rows = {role: column for role, column in roles.items() if role != "runs"}
+    factors = factor_columns(table, roles_of_rows, [*minima, *sums, roles["runs"]])
+    for workload, mode, rows in _named_groups(table, roles, factors):
         if ticks is not None:
             rows = rows[np.argsort(ticks[rows], kind="stable")]
         tick = np.arange(len(rows)) if ticks is None else ticks[rows]
         _refuse_repeats(table, rows, np.zeros_like(tick), tick)
         summary = {"tick": tick, "min_ns": least[rows], "sum_ns": total[rows], "runs": runs[rows]}
         series.append(Series("", workload, mode, pd.DataFrame(summary)))
-    return Reading("table", tuple(series), tuple(table.notices))
+    return Reading("table", tuple(series), tuple(table.notices), doubt=table.doubt)
