@@ -179,6 +179,7 @@ def test_warnings(folder, text, options, times, code):
         ("tick,time_ns\n0,1\n1,2\n0,3\n", [0, 0, 1]),
         ("run,time_ns\n7,1\n9,2\n7,3\n", [7, 7, 9]),
         ("run,time_ns\nfirst,1\nsecond,2\n", [0, 1]),
+        ("mode,run,time_ns\n\xe9,0,1\ne\u0301,\uff10,2\n", [0, 0]),
         ("mode,run,time_ns\nOff,0,1\nOFF,1,2\n", [0, 1]),
     ],
 )
@@ -220,6 +221,7 @@ def test_a_column_that_tells_benchmarks_apart_gives_workloads(folder, column, va
         "frame,run,time_ns\n0,0,1\n1,0,2\n2,0,3\n0,1,4\n1,1,5\n2,1,6\n",
         "status,time_ns\nok,1\nok,2\nok,3\nslow,4\nok,5\nok,6\n",
         "host,run,time_ns\na,0,1\na,1,2\na,2,3\nb,3,4\nb,4,5\nb,5,6\n",
+        "name,run,time_ns\na,0,1\nb,1,2\nc,2,3\nd,3,4\ne,4,5\nf,5,6\n",
         "phase,tick,time_ns\na,0,1\na,1,2\na,2,3\nb,3,4\nb,4,5\nb,5,6\n",
         "at,time_ns\n9:01,1\n9:01,2\n9:01,3\n9:02,4\n9:02,5\n9:02,6\n",
     ],

@@ -47,14 +47,17 @@ def factor_columns(table: Table, roles: Mapping[str, int], times: Collection[int
     found = []
     for column in sorted(spare, key=lambda column: header.keys[column] not in _NAMES):
         codes, texts = table.labels(column)
-        if combined(series, codes).max() == series.max():
+        split = combined(series, codes)
+        if split.max() == series.max():
             continue  # it says no more than the columns before it
+        if split.max() == row.max() == len(table) - 1:
+            continue  # it gives each run a name
         if header.keys[column] in _NAMES or (
             combined(row, codes).max() > row.max()
             and _is_setting(header.keys[column], codes, texts, run)
         ):
             found.append(column)
-            series = combined(series, codes)
+            series = split
     return found
 
 

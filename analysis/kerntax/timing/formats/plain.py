@@ -1,5 +1,6 @@
 """Tables with named columns: plain, summarised, wide, and exports of Factorio's ticks."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -153,12 +154,13 @@ def _times(table: Table, column: int, options: TimingOptions) -> Floats:
 
 
 def _labels(table: Table, column: int | None) -> tuple[Ints, list[str]]:
-    """A column of names, where letter case makes no difference."""
+    """A column of names, where letter case and the spelling of accents make no difference."""
     if column is None:
         return np.zeros(len(table), np.int64), [""]
     codes, texts = table.labels(column)
     table.refuse(np.array([not text for text in texts])[codes], column, "is empty")
-    merged = pd.factorize(np.array([text.casefold() for text in texts], dtype=object))[0]
+    folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
+    merged = pd.factorize(np.array(folded, dtype=object))[0]
     return merged[codes], [texts[place] for place in np.unique(merged, return_index=True)[1]]
 
 
