@@ -12,11 +12,14 @@ from charset_normalizer import from_bytes
 from kerntax.errors import InputError
 
 BLOCK_BYTES = 1 << 20
+ZERO_BYTES = (
+    "it has a zero byte, so it is not text, or is damaged. If it is UTF-16 without a byte-order "
+    "mark, save it as UTF-8"
+)
 
+# The library takes UTF-16 and UTF-32 under these names only with a byte-order mark. Allowed to do
+# without, it reads ASCII that is dense with symbols or colours as Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-# Given the choice, the library takes ASCII that is dense with symbols or colours for Chinese in
-# UTF-16. So these are offered only for data with more zero bytes than lines, as UTF-16 has.
-_UNMARKED_UTF_16 = ["utf_16_le", "utf_16_be"]
 _MOST_MESS = 10.0  # the library's default suits prose, and refuses some tables and C++ names
 
 
@@ -43,10 +46,7 @@ def _decoder(data: bytes, name: str) -> codecs.IncrementalDecoder:
     end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
     lines = data[: end - end % 2] or data
     match = from_bytes(
-        lines,
-        cp_isolation=_ENCODINGS + _UNMARKED_UTF_16 * (lines.count(0) > lines.count(b"\n")),
-        threshold=_MOST_MESS,
-        preemptive_behaviour=False,
+        lines, cp_isolation=_ENCODINGS, threshold=_MOST_MESS, preemptive_behaviour=False
     ).best()
     if match is None:
         raise InputError(f"{name} is not text. Check that it is the right file.")

@@ -52,7 +52,7 @@ def test_pipes(kerntax):
 
 def test_names_cannot_steer_the_terminal(flame):
     Path("in").write_bytes(b"app;\x1b[2J\xff_[k];__x86_indirect_thunk_rax_[k] 1\n")
-    assert "\\x1b[2J\\xff" in flame("in -o out.svg").err
+    assert "\\x1b[2Jÿ" in flame("in -o out.svg").err
 
 
 def test_two_files_of_one_name(flame):

@@ -233,7 +233,7 @@ def test_source_lines_and_indentation_change_no_stack(read, indent, source):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_stacks_read_the_same_however_they_were_saved(read, monkeypatch, encoding, ending):
     monkeypatch.setattr(text_files, "BLOCK_BYTES", 201)  # blocks end within characters and lines
     for text in SCRIPT, FOLDED:
@@ -250,7 +250,8 @@ def test_stacks_read_the_same_however_they_were_saved(read, monkeypatch, encodin
         (b"", "is empty"),
         (b"tick,time_ns\n0,1\n", "is not perf.data"),
         (b"Note: these are\nnot stacks: at all\n", "is not perf.data"),
-        (random.Random(1).randbytes(50_000), "is not perf.data"),
+        (random.Random(1).randbytes(50_000), "is not text"),
+        (FOLDED.encode("utf-16-le"), "without a byte-order mark, save it as UTF-8"),
         (gzip.compress(FOLDED.encode()), "zcat"),
         (b"a;b 0\n", "no stack with any weight"),
         (b"a" * (limits.MAX_LINE_BYTES + 1), "line of over"),

@@ -60,7 +60,6 @@ FORMS = {
     "numbered": "".join(f"1. **{name}:** `{text}`\n" for name, text in LSCPU),
     "table": "| Bug | State |\n|---|---|\n" + "".join(f"| {n} | {t} |\n" for n, t in REPORTS),
     "windows-1252": "".join(f"Vulnérabilité {n}\xa0: {t}\n" for n, t in LSCPU).encode("cp1252"),
-    "utf-16 unmarked": GREP.encode("utf-16-le"),
     "grep": GREP,
     "grep -r": GREP.replace(f"{FOLDER}/", "./"),
     "colour": GREP.replace(FOLDER, f"\x1b[35m\x1b[K{FOLDER}").replace(":", "\x1b[m\x1b[K:"),
@@ -118,11 +117,12 @@ def test_arm64(spectre_v2, active):
         ("status: Not affected\n", "lists no vulnerability"),
         ("mds: Not affected\nmeltdown = Mitigation: PTI\n", "meltdown in a layout that cannot"),
         (b"\x7fELF\0\0", "is not text"),
+        (GREP.encode("utf-16-be"), "without a byte-order mark, save it as UTF-8"),
         ("x" * 20_000, "line 1 is longer"),
         ("\n" * (2 << 20), "larger than 1 MiB"),
         ("".join(f"bug{n}:Vulnerable\n" for n in range(300)), "more than any kernel"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_refusals(text, message):
     with pytest.raises(InputError, match=message):

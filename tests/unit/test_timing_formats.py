@@ -88,10 +88,27 @@ def test_the_unit_of_a_fio_log(tmp_path):
     four_columns = lines("", "{n}00, {ms}00, 1, 4096")
     outlasting_the_job = read(tmp_path, lines("", "{n}00, {ns}, 1, 4096"))
     assert (times_of(outlasting_the_job), codes_of(outlasting_the_job)) == (TIMES_NS, [])
-    assert times_of(read(tmp_path, four_columns, unit="us"))[0] == 1.2e6
+    assert times_of(read(tmp_path, four_columns, "j_lat.log", unit="us"))[0] == 1.2e6
     for doubtful in four_columns, four_columns * 2, lines("", "{n}, {ms}, 1, 4096"):
         with pytest.raises(InputError, match="--unit us"):
-            read(tmp_path, doubtful)
+            read(tmp_path, doubtful, "j_lat.log")
+
+
+def test_the_unit_given_for_an_old_fio_log_leaves_a_new_one_alone(sources):
+    old = lines("", "{n}00, {ms}000, 0, 4096")
+    series = sources(("old_lat.log", old), ("new_lat.1.log", FILES["fio"]), unit="us")
+    assert (times_of(series), codes_of(series)) == (TIMES_NS * 2, ["unit-ignored"])
+
+
+def test_a_renamed_fio_log_that_could_hold_rates_needs_its_column_named(tmp_path):
+    windows = lines("", "{n}000, {ns}, 0, 0, 0")
+    bandwidths = "".join(f"1, {4096 * 10**6 // ns}, 0, 4096, 0\n" for ns in (913, 20_411, 88_003))
+    for text in windows, bandwidths:
+        with pytest.raises(InputError, match="--column latency"):
+            read(tmp_path, text, "before.log")
+    assert times_of(read(tmp_path, windows, "before.log", column="latency")) == TIMES_NS
+    assert times_of(read(tmp_path, windows, "Old latency.txt")) == TIMES_NS
+    assert parse_log(windows.encode(), "fio")[0].ticks["time_ns"].tolist() == TIMES_NS
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,8 @@ def test_a_log_from_fio_agrees_with_fios_own_report(tmp_path, offsets):
         assert summary.mean_ns == pytest.approx(own["mean"], rel=1e-6)
     with pytest.raises(InputError, match="bw log"):
         read_timing_file(tmp_path / "io_bw.1.log")
+    with pytest.raises(InputError, match="--column latency"):
+        read_timing_file((tmp_path / "io_bw.1.log").rename(tmp_path / "before.log"))
 
 
 def test_json_from_hyperfine_agrees_with_its_own_means(tmp_path):

@@ -26,7 +26,7 @@ SAVED = {
     "clean": lambda text: text,
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16 unmarked": lambda text: text.encode("utf-16-be"),
+    "utf-16 big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "windows-1252": lambda text: f"Résultats\n{text}".encode("cp1252"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
@@ -133,6 +133,7 @@ def test_other_spellings(folder, text, options, times):
         ("Dear reader, this is prose.\n", "not a timing file"),
         (gzip.compress(b"time_ns\n1\n", mtime=0), "compressed"),
         (bytes(range(256)) + bytes(40) + b"x", "not text"),
+        ("time_ns\n1\n".encode("utf-16-le"), "without a byte-order mark, save it as UTF-8"),
     ],
 )
 def test_errors_name_the_line_or_the_option(folder, text, message):

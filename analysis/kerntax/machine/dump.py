@@ -16,7 +16,7 @@ from kerntax.machine.model import Machine
 from kerntax.machine.reader import MAX_REPORT_BYTES, MAX_REPORTS, arch_named
 from kerntax.mitigations.model import ARM64, X86
 from kerntax.mitigations.phrases import KNOWN_FILES, read_report, squash
-from kerntax.text_files import decode
+from kerntax.text_files import ZERO_BYTES, decode
 
 MAX_DUMP_BYTES = 1 << 20
 MAX_LINE = 16384
@@ -93,7 +93,7 @@ def _lines(data: bytes, source: str) -> list[str]:
         raise InputError(f"{source} is larger than 1 MiB: give only the output of `{HOW_TO_DUMP}`")
     text = decode(data, source)
     if "\0" in text:
-        raise InputError(f"{source} is not text: give the output of `{HOW_TO_DUMP}`")
+        raise InputError(f"{source}: {ZERO_BYTES}, or give the output of `{HOW_TO_DUMP}`")
     text = _COLOUR.sub("", unicodedata.normalize("NFKC", text)).replace("\x1a", "")
     text = _QUOTING.sub("", text)
     lines = _lscpu_json(text) or _INXI_ENTRY.sub(_as_grep_prints, text).splitlines()

@@ -13,7 +13,7 @@ from kerntax.stacks.folded import is_comment, read_folded, split_line
 from kerntax.stacks.limits import split_lines
 from kerntax.stacks.perf_profile import profile_of_samples
 from kerntax.stacks.profile import Profile
-from kerntax.text_files import decode_blocks
+from kerntax.text_files import ZERO_BYTES, decode_blocks
 
 STANDARD_INPUT = Path("-")
 
@@ -56,6 +56,8 @@ def _read_text(stream: BufferedReader, name: str, event: str | None) -> Profile:
     as_perf = perf_script.count_known(telling)
     as_folded = sum(split_line(line) is not None for line in telling)
     if not telling or 2 * max(as_perf, as_folded) < len(telling):
+        if any("\0" in line for line in head):
+            raise InputError(f"{name}: {ZERO_BYTES}.")
         raise InputError(
             f"{name} is not perf.data, `perf script` text or folded stacks. "
             "Give one of those, or the folder of a recording."

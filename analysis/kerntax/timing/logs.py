@@ -1,13 +1,14 @@
 """Ticks that a traced program reported in its own output."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.timing.detection import read_any
-from kerntax.timing.formats import factorio
+from kerntax.timing.formats import factorio, fio
+from kerntax.timing.header import candidates
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.text import text_of
 
@@ -44,6 +45,9 @@ def parse_log(
     text = text_of(data.replace(b"\0", b"?") if format_name == "factorio" else data, name)
     if format_name == "factorio" and factorio.find_header(text) is None:
         raise text.error("it has no Factorio tick table. Run with --benchmark-verbose all.")
+    if format_name == "fio" and any(map(fio.recognises, candidates(text))):
+        # The user has said that it holds times, and the name that fio gave it is not kept.
+        options = replace(options, column=options.column or "latency")
     reading = read_any(text, options)
     if format_name not in (None, reading.format):
         raise text.error(f"its format is {reading.format}, not {format_name}.")

@@ -71,7 +71,7 @@ def text_of(data: bytes, name: str) -> Text:
     if not re.search(rb"\S", text.data):
         raise text.error("it is empty. Check that the benchmark wrote its results.")
     if (zero := text.data.find(b"\0")) >= 0:
-        raise text.error("it has a zero byte, so it is damaged or not text.", text.line_at(zero))
+        raise text.error(f"{text_files.ZERO_BYTES}.", text.line_at(zero))
     if text.data.count(b"\n") > MAX_LINES:
         raise _too_long(name)
     return text

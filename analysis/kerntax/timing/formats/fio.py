@@ -18,7 +18,7 @@ _COLUMNS = ("time", "latency", "direction", "block size")
 _DIRECTIONS = ("read", "write", "trim", "sync")
 # fio adds the job's number unless per_job_logs is off, and in client mode the server's name.
 LOG_NAME = re.compile(r"(?<![^\W_])(?P<kind>bw|iops|[cs]?lat)(?P<job>\.\d+)?\.log(?![^\W_])")
-_RATE_IN_NAME = re.compile(r"(?<![a-z])(bw|iops)[\W\d_]*(?:\.\w+)*$", re.IGNORECASE)
+_KIND_IN_NAME = re.compile(r"(?<![a-z])(bw|iops|[cs]?lat)(?:ency)?[\W\d_]*(?:\.\w+)*$")
 
 
 def recognises(row: Header) -> bool:
@@ -36,7 +36,7 @@ def read(row: Header, options: TimingOptions) -> Reading:
     """One series for each direction."""
     header = row.as_first_row(_COLUMNS)
     name = PurePath(header.text.name).name
-    kind = LOG_NAME.search(name) or _RATE_IN_NAME.search(name)
+    kind = LOG_NAME.search(name) or _KIND_IN_NAME.search(name.lower())
     if kind and not kind[1].endswith("lat"):
         raise header.text.error(f"this is fio's {kind[1]} log. Pass the one from --write_lat_log.")
     if options.column not in (None, "2", "latency"):
@@ -46,8 +46,19 @@ def read(row: Header, options: TimingOptions) -> Reading:
     table.refuse(direction >= len(_DIRECTIONS), 2, "is not one of fio's directions")
     if size.all() and (latency == 1).all():  # without log_avg_msec, each I/O is logged as one
         raise header.text.error("this is fio's iops log. Pass the one from --write_lat_log.")
-    unit = options.unit or _unit(table, clock_ms, latency)
-    times = table.to_ns(latency.astype(float), 1, unit)
+    if not kind and not options.column and _may_be_rates(latency, size):
+        raise header.text.error(
+            "neither its name nor its values show whether this is fio's log of latency, bandwidth "
+            "or IOPS. If it is from --write_lat_log, pass --column latency."
+        )
+    shown = _unit_shown(table, clock_ms, latency)
+    if not shown and not options.unit:
+        # One I/O at a time in ns looks just like a thousand at a time in us.
+        raise header.text.error(
+            "nothing in this log shows whether fio 2 wrote it, in us, or an early fio 3, in ns. "
+            "Pass --unit us or --unit ns."
+        )
+    times = table.to_ns(latency.astype(float), 1, table.unit(1, shown))
     if not size.any():
         table.warn(
             "averaged",
@@ -77,7 +88,18 @@ def _by_direction(
     return Reading("fio", series, notices, clocks=tuple(clock_ms[own] for own in rows.values()))
 
 
-def _unit(table: Table, clock_ms: Ints, latency: Ints) -> str:
+def _may_be_rates(values: Ints, size: Ints) -> bool:
+    """Whether each value could be a bandwidth, as that of a window, which has no size, always can.
+
+    For one I/O, fio divides a million times its size by whole nanoseconds. That leaves wide gaps
+    between the large values, and latencies fall into them.
+    """
+    single = (size > 0) & (values > 0)
+    scaled, rates = size[single] * 1e6, values[single]
+    return bool((scaled // np.maximum(scaled // rates, 1) == rates).all())
+
+
+def _unit_shown(table: Table, clock_ms: Ints, latency: Ints) -> str | None:
     """fio 3 writes ns and fio 2 wrote us, and neither says which."""
     width = len(table.header.names)
     # Only fio 3 logs a priority. A fifth column alone could also be fio 2's offset.
@@ -85,11 +107,7 @@ def _unit(table: Table, clock_ms: Ints, latency: Ints) -> str:
         return "ns"
     if (latency > (clock_ms + 1000) * 2000).any():
         return "ns"  # in us, an I/O would have taken much longer than the job had run
-    # One I/O at a time in ns looks just like a thousand at a time in us.
-    raise table.header.text.error(
-        "nothing in this log shows whether fio 2 wrote it, in us, or an early fio 3, in ns. Pass "
-        "--unit us or --unit ns."
-    )
+    return None
 
 
 def _is_priority(cell: str) -> bool:
