@@ -64,14 +64,15 @@ __noinline int is_chosen(__s32 pid)
 	return false;
 }
 
-static __always_inline bool below_chosen_pid(struct task_struct *task)
+/* A syscall that is being `priced` takes the path of a chosen process, and so costs as much. */
+static __always_inline bool below_chosen_pid(struct task_struct *task, bool priced)
 {
 	for (int i = 0; i < MAX_ANCESTORS; i++) {
 		__s32 pid = process_id(task);
 
 		if (pid <= 0)
 			return false;
-		if (is_chosen(pid))
+		if (is_chosen(pid) || priced)
 			return true;
 		task = task->real_parent;
 	}
@@ -96,12 +97,11 @@ static __always_inline bool below_chosen_cgroup(struct cgroup *cgroup)
 static __always_inline bool find_key(struct task_struct *task, struct count_key *key)
 {
 	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
-	__u32 now = ONCE(window);
+	bool priced = ONCE(pricing) && task->pid == recorder_task;
+	__u32 now = priced ? ~0U : ONCE(window);
 
-	if (ONCE(pricing) && task->pid == recorder_task)
-		now = ~0U;
-	else if (!now || (chosen_pid_count && !below_chosen_pid(task)) ||
-		 (chosen_cgroup && !below_chosen_cgroup(cgroup)))
+	if (!now || (chosen_pid_count && !below_chosen_pid(task, priced)) ||
+	    (chosen_cgroup && !below_chosen_cgroup(cgroup) && !priced))
 		return false;
 	key->window = now;
 	key->cpu = bpf_get_smp_processor_id();

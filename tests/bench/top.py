@@ -1,10 +1,14 @@
-"""What `kerntax top` costs the process that it hurts most: one that makes only null syscalls."""
+"""What `kerntax top` costs the process that it hurts most: one that makes only null syscalls.
+
+Also how near its rates are to the truth.
+"""
 
 import os
 import statistics
 import subprocess
 
 from tests.live.conftest import ONE_CPU, RECORDER, WORKLOADS
+from tests.live.known_calls import FLAT_OUT, PACED, watch_known_calls
 
 CALLS = 1_000_000
 ROUNDS = 7
@@ -32,6 +36,9 @@ def main():
     for duty in 10, 100:
         ratio = statistics.median(one[duty] / one[0] for one in rounds)
         print(f"--duty {duty}: {ratio:.2f} times the bare CPU time")
+    for name, burst in ("flat out", FLAT_OUT), ("paced", PACED):
+        true, estimated, scaled = watch_known_calls(burst, 30)
+        print(f"{name}: {estimated / true:.2f} of the true count; {scaled / true:.2f} uncorrected")
 
 
 if __name__ == "__main__":

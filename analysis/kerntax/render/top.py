@@ -107,7 +107,7 @@ def _legend(rates: Rates, tariff: Tariff) -> Iterator[str]:
         yield f"Counted throughout {duration(rates.interval_ns)}."
     else:
         window, interval = duration(rates.window_ns), duration(rates.interval_ns)
-        yield f"Counted for {window} in {interval}, and scaled to rates."
+        yield f"Counted for {window} in {interval}, and estimated for the rest."
     if tariff.entry_ns:
         yield printable(f"entry%: entering and leaving the kernel, priced in mode {tariff.mode}.")
     if tariff.tax_ns:

@@ -31,7 +31,7 @@ _EVENTS = {
     "tlb_flushes": "TLB flushes",
 }
 _HELP = {
-    **{name: f"{words}, scaled up from the counted windows." for name, words in _EVENTS.items()},
+    **{name: f"{words}, estimated from the counted windows." for name, words in _EVENTS.items()},
     "entry_seconds": "CPU time to enter and leave the kernel: an estimate and a lower bound.",
     "tax_seconds": "CPU time lost against the baseline: an estimate and a lower bound.",
     "saved_seconds": "CPU time won against the baseline: an estimate and a lower bound.",
