@@ -1,13 +1,14 @@
 #!/bin/sh
-# Download Debian's kernels for the guest tests and unpack each in FOLDER/RELEASE.
-# Nothing is installed, and nothing is downloaded while FOLDER holds a finished set.
+# Download Debian's kernels for the guest tests. Each generic one is unpacked in FOLDER/RELEASE, and
+# the real-time one in FOLDER/realtime/RELEASE.
+# Nothing is installed, and nothing is downloaded into a folder that holds a finished set.
 # Usage: fetch-kernels.sh FOLDER
 set -eu
 export PATH="$PATH:/usr/sbin:/sbin"
 scripts=$(dirname "$(realpath "$0")")
-mkdir -p "$1"
+mkdir -p "$1/realtime"
 cd "$1"
-[ ! -e complete ] || exit 0
+[ ! -e complete ] || [ ! -e realtime/complete ] || exit 0
 
 if ! command -v apt-get >/dev/null; then
 	echo "There is no apt here to download kernels with, so the guest tests will be skipped." \
@@ -15,15 +16,18 @@ if ! command -v apt-get >/dev/null; then
 	exit 0
 fi
 
-# The newest generic kernel of each series that is served, or else this release's current one.
+# The newest kernel of flavour $1 in each further argument's series that is served, or else this
+# release's current one.
 packages() {
-	for series in '6\.1' '6\.12'; do
+	flavour=$1
+	shift
+	for series; do
 		apt-cache pkgnames linux-image-6. |
-			grep -xE "linux-image-$series\.[0-9]+(-[0-9]+|\+[a-z0-9.+]+)-amd64" |
+			grep -xE "linux-image-$series\.[0-9]+(-[0-9]+|\+[a-z0-9.+]+)-$flavour" |
 			sort --version-sort | tail -n 1
 	done | grep . ||
-		apt-cache depends linux-image-amd64 | sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p' |
-		grep .
+		apt-cache depends "linux-image-$flavour" |
+		sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p' | grep .
 }
 
 unpack() {
@@ -50,7 +54,7 @@ decompress() {
 }
 
 fetch() {
-	wanted=$(packages) || return
+	wanted=$(packages "$@") || return
 	for package in $wanted; do
 		release=${package#linux-image-}
 		[ ! -d "$release" ] || continue
@@ -61,13 +65,22 @@ fetch() {
 	done
 }
 
-# Debian withdraws a kernel soon after its successor appears, so old package lists point at nothing.
-if ! fetch; then
-	echo "Refreshing the package lists to try again" >&2
-	"$scripts/as-root.sh" apt-get -qq update || true
-	fetch || {
-		echo "No kernel could be downloaded. Check that apt serves linux-image-amd64." >&2
-		exit 1
-	}
-fi
-touch complete
+# Fill folder $1. The other arguments are those of `packages`.
+fill() (
+	cd "$1"
+	shift
+	[ ! -e complete ] || exit 0
+	# Debian withdraws a kernel soon after its successor appears, so old package lists point at nothing.
+	if ! fetch "$@"; then
+		echo "Refreshing the package lists to try again" >&2
+		"$scripts/as-root.sh" apt-get -qq update || true
+		fetch "$@" || {
+			echo "No kernel could be downloaded. Check that apt serves linux-image-$1." >&2
+			exit 1
+		}
+	fi
+	touch complete
+)
+
+fill . amd64 '6\.1' '6\.12'
+fill realtime rt-amd64 '6\.12'

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.guest import bare
-from tests.guest.kernels import unpacked
+from tests.guest.kernels import FOLDER, unpacked
 
 KERNELS = unpacked()
 NO_KERNEL = "no kernel is unpacked in build/kernels: run `make kernels`"
@@ -21,6 +21,15 @@ def kernels():
 def kernel(kernels):
     """The kernel for tests that need only one: the oldest, which has the fewest BPF features."""
     return kernels[0]
+
+
+@pytest.fixture(scope="session")
+def realtime_kernel():
+    """Debian's PREEMPT_RT kernel, which is none of `kernels`."""
+    found = unpacked(FOLDER / "realtime")
+    if not found:
+        pytest.skip("no real-time kernel is unpacked in build/kernels: run `make kernels`")
+    return found[-1]
 
 
 @pytest.fixture(scope="session", params=KERNELS or [None], ids=lambda k: k.label if k else "none")

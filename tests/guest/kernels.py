@@ -8,9 +8,9 @@ from kerntax.guest import find_kernel
 FOLDER = Path(__file__).resolve().parents[2] / "build" / "kernels"
 
 
-def unpacked():
-    """Every unpacked kernel, oldest first, labelled with its series, such as `6.1`."""
-    folders = [path.parent for path in FOLDER.glob("[0-9]*/boot")]
+def unpacked(parent=FOLDER):
+    """The kernels in a folder, oldest first, each labelled with its series, such as `6.1`."""
+    folders = [path.parent for path in parent.glob("[0-9]*/boot")]
     folders.sort(key=lambda folder: [int(number) for number in re.findall(r"\d+", folder.name)])
     return [find_kernel(f"{_series(folder.name)}={folder}") for folder in folders]
 
