@@ -16,6 +16,7 @@ from tests.live.watched import CALLS, CALLS_AROUND, FAULTS, cue, ping_pong, star
 pytestmark = pytest.mark.usefixtures("root")
 SCRIPTS = ROOT / "tools/bpftrace"
 GETPPID = 110
+THUNK = re.compile(r"__x86_indirect_|return_thunk|safe_ret|untrain_ret")
 # In a mount namespace of its own, so that the machine's mounts stay as they are.
 WITH_TRACEFS = """
 [ -e /sys/kernel/tracing/events ] || mount -t tracefs tracefs /sys/kernel/tracing
@@ -83,12 +84,20 @@ def test_switches_of_address_space_are_timed():
     assert 0 < int(mean_ns) < 100_000
 
 
-def test_thunk_samples_are_in_thunks():
-    with ping_pong() as parent, tracing("thunks.bt", parent.pid) as found:
+def test_thunk_samples_are_those_in_thunks(tmp_path):
+    """The script also lists the function of every sample, to check its ranges against."""
+    text = (SCRIPTS / "thunks.bt").read_text()
+    listing = '@samples = count(); @in[ksym(reg("ip"))] = count();'
+    (tmp_path / "listing.bt").write_text(text.replace("@samples = count();", listing))
+    with ping_pong() as parent, tracing(tmp_path / "listing.bt", parent.pid) as found:
         time.sleep(2)
     assert found["@samples"] >= found["@in_kernel"] > found.get("@in_thunks", 0)
+    expected = sum(n for key, n in found.items() if key.startswith("@in[") and THUNK.search(key))
+    assert found.get("@in_thunks", 0) == expected, found["text"]
+    if not expected:
+        pytest.skip("hardware lacks thunks in which a timer lands")
     leaves = re.findall(r"@callers\[\n +(\w+)", found["text"])
-    assert all(re.search("thunk|safe_ret|untrain_ret", leaf) for leaf in leaves), leaves
+    assert leaves and all(map(THUNK.search, leaves)), leaves
 
 
 def test_samples_in_the_chosen_range_are_given_by_caller(tmp_path):
