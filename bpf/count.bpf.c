@@ -1,6 +1,7 @@
 /* For `kerntax top`: count kernel transitions by process and cgroup, and read no clock. */
 #include "count.h"
 #include "kernel.h"
+#include "syscall_hooks.bpf.h"
 
 #define MAX_ANCESTORS 32
 #define TLB_REASON_SWITCH 0
@@ -160,8 +161,7 @@ int count_locate(void *ctx)
 	return 0;
 }
 
-SEC("raw_tp/sys_enter")
-int count_syscall(void *ctx)
+ON_SYSCALL(sys_enter, count_syscall)
 {
 	return add_to_current(1 << COUNTER_SYSCALLS);
 }

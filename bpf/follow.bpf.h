@@ -10,6 +10,7 @@ __u32 slots_used;
 __u32 threads_made;
 __s64 threads_alive;
 bool syscalls_traced;
+bool flushes_broadcast;
 
 static __always_inline struct thread *thread_in(__u32 slot)
 {
@@ -56,8 +57,19 @@ static __always_inline __u32 process_id(struct task_struct *task)
 	return pid_number(task->group_leader->thread_pid, pid_level);
 }
 
+/* An address space that has a global ASID is flushed with INVLPGB, which has no tracepoint. */
+static __always_inline void note_broadcasts(struct task_struct *task)
+{
+	struct mm_struct *mm = task->mm;
+
+	if (bpf_core_field_exists(mm->context.global_asid) && mm && mm->context.global_asid &&
+	    !flushes_broadcast)
+		flushes_broadcast = true;
+}
+
 static __always_inline void describe(struct thread *t, struct task_struct *task)
 {
+	note_broadcasts(task);
 	t->record.cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 	t->record.pid = process_id(task);
 	t->record.tid = pid_number(task->thread_pid, pid_level);
@@ -229,8 +241,11 @@ int inspect_self(void *ctx)
 	return 0;
 }
 
-/* Unlike sched_process_fork, this also sees io_uring's workers. */
-SEC("tp_btf/task_newtask")
+/*
+ * It runs in the parent. Unlike sched_process_fork it also sees io_uring's workers, and unlike
+ * task_newtask it cannot be preempted, which would make the kernel skip it for other parents.
+ */
+SEC("tp_btf/sched_wakeup_new")
 int on_new_task(__u64 *args)
 {
 	struct thread *parent = traced(bpf_get_current_task_btf());

@@ -57,7 +57,17 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } relocated;
 
-struct mm_struct;
+typedef struct {
+	__u16 global_asid;
+} relocated mm_context_t;
+
+struct mm_struct {
+	mm_context_t context;
+} relocated;
+
+struct seccomp {
+	int mode;
+} relocated;
 
 struct task_struct {
 	struct thread_info thread_info;
@@ -71,6 +81,7 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct css_set *cgroups;
 	struct pid *thread_pid;
+	struct seccomp seccomp;
 	char comm[16];
 } relocated;
 

@@ -3,12 +3,21 @@
 #define KERNTAX_LEDGER_BPF_H
 
 #include "follow.bpf.h"
+#include "seccomp.bpf.h"
+#include "syscall_hooks.bpf.h"
 
 static __always_inline struct thread *running_thread(void)
 {
 	struct cpu_state *cpu = only_value(&cpus);
 
 	return cpu ? thread_in(cpu->slot) : NULL;
+}
+
+/* On PREEMPT_RT a softirq can be preempted, and other tasks then run before it ends. */
+static __always_inline __u32 running_softirq(struct cpu_state *cpu)
+{
+	return cpu->softirq && cpu->softirq_task == bpf_get_current_task() ? cpu->softirq :
+									     ACTOR_NONE;
 }
 
 static __always_inline int submit_to_running(enum event_type type, __u16 name, __u8 flags)
@@ -47,7 +56,10 @@ static __always_inline __u16 syscall_name(struct pt_regs *regs, __u64 number)
 {
 	__u16 name = number < SYSCALL_UNKNOWN ? number : SYSCALL_UNKNOWN;
 
-	/* The 64-bit SYSCALL instruction leaves its return address in rcx: no need to ask. */
+	/*
+	 * A return address in rcx is the 64-bit SYSCALL instruction's, which saves asking. Under
+	 * FRED it leaves none, so every call asks.
+	 */
 	if (regs->rcx != regs->rip && bpf_get_current_task_btf()->thread_info.status & TS_COMPAT)
 		name |= SYSCALL_I386;
 	return name;
@@ -69,16 +81,14 @@ static __always_inline int on_syscall_edge(enum event_type type, struct pt_regs 
 	return 0;
 }
 
-SEC("tp_btf/sys_enter")
-int on_sys_enter(__u64 *args)
+ON_SYSCALL(sys_enter, on_sys_enter)
 {
-	return on_syscall_edge(EVENT_SYSCALL_BEGIN, (struct pt_regs *)args[0], args[1]);
+	return on_syscall_edge(EVENT_SYSCALL_BEGIN, regs, number);
 }
 
-SEC("tp_btf/sys_exit")
-int on_sys_exit(__u64 *args)
+ON_SYSCALL(sys_exit, on_sys_exit)
 {
-	return on_syscall_edge(EVENT_SYSCALL_END, (struct pt_regs *)args[0], 0);
+	return on_syscall_edge(EVENT_SYSCALL_END, regs, 0);
 }
 
 SEC("raw_tp/page_fault_user")
@@ -94,7 +104,7 @@ int on_kernel_fault(__u64 *args)
 	struct cpu_state *cpu = only_value(&cpus);
 
 	/* A stack walk that misses in an interrupt is not a fault of the thread's. */
-	if (!cpu || cpu->softirq || !(regs->eflags & EFLAGS_INTERRUPTS))
+	if (!cpu || running_softirq(cpu) || !(regs->eflags & EFLAGS_INTERRUPTS))
 		return 0;
 	return submit_to_running(EVENT_FAULT_BEGIN, 0, 0);
 }
@@ -157,32 +167,51 @@ int on_irq_exit(void *ctx)
 {
 	struct cpu_state *cpu = only_value(&cpus);
 	struct event e = { .type = EVENT_IRQ };
-	struct pt_regs *regs;
 	struct thread *t;
 
 	if (!cpu)
 		return 0;
 	t = thread_in(cpu->slot);
 	if (t && cpu->irq && cpu->irq_start_ns) {
+		struct task_struct *task = bpf_get_current_task_btf();
+		struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
+		/* Around a syscall, also before sys_enter, the saved registers hold its number. */
+		if ((long)regs->orig_rax == -1)
+			e.flags = FLAG_FROM_USER;
+		else if (cpu->irq == ACTOR_TIMER && KEY_KIND(running_state(t)) == KIND_USER &&
+			 has_seccomp_filter(task) && interrupted_seccomp(ctx))
+			e.flags = FLAG_IN_SECCOMP;
 		stamp(&e);
 		e.length_ns = e.time_ns - cpu->irq_start_ns;
 		e.value = cpu->irq;
 		e.name = cpu->irq_flushes;
-		/* Around a syscall, also before sys_enter, the saved registers hold its number. */
-		regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
-		e.flags = (long)regs->orig_rax == -1 ? FLAG_FROM_USER : 0;
 		submit_stamped(t, &e);
 	}
 	cpu->irq = ACTOR_NONE;
 	return 0;
 }
 
+/* In an attached recording the sampler runs beside the ledger, and its timer is not the workload's.
+ */
+static __always_inline void note_sampler_irq(void)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (cpu && cpu->irq == ACTOR_TIMER)
+		cpu->irq = ACTOR_SAMPLER;
+}
+
 static __always_inline int on_softirq_edge(enum event_type type, __u8 number)
 {
 	struct cpu_state *cpu = only_value(&cpus);
 
-	if (cpu)
-		cpu->softirq = type == EVENT_SOFTIRQ_BEGIN ? ACTOR_SOFTIRQ + number : ACTOR_NONE;
+	if (cpu && type == EVENT_SOFTIRQ_BEGIN) {
+		cpu->softirq_task = bpf_get_current_task();
+		cpu->softirq = ACTOR_SOFTIRQ + number;
+	} else if (cpu && running_softirq(cpu)) {
+		cpu->softirq = ACTOR_NONE;
+	}
 	return submit_to_running(type, number, 0);
 }
 

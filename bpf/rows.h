@@ -24,6 +24,7 @@ enum kind {
 
 #define FLAG_FROM_USER 1 /* a fault or interrupt that crossed from user mode */
 #define FLAG_FULL_FLUSH 2
+#define FLAG_IN_SECCOMP 4 /* a timer interrupt in a filter; the recording has it in `other` */
 
 /* Syscall names are their numbers. */
 #define SYSCALL_UNKNOWN 0x3ff
@@ -72,10 +73,12 @@ enum runqueue_name {
 /* An actor is whoever interrupted, woke or displaced a thread. */
 #define ACTOR_NONE 0
 #define ACTOR_IDLE 1
+#define ACTOR_SAMPLER 2		 /* the timer interrupt of our own sampler */
 #define ACTOR_VECTOR 0x100	 /* plus the APIC vector */
 #define ACTOR_SOFTIRQ 0x200	 /* plus the softirq's number */
 #define ACTOR_NAMED 0x80000000U	 /* plus a hash; the `actors` map has the text */
 #define ACTOR_DEVICE 0x40000000U /* with ACTOR_NAMED: an interrupt handler, not a task */
+#define ACTOR_TIMER (ACTOR_VECTOR + 0xec)
 
 struct actor_name {
 	__u64 words[4];
@@ -105,8 +108,9 @@ struct cpu_state {
 	__u32 irq;  /* the actor of the interrupt being handled */
 	__u64 irq_start_ns;
 	__u32 irq_flushes;
-	__u32 softirq; /* the actor of the softirq being handled */
-	__u64 task;    /* the address of the task that the last switch we saw brought in */
+	__u32 softirq;	    /* the actor of the softirq being handled */
+	__u64 softirq_task; /* the address of the task that it runs in */
+	__u64 task;	    /* the address of the task that the last switch we saw brought in */
 	__u64 task_since_ns;
 	__u32 flush_taken;
 	__u32 shootdowns_sent; /* by traced threads */

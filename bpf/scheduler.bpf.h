@@ -27,7 +27,9 @@ int on_waking(__u64 *args)
 	t = traced_in(remembered_slot_of(cpu, (struct task_struct *)args[0]));
 	if (!t)
 		return 0;
-	t->at.waker = cpu->irq ?: cpu->softirq ?: task_actor(cpu, bpf_get_current_task_btf());
+	t->at.waker = cpu->irq			   ?:
+			      running_softirq(cpu) ?:
+						     task_actor(cpu, bpf_get_current_task_btf());
 	t->at.woken_ns = bpf_ktime_get_ns();
 	return 0;
 }
@@ -76,6 +78,7 @@ int on_switch(__u64 *args)
 		close_ledger_at(leaving, &e);
 		forget((__u64)prev, cpu->slot);
 	} else if (leaving) {
+		note_broadcasts(prev);
 		e.type = EVENT_SWITCH_OUT;
 		e.flags = (!preempted && prev->__state ? TO_SLEEP : 0) |
 			  (next_slot ? 0 : TO_UNTRACED);

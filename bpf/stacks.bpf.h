@@ -70,6 +70,7 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	struct sample_record *sample = only_value(&timer_sample);
 	bool in_kernel = (long)ctx->regs.rip < 0;
 
+	note_sampler_irq();
 	if (!t || !sample)
 		return 0;
 	take_stack(ctx, t, sample, in_kernel);
@@ -100,14 +101,12 @@ static __always_inline void send_transition(void *ctx, struct thread *t, __u32 s
 	release(t);
 }
 
-SEC("tp_btf/sys_enter")
-int tax_syscall(__u64 *args)
+ON_SYSCALL(sys_enter, tax_syscall)
 {
 	struct thread *t = drawn_for_tax();
 
 	if (t)
-		send_transition(args, t,
-				STATE(KIND_SYSCALL, 0, syscall_name((void *)args[0], args[1])));
+		send_transition(ctx, t, STATE(KIND_SYSCALL, 0, syscall_name(regs, number)));
 	return 0;
 }
 

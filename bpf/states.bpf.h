@@ -80,7 +80,8 @@ static __always_inline void end_fault(struct thread *t, enum fault_name name, __
 static __always_inline void book_irq(struct thread *t, const struct event *e)
 {
 	bool crossed = (e->flags & FLAG_FROM_USER) && KEY_KIND(running_state(t)) == KIND_USER;
-	__u64 key = key_of(t, STATE(KIND_IRQ, crossed ? FLAG_FROM_USER : 0, 0), e->value);
+	__u32 flags = crossed ? FLAG_FROM_USER : e->flags & FLAG_IN_SECCOMP;
+	__u64 key = key_of(t, STATE(KIND_IRQ, flags, 0), e->value);
 
 	if (e->name) {
 		count_one(t, key);

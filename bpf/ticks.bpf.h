@@ -30,10 +30,9 @@ static __always_inline int on_hit(void)
 }
 
 /* Attached ahead of the ledger, so the syscall counts in the tick that it begins. */
-SEC("tp_btf/sys_enter")
-int tick_on_syscall(__u64 *args)
+ON_SYSCALL(sys_enter, tick_on_syscall)
 {
-	__u16 name = syscall_name((struct pt_regs *)args[0], args[1]);
+	__u16 name = syscall_name(regs, number);
 
 	return name == tick_syscalls[0] || name == tick_syscalls[1] ? on_hit() : 0;
 }

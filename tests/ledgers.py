@@ -1,5 +1,6 @@
 """Questions that tests ask of a ledger."""
 
+from kerntax.recording import load_modes
 from tests.conftest import ROOT
 
 EVENTS = ROOT / "build" / "programs" / "events"
@@ -30,3 +31,36 @@ def assert_states_add_up(recording):
     blocks = blocks["time_ns"].sum()
     assert blocks[blocks["time_ns"] > blocks["end_ns"] - blocks["start_ns"]].empty
     assert recording.runs["lost"].sum() == 0, recording.runs["losses"].tolist()
+
+
+def pausable(folder):
+    """A recorder that its workload can stop and continue, with `pause_recorder` in actions.h."""
+    script = folder / "pausable-recorder"
+    script.write_text(f'#!/bin/sh\nRECORDER_PID=$$ exec {ROOT}/build/kerntax-record "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+def with_filters(recording):
+    """The ledger as the analysis has it, with seccomp filters apart from user code."""
+    return load_modes([(None, recording.path)])[0].ledger()
+
+
+def assert_filters_are_kernel_time(recording):
+    """For `events slow_filter`, which has next to no user code."""
+    ledger = with_filters(recording)
+    assert time_ns(ledger, "kernel", "seccomp") > time_ns(ledger, "user")
+    assert ledger["time_ns"].sum() == recording.ledger()["time_ns"].sum()
+
+
+def assert_preempter_is_exact(recording, rounds):
+    """For `events preempts`."""
+    (thread,) = recording.threads().query("name == 'preempter'")["thread"]
+    ledger = recording.ledger()
+    own = ledger[ledger["thread"] == thread]
+    assert count(own, "syscall", "getppid") == count(own, "syscall", "getcwd") == rounds
+    # Starting the program takes a few more.
+    assert rounds <= count(own[~own["from_user"]], "fault") <= rounds + 10
+    assert count(ledger, "syscall", "sendto") == count(ledger, "syscall", "recvfrom") > 0
+    assert count(own, "denied") == 0
+    assert_states_add_up(recording)

@@ -6,7 +6,7 @@ import pytest
 
 from kerntax import open_recording
 from tests.conftest import ROOT
-from tests.ledgers import EVENTS, assert_states_add_up, count
+from tests.ledgers import EVENTS, assert_filters_are_kernel_time, assert_states_add_up, count
 
 PROGRAMS = [ROOT / "build" / "kerntax-record", EVENTS, EVENTS.with_name("i386")]
 RECORD = "kerntax-record --runs 1 --warmup 0 --no-calibration --max-threads 1024"
@@ -20,6 +20,7 @@ def results(each_kernel, bare_guest):
         export events=$(which events)
         {RECORD} --passes ledger,sample,tax,offcpu -o counts -- sh -ec '{every_action}; i386; exit'
         STORM_NS=500000 {RECORD} --passes ledger -o storm -- events storm 10007
+        {RECORD} --passes ledger -o filter -- events slow_filter 5003
         {RECORD} --passes ledger -o shootdowns -- events shootdowns 101
         {RECORD} --passes ledger -o offline --cpus 1 -- sh -c \\
             'events syscalls 211; echo 0 > /sys/devices/system/cpu/cpu1/online; events syscalls 211'
@@ -45,6 +46,10 @@ def test_counts_stay_exact_under_a_storm_of_interrupts(results):
     assert count(ledger, "syscall", "getppid") == 10007
     assert 10007 <= count(ledger, "fault", "minor") < 10007 + 100
     assert_states_add_up(recording)
+
+
+def test_a_seccomp_filter_is_kernel_time(results):
+    assert_filters_are_kernel_time(open_recording(results / "filter"))
 
 
 def test_shootdowns(results):

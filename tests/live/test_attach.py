@@ -68,16 +68,26 @@ def test_a_process_that_sleeps_in_a_syscall_and_then_has_children(root, tmp_path
     assert own["time_ns"].sum() == pytest.approx(recording.runs["time_ns"][0], rel=0.01)
 
 
+def threads_below(pid):
+    """How many threads the children of a shell have, once they run `events`."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    names = (path for child in children for path in Path(f"/proc/{child}/task").glob("*/comm"))
+    return sum(name.read_text() == "events\n" for name in names)
+
+
 def test_threads_and_children_that_are_already_running(recorder, kerntax, tmp_path):
     script = f"{EVENTS} compute {10**13} & {EVENTS} threads {10**12} & wait"
     with running(["sh", "-c", script]) as parent:
-        time.sleep(0.3)
+        wait_until(lambda: threads_below(parent.pid) == 4)
         options = "--duration", "1s", "--no-calibration", "--frequency", 999
         recorder("-o", tmp_path / "out", "-p", parent.pid, *options)
     recording = open_recording(tmp_path / "out")
     assert len(recording.threads()) == 5
     lifetimes = recording.ledger().groupby("thread")["time_ns"].sum()
     assert lifetimes.to_numpy() == pytest.approx(recording.runs["time_ns"][0], rel=0.01)
+    assert count(recording.ledger(), "irq", "kerntax_sampler") == pytest.approx(
+        len(recording.samples()), rel=0.3
+    )
     folded = kerntax("flame", tmp_path / "out", "--folded", "-o", "-").stdout
     assert "compute" in folded and "do_syscall_64" in folded
     printed = kerntax("report", tmp_path / "out", "--html", tmp_path / "report.html").stdout
@@ -115,6 +125,7 @@ def test_a_cgroup_that_processes_enter_and_leave(cgroup, kerntax, tmp_path):
 def test_the_target_and_the_tick_probe_stay_out_of_the_calibration(recorder, cgroup, tmp_path):
     script = f"echo $$ > {cgroup}/cgroup.procs; exec cat /dev/zero > /dev/null"
     with running(["nice", "sh", "-c", script]):
+        wait_until((cgroup / "cgroup.procs").read_text)
         options = "--cgroup", cgroup, "--tick", "syscall:write", "--duration", "0.2s"
         recorder("-o", tmp_path / "out", *options)
     loops = open_recording(tmp_path / "out").calibration()
@@ -127,8 +138,8 @@ def test_a_process_that_is_named_with_its_parent_counts_once(recorder, tmp_path)
     with running(["sh", "-c", script], stdout=subprocess.PIPE) as parent:
         both = f"{parent.pid},{int(parent.stdout.readline())}"
         recorder("-o", tmp_path / "out", "-p", both, "--duration", "0.5s", "--no-calibration")
-    run = open_recording(tmp_path / "out").runs.iloc[0]
-    assert 0.2 < run["cpu_ns"] / run["time_ns"] < 1.1
+    recording = open_recording(tmp_path / "out")
+    assert 0.5 < recording.runs["cpu_ns"][0] / time_ns(recording.ledger(), "user") < 1.5
 
 
 def test_nothing_to_attach_to_is_never_zero_cost(recorder, kerntax, cgroup, tmp_path):

@@ -5,7 +5,7 @@ import subprocess
 
 from kerntax import open_recording, ticks
 from kerntax.recording import load_modes
-from tests.ledgers import EVENTS, count
+from tests.ledgers import EVENTS, count, pausable
 from tests.live.conftest import ONE_CPU, PROGRAMS, RECORDER
 from tests.live.processes import bpf_objects_of, is_alive, running, still_loaded, wait_until
 from tests.live.test_tick_sources import counts
@@ -48,9 +48,10 @@ def test_a_full_disk_leaves_no_server_and_no_probe(root, tmp_path):
     wait_until(lambda: not still_loaded(ours))
 
 
-def test_with_a_tiny_buffer_each_tick_is_exact_or_flagged(record):
-    options = ["--tick=marker", "--resolution=0", "--buffer=4K", "--cpus", ONE_CPU]
-    recording = record(PROGRAMS / "counted_ticks", 5003, 1, 1, options=options)
+def test_with_a_tiny_buffer_each_tick_is_exact_or_flagged(record, tmp_path):
+    options = ["--tick=marker", "--resolution=0", "--buffer=4K", "--cpus", ONE_CPU, "--user=root"]
+    command = PROGRAMS / "counted_ticks", 5003, 1, 1
+    recording = record(*command, options=options, program=pausable(tmp_path))
     ledger = ticks.tick_ledger(load_modes([(None, recording.path)])[0])
     assert len(ledger.ticks) == 5003
     wrong = counts(ledger, "syscall", "getppid") != ledger.ticks["tick"] % 7

@@ -1,11 +1,21 @@
 """The ledger's counts and states, on workloads whose events are known."""
 
 import ctypes
+import os
 import subprocess
 
 import pytest
 
-from tests.ledgers import EVENTS, assert_states_add_up, count, time_ns
+from tests.ledgers import (
+    EVENTS,
+    assert_filters_are_kernel_time,
+    assert_preempter_is_exact,
+    assert_states_add_up,
+    count,
+    pausable,
+    time_ns,
+    with_filters,
+)
 from tests.live.conftest import ONE_CPU, PROGRAMS, WORKLOADS, needs_two_cpus
 
 PRIME = 10007
@@ -34,6 +44,35 @@ def test_syscalls_are_counted_exactly(record, action, calls, threads):
     assert count(ledger, "denied") == (PRIME if action == "seccomp" else 0)
     assert len(recording.threads()) == threads
     assert_states_add_up(recording)
+
+
+def test_perfs_hooks_give_the_same_counts(record):
+    environment = os.environ | {"KERNTAX_PERF_HOOKS": "1"}
+    options = ["--tick", "syscall:getppid"]
+    command = f"{EVENTS} seccomp 1009; {EVENTS} int80 211"
+    recording = record("sh", "-c", command, options=options, passes="ledger,tax", env=environment)
+    ledger = recording.ledger()
+    assert count(ledger, "syscall", "getppid") == 1009 + 211 + 1, "the shell makes one"
+    assert count(ledger, "denied") == count(ledger, "denied", "getuid") == 1009
+    assert len(recording.ticks()) == 1008 + 210
+    assert "getppid" in set(recording.samples()["name"])
+    assert_states_add_up(recording)
+
+
+def test_counts_are_exact_when_a_task_preempts_others_in_their_probes(record):
+    if subprocess.run(["chrt", "--fifo", "1", "true"], capture_output=True).returncode:
+        pytest.skip("hardware lacks real-time scheduling in this cgroup")
+    recording = record(EVENTS, "preempts", 211, options=["--cpus", ONE_CPU, "--user", "root"])
+    assert_preempter_is_exact(recording, 211)
+
+
+def test_a_seccomp_filter_is_kernel_time(record):
+    assert_filters_are_kernel_time(record(EVENTS, "slow_filter", 20011))
+
+
+def test_a_filtered_task_keeps_its_user_time(record):
+    ledger = with_filters(record(EVENTS, "filtered_compute", 100_000_000))
+    assert time_ns(ledger, "user") > 10 * time_ns(ledger, "kernel", "seccomp")
 
 
 def test_a_32_bit_program_has_its_own_syscall_names(record):
@@ -187,9 +226,10 @@ def test_a_busy_process_outside_the_tree_adds_no_rows(record):
 
 @needs_two_cpus
 def test_munmap_across_cpus_shows_shootdowns_and_their_interrupts(record):
-    ledger = record(EVENTS, "shootdowns", 1009).ledger()
+    recording = record(EVENTS, "shootdowns", 1009)
+    ledger = recording.ledger()
     sent = ledger[(ledger["kind"] == "tlb") & (ledger["name"] == "ipi_sent")]
-    if sent.empty and "invlpgb" in subprocess.getoutput("cat /proc/cpuinfo"):
+    if "unseen-flushes" in {warning.code for warning in recording.manifest.warnings}:
         pytest.skip("hardware lacks TLB interrupts: it broadcasts with INVLPGB")
     assert count(sent[sent["other"] == "syscall: munmap"], "tlb") == 1009
     assert 900 <= count(ledger, "tlb", "shootdown") <= 1009 + 10
@@ -231,8 +271,9 @@ def test_threads_beyond_the_limit_are_counted_as_lost(record, kerntax):
     assert "--max-threads" in kerntax("report", recording.path).stdout
 
 
-def test_with_a_tiny_buffer_delivered_and_lost_make_up_what_happened(record, kerntax):
-    recording = record(EVENTS, "syscalls", 100003, options=["--resolution", 0, "--buffer", "4K"])
+def test_with_a_tiny_buffer_delivered_and_lost_make_up_what_happened(record, kerntax, tmp_path):
+    options = ["--resolution", 0, "--buffer", "4K", "--user", "root"]
+    recording = record(EVENTS, "unread", 100003, options=options, program=pausable(tmp_path))
     ledger, lost = recording.ledger(), recording.runs["losses"][0]["events"]
     delivered = count(ledger, "syscall", "getppid")
     assert 0 < delivered < 100003

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -38,6 +39,17 @@ static inline long clock_ns(clockid_t clock)
 static inline void sleep_ms(long milliseconds)
 {
 	must(usleep(milliseconds * 1000));
+}
+
+/* Stop or continue the recorder, if the test has named it, so that its buffers overflow. */
+static inline void pause_recorder(int paused)
+{
+	const char *pid = getenv("RECORDER_PID");
+
+	if (!pid)
+		return;
+	must(kill(atoi(pid), paused ? SIGSTOP : SIGCONT));
+	sleep_ms(200);
 }
 
 static inline void compute(long iterations)

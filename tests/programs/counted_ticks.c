@@ -8,8 +8,8 @@
 #include <sys/sdt.h>
 #include <sys/wait.h>
 
+#include "actions.h"
 #include "kerntax.h"
-#include "workload.h"
 
 #define USAGE "TICKS THREADS PROCESSES"
 #define MAX_THREADS 64
@@ -29,6 +29,8 @@ static void *run(void *unused)
 
 	for (long tick = 0; tick < ticks; tick++) {
 		begin_tick();
+		if (tick == ticks / 2 || tick == ticks - 1)
+			pause_recorder(tick < ticks - 1);
 		for (long i = 0; i < tick % 7; i++)
 			syscall(SYS_getppid);
 		for (long i = 0; i < tick % 5; i++, page += PAGE)

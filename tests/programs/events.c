@@ -4,10 +4,13 @@
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "actions.h"
@@ -91,6 +94,31 @@ static void seccomp(long count)
 	}
 }
 
+/* `count` calls, each through filters that take microseconds and then allow it */
+static void slow_filter(long count)
+{
+	static struct sock_filter rules[BPF_MAXINSNS];
+
+	/* A verdict that may depend on an argument is not cached. */
+	rules[0] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+						offsetof(struct seccomp_data, args));
+	for (int i = 1; i < BPF_MAXINSNS - 1; i++)
+		rules[i] = (struct sock_filter)BPF_STMT(BPF_ALU | BPF_MUL | BPF_K, 1009);
+	rules[BPF_MAXINSNS - 1] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	for (int i = 0; i < 7; i++)
+		must(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+			   &(struct sock_fprog){ BPF_MAXINSNS, rules }));
+	null_syscalls(count);
+}
+
+/* One call through those filters, and then user code */
+static void filtered_compute(long iterations)
+{
+	slow_filter(1);
+	compute(iterations);
+}
+
 /* The 32-bit getppid, from a 64-bit program. */
 static void int80(long count)
 {
@@ -155,6 +183,16 @@ static void storm(long count)
 	}
 }
 
+/* `count` calls, of which the recorder reads none but the last as they happen */
+static void unread(long count)
+{
+	pause_recorder(1);
+	null_syscalls(count - 1);
+	pause_recorder(0);
+	null_syscalls(1);
+	sleep_ms(200);
+}
+
 static void sleeps(long count)
 {
 	while (count--)
@@ -207,6 +245,52 @@ static void shootdowns(long count)
 	}
 	done = 1;
 	join(spinner);
+}
+
+static void *send_until_done(void *unused)
+{
+	struct sockaddr_in own = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int fd = must(socket(AF_INET, SOCK_DGRAM, 0));
+	socklen_t length = sizeof(own);
+	char byte = 0;
+
+	must(bind(fd, (struct sockaddr *)&own, length));
+	must(getsockname(fd, (struct sockaddr *)&own, &length));
+	must(connect(fd, (struct sockaddr *)&own, length));
+	while (!done) {
+		must(send(fd, &byte, 1, 0));
+		must(recv(fd, &byte, 1, 0));
+	}
+	return NULL;
+}
+
+static void *call_until_done(void *unused)
+{
+	while (!done)
+		syscall(SYS_getuid);
+	return NULL;
+}
+
+/*
+ * `count` times, preempt threads that are mostly in probes and softirqs, and then make one call of
+ * getppid and one of getcwd, which faults in the kernel. For one CPU.
+ */
+static void preempts(long count)
+{
+	pthread_t sender = start_thread(send_until_done, 0);
+	pthread_t caller = start_thread(call_until_done, 0);
+	char *pages = fresh_pages(count + 1);
+
+	must(prctl(PR_SET_NAME, "preempter"));
+	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }));
+	while (count--) {
+		sleep_ms(1);
+		null_syscalls(1);
+		must(syscall(SYS_getcwd, pages + count * PAGE, PAGE));
+	}
+	done = 1;
+	join(sender);
+	join(caller);
 }
 
 static pthread_barrier_t everyone;
@@ -268,10 +352,14 @@ static const struct action actions[] = {
 	{ "exec_from_thread", exec_from_thread },
 	{ "signals", signals },
 	{ "seccomp", seccomp },
+	{ "slow_filter", slow_filter },
+	{ "filtered_compute", filtered_compute },
+	{ "preempts", preempts },
 	{ "int80", int80 },
 	{ "failed_faults", failed_faults },
 	{ "major_faults", major_faults },
 	{ "storm", storm },
+	{ "unread", unread },
 	{ "sleeps", sleeps },
 	{ "sleeping_read", sleeping_read },
 	{ "shootdowns", shootdowns },

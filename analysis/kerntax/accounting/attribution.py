@@ -15,6 +15,7 @@ from kerntax.accounting.work import Work
 from kerntax.guards import Difference as ModeDifference
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import WAIT_KINDS
+from kerntax.recording.seccomp import SECCOMP
 from kerntax.statistics import Effect
 
 _MOST_RUNS_SUGGESTED = 2000
@@ -219,6 +220,8 @@ class _Changes:
 def _basis(kind: str, name: str) -> Basis:
     if kind == "user":
         return "residual"
+    if (kind, name) == SECCOMP:
+        return "estimated"
     return "calibrated" if kind == "entry" or (kind, name) in _CALIBRATED else "measured"
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kerntax.accounting.groups import GROUPINGS, group_table
 from kerntax.accounting.totals import ModeTotals, totals_of
+from kerntax.mitigations.cpu_features import uses_invlpgb
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import PASSES, WAIT_KINDS
 
@@ -45,6 +46,7 @@ class Breakdown:
     attached: bool
     tasks: pd.DataFrame | None
     counts_only: bool = False  # then every time in the tables is NaN, and they rank by count
+    unseen_flushes: bool = False  # the kernel may broadcast TLB flushes, which no probe sees
 
 
 def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
@@ -89,6 +91,11 @@ def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
         tasks=_tasks(mode) if totals and mode.first.manifest.attached else None,
         attached=mode.first.manifest.attached,
         counts_only=mode.counts_only,
+        unseen_flushes=any(
+            uses_invlpgb(part.recording.machine)
+            or any(notice.code == "unseen-flushes" for notice in part.recording.manifest.warnings)
+            for part in mode.parts
+        ),
     )
 
 

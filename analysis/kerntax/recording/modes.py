@@ -17,6 +17,7 @@ from kerntax.notices import Notice
 from kerntax.recording.naming import Part, find_parts, name_parts
 from kerntax.recording.reader import Recording
 from kerntax.recording.runs import LOSSES
+from kerntax.recording.seccomp import with_seccomp
 
 _THREADS_PER_PART = 2**32
 _SAME_IN_A_POOL = "tick", "cpus", "server_cpus", "background", "background_cpus"
@@ -92,9 +93,9 @@ class RecordedMode:
         return self.runs.groupby("pass").cumcount()
 
     def ledger(self, runs: Sequence[int] | None = None) -> pd.DataFrame:
-        """See `Recording.ledger`. Long recordings are best read a few `runs` at a time."""
+        """`Recording.ledger`, with seccomp apart. Read long recordings a few `runs` at a time."""
         chosen = self.runs_of("ledger") if runs is None else self.runs.loc[sorted(runs)]
-        return self._gather(Recording.ledger, chosen)
+        return with_seccomp(self._gather(Recording.ledger, chosen))
 
     def threads(self) -> pd.DataFrame:
         """See `Recording.threads`."""

@@ -48,7 +48,7 @@ def print_breakdowns(
 def _print_ledger(out: Console, one: Breakdown, everything: bool) -> None:
     if one.counts_only:
         out.print(NewLine(), _counts(one.by_role, everything), NewLine())
-        out.print(_events(one.states), NewLine())
+        out.print(_events(one), NewLine())
         return
     if one.traced_cpu_ns is None:
         out.print("There is no ledger pass, so no breakdown. Add it to --passes.\n")
@@ -64,7 +64,7 @@ def _print_ledger(out: Console, one: Breakdown, everything: bool) -> None:
             out.print(shown, NewLine())
     if len(one.waits):
         out.print(_waits(one.waits.head(len(one.waits) if everything else _WAITS_SHOWN)), NewLine())
-    out.print(_events(one.states), NewLine())
+    out.print(_events(one), NewLine())
 
 
 def _counts(by_role: pd.DataFrame, everything: bool) -> Table:
@@ -127,7 +127,10 @@ def _waits(waits: pd.DataFrame) -> Table:
     return rows
 
 
-def _events(states: pd.DataFrame) -> str:
+def _events(one: Breakdown) -> str:
+    states = one.states
+    unseen = " and an unknown number by INVLPGB" if one.unseen_flushes else ""
+
     def total(kind: str, *leave_out: str) -> str:
         return count(
             states["count"][(states["kind"] == kind) & ~states["name"].isin(leave_out)].sum()
@@ -135,5 +138,5 @@ def _events(states: pd.DataFrame) -> str:
 
     return (
         f"{total('syscall')} syscalls, {total('fault')} faults, {total('switch', 'out')} switches, "
-        f"{total('irq')} interrupts, {total('tlb', 'shootdown')} TLB flush events"
+        f"{total('irq')} interrupts, {total('tlb', 'shootdown')} TLB flush events{unseen}"
     )

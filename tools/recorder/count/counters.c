@@ -12,6 +12,7 @@
 #include "clock.h"
 #include "messages.h"
 #include "probes/support.h"
+#include "probes/syscall_hooks.h"
 #include "recording/store.h"
 
 #define PRICING_BATCHES 9
@@ -48,6 +49,8 @@ void counters_load(const struct selection *selection, uint32_t max_rows)
 	bpf->rodata->chosen_cgroup = selection->cgroup;
 	memcpy(bpf->bss->chosen_pids, selection->pids, sizeof(selection->pids));
 	check(bpf_map__set_max_entries(bpf->maps.count_rows, max_rows), "size the BPF maps");
+	syscall_hooks_choose(bpf->obj);
+	bpf_program__set_autoattach(bpf->progs.count_syscall_by_perf, false);
 	if (count_bpf__load(bpf))
 		fail(FAILED, "%s", explain_load_failure(errno));
 	check(bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.count_locate), &run),
@@ -62,6 +65,11 @@ void counters_forget_pid(int index)
 void counters_attach(void)
 {
 	check(count_bpf__attach(bpf), "attach the counters");
+	if (bpf_program__autoload(bpf->progs.count_syscall_by_perf)) {
+		bpf->links.count_syscall_by_perf =
+			syscall_hooks_attach(bpf->progs.count_syscall_by_perf);
+		check(bpf->links.count_syscall_by_perf ? 0 : -1, "attach the counters");
+	}
 	for (size_t i = 0; i < COUNT_OF(vector_entries); i++) {
 		vector_links[i] =
 			bpf_program__attach_raw_tracepoint(bpf->progs.count_irq, vector_entries[i]);
@@ -176,6 +184,8 @@ uint64_t counters_take_dropped(void)
 		struct bpf_prog_info info = {};
 		uint32_t bytes = sizeof(info);
 
+		if (!bpf_program__autoload(program))
+			continue;
 		check(bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes),
 		      "read the counters");
 		total += info.recursion_misses;

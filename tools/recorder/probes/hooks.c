@@ -10,6 +10,7 @@
 #include "messages.h"
 #include "skeleton.h"
 #include "support.h"
+#include "syscall_hooks.h"
 #include "tick_probe.h"
 
 struct hook {
@@ -41,7 +42,7 @@ static void keep(struct bpf_link *link, struct bpf_program *program)
 
 static void by_section(struct bpf_program *program)
 {
-	keep(bpf_program__attach(program), program);
+	keep(syscall_hooks_attach(program), program);
 }
 
 static void if_present(struct bpf_program *program)
@@ -115,7 +116,7 @@ static const struct hook hooks[] = {
 	{ "on_free", TRACED_PASSES & ~IN(PASS_LEDGER), by_section },
 	{ "adopt_on_switch", TRACED_PASSES, by_section },
 	{ "adopt_on_move", TRACED_PASSES, by_section },
-	{ "tick_on_syscall", TRACED_PASSES & ~(IN(PASS_TAX) | IN(PASS_OFFCPU)), on_tick_source },
+	{ "tick_on_syscall", TRACED_PASSES & ~(IN(PASS_TAX) | IN(PASS_OFFCPU)), by_section },
 	{ "tick_on_uprobe", TRACED_PASSES & ~(IN(PASS_TAX) | IN(PASS_OFFCPU)), on_tick_source },
 
 	{ "on_exit", IN(PASS_LEDGER), by_section },
@@ -148,7 +149,8 @@ static const struct hook hooks[] = {
 
 static struct bpf_program *program_of(const struct hook *hook)
 {
-	return bpf_object__find_program_by_name(bpf->obj, hook->program);
+	return syscall_hooks_chosen(bpf->obj,
+				    bpf_object__find_program_by_name(bpf->obj, hook->program));
 }
 
 static void load_if(struct bpf_program *program, bool needed)
@@ -170,7 +172,8 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	bpf = object;
 	options = o;
 	for (size_t i = 0; i < COUNT_OF(hooks); i++)
-		load_if(program_of(&hooks[i]), hooks[i].passes & o->passes);
+		load_if(bpf_object__find_program_by_name(bpf->obj, hooks[i].program),
+			hooks[i].passes & o->passes);
 	load_if(bpf->progs.adopt_on_switch, o->target.type);
 	load_if(bpf->progs.adopt_running, o->target.type);
 	load_if(bpf->progs.take_stock, o->target.type);
@@ -182,6 +185,7 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	load_if(bpf->progs.tick_on_uprobe, o->tick.type > TICK_SYSCALL);
 	if (o->tick.type == TICK_SYSCALL)
 		tick_probe_syscalls(&o->tick, bpf->rodata->tick_syscalls);
+	syscall_hooks_choose(bpf->obj);
 }
 
 /* A tick probe would fire in the calibration's loops, and a target's filter would drop them. */

@@ -11,6 +11,7 @@
 #include "files.h"
 #include "hooks.h"
 #include "messages.h"
+#include "recording/manifest.h"
 #include "skeleton.h"
 #include "support.h"
 
@@ -257,6 +258,12 @@ void probes_detach(json_t *lost)
 	probes_consume();
 	drop_remaining_threads();
 	count_losses(lost);
+	if (bpf->bss->flushes_broadcast)
+		manifest_warn(
+			"unseen-flushes",
+			"the kernel flushed the workload's TLB entries with INVLPGB, which has "
+			"no tracepoint. Those flushes are in no count, and their time is part "
+			"of the syscall or fault that asked for them");
 	take_record = NULL;
 }
 

@@ -62,8 +62,6 @@ struct bpf_link *tick_probe_attach(struct bpf_program *program, const struct tic
 	auto_free char *path = NULL;
 	struct bpf_link *link;
 
-	if (tick->type == TICK_SYSCALL)
-		return bpf_program__attach(program);
 	/* For every process, because the workload may fork; the program ignores the others. */
 	path = find_binary(tick->file);
 	if (tick->type == TICK_UPROBE)

@@ -38,7 +38,7 @@ static void store_block(const struct block_header *header, size_t cell_count)
 			.pages = in_pages ? cell->amount : 0,
 			.cpu = KEY_CPU(cell->key),
 			.kind = KEY_KIND(cell->key),
-			.flags = KEY_FLAGS(cell->key),
+			.flags = KEY_FLAGS(cell->key) & ~FLAG_IN_SECCOMP,
 		};
 
 		store_append(STREAM_LEDGER, &row);

@@ -102,7 +102,9 @@ static char *actor_text(uint32_t actor, bool tagged)
 
 	if (actor == ACTOR_NONE || actor == ACTOR_IDLE)
 		return text_of("%s", actor == ACTOR_IDLE ? "idle" : "unknown");
-	if (actor & ACTOR_NAMED) {
+	if (actor == ACTOR_SAMPLER) {
+		text = text_of("kerntax_sampler");
+	} else if (actor & ACTOR_NAMED) {
 		text = probes_actor_name(actor);
 		tagged = tagged && actor & ACTOR_DEVICE;
 	} else if (actor & ACTOR_SOFTIRQ) {
@@ -157,6 +159,8 @@ static char *other_text(uint64_t key)
 		return actor_text(other, true);
 	if (kind == KIND_RUNQUEUE)
 		return text_of("%s", KEY_NAME(key) == RUNQUEUE_PREEMPTED ? "preempted" : "woken");
+	if (kind == KIND_IRQ && KEY_FLAGS(key) & FLAG_IN_SECCOMP)
+		return text_of("kernel: seccomp");
 	if (has_surroundings) {
 		auto_free char *around = listed(kind_names, KEY_KIND(other), "kind");
 		auto_free char *name = name_text(other);

@@ -1,0 +1,47 @@
+/*
+ * Seccomp filters run ahead of sys_enter and have no tracepoint, so their time falls to `user`.
+ * The timer interrupts that land in them tell the analysis how much of it to move.
+ */
+#ifndef KERNTAX_SECCOMP_BPF_H
+#define KERNTAX_SECCOMP_BPF_H
+
+#include "kernel.h"
+
+#define SECCOMP_MODE_FILTER 2
+#define SECCOMP_SEARCH_FRAMES 16 /* those of this probe, the interrupt and a filter */
+
+static __always_inline bool has_seccomp_filter(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->seccomp.mode) &&
+	       task->seccomp.mode == SECCOMP_MODE_FILTER;
+}
+
+/* Whether a name's `nth` eight bytes are `text`. */
+#define HAS_PART(name, nth, text) ((name)[nth] == *(const __u64 *)(text))
+
+/* For a task on its way into or out of a syscall. The kernel names the frames for us. */
+static __noinline bool interrupted_seccomp(void *ctx)
+{
+	static const char format[] = "%ps";
+	__u64 frames[SECCOMP_SEARCH_FRAMES] = {}, name[4] = {};
+
+	bpf_get_stack(ctx, frames, sizeof(frames), 0);
+#pragma unroll
+	for (int i = 0; i < SECCOMP_SEARCH_FRAMES; i++) {
+		if (!frames[i])
+			break;
+		if (bpf_snprintf((char *)name, sizeof(name), format, &frames[i], sizeof(__u64)) < 0)
+			return false;
+		/* __seccomp_filter, __seccomp_permit_syscall or __secure_computing */
+		if (HAS_PART(name, 0, "__seccom") || HAS_PART(name, 0, "__secure"))
+			return true;
+	}
+	/*
+	 * A compiled filter is no kernel text to the unwinder, so the stack ends at the interrupt's
+	 * entry: asm_sysvec_apic_timer_interrupt, or under FRED asm_fred_entrypoint_kernel.
+	 */
+	return HAS_PART(name, 0, "asm_sysv") ||
+	       (HAS_PART(name, 0, "asm_fred") && HAS_PART(name, 2, "int_kern"));
+}
+
+#endif

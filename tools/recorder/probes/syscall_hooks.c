@@ -1,0 +1,114 @@
+/*
+ * The kernel skips a program that is already running on the CPU. Since raw tracepoints may sleep,
+ * a task can be preempted inside one, and every other task's syscalls on that CPU are then skipped
+ * until it runs again. Perf's hook on the same tracepoint costs more, but keeps preemption off.
+ */
+#include "syscall_hooks.h"
+
+#include <bpf/btf.h>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <linux/perf_event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "files.h"
+#include "messages.h"
+#include "support.h"
+
+static int tracefs = -1; /* open only if the hooks are perf's */
+
+static bool has_member(const struct btf *btf, const char *structure, const char *member)
+{
+	int id = btf__find_by_name_kind(btf, structure, BTF_KIND_STRUCT);
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	for (int i = 0; type && i < btf_vlen(type); i++)
+		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), member))
+			return true;
+	return false;
+}
+
+static bool preemption_drops_events(void)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	bool preemptible, guards_each_task;
+
+	check(btf ? 0 : -1, "read the kernel's BTF");
+	preemptible = btf__find_by_name_kind(btf, "trace_call_bpf_faultable", BTF_KIND_FUNC) > 0;
+	/* Some kernels look for recursion within the task, unless they mark the program. */
+	guards_each_task = has_member(btf, "bpf_run_ctx", "prog") &&
+			   !has_member(btf, "bpf_prog", "recur_per_cpu");
+	btf__free(btf);
+	return preemptible && !guards_each_task;
+}
+
+/* Where it is not mounted, a mount that is in nobody's tree. */
+static int open_tracefs(void)
+{
+	auto_close int context = -1;
+
+	if (!access("/sys/kernel/tracing/events", F_OK))
+		return open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
+	context = syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+		return -1;
+	return syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+}
+
+static struct bpf_program *twin_of(struct bpf_object *object, struct bpf_program *program)
+{
+	auto_free char *name = text_of("%s_by_perf", bpf_program__name(program));
+
+	return bpf_object__find_program_by_name(object, name);
+}
+
+void syscall_hooks_choose(struct bpf_object *object)
+{
+	struct bpf_program *program;
+
+	/* Without tracefs the raw ones have to do, and what they miss is counted as lost. */
+	if (getenv("KERNTAX_PERF_HOOKS"))
+		tracefs = check(open_tracefs(), "open tracefs");
+	else if (preemption_drops_events())
+		tracefs = open_tracefs();
+
+	bpf_object__for_each_program(program, object) {
+		struct bpf_program *twin = twin_of(object, program);
+		bool needed = bpf_program__autoload(program);
+
+		if (twin && (bpf_program__set_autoload(program, needed && tracefs < 0) ||
+			     bpf_program__set_autoload(twin, needed && tracefs >= 0)))
+			check(-1, "leave out a BPF program");
+	}
+}
+
+struct bpf_program *syscall_hooks_chosen(struct bpf_object *object, struct bpf_program *program)
+{
+	return (tracefs >= 0 ? twin_of(object, program) : NULL) ?: program;
+}
+
+static uint64_t tracepoint_id(struct bpf_program *program)
+{
+	auto_free char *path =
+		text_of("events%s/id", strchr(bpf_program__section_name(program), '/'));
+	auto_close int fd = check(openat(tracefs, path, O_RDONLY | O_CLOEXEC), "find a tracepoint");
+	auto_free char *text = read_rest(fd, 32, NULL);
+
+	check(text ? 0 : -1, "read a tracepoint's id");
+	return strtoull(text, NULL, 10);
+}
+
+struct bpf_link *syscall_hooks_attach(struct bpf_program *program)
+{
+	struct perf_event_attr event = { .type = PERF_TYPE_TRACEPOINT, .disabled = 1 };
+
+	if (bpf_program__type(program) != BPF_PROG_TYPE_TRACEPOINT)
+		return bpf_program__attach(program);
+	event.config = tracepoint_id(program);
+	/* The program runs for every task. The event counts only in ours, and so slows no other. */
+	return bpf_program__attach_perf_event(
+		program, check(open_perf_event(&event, 0, -1), "open a perf event"));
+}
