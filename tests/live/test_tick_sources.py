@@ -23,6 +23,33 @@ __attribute__((noinline)) void game::World::update(int tick)
 int main(int argc, char **) { game::World w; for (int t = 0; t < 29 + argc; t++) w.update(t); }
 """
 
+# Each call is on a new goroutine, whose stack is too small for all but the first of these frames.
+GO = """
+package main
+
+//go:noinline
+func touch(room []byte) { room[0]++ }
+
+//go:noinline
+func small() { var room [16]byte; touch(room[:]) }
+
+//go:noinline
+func large() { var room [3 << 10]byte; touch(room[:]) }
+
+//go:noinline
+func huge() { var room [32 << 10]byte; touch(room[:]) }
+
+func main() {
+    done := make(chan bool)
+    for i := 0; i < 101; i++ {
+        for _, step := range []func(){small, large, huge} {
+            go func(step func()) { step(); done <- true }(step)
+            <-done
+        }
+    }
+}
+"""
+
 
 def mode_of(recording):
     return load_modes([(None, recording.path)])[0]
@@ -66,6 +93,17 @@ def test_a_uprobe_takes_a_cpp_name(record, tmp_path, name):
     mode = mode_of(record(program, options=["--tick", f"uprobe:{program}:{name}"]))
     found = counts(ticks.tick_ledger(mode), "syscall", "getppid")
     assert found.tolist() == [tick % 7 for tick in range(29)]
+
+
+def test_a_go_function_that_grows_its_stack_ticks_once_a_call(record, tmp_path):
+    (tmp_path / "main.go").write_text(GO)
+    subprocess.run(["go", "build", "-o", "app", "main.go"], cwd=tmp_path, check=True)
+    for name in "small", "large", "huge":
+        options = ["--tick", f"uprobe:{tmp_path}/app:main.{name}"]
+        recording = record("env", "GOMAXPROCS=2", tmp_path / "app", options=options, passes="ticks")
+        found = recording.ticks()
+        # Each thread's first call only starts a tick, and a thread with one call has none.
+        assert 90 <= len(found) <= 101 - found["own_tid"].nunique()
 
 
 @pytest.mark.parametrize(
