@@ -172,6 +172,8 @@ struct thread_record {
 #define SAMPLE_AFTER_SYSCALL 2 /* on the first user instruction after a syscall */
 #define SAMPLE_AFTER_FAULT 4   /* on an instruction that is restarted after a fault */
 #define SAMPLE_CUT_SHORT 8     /* the user stack does not reach its root */
+/* Never stored: after the kernel leaf come two words from the top of its stack, not callers. */
+#define SAMPLE_STACK_WORDS 0x80
 
 #define KERNEL_FRAMES 64
 #define USER_FRAMES 127

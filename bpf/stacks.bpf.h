@@ -17,8 +17,34 @@ struct {
 	__type(value, struct sample_record);
 } timer_sample SEC(".maps");
 
+/* When the kernel stopped this CPU's sampling timer for firing too often; 0 while it runs. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} throttled_at SEC(".maps");
+
+/* The next tick starts it again, and no kernel has fewer than 100 a second. */
+#define LONGEST_THROTTLE_NS 10000000
+#define THROTTLED (~0ULL)     /* the kernel's MAX_INTERRUPTS */
+#define SOFTWARE_EVENT_TYPE 1 /* PERF_TYPE_SOFTWARE */
+
+struct perf_event___sampler {
+	struct {
+		__u32 type;
+	} __attribute__((preserve_access_index)) attr;
+	struct {
+		__u64 interrupts;
+	} __attribute__((preserve_access_index)) hw;
+} __attribute__((preserve_access_index));
+
+struct bpf_perf_event_data_kern___sampler {
+	struct perf_event___sampler *event;
+} __attribute__((preserve_access_index));
+
 static __always_inline void take_stack(void *ctx, struct thread *t, struct sample_record *sample,
-				       bool with_kernel)
+				       bool with_kernel, __u64 kernel_sp)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	long bytes = 0;
@@ -37,6 +63,12 @@ static __always_inline void take_stack(void *ctx, struct thread *t, struct sampl
 	if (with_kernel)
 		bytes = bpf_get_stack(ctx, sample->addresses, KERNEL_FRAMES * sizeof(__u64), 0);
 	depth = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+	/* The kernel cannot unwind a thunk, but its caller is in one of the stack's top words. */
+	if (depth == 1 && kernel_sp &&
+	    !bpf_probe_read_kernel(&sample->addresses[1], 2 * sizeof(__u64), (void *)kernel_sp)) {
+		sample->flags = SAMPLE_STACK_WORDS;
+		depth = 3;
+	}
 	barrier_var(depth);
 	if (depth > KERNEL_FRAMES)
 		depth = KERNEL_FRAMES;
@@ -63,25 +95,62 @@ static __always_inline bool is_repeated_instruction(__u64 address)
 	return (prefix & 0xfe) == 0xf2;
 }
 
+/*
+ * SYSCALL leaves the return address in rcx, except under FRED. FRED shows in the event's details,
+ * which it saves above the selector in ss. There, the instruction before has to tell.
+ */
+static __always_inline bool follows_syscall(struct bpf_perf_event_data *ctx)
+{
+	__u64 address = ctx->regs.rip, stack_segment = ctx->regs.ss;
+	__u8 before[2] = {};
+
+	barrier_var(stack_segment);
+	if (!(stack_segment >> 32))
+		return ctx->regs.rcx == address;
+	bpf_probe_read_user(before, sizeof(before), (void *)address - sizeof(before));
+	return before[0] == 0x0f && before[1] == 0x05;
+}
+
+/*
+ * A timer's sample also stands for the time in which the timer was throttled before it. Cycles
+ * need no such care, because they are scaled to the run's CPU time. Call it for every sample.
+ */
+static __always_inline __u64 weight_of(struct bpf_perf_event_data *ctx)
+{
+	struct bpf_perf_event_data_kern___sampler *inner = (void *)ctx;
+	struct perf_event___sampler *event = BPF_CORE_READ(inner, event);
+	__u64 *since_ns = only_value(&throttled_at);
+	__u64 weight = ctx->sample_period, time_ns = bpf_ktime_get_ns();
+
+	if (!since_ns || BPF_CORE_READ(event, attr.type) != SOFTWARE_EVENT_TYPE)
+		return weight;
+	/* Anything longer is left from an earlier run, or was stolen by a hypervisor. */
+	if (time_ns - *since_ns < 2 * (weight + LONGEST_THROTTLE_NS))
+		weight = time_ns - *since_ns;
+	*since_ns = BPF_CORE_READ(event, hw.interrupts) == THROTTLED ? time_ns : 0;
+	return weight;
+}
+
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *ctx)
 {
 	struct thread *t = traced(bpf_get_current_task_btf());
 	struct sample_record *sample = only_value(&timer_sample);
 	bool in_kernel = (long)ctx->regs.rip < 0;
+	__u64 weight = weight_of(ctx);
 
 	note_sampler_irq();
 	if (!t || !sample)
 		return 0;
-	take_stack(ctx, t, sample, in_kernel);
-	/* SYSRET leaves its target in rcx and the flags in r11; a fault sets the resume flag. */
+	take_stack(ctx, t, sample, in_kernel, in_kernel ? ctx->regs.rsp : 0);
+	/* A fault sets the resume flag. */
 	if (in_kernel)
-		sample->flags = SAMPLE_KERNEL;
-	else if (ctx->regs.rcx == ctx->regs.rip)
+		sample->flags |= SAMPLE_KERNEL;
+	else if (follows_syscall(ctx))
 		sample->flags = SAMPLE_AFTER_SYSCALL;
 	else if (ctx->regs.eflags & EFLAGS_RESUME && !is_repeated_instruction(ctx->regs.rip))
 		sample->flags = SAMPLE_AFTER_FAULT;
-	send_stack(sample, ctx->sample_period);
+	send_stack(sample, weight);
 	return 0;
 }
 
@@ -95,7 +164,7 @@ static __always_inline void send_transition(void *ctx, struct thread *t, __u32 s
 	if (!claim(t))
 		return; /* a fault or preemption inside this probe, not a transition of the workload
 			 */
-	take_stack(ctx, t, &t->stack, false);
+	take_stack(ctx, t, &t->stack, false, 0);
 	t->stack.state = state;
 	send_stack(&t->stack, tax_period);
 	release(t);
@@ -143,7 +212,7 @@ int offcpu_switch(__u64 *args)
 	__u64 waited_ns;
 
 	if (t) {
-		take_stack(args, t, &t->stack, true);
+		take_stack(args, t, &t->stack, true, 0);
 		t->stack.state =
 			STATE(!preempted && prev->__state ? KIND_BLOCKED : KIND_RUNQUEUE, 0, 0);
 		t->at.asleep = true;

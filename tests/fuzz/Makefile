@@ -14,7 +14,7 @@ FLAGS := -O1 -g -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter $(if $(WERROR)
 	-I$(RECORDER) -I$(ROOT)/bpf -I$(ROOT)/tools/tick \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 PARSERS := files messages values workload/markers $(addprefix stacks/,demangling elf_file \
-	jit_map mapped_files perf_script processes stack_table symbols)
+	jit_file jit_map mapped_files perf_script processes stack_table symbols)
 OBJECTS := $(PARSERS:%=$(OUT)/objects/%.o) $(OUT)/objects/surroundings.o
 # surroundings.c takes the place of these.
 WRAPPED := -Wl,--wrap=fail,--wrap=open_regular

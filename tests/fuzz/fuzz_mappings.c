@@ -2,6 +2,7 @@
  * The input is a series of perf's fork, exec, mmap and exit records, and of addresses to name.
  * The kernel frames these records, so their sizes are right. Their order and content are not.
  */
+#include "stacks/jit_map.h"
 #include "stacks/processes.h"
 #include "surroundings.h"
 
@@ -37,7 +38,7 @@ static void apply_record(struct input *input, uint32_t type)
 		for (size_t length = take(input, 1) % 200; length--;)
 			*end++ = take(input, 1);
 	}
-	processes_apply(&record.header);
+	processes_apply(&record.header, 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -63,5 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		}
 	}
 	processes_clear();
+	jit_maps_settle();
+	jit_maps_clear();
 	return 0;
 }

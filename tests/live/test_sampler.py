@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import struct
+import subprocess
 from collections import Counter
 
 import pytest
@@ -41,6 +42,23 @@ def sample(record):
 def test_cpp_and_rust_names_are_demangled(sample):
     recording = sample(STACKS, "mangled", 500_000_000)
     assert share(folded(recording), f"^stacks;.*main;{MANGLED}game::render::draw;burn") > 0.9
+    assert recording.samples()["cut_short"].mean() < 0.1
+    assert not share(
+        folded(recording), r"^stacks;(?!_start;|__libc_start).*;__libc_start_call_main"
+    )
+
+
+def test_a_program_with_start_up_code_of_its_own_is_not_cut_short(sample, tmp_path):
+    source = """
+        __attribute__((noinline)) void spin(void) { for (volatile int i = 0; i < 100000000; i++); }
+        void begin(void) { spin(); asm("syscall" : : "a"(60), "D"(0)); }
+    """
+    flags = "-xc", "-static", "-nostdlib", "-fno-omit-frame-pointer", "-Wl,--entry=begin"
+    subprocess.run(
+        ["cc", *flags, "-", "-o", tmp_path / "bare"], input=source, text=True, check=True
+    )
+    recording = sample(tmp_path / "bare")
+    assert share(folded(recording), "^bare;begin;spin") > 0.5
     assert recording.samples()["cut_short"].mean() < 0.1
 
 

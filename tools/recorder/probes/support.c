@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -91,14 +92,26 @@ static bool opens(struct perf_event_attr event)
 	return fd >= 0;
 }
 
-/* On a hybrid CPU one cycles event counts on only one kind of core, so the timer is better. */
+/*
+ * The kernel refuses a counter's frequency above its limit, and throttles any event that reaches
+ * it within one tick. It also lowers the limit by itself, so this is read for every run.
+ */
+int allowed_frequency(int wanted)
+{
+	auto_free char *limit = read_text("/proc/sys/kernel/perf_event_max_sample_rate");
+
+	return limit ? MIN(wanted, MAX(atoi(limit) / 2, 1)) : wanted;
+}
+
+/* On a hybrid CPU, an event for one CPU goes to the PMU of that kind of core: perf_init_event(). */
 bool has_cycle_counter(void)
 {
-	return access("/sys/devices/cpu_atom", F_OK) && opens(cycles_event(99));
+	return opens(cycles_event(1));
 }
 
 struct perf_event_attr sampling_event(int frequency)
 {
+	frequency = allowed_frequency(frequency);
 	if (has_cycle_counter())
 		return cycles_event(frequency);
 	return software_event(PERF_COUNT_SW_CPU_CLOCK, SECOND / frequency);

@@ -21,6 +21,8 @@ const char *other_tracer(void);
 bool cpu_is_online(int cpu);
 int open_perf_event(struct perf_event_attr *event, int pid, int cpu);
 struct perf_event_attr software_event(uint64_t config, uint64_t period);
+/* Samples a second: as many of those wanted as the kernel will take without throttling. */
+int allowed_frequency(int wanted);
 /* The cycle counter, which also sees code that runs with interrupts masked; else a timer. */
 struct perf_event_attr sampling_event(int frequency);
 bool has_cycle_counter(void);

@@ -233,6 +233,21 @@ static void add_separate_symbols(struct elf_file *file, Elf *elf, const char *pa
 			       &id);
 }
 
+/* A library's header may name any address, such as the start of its code. */
+static void mark_entry(struct elf_file *file, Elf *elf)
+{
+	GElf_Ehdr header;
+	GElf_Shdr section;
+	struct symbol *entry;
+
+	if (!gelf_getehdr(elf, &header) ||
+	    (header.e_type != ET_EXEC && !section_named(elf, ".interp", &section)))
+		return;
+	entry = symbols_find(&file->symbols, header.e_entry);
+	if (entry && entry->start == header.e_entry)
+		entry->is_entry = true;
+}
+
 static struct elf_file *take_functions(Elf *elf, const char *path)
 {
 	struct elf_file *file = allocated(calloc(1, sizeof(*file)));
@@ -249,6 +264,7 @@ static struct elf_file *take_functions(Elf *elf, const char *path)
 			add_separate_symbols(file, elf, path);
 		add_table(file, elf, ".dynsym");
 		add_plt(file, elf);
+		mark_entry(file, elf);
 	}
 	elf_end(elf);
 	return file;

@@ -1,119 +1,194 @@
 #include "jit_map.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <uthash.h>
+#include <utlist.h>
 
-#include "demangling.h"
-#include "files.h"
+#include "clock.h"
+#include "jit_file.h"
 #include "messages.h"
 
-#define MAX_MAP_BYTES (256 << 20)
-#define PIECE_BYTES 65536
+#define POLL_NS (5 * MILLISECOND)
+/* Pairs of a line and a site within it. A map can have millions of lines that cover every site. */
+#define MAX_OVERLAPS (16 << 20)
 
-/* We are root, and a link or a mount could offer a file that the process itself cannot read. */
-static bool is_readable_by(int fd, const char *process_status)
+/* What a site held from this time on. NULL if that is not known. */
+struct tenancy {
+	int64_t from_ns;
+	struct symbol *symbol;
+};
+
+struct jit_site {
+	UT_hash_handle hh;
+	uint64_t address;
+	struct tenancy *tenancies; /* in order of time */
+	size_t tenancy_count;
+};
+
+struct jit_map {
+	struct jit_map *prev, *next;
+	struct jit_file file;
+	struct jit_site *sites;
+};
+
+static struct jit_map *running, *ended;
+
+struct jit_map *jit_map_begin(pid_t pid, int64_t born_ns)
 {
-	const char *uids = process_status ? strstr(process_status, "\nUid:") : NULL;
-	unsigned int uid = 0;
-	struct stat status;
+	struct jit_map *map = allocated(calloc(1, sizeof(*map)));
 
-	if (uids)
-		sscanf(uids, "\nUid: %*u %u", &uid);
-	return !fstat(fd, &status) && status.st_nlink <= 1 &&
-	       (!uid || status.st_uid == uid || status.st_mode & S_IROTH);
+	jit_file_init(&map->file, pid, born_ns);
+	DL_APPEND(running, map);
+	return map;
 }
 
-/* A JIT names its map after the pid that it sees, in the /tmp that it sees. */
-static char *path_of(pid_t pid, const char *process_status)
+struct jit_site *jit_map_site(struct jit_map *map, uint64_t address)
 {
-	const char *pids = process_status ? strstr(process_status, "\nNSpid:") : NULL;
-	const char *own = pids ? memrchr(pids, '\t', strchrnul(pids + 1, '\n') - pids) : NULL;
+	struct jit_site *site;
 
-	return own ? text_of("/proc/%d/root/tmp/perf-%d.map", pid, atoi(own)) :
-		     text_of("/tmp/perf-%d.map", pid);
-}
-
-static void open_map(struct jit_map *map, pid_t pid)
-{
-	auto_free char *status_path = text_of("/proc/%d/status", pid);
-	auto_free char *status = read_text(status_path);
-	auto_free char *path = path_of(pid, status);
-
-	map->fd = open_regular(AT_FDCWD, path, O_NOFOLLOW);
-	map->is_open = map->fd >= 0 && is_readable_by(map->fd, status);
-	if (!map->is_open)
-		close_at_exit_of_scope(&map->fd);
-}
-
-static void add_line(struct symbols *symbols, const char *line)
-{
-	/* Code that is compiled later may take the place of earlier code. */
-	struct symbol symbol = { .rank = symbols->count };
-
-	symbol.start = strtoull(line, &symbol.name, 16);
-	symbol.size = strtoull(symbol.name, &symbol.name, 16);
-	if (symbol.size && *symbol.name++ == ' ' && *symbol.name)
-		symbols_add(symbols, symbol);
-}
-
-/* `piece` has room for a NUL after it. */
-static void add_piece(struct jit_map *map, char *piece, size_t bytes)
-{
-	for (char *end = piece + bytes, *next; piece < end; piece = next + 1) {
-		char *line;
-
-		next = memchr(piece, '\n', end - piece) ?: end;
-		*next = '\0';
-		line = text_of("%.*s%s", MAX_NAME_BYTES, map->unended ?: "", piece);
-		free(map->unended);
-		map->unended = next == end ? line : NULL;
-		if (next < end) {
-			add_line(&map->symbols, line);
-			free(line);
-		}
+	HASH_FIND(hh, map->sites, &address, sizeof(address), site);
+	if (!site) {
+		site = allocated(calloc(1, sizeof(*site)));
+		site->address = address;
+		HASH_ADD(hh, map->sites, address, sizeof(address), site);
 	}
+	return site;
 }
 
-/* Each byte is read once, and none beyond the size: a file of /proc has none. */
-static void read_additions(struct jit_map *map)
+static void free_map(struct jit_map *map)
 {
-	static char piece[PIECE_BYTES + 1];
-	struct stat status;
+	struct jit_site *site = map->sites, *next;
 
-	if (fstat(map->fd, &status))
+	HASH_CLEAR(hh, map->sites);
+	for (; site; site = next) {
+		next = site->hh.next;
+		free(site->tenancies);
+		free(site);
+	}
+	jit_file_free(&map->file);
+	free(map);
+}
+
+void jit_map_end(struct jit_map *map)
+{
+	DL_DELETE(running, map);
+	if (!map->sites) {
+		free_map(map);
 		return;
-	while (map->bytes_read < status.st_size && map->bytes_read < MAX_MAP_BYTES) {
-		ssize_t bytes = pread(map->fd, piece, PIECE_BYTES, map->bytes_read);
+	}
+	jit_file_read(&map->file);
+	jit_file_close(&map->file);
+	DL_APPEND(ended, map);
+}
 
-		if (bytes <= 0)
-			return;
-		map->bytes_read += bytes;
-		add_piece(map, piece, bytes);
+void jit_maps_poll(void)
+{
+	for (struct jit_map *map = running; map; map = map->next)
+		if (map->sites && now_ns() - map->file.read_ns > POLL_NS)
+			jit_file_read(&map->file);
+}
+
+/* It displaces those that were thought to start later. */
+static void add_tenancy(struct jit_site *site, int64_t from_ns, struct symbol *symbol)
+{
+	size_t count = site->tenancy_count;
+
+	while (count && site->tenancies[count - 1].from_ns >= from_ns)
+		count--;
+	site->tenancies =
+		allocated(reallocarray(site->tenancies, count + 1, sizeof(struct tenancy)));
+	site->tenancies[count] = (struct tenancy){ from_ns, symbol };
+	site->tenancy_count = count + 1;
+}
+
+/* The first name holds from the start, however late it was written. */
+static void move_in(struct jit_site *site, struct symbol *line, const struct jit_batch *batch)
+{
+	if (!site->tenancy_count) {
+		add_tenancy(site, INT64_MIN, line);
+	} else if (strcmp(site->tenancies[site->tenancy_count - 1].symbol->name, line->name)) {
+		add_tenancy(site, batch->earliest_ns, NULL);
+		add_tenancy(site, batch->latest_ns, line);
 	}
 }
 
-struct symbol *jit_map_find(struct jit_map *map, pid_t pid, uint64_t address)
+static int by_address(const struct jit_site *a, const struct jit_site *b)
 {
-	struct symbol *symbol = symbols_find(&map->symbols, address);
-
-	if (symbol)
-		return symbol;
-	if (!map->is_open)
-		open_map(map, pid);
-	if (map->is_open)
-		read_additions(map);
-	return symbols_find(&map->symbols, address);
+	return (a->address > b->address) - (a->address < b->address);
 }
 
-void jit_map_close(struct jit_map *map)
+static size_t first_at_or_after(struct jit_site **sites, size_t count, uint64_t address)
 {
-	if (map->is_open)
-		close(map->fd);
-	symbols_clear(&map->symbols);
-	free(map->unended);
-	*map = (struct jit_map){};
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (sites[middle]->address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void settle(struct jit_map *map)
+{
+	auto_free struct jit_site **sites =
+		allocated(calloc(HASH_COUNT(map->sites) + 1, sizeof(*sites)));
+	const struct jit_batch *batch = map->file.batches;
+	size_t count = 0, overlaps = 0;
+
+	HASH_SORT(map->sites, by_address);
+	for (struct jit_site *site = map->sites; site; site = site->hh.next) {
+		site->tenancy_count = 0;
+		sites[count++] = site;
+	}
+	for (size_t number = 0; number < map->file.lines.count && overlaps <= MAX_OVERLAPS;
+	     number++) {
+		struct symbol *line = &map->file.lines.list[number];
+
+		batch += number == batch->end_line;
+		for (size_t i = first_at_or_after(sites, count, line->start);
+		     i < count && sites[i]->address - line->start < line->size; i++, overlaps++)
+			move_in(sites[i], line, batch);
+	}
+	/* Any of the lines that are left could change a name. */
+	while (overlaps > MAX_OVERLAPS && count)
+		sites[--count]->tenancy_count = 0;
+}
+
+void jit_maps_settle(void)
+{
+	for (struct jit_map *map = running; map; map = map->next) {
+		if (map->sites)
+			jit_file_read(&map->file);
+		settle(map);
+	}
+	for (struct jit_map *map = ended; map; map = map->next)
+		settle(map);
+}
+
+struct symbol *jit_site_symbol(const struct jit_site *site, int64_t time_ns)
+{
+	size_t low = 0, high = site->tenancy_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (site->tenancies[middle].from_ns <= time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? site->tenancies[low - 1].symbol : NULL;
+}
+
+void jit_maps_clear(void)
+{
+	for (struct jit_map *next; ended; ended = next) {
+		next = ended->next;
+		free_map(ended);
+	}
 }

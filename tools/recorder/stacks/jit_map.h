@@ -1,4 +1,7 @@
-/* The names that a JIT writes to /tmp/perf-PID.map. The workload controls that file. */
+/*
+ * The names of generated code. A JIT may name a function long after it ran, and may put another at
+ * the same address. So sampled addresses are only noted at first, and named once the map is whole.
+ */
 #ifndef KERNTAX_JIT_MAP_H
 #define KERNTAX_JIT_MAP_H
 
@@ -6,17 +9,25 @@
 
 #include "symbols.h"
 
-/* All zeros is a map that has not been opened. */
-struct jit_map {
-	struct symbols symbols;
-	bool is_open;
-	int fd;
-	off_t bytes_read;
-	char *unended; /* the start of a line that is still being written, or NULL */
-};
+#define JIT_MODULE "[jit]"
 
-/* Reads what was added to the file, if the address is not known yet. */
-struct symbol *jit_map_find(struct jit_map *map, pid_t pid, uint64_t address);
-void jit_map_close(struct jit_map *map);
+/* Of one process. It lasts until jit_maps_clear(), and so do its sites. */
+struct jit_map;
+/* A sampled address. */
+struct jit_site;
+
+struct jit_map *jit_map_begin(pid_t pid, int64_t born_ns);
+struct jit_site *jit_map_site(struct jit_map *map, uint64_t address);
+/* The process has exited, or runs another program. The map is not to be used again. */
+void jit_map_end(struct jit_map *map);
+
+/* Read what was added to the maps. The more often, the better we know when it was written. */
+void jit_maps_poll(void);
+/* Work out what was at each site, and when. */
+void jit_maps_settle(void);
+/* After that. NULL if the map lacks the address, or if either of two functions may have run. */
+struct symbol *jit_site_symbol(const struct jit_site *site, int64_t time_ns);
+/* Once all have ended. */
+void jit_maps_clear(void);
 
 #endif

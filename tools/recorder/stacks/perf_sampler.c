@@ -126,9 +126,9 @@ static void start(struct sampler *sampler, pid_t parent, int frequency)
 
 void perf_sampler_start(const struct options *o, pid_t command, pid_t server)
 {
-	start(&samplers[ROLE_COMMAND], command, o->frequency);
+	start(&samplers[ROLE_COMMAND], command, allowed_frequency(o->frequency));
 	if (server)
-		start(&samplers[ROLE_SERVER], server, o->frequency);
+		start(&samplers[ROLE_SERVER], server, allowed_frequency(o->frequency));
 }
 
 static void wait_for(const struct sampler *sampler, const char *step)

@@ -25,7 +25,8 @@ struct process {
 	int threads;
 	struct mapping *mappings; /* a later one hides an earlier one */
 	size_t mapping_count;
-	struct jit_map jit_map;
+	int64_t born_ns;	 /* 0 if we did not see it */
+	struct jit_map *jit_map; /* once it has generated code */
 };
 
 struct task_event {
@@ -65,7 +66,16 @@ static void forget_code(struct process *process)
 	free(process->mappings);
 	process->mappings = NULL;
 	process->mapping_count = 0;
-	jit_map_close(&process->jit_map);
+	if (process->jit_map)
+		jit_map_end(process->jit_map);
+	process->jit_map = NULL;
+}
+
+static struct jit_map *jit_map_of(struct process *process)
+{
+	if (!process->jit_map)
+		process->jit_map = jit_map_begin(process->pid, process->born_ns);
+	return process->jit_map;
 }
 
 static void remove_process(struct process *process)
@@ -136,7 +146,7 @@ void processes_follow_running(const pid_t *pids, size_t count)
 	}
 }
 
-static void on_fork(const struct task_event *event)
+static void on_fork(const struct task_event *event, int64_t time_ns)
 {
 	struct process *parent = find(event->parent_pid), *child = find(event->pid);
 
@@ -151,6 +161,7 @@ static void on_fork(const struct task_event *event)
 		return;
 	processes_follow(event->pid);
 	child = find(event->pid);
+	child->born_ns = time_ns;
 	child->mappings = allocated(calloc(parent->mapping_count + 1, sizeof(struct mapping)));
 	for (; child->mapping_count < parent->mapping_count; child->mapping_count++)
 		child->mappings[child->mapping_count] = parent->mappings[child->mapping_count];
@@ -159,6 +170,7 @@ static void on_fork(const struct task_event *event)
 static void on_mmap(struct process *process, const struct mmap_event *event)
 {
 	uint64_t end = event->start + event->length;
+	struct mapped_file *file;
 	struct file_identity identity;
 
 	memset(&identity, 0, sizeof(identity));
@@ -170,19 +182,21 @@ static void on_mmap(struct process *process, const struct mmap_event *event)
 		identity.inode = event->inode;
 		identity.generation = event->generation;
 	}
-	add_mapping(process, (struct mapping){ event->start, end, event->offset,
-					       mapped_file_open(event->pid, event->start, end,
-								event->path, &identity) });
+	file = mapped_file_open(event->pid, event->start, end, event->path, &identity);
+	add_mapping(process, (struct mapping){ event->start, end, event->offset, file });
+	/* The process may be gone by the time that we see its first sample. */
+	if (!file)
+		jit_map_of(process);
 }
 
-void processes_apply(const struct perf_event_header *header)
+void processes_apply(const struct perf_event_header *header, int64_t time_ns)
 {
 	/* Every one of these events starts with the pid. */
 	const struct task_event *event = (const struct task_event *)header;
 	struct process *process = find(event->pid);
 
 	if (header->type == PERF_RECORD_FORK) {
-		on_fork(event);
+		on_fork(event, time_ns);
 	} else if (!process) {
 		return;
 	} else if (header->type == PERF_RECORD_MMAP2) {
@@ -207,14 +221,15 @@ bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
 
 		if (address < mapping->start || address >= mapping->end)
 			continue;
-		if (!mapping->file)
-			symbol = jit_map_find(&process->jit_map, pid, address);
-		else if (mapped_file_functions(mapping->file))
+		if (!mapping->file) {
+			*frame = frame_of(FRAME_USER, NULL, JIT_MODULE, 0);
+			frame->site = jit_map_site(jit_map_of(process), address);
+			return true;
+		}
+		if (mapped_file_functions(mapping->file))
 			symbol = elf_file_function_at(mapped_file_functions(mapping->file), offset,
 						      &within);
-		*frame =
-			frame_of(FRAME_USER, symbol,
-				 mapping->file ? mapped_file_name(mapping->file) : "[jit]", within);
+		*frame = frame_of(FRAME_USER, symbol, mapped_file_name(mapping->file), within);
 		return true;
 	}
 	return false;

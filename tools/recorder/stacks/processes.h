@@ -13,7 +13,7 @@ void processes_follow(pid_t pid);
  */
 void processes_follow_running(const pid_t *pids, size_t count);
 /* A fork, exec, mmap or exit from perf. They must come in order of time. */
-void processes_apply(const struct perf_event_header *event);
+void processes_apply(const struct perf_event_header *event, int64_t time_ns);
 /* False if the address is in no executable mapping. */
 bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame);
 void processes_clear(void);

@@ -8,6 +8,10 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "held_samples.h"
+#include "jit_map.h"
+#include "kernel_frames.h"
+#include "kernel_symbols.h"
 #include "messages.h"
 #include "probes/probes.h"
 #include "probes/support.h"
@@ -60,12 +64,9 @@ void samples_start(pid_t first, pid_t second)
 {
 	struct perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY, 1);
 
-	if (!kernel_symbols()->count)
-		manifest_warn("no-kernel-symbols",
-			      "the kernel hides its addresses, so its frames have no names: "
-			      "run `sysctl kernel.kptr_restrict=1` and record again");
 	event.size = sizeof(event);
 	event.mmap = event.mmap2 = event.build_id = event.comm = event.comm_exec = event.task = 1;
+	event.ksymbol = 1;
 	event.sample_type = PERF_SAMPLE_TIME;
 	event.sample_id_all = event.use_clockid = event.watermark = 1;
 	event.clockid = CLOCK_MONOTONIC;
@@ -77,6 +78,11 @@ void samples_start(pid_t first, pid_t second)
 	sideband =
 		perf_buffer__new_raw(sideband_map, SIDEBAND_PAGES, &event, on_sideband, NULL, NULL);
 	check(sideband ? 0 : -1, "watch the workload's mappings with perf events");
+	/* Only now, so that a BPF program is either listed or announced. */
+	if (!kernel_symbols_update())
+		manifest_warn("no-kernel-symbols",
+			      "the kernel hides its addresses, so its frames have no names: "
+			      "run `sysctl kernel.kptr_restrict=1` and record again");
 	if (first)
 		processes_follow(first);
 	if (second)
@@ -88,35 +94,6 @@ int samples_poll_fd(void)
 	return sideband ? perf_buffer__epoll_fd(sideband) : -1;
 }
 
-/* Above a stack taken at a tracepoint are the frames that called our program. */
-static bool is_tracing_frame(const struct symbol *symbol)
-{
-	return !symbol || !strncmp(symbol->name, "bpf_", 4) ||
-	       !strncmp(symbol->name, "__bpf_", 6) || !strncmp(symbol->name, "__traceiter_", 12);
-}
-
-static size_t add_kernel_frames(const struct sample_record *sample, struct frame *frames)
-{
-	size_t depth = 0;
-
-	for (int i = 0; i < sample->kernel_frames; i++) {
-		/* A return address may lie just past the end of the function that made the call. */
-		uint64_t address = sample->addresses[i] - (i > 0);
-		struct symbol *symbol = symbols_find(kernel_symbols(), address);
-
-		if (!depth && sample->state && is_tracing_frame(symbol))
-			continue;
-		/* Code that kallsyms does not list, such as a trampoline, is far from any symbol.
-		 */
-		if (symbol && address - symbol->start > 1 << 20)
-			symbol = NULL;
-		frames[depth++] =
-			frame_of(FRAME_KERNEL, symbol, symbol ? symbol->module : "[kernel]",
-				 symbol ? address - symbol->start : 0);
-	}
-	return depth;
-}
-
 static size_t add_user_frames(const struct sample_record *sample, struct frame *frames)
 {
 	const __u64 *addresses = sample->addresses + sample->kernel_frames;
@@ -126,6 +103,11 @@ static size_t add_user_frames(const struct sample_record *sample, struct frame *
 	while (depth < sample->user_frames &&
 	       processes_resolve(sample->pid, addresses[depth] - (depth > 0), &frames[depth]))
 		depth++;
+	/* The code that calls main() has none, so what seems to have called that is rubbish. */
+	for (size_t i = 2; i < depth; i++)
+		if (frames[i - 2].is_outermost && frames[i - 1].is_outermost &&
+		    !frames[i].is_outermost)
+			depth = i;
 	/* In exec and exit the registers still point into a program that is gone. */
 	if (!depth && !sample->kernel_frames)
 		frames[depth++] = frame_of(FRAME_USER, NULL, "[unknown]", 0);
@@ -135,21 +117,33 @@ static size_t add_user_frames(const struct sample_record *sample, struct frame *
 static void name_sample(const struct sample_record *sample)
 {
 	struct frame frames[KERNEL_FRAMES + USER_FRAMES];
-	size_t depth = add_kernel_frames(sample, frames);
+	size_t depth = kernel_frames_of(sample, frames);
 	bool has_name = sample->state && KEY_KIND(sample->state) < KIND_RUNQUEUE;
+	struct sample_row row = { .time_ns = sample->time_ns,
+				  .weight = sample->weight,
+				  .own_tid = sample->own_tid,
+				  .name = has_name ? name_of_key(sample->state) : 0,
+				  .cpu = sample->cpu,
+				  .role = sample->role,
+				  .flags = sample->flags & ~SAMPLE_STACK_WORDS,
+				  .kind = KEY_KIND(sample->state) };
 	char process[COMM_BYTES + 1];
 
 	depth += add_user_frames(sample, frames + depth);
 	snprintf(process, sizeof(process), "%.*s", COMM_BYTES, sample->process);
-	store_sample((struct sample_row){ .time_ns = sample->time_ns,
-					  .weight = sample->weight,
-					  .own_tid = sample->own_tid,
-					  .name = has_name ? name_of_key(sample->state) : 0,
-					  .cpu = sample->cpu,
-					  .role = sample->role,
-					  .flags = sample->flags,
-					  .kind = KEY_KIND(sample->state) },
-		     process, frames, depth);
+	store_or_hold_sample(row, process, frames, depth);
+}
+
+static void take_item(const struct item *item)
+{
+	const struct perf_event_header *event = item->record;
+
+	if (item->is_sample)
+		name_sample(item->record);
+	else if (event->type == PERF_RECORD_KSYMBOL)
+		kernel_symbols_apply(event);
+	else
+		processes_apply(event, item->time_ns);
 }
 
 static int by_time(const void *first, const void *second)
@@ -173,15 +167,13 @@ void samples_consume(void)
 		return;
 	qsort(queue, queued, sizeof(*queue), by_time);
 	for (; done < queued && queue[done].time_ns <= due_ns; done++) {
-		if (queue[done].is_sample)
-			name_sample(queue[done].record);
-		else
-			processes_apply(queue[done].record);
+		take_item(&queue[done]);
 		queued_events -= !queue[done].is_sample;
 		free(queue[done].record);
 	}
 	queued -= done;
 	memmove(queue, queue + done, queued * sizeof(*queue));
+	jit_maps_poll();
 }
 
 bool samples_pending(void)
@@ -199,6 +191,8 @@ void samples_finish(json_t *lost)
 		free(queue[--queued].record);
 	queued_events = 0;
 	processes_clear();
+	store_held_samples();
+	jit_maps_clear();
 	add_loss(lost, "mappings", lost_events);
 	lost_events = 0;
 }

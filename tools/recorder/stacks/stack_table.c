@@ -10,9 +10,26 @@
 #include "rows.h"
 
 static const char *const outermost_functions[] = {
-	"main",	     "_start",	     "__libc_start_main", "__libc_start_call_main",
-	"clone",     "clone3",	     "__clone",		  "__clone3",
-	"_dl_start", "start_thread", "runtime.goexit",	  "runtime.goexit.abi0",
+	"main",
+	"_start",
+	"__libc_start_main",
+	"__libc_start_call_main",
+	"clone",
+	"clone3",
+	"__clone",
+	"__clone3",
+	"_dl_start",
+	"start_thread",
+	"runtime.goexit",
+	"runtime.goexit.abi0",
+	"runtime.mstart.abi0",
+	"runtime.rt0_go.abi0",
+	"runtime.mcall",
+	"runtime.morestack.abi0",
+	"_dl_start_user",
+	"_dl_init",
+	"__start_context",
+	"thread_start",
 };
 
 struct node {
@@ -43,6 +60,7 @@ struct frame frame_of(enum frame_kind kind, struct symbol *symbol, const char *m
 		symbol->stored = store_name(name);
 	}
 	frame.name = symbol->stored;
+	frame.is_outermost = symbol->is_entry;
 	for (size_t i = 0; kind == FRAME_USER && i < COUNT_OF(outermost_functions); i++)
 		frame.is_outermost |= !strcmp(symbol->name, outermost_functions[i]);
 	return frame;

@@ -5,6 +5,8 @@
 #include "recording/format.h"
 #include "symbols.h"
 
+struct jit_site;
+
 struct frame {
 	enum frame_kind kind;
 	uint32_t name;
@@ -12,6 +14,7 @@ struct frame {
 	uint32_t offset;
 	bool is_outermost; /* a function that only ever runs at or next to a stack's root */
 	bool in_libc;
+	struct jit_site *site; /* in generated code, which gets its name later */
 };
 
 /* Without a symbol, the frame is named after its module. */

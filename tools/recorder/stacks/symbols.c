@@ -1,7 +1,5 @@
 #include "symbols.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,7 +47,7 @@ static int by_start_then_rank(const void *first, const void *second)
 	return a->rank != b->rank ? a->rank - b->rank : strcmp(b->name, a->name);
 }
 
-/* A JIT adds a few at a time to a long list, so only those are sorted, and merged from the end. */
+/* A long list may grow a few at a time, so only those are sorted, and merged from the end. */
 static void sort_additions(struct symbols *symbols)
 {
 	size_t old = symbols->sorted_count, fresh = symbols->count - old;
@@ -71,13 +69,18 @@ static void sort_additions(struct symbols *symbols)
 	}
 }
 
+void symbols_sort(struct symbols *symbols)
+{
+	if (symbols->sorted_count < symbols->count)
+		sort_additions(symbols);
+}
+
 struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 {
 	size_t low = 0, high = symbols->count;
 	struct symbol *found;
 
-	if (symbols->sorted_count < symbols->count)
-		sort_additions(symbols);
+	symbols_sort(symbols);
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
@@ -90,6 +93,19 @@ struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 	return found && (!found->size || address - found->start < found->size) ? found : NULL;
 }
 
+void symbols_remove(struct symbols *symbols, uint64_t start)
+{
+	struct symbol *symbol;
+
+	while ((symbol = symbols_find(symbols, start)) && symbol->start == start) {
+		held_bytes -= bytes_of(symbol->name);
+		free(symbol->name);
+		symbols->sorted_count = --symbols->count;
+		memmove(symbol, symbol + 1,
+			(symbols->list + symbols->count - symbol) * sizeof(*symbol));
+	}
+}
+
 void symbols_clear(struct symbols *symbols)
 {
 	for (size_t i = 0; i < symbols->count; i++) {
@@ -98,50 +114,4 @@ void symbols_clear(struct symbols *symbols)
 	}
 	free(symbols->list);
 	*symbols = (struct symbols){};
-}
-
-/* Labels such as __x86_indirect_thunk_array and _stext share an address with a real function. */
-static int kernel_rank(char type, const char *name)
-{
-	static const char *const labels[] = { "_array", "_start", "_end", "_begin", "text" };
-	size_t length = strlen(name);
-
-	for (size_t i = 0; i < COUNT_OF(labels); i++)
-		if (length >= strlen(labels[i]) &&
-		    !strcmp(name + length - strlen(labels[i]), labels[i]))
-			return 0;
-	return type == 'T' ? 3 : type == 't' ? 2 : 1;
-}
-
-struct symbols *kernel_symbols(void)
-{
-	static struct symbols symbols;
-	static bool tried;
-	char line[1024], *module = NULL;
-	FILE *file;
-
-	if (tried)
-		return &symbols;
-	tried = true;
-	file = fopen("/proc/kallsyms", "re");
-	while (file && fgets(line, sizeof(line), file)) {
-		char *rest, *name, *owner;
-		uint64_t address = strtoull(line, &rest, 16);
-		char type = *rest ? rest[1] : '\0';
-
-		if (!address || (tolower(type) != 't' && tolower(type) != 'w'))
-			continue;
-		rest += 3;
-		name = strsep(&rest, "\t\n");
-		owner = rest && *rest == '[' ? strsep(&rest, "\n") : "[kernel]";
-		if (!module || strcmp(module, owner))
-			module = text_of("%s", owner);
-		symbols_add(&symbols, (struct symbol){ .start = address,
-						       .name = name,
-						       .module = module,
-						       .rank = kernel_rank(type, name) });
-	}
-	if (file)
-		fclose(file);
-	return &symbols;
 }

@@ -12,6 +12,7 @@ struct symbol {
 	char *name;
 	const char *module; /* for the kernel's symbols */
 	int rank;	    /* among symbols at one address, the highest names it */
+	bool is_entry;	    /* its file's entry point, where a process starts */
 	uint32_t stored;    /* its index in the recording's names, once it has one */
 };
 
@@ -25,9 +26,9 @@ struct symbols {
 /* Copies the name. Leaves the symbol out, with a warning, once all tables hold too much. */
 void symbols_add(struct symbols *symbols, struct symbol symbol);
 struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
+/* By start, then by rank. Until this or a search, the list is in the order of addition. */
+void symbols_sort(struct symbols *symbols);
+void symbols_remove(struct symbols *symbols, uint64_t start);
 void symbols_clear(struct symbols *symbols);
-
-/* The running kernel's, read on first use. Empty if it hides its addresses. */
-struct symbols *kernel_symbols(void);
 
 #endif
