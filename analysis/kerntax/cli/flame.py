@@ -19,6 +19,7 @@ from kerntax.render.flame.wording import amount, percent
 from kerntax.stacks.files import STANDARD_INPUT, read_profile
 from kerntax.stacks.perf_data import is_perf_folder
 from kerntax.stacks.profile import Profile
+from kerntax.stacks.renaming import with_names_of
 from kerntax.stacks.shares import thunk_shares, truncated_share
 
 KINDS = {
@@ -86,7 +87,8 @@ def execute(args: argparse.Namespace) -> None:
         drawn = [profile]
         text = render_folded(profile) if args.folded else render_flame(profile, scale=scale)
     else:
-        drawn = _pair(modes, profile, args)
+        baseline, profile = _pair(modes, profile, args)
+        drawn = [with_names_of(profile, baseline), profile]
         if args.folded:
             text = render_folded_pair(*drawn)
         else:

@@ -9,6 +9,7 @@ from itertools import compress, count
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.stacks import limits
+from kerntax.stacks.kernel_names import with_right_names
 from kerntax.stacks.profile import TRANSITIONS, UNKNOWN, Frame, FrameKind, Profile, Stack
 
 UNIT = "counts"
@@ -88,7 +89,7 @@ def _stacks(texts: dict[str, float]) -> dict[Stack, float]:
         if frames[0].kind == "user" and frames[0].name not in _NOT_PROCESSES:
             frames[0] = Frame(frames[0].name, "", "process")
         weights[tuple(frames)] += weight
-    return dict(weights)
+    return with_right_names(weights)
 
 
 def _frame(word: str, kind: FrameKind = "user") -> Frame:

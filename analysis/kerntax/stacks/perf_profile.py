@@ -4,10 +4,12 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.stacks import limits
+from kerntax.stacks.kernel_names import with_right_names
 from kerntax.stacks.perf_script import JIT, PerfSample
 from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Profile, Stack
 from kerntax.stacks.truncation import is_whole
@@ -15,6 +17,7 @@ from kerntax.stacks.truncation import is_whole
 _TIMERS = ("cpu-clock", "task-clock")
 _MODIFIERS = re.compile(r":[ukhIGHpPSDWebR]+$")
 _PMU_EVENT = re.compile(r"([\w-]+)/([^/]*)/\w*")
+_CORE_PMU = re.compile(r"^cpu_(?:core|atom|lowpower)/")
 _SETTING = re.compile(r"(?:period|freq|call-graph|stack-size|max-stack|time)=.*|")
 
 _Spot = tuple[Stack, int | None, int | None]
@@ -53,7 +56,7 @@ def profile_of_samples(
     tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
     spots = 0
     for sample in samples:
-        tally = tallies[sample.event]
+        tally = tallies[sample.event if sample.event == event else _on_any_core(sample.event)]
         spot = (sample.frames, sample.offset, sample.user_offset)
         spots += spot not in tally.samples
         limits.check_stacks(spots, name)
@@ -80,13 +83,19 @@ def profile_of_samples(
     return Profile(
         title=f"Flame graph of {chosen}" if chosen else "Flame graph",
         mode=name,
-        weights=dict(weights),
+        weights=with_right_names(weights),
         unit=unit if by_period else "samples",
         samples=tally.samples.total(),
         truncated=math.fsum(weight for stack, weight in weights.items() if not is_whole(stack)),
         notices=(*notices, *_advice(weights, name)),
         per_run=False,
     )
+
+
+@cache
+def _on_any_core(event: str) -> str:
+    """On a hybrid CPU, perf splits one event by the kind of core. Each part has only some CPUs."""
+    return _CORE_PMU.sub("cpu/", event)
 
 
 def _choose(

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from pathlib import Path
@@ -12,9 +12,13 @@ import pandas as pd
 
 from kerntax.errors import InputError
 from kerntax.findings import Finding
+from kerntax.notices import Notice
 from kerntax.recording import RecordedMode, Recording, load_modes
 from kerntax.recording.manifest import Manifest
+from kerntax.stacks.kernel_names import rightly_named
 from kerntax.stacks.limits import MAX_DEPTH, check_stacks
+from kerntax.stacks.own_probes import without_own_probes
+from kerntax.stacks.perf_script import JIT
 from kerntax.stacks.profile import Frame, Profile, Stack
 from kerntax.stacks.tolls import Tolls, extra_tolls, whole_tolls
 from kerntax.stacks.transitions import find_transitions, is_in_interrupt
@@ -23,6 +27,8 @@ from kerntax.ticks import windows
 PASS_OF_KIND = {"cpu": "sample", "tax": "tax", "offcpu": "offcpu", "slowest": "sample"}
 SLOWEST_SHARE = 0.05
 
+_NOTABLE_SHARE = 0.005
+_NOTABLE_UNNAMED_SHARE = 0.05
 _ROLES = {"server": Frame("server", "", "process"), "command": Frame("client", "", "process")}
 _ABOUT_BARE_PASSES = ("other-tracer",)
 _WAITS = {"blocked": "[blocked]", "runqueue": "[waiting for a CPU]"}
@@ -93,6 +99,9 @@ def profile_of(
         drawn = _off_cpu(samples)
     else:
         drawn = _cpu(mode, samples, stacks)
+        uprobes = mode.first.manifest.tick_type in ("uprobe", "usdt")
+        stacks = {part: without_own_probes(each, uprobes=uprobes) for part, each in stacks.items()}
+        drawn = _only(stacks, drawn)
         drawn = _slowest(mode, drawn) if kind == "slowest" else drawn
     if drawn is None:
         return None
@@ -100,15 +109,28 @@ def profile_of(
     rows = drawn.samples[drawn.samples["weight"] > 0]
     rows = rows.assign(weight=rows["weight"] / len(runs))
     emulated = any(part.recording.machine.emulated for part in mode.parts)
+    weights = _weights(rows, stacks, by_role=bool(mode.first.manifest.server))
+    notices = (n for n in mode.notices() if n.code not in _ABOUT_BARE_PASSES)
     return Profile(
         title=drawn.title + " (emulated)" * emulated,
         mode=name or mode.name,
-        weights=_weights(rows, stacks, by_role=bool(mode.first.manifest.server)),
+        weights=weights,
         samples=len(rows),
         truncated=math.fsum(rows.loc[rows["cut_short"], "weight"]),
-        notices=tuple(n for n in mode.notices() if n.code not in _ABOUT_BARE_PASSES),
+        notices=(*notices, *_unnamed_code(weights, name or mode.name)),
         notes=drawn.notes,
     )
+
+
+def _unnamed_code(weights: dict[Stack, float], name: str) -> Iterator[Notice]:
+    unnamed = math.fsum(w for stack, w in weights.items() if stack[-1].name == JIT)
+    share = unnamed / (math.fsum(weights.values()) or 1)
+    if share > _NOTABLE_UNNAMED_SHARE:
+        yield Notice(
+            "jit-unnamed",
+            f"{share:.0%} of {name} is in generated code that has no name. "
+            "Have the runtime write /tmp/perf-PID.map.",
+        )
 
 
 def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
@@ -130,7 +152,7 @@ def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
                 raise InputError(
                     f"{recording.path} is damaged: a stack is over {MAX_DEPTH:,} frames deep."
                 )
-        stacks[leaf] = tuple(reversed(stack))
+        stacks[leaf] = rightly_named(tuple(reversed(stack)))
     return stacks
 
 
@@ -160,6 +182,21 @@ def _cpu(mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, dict[int, 
             samples.loc[timed.index, "top"] = found
     note = "Sampled on the cycle counter, and brought to time with each run's own CPU time."
     return _Drawn("CPU time", samples, (note,) if in_cycles.any() else ())
+
+
+def _only(stacks: dict[int, dict[int, Stack]], cpu: _Drawn) -> _Drawn:
+    """Without the samples in kerntax's probes, whose stacks are no longer among `stacks`."""
+    samples = cpu.samples
+    kept = pd.Series(False, index=samples.index)
+    for part, rows in stacks.items():
+        kept |= (samples["part"] == part) & samples["stack"].isin(list(rows))
+    left_out, total = samples.loc[~kept, "weight"].sum(), samples["weight"].sum()
+    notes = cpu.notes
+    if left_out > _NOTABLE_SHARE * total:
+        notes += (
+            f"{left_out / total:.1%} of the samples were in kerntax's probes, and are left out.",
+        )
+    return _Drawn(cpu.title, samples[kept], notes)
 
 
 def _transitions(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from kerntax.mitigations.table import mitigation_of_symbol
-from kerntax.stacks.profile import UNKNOWN, Frame, Profile
+from kerntax.stacks.kernel_names import unaliased
+from kerntax.stacks.profile import UNKNOWN, Frame, Profile, Stack
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,15 @@ class ThunkShare:
 
 
 @lru_cache(maxsize=1 << 16)
-def mitigation_of_frame(frame: Frame) -> str | None:
+def mitigation_of_frame(frame: Frame, caller: str = "") -> str | None:
     """The mitigation whose code this frame is, if any."""
-    return mitigation_of_symbol(frame.name) if frame.kind in ("kernel", "user") else None
+    is_code = frame.kind in ("kernel", "user")
+    return mitigation_of_symbol(unaliased(frame.name), caller) if is_code else None
+
+
+def _mitigation_of_leaf(stack: Stack) -> str | None:
+    """Some routines serve several mitigations, and only their caller tells which."""
+    return mitigation_of_frame(stack[-1], stack[-2].name if len(stack) > 1 else "")
 
 
 def thunk_shares(profile: Profile) -> tuple[ThunkShare, ...]:
@@ -47,9 +54,9 @@ def thunk_shares(profile: Profile) -> tuple[ThunkShare, ...]:
     """
     callers: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
     for stack, weight in profile.weights.items():
-        if weight and stack and (mitigation := mitigation_of_frame(stack[-1])):
+        if weight and stack and (mitigation := _mitigation_of_leaf(stack)):
             # Where the kernel's unwinder gave up, the user frame below is not the caller.
-            below = (f for f in reversed(stack) if f.kind == stack[-1].kind)
+            below = (f for f in reversed(stack[:-1]) if f.kind == stack[-1].kind)
             caller = next((f.name for f in below if not mitigation_of_frame(f)), UNKNOWN)
             callers[mitigation][caller] += weight
     total = profile.total
@@ -64,7 +71,7 @@ def kind_shares(profile: Profile) -> tuple[Share, ...]:
     """The weight of each kind of leaf, outside mitigations: with `thunk_shares`, all of it."""
     weights: defaultdict[str, float] = defaultdict(float)
     for stack, weight in profile.weights.items():
-        if weight and not (stack and mitigation_of_frame(stack[-1])):
+        if weight and not (stack and _mitigation_of_leaf(stack)):
             weights[stack[-1].kind if stack else "process"] += weight
     return _ranked(weights, profile.total)
 

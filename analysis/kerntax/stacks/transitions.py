@@ -148,7 +148,7 @@ def _describe(stack: Stack) -> tuple[str, bool, str, str, bool]:
     door = ""
     if any(map(_SYSCALL_DOOR.match, inside[:3])):
         door = "syscall"
-    elif any(map(_FAULT_DOOR.match, inside[:3])):
+    elif any(map(_FAULT_DOOR.match, inside[:4])):
         door = "fault"
     return stack[-1].name, stack[-1].kind == "kernel", site, door, is_in_interrupt(stack)
 

@@ -9,6 +9,7 @@ import numpy as np
 from kerntax.render.flame.secrets import masked_profiles
 from kerntax.render.text import printable
 from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Frame, Profile
+from kerntax.stacks.renaming import with_names_of
 from kerntax.stacks.tree import ROOT, check_comparable
 
 # What a reader would take for a separator, an annotation, a comment or a weight.
@@ -25,7 +26,7 @@ def render_folded(profile: Profile) -> str:
 def render_folded_pair(baseline: Profile, other: Profile) -> str:
     """Each stack with both its weights, which flamegraph.pl draws as a differential."""
     check_comparable(baseline, other)
-    before, after = map(_fold, masked_profiles(baseline, other))
+    before, after = map(_fold, masked_profiles(with_names_of(other, baseline), other))
     return "".join(
         f"{stack} {before.get(stack, 0)} {after.get(stack, 0)}\n"
         for stack in sorted(before | after)

@@ -14,6 +14,7 @@ from kerntax.render.flame import captions, layout, paint
 from kerntax.render.flame.secrets import masked_profiles
 from kerntax.render.flame.wording import amount, fit, name, percent
 from kerntax.stacks.profile import Frame, Profile
+from kerntax.stacks.renaming import with_names_of
 from kerntax.stacks.shares import mitigation_of_frame
 from kerntax.stacks.tree import Node, call_tree, check_comparable
 
@@ -65,7 +66,7 @@ def render_differential(baseline: Profile, other: Profile, *, scale: float | Non
     With two panels every width is a true weight, and a frame that only one has is still there.
     """
     check_comparable(baseline, other)
-    baseline, other = masked_profiles(baseline, other)
+    baseline, other = masked_profiles(with_names_of(other, baseline), other)
     root = call_tree([baseline, other])
     steps = paint.change_steps(root)
     return _render(
