@@ -47,7 +47,14 @@ def test_a_store_load_loop_under_ssbd_is_charged_to_user_code(run_modes):
     assert result["verdict"] == "slower"
     first, *others = result["causes"]
     assert (first["kind"], first["basis"], first["mitigations"]) == ("user", "residual", ["ssbd"])
-    assert first["delta_ns"] > 5 * sum(abs(cause["delta_ns"]) for cause in others)
+    # Only what is beyond a cause's margin is claimed. Interrupts come with time, whatever it is
+    # spent on, and a hypervisor can make them a tenth of it.
+    surely_ns = [
+        max(cause["delta_ns_ci"][0], -cause["delta_ns_ci"][1], 0)
+        for cause in others
+        if not {cause["kind"], cause["name"]} & {"irq", "softirq"}
+    ]
+    assert surely_ns and first["delta_ns"] > 5 * sum(surely_ns)
 
 
 @pytest.fixture
@@ -71,6 +78,16 @@ def test_twice_the_faults_is_more_events_and_no_mitigation(compare_commands):
     assert first["more_events_ns"] > abs(first["costlier_events_ns"])
     assert not any(cause["mitigations"] for cause in result["causes"])
     assert "command-differs" in {warning["code"] for warning in document["warnings"]}
+
+
+def test_no_trivial_syscall_takes_negative_time(compare_commands):
+    _, document = compare_commands(*((PROGRAMS / "planted", "trivial", n) for n in (0, 1)))
+    causes = {cause["name"]: cause for cause in document["comparisons"][0]["causes"]}
+    for name in "getppid", "getpid", "getuid", "umask":
+        assert causes[name]["count"] - causes[name]["baseline_count"] == 10000
+        # The truth is all but 0, so one margin alone would be passed once in 40 times.
+        low, high = causes[name]["delta_ns_ci"]
+        assert high + (high - low) > 0
 
 
 def test_four_times_the_ticks_is_no_extra_cpu_time(compare_commands):

@@ -99,7 +99,7 @@ def test_the_tax_graph_weighs_a_planted_rise_and_nothing_else(hostile, tmp_path)
     copy = shutil.copytree(hostile / "0", tmp_path / "copy")
     timings = [json.loads(line) for line in (copy / "calibration.jsonl").read_text().splitlines()]
     for timing in timings:
-        timing["each_ns"] += 1000 * (timing["loop"] == "syscall")
+        timing["each_ns"] += 1000 * (timing["loop"] == "null_syscall")
     (copy / "calibration.jsonl").write_text("".join(f"{json.dumps(one)}\n" for one in timings))
     baseline, dearer = load_modes([("before", hostile / "0"), ("after", copy)])
     profile = profile_of(dearer, "tax", baseline)

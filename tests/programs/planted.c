@@ -31,6 +31,14 @@ static void entry(long planted)
 	ON_CPU(null_syscalls(planted * 100000));
 }
 
+/* Each of these does next to nothing, and none does more than getppid. */
+static void trivial_syscalls(long planted)
+{
+	static const long numbers[] = { SYS_getppid, SYS_getpid, SYS_getuid, SYS_umask };
+
+	ON_CPU(for (long i = 0; i < planted * 40000; i++) syscall(numbers[i / 100 % 4], 0));
+}
+
 /* As many reads, but each of them longer. */
 static void costlier_syscall(long planted)
 {
@@ -179,6 +187,7 @@ static void runqueue(long planted)
 static const struct action actions[] = {
 	{ "user", user },
 	{ "entry", entry },
+	{ "trivial", trivial_syscalls },
 	{ "syscall", costlier_syscall },
 	{ "fault", fault },
 	{ "irq", irq },

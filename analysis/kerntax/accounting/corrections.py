@@ -186,10 +186,12 @@ def _probe_costs(books: _Books) -> None:
         for name in ("mm", "thread")
     }
     books.add(np.ones(len(count), bool), None, probe=-probes, **after_switches)
-    books.add(syscalls, syscall_skew=-count)
-    books.add(syscalls, _USER, syscall_skew=count)
-    books.add(faults, syscall_skew=-count, fault_probes=-count / 2)
-    books.add(faults & books.from_user, _USER, syscall_skew=count, fault_probes=-count / 2)
+    # The two probes do not fall evenly inside and outside a span. What falls inside is measured
+    # by itself, so it stands in for one `probe` there, and `user` pays the rest of the two.
+    books.add(syscalls | faults, probe=count, span_probes=-count)
+    books.add(syscalls | faults & books.from_user, _USER, probe=-count, span_probes=count)
+    books.add(faults, fault_probes=-count / 2)
+    books.add(faults & books.from_user, _USER, fault_probes=-count / 2)
 
 
 def _entries(books: _Books) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 PRICES = (
     "probe",  # one probe on a syscall's edge
-    "syscall_skew",  # how much more than one probe falls inside a syscall's span
+    "span_probes",  # the part of a syscall's two probes that falls inside its span
     "fault_probes",  # what a fault's two probes cost beyond two on a syscall
     "mm_probes",  # what a switch of address space adds to the probes around it
     "thread_probes",  # the same for a switch between threads
@@ -53,13 +53,15 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     def added(name: str) -> "pd.Series[float]":
         return loop(name, traced=True)["each_ns"] - bare(name)
 
-    def span(name: str) -> "pd.Series[float]":
+    def span(name: str, kind: str) -> "pd.Series[float]":
         totals = loop(name, traced=True)
-        return totals[f"{name}_time_ns"] / totals[f"{name}_count"]
+        return totals[f"{kind}_time_ns"] / totals[f"{kind}_count"]
 
-    probe = added("syscall") / 2
+    # A recording of format 1 may have only the loop of getppid, which does a little more.
+    null = "null_syscall" if "null_syscall" in names else "syscall"
+    probe = added(null) / 2
     # The null syscall does nothing between its tracepoints, so its span is all probe.
-    inside = span("syscall")
+    inside = span(null, "syscall")
     if not np.isfinite(probe + inside).any():
         return pd.DataFrame(columns=list(PRICES), index=rounds[:0], dtype=float)
 
@@ -71,16 +73,18 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     fault_probes = added("fault") - 2 * probe
     irq = loop("irq", traced=True)
     irq_spans_ns = irq["irq_time_ns"] + irq["softirq_time_ns"]
-    irq_outside = (irq["each_ns"] * irq["iterations"] - irq_spans_ns) / irq["irq_count"]
+    # A round in which no interrupt arrived has no time.
+    irq_gaps_ns = irq["each_ns"].where(irq["each_ns"] > 0) * irq["iterations"]
+    irq_outside = (irq_gaps_ns - irq_spans_ns) / irq["irq_count"]
     prices = {
         "probe": probe,
-        "syscall_skew": inside - probe,
+        "span_probes": inside,
         "fault_probes": fault_probes,
         "mm_probes": per_switch("process_ping_pong"),
         "thread_probes": per_switch("thread_ping_pong"),
         "shootdown_probes": added("shootdown"),
-        "syscall_entry": bare("syscall"),
-        "fault_entry": bare("fault") - (span("fault") - inside - fault_probes / 2),
+        "syscall_entry": bare(null),
+        "fault_entry": bare("fault") - (span("fault", "fault") - inside - fault_probes / 2),
         "irq_entry": (irq_outside - (2 * probe - inside)).clip(lower=0),
         "thread_switch": bare("switch"),
         "shootdown_wait": bare("shootdown"),

@@ -105,7 +105,7 @@ def _readings(fields: Fields, key: str) -> dict[str, float]:
 
 def read_calibration(folder: Folder) -> pd.DataFrame:
     """A row for each timing of a loop. `KIND_count` and its like are the ledger's totals."""
-    columns = ["mode", "round", "loop", "pages", "traced", "each_ns", "iterations"]
+    columns = ["mode", "round", "loop", "pages", "traced", "each_ns", "iterations", "cpu_kind"]
     totals = [f"{kind}_{total}" for kind in KINDS for total in _TOTALS]
     rows = [_timing(fields) for fields in folder.records("calibration.jsonl")]
     types = {"round": int, "pages": int, "traced": bool, "each_ns": float}
@@ -123,6 +123,7 @@ def _timing(fields: Fields) -> dict[str, object]:
         **{key: fields.need(key, int) for key in ("round", "pages", "iterations")},
         "traced": fields.need("traced", bool),
         "each_ns": fields.need("each_ns", float),
+        "cpu_kind": fields.maybe("cpu_kind", str) or "",
         **{
             f"{kind}_{total}": ledger.inner(kind).need(total, int)
             for kind in ledger.value

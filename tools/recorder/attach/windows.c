@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "calibration/calibration.h"
+#include "calibration/cpu_choice.h"
 #include "clock.h"
 #include "machine.h"
 #include "messages.h"
@@ -22,6 +23,7 @@
 
 #define ALTERNATE_WINDOW_NS (500 * MILLISECOND)
 #define PROGRESS_STEP_NS SECOND
+#define FIRST_LOOK_NS (500 * MILLISECOND)
 
 struct session {
 	const struct options *options;
@@ -130,12 +132,27 @@ static int plan_rounds(struct session *session, int windows_in_round)
 	return rounds;
 }
 
+/* The calibration comes first, and has to know which kind of CPU the target runs on. */
+static void see_where_it_runs(const struct session *session)
+{
+	json_auto_t *lost = json_object();
+	auto_free pid_t *pids = NULL;
+
+	probes_attach(IN(PASS_LEDGER), cpu_choice_note);
+	probes_adopt_target(&pids);
+	serve_until(session->exit_fd, now_ns() + FIRST_LOOK_NS, false);
+	probes_detach(lost);
+	fail_if_interrupted();
+}
+
 void windows_record(const struct options *o)
 {
 	struct session session = { .options = o };
 	int rounds = plan_rounds(&session, o->alternate ? __builtin_popcount(o->passes) : 1);
 	auto_close int exit_fd = session.exit_fd = target_exit_fd(o);
 
+	if (o->calibrate && cpu_kinds_differ())
+		see_where_it_runs(&session);
 	for (int round = 0; o->calibrate && round < LEAST_CALIBRATION_ROUNDS; round++) {
 		progress(round, LEAST_CALIBRATION_ROUNDS, "calibrating");
 		calibration_round(o, round);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "cpu_choice.h"
 #include "loops.h"
 #include "machine.h"
 #include "messages.h"
@@ -32,14 +33,26 @@ struct timing {
 	long iterations; /* all of them, as the ledger saw them */
 };
 
-static struct cell totals[KIND_COUNT];
+/* What a loop's process leaves for the recorder. */
+struct chunks {
+	int64_t times_ns[CHUNKS];
+	long iterations; /* in each chunk */
+	long all_iterations;
+};
 
-/* Joining the ledger and exiting are not part of a loop. */
+static struct cell totals[KIND_COUNT];
+static struct cpu_choice choice;
+
+/*
+ * Joining the ledger, reading a clock and exiting are not part of a loop. They are few, but each
+ * takes ten times as long as a null syscall, whose mean span is the price of a probe.
+ */
 static bool is_overhead(uint64_t key)
 {
 	uint32_t name = KEY_NAME(key);
 
-	return KEY_KIND(key) == KIND_SYSCALL && (name == SYSCALL_UNKNOWN || name == SYS_exit_group);
+	return KEY_KIND(key) == KIND_SYSCALL &&
+	       (name == SYSCALL_UNKNOWN || name == SYS_clock_gettime || name == SYS_exit_group);
 }
 
 static void add_to_totals(const void *record, size_t bytes)
@@ -80,10 +93,9 @@ static int by_value(const void *a, const void *b)
 	return (*(int64_t *)a > *(int64_t *)b) - (*(int64_t *)a < *(int64_t *)b);
 }
 
-/* The median of several chunks, which an interrupt or a preemption does not move. */
-static struct timing time_loop(const struct loop *loop, int pages)
+static void time_chunks(const struct loop *loop, int pages, struct chunks *chunks)
 {
-	int64_t chunk_ns = machine_is_emulated() ? 4 * CHUNK_NS : CHUNK_NS, times_ns[CHUNKS];
+	int64_t chunk_ns = machine_is_emulated() ? 4 * CHUNK_NS : CHUNK_NS;
 	/* A few passes over a large working set already fill a chunk. */
 	long iterations = loop->flags & LOOP_PACED ? PACED_ITERATIONS : pages ? 4 : 16, total = 0;
 
@@ -98,48 +110,57 @@ static struct timing time_loop(const struct loop *loop, int pages)
 		iterations *= 2;
 	}
 	for (int i = 0; i < CHUNKS; i++)
-		times_ns[i] = loop->run(iterations);
-	qsort(times_ns, CHUNKS, sizeof(*times_ns), by_value);
-	return (struct timing){ (double)times_ns[CHUNKS / 2] / iterations,
-				total + CHUNKS * iterations };
+		chunks->times_ns[i] = loop->run(iterations);
+	chunks->iterations = iterations;
+	chunks->all_iterations = total + CHUNKS * iterations;
 }
 
-static int last_cpu(const cpu_set_t *cpus, int except)
+/*
+ * The median of the chunks that were not preempted. On a busy CPU most of a ping-pong's are, as
+ * each of its switches lets a rival in. That adds a time slice, which is longer than a chunk.
+ */
+static struct timing timing_of(const struct loop *loop, struct chunks *chunks)
 {
-	int cpu = CPU_SETSIZE - 1;
+	int64_t *times_ns = chunks->times_ns;
+	int kept = CHUNKS;
 
-	while (cpu >= 0 && (!CPU_ISSET(cpu, cpus) || cpu == except))
-		cpu--;
-	return cpu;
+	qsort(times_ns, CHUNKS, sizeof(*times_ns), by_value);
+	while (!(loop->flags & (LOOP_NET | LOOP_PACED)) && times_ns[kept - 1] > 2 * times_ns[0])
+		kept--;
+	return (struct timing){ (double)times_ns[(kept - 1) / 2] / (chunks->iterations ?: 1),
+				chunks->all_iterations };
 }
 
-static struct timing time_in_child(const struct loop *loop, const struct mode *mode, int cpu,
+static struct timing time_in_child(const struct loop *loop, const struct mode *mode,
 				   const struct setting *setting)
 {
-	struct timing result, *shared = mmap(NULL, sizeof(result), PROT_READ | PROT_WRITE,
-					     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct chunks *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct speculation seen;
+	struct timing result;
 	cpu_set_t cpus;
 	pid_t child;
 
 	check(shared == MAP_FAILED ? -1 : 0, "map memory");
 	CPU_ZERO(&cpus);
-	CPU_SET(cpu, &cpus);
+	CPU_SET(choice.cpu, &cpus);
 	child = check(fork(), "fork");
 	if (!child) {
 		if (setpgid(0, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL) ||
 		    sched_setaffinity(0, sizeof(cpus), &cpus) || !mode_enter(mode, &seen))
 			_exit(1);
+		/* Both have a page to fault in, which the ledger must not take for the loop's. */
+		shared->times_ns[0] = now_ns();
 		loop_begin(loop, setting);
-		*shared = time_loop(loop, setting->pages);
+		time_chunks(loop, setting->pages, shared);
 		_exit(0);
 	}
 	check(TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)), "wait for a calibration loop");
 	/* Its partner process, if it had one, is now our child: we are a subreaper here. */
 	while (TEMP_FAILURE_RETRY(waitpid(-child, NULL, 0)) > 0)
 		;
-	result = *shared;
-	munmap(shared, sizeof(result));
+	result = timing_of(loop, shared);
+	munmap(shared, sizeof(*shared));
 	fail_if_interrupted();
 	if (!result.iterations)
 		fail(FAILED, "the calibration loop '%s' failed in mode %s: try --no-calibration",
@@ -150,23 +171,26 @@ static struct timing time_in_child(const struct loop *loop, const struct mode *m
 static void measure(const struct options *o, const struct loop *loop, struct setting setting,
 		    int round)
 {
-	int cpu = last_cpu(&o->cpus, -1);
-
-	setting.other_cpu = last_cpu(CPU_COUNT(&o->cpus) > 1 ? &o->cpus : &o->own_cpus, cpu);
+	setting.other_cpu = choice.other_cpu;
 	if (loop->flags & LOOP_TWO_CPUS && setting.other_cpu < 0)
 		return;
 	for (int i = 0; i < o->mode_count; i++) {
 		const struct mode *mode = &o->modes[(i + round) % o->mode_count];
-		struct timing timing = time_in_child(loop, mode, cpu, &setting);
+		struct timing timing = time_in_child(loop, mode, &setting);
 
 		if (setting.traced)
 			probes_settle();
-		store_append_json(
-			STREAM_CALIBRATION,
-			json_pack("{ss si ss si sb sf sI so}", "mode", mode->name, "round", round,
-				  "loop", loop->name, "pages", setting.pages, "traced",
-				  setting.traced, "each_ns", timing.each_ns, "iterations",
-				  (json_int_t)timing.iterations, "ledger", take_totals()));
+		/* Its time is that of one interrupt, and the ledger has seen more than were timed.
+		 */
+		if (loop->flags & LOOP_PACED && totals[KIND_IRQ].count)
+			timing.iterations = totals[KIND_IRQ].count;
+		store_append_json(STREAM_CALIBRATION,
+				  json_pack("{ss si si ss ss si sb sf sI so}", "mode", mode->name,
+					    "round", round, "cpu", choice.cpu, "cpu_kind",
+					    choice.kind, "loop", loop->name, "pages", setting.pages,
+					    "traced", setting.traced, "each_ns", timing.each_ns,
+					    "iterations", (json_int_t)timing.iterations, "ledger",
+					    take_totals()));
 	}
 }
 
@@ -203,6 +227,7 @@ static void measure_working_sets(const struct options *o, int round)
 
 void calibration_round(const struct options *o, int round)
 {
+	choice = cpu_choice_make(o);
 	check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the calibration's processes");
 	/* Mirrored, so that the loops that matter most meet their twins before the noise changes.
 	 */

@@ -1,11 +1,12 @@
 #include "loops.h"
 
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
@@ -13,17 +14,19 @@
 #include "machine.h"
 #include "messages.h"
 #include "probes/probes.h"
+#include "probes/support.h"
 
 #define PAGE 4096
 #define CACHE_LINE 64
 #define BRANCHES_PER_PAGE 4
-#define MAX_TIMERS 16
+#define TRIES_PER_INTERRUPT 4
 
 static struct setting setting;
 static bool emulated;
 static volatile char *working_set;
 static int there[2], back[2];
-static int timers[MAX_TIMERS];
+static int timer;
+static uint64_t timer_period_ns;
 static double cycles_per_ns;
 
 static enum {
@@ -91,6 +94,16 @@ static int64_t run_work(long iterations)
 	return TIMED(iterations, work());
 }
 
+/*
+ * The whole span of this syscall is taken for the probes' cost, so it must do nothing. It returns a
+ * constant and calls no function. getppid calls several, which takes 75 ns under Safe RET, and an
+ * unknown number can be fatal under seccomp.
+ */
+static int64_t run_null(long iterations)
+{
+	return TIMED(iterations, syscall(SYS_sched_get_priority_max, SCHED_OTHER));
+}
+
 static int64_t run_syscall(long iterations)
 {
 	return TIMED(iterations, work(); syscall(SYS_getppid));
@@ -116,40 +129,72 @@ static int64_t run_store_load(long iterations)
 		     cells[slow >> 58] = i; sum += cells[64 + i % 64]);
 }
 
-static void make_timers(void)
+static void do_nothing(void)
 {
-	int64_t start_ns = now_ns();
-	uint64_t start_tsc = __rdtsc();
+}
 
-	for (int i = 0; i < MAX_TIMERS; i++)
-		timers[i] = must(timerfd_create(CLOCK_MONOTONIC, 0));
-	pause_ns(MILLISECOND);
-	cycles_per_ns = (double)(__rdtsc() - start_tsc) / (now_ns() - start_ns);
+/* A target that is always the same is predicted, unless STIBP turns that predictor off. */
+static int64_t run_indirect_call(long iterations)
+{
+	static void (*volatile target)(void) = do_nothing;
+
+	return TIMED(iterations, target());
 }
 
 /*
- * Timers that nobody waits for only interrupt. A spinning reader of the TSC sees them as gaps; the
- * clock would not do, because without a vDSO each reading is a gap itself.
+ * A nohz_full CPU hands a program's timers to a housekeeping CPU, but the timer of perf's cpu-clock
+ * is pinned. With both user and kernel mode excluded, it takes no samples and is never throttled.
  */
+static void make_timer(void)
+{
+	struct perf_event_attr cpu_clock = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = (emulated ? 1000 : 100) * MICROSECOND,
+		.exclude_user = true,
+		.exclude_kernel = true,
+	};
+	int64_t start_ns = now_ns();
+	uint64_t start_tsc = __rdtsc();
+
+	pause_ns(MILLISECOND);
+	cycles_per_ns = (double)(__rdtsc() - start_tsc) / (now_ns() - start_ns);
+	timer_period_ns = cpu_clock.sample_period;
+	timer = must(open_perf_event(&cpu_clock, -1, must(sched_getcpu())));
+}
+
+/*
+ * A spinning reader of the TSC sees an interrupt as a gap; the clock would not do, because without
+ * a vDSO each reading is a gap itself. Returns the gap in cycles, or 0 after a preemption.
+ */
+static int64_t time_one_interrupt(void)
+{
+	int64_t wait = timer_period_ns * cycles_per_ns, due = __rdtsc() + wait;
+	int64_t least_gap = (emulated ? 3000 : 400) * cycles_per_ns;
+
+	/* Setting the period starts it anew. */
+	must(ioctl(timer, PERF_EVENT_IOC_PERIOD, &timer_period_ns));
+	for (int64_t before = __rdtsc(), tsc; before < due + wait; before = tsc) {
+		tsc = __rdtsc();
+		if (tsc > due && tsc - before > least_gap)
+			return tsc - before < wait ? tsc - before : 0;
+	}
+	return 0;
+}
+
 static int64_t run_irq(long iterations)
 {
-	int64_t spacing_ns = (emulated ? 1000 : 100) * MICROSECOND;
-	int64_t first_ns = now_ns() + (iterations / 4 + 1) * spacing_ns;
-	int64_t tsc, last_tsc, gaps = 0, least_gap = (emulated ? 3000 : 400) * cycles_per_ns;
+	int64_t gaps = 0;
+	long seen = 0;
 
-	for (long i = 0; i < iterations; i++)
-		must(timerfd_settime(
-			timers[i % MAX_TIMERS], TFD_TIMER_ABSTIME,
-			&(struct itimerspec){ .it_value = timespec_of(first_ns + i * spacing_ns) },
-			NULL));
-	last_tsc = __rdtsc() + (first_ns + iterations * spacing_ns - now_ns()) * cycles_per_ns;
-	for (tsc = __rdtsc(); tsc < last_tsc;) {
-		int64_t before = tsc;
+	for (long tries = 0; seen < iterations && tries < TRIES_PER_INTERRUPT * iterations;
+	     tries++) {
+		int64_t gap = time_one_interrupt();
 
-		tsc = __rdtsc();
-		gaps += tsc - before > least_gap ? tsc - before : 0;
+		gaps += gap;
+		seen += gap > 0;
 	}
-	return gaps / cycles_per_ns;
+	return gaps / cycles_per_ns * iterations / (seen ?: 1);
 }
 
 static void make_pipes(void)
@@ -327,14 +372,16 @@ static int64_t run_shootdown(long iterations)
 /* Those whose error counts most come first. */
 const struct loop loops[] = {
 	{ "process_ping_pong", LOOP_TRACED | LOOP_WORKING_SET, start_echo_process, run_ping_pong },
-	{ "syscall", LOOP_TRACED | LOOP_WORKING_SET, NULL, run_syscall },
+	{ "null_syscall", LOOP_TRACED, NULL, run_null },
 	{ "fault", LOOP_TRACED, NULL, run_fault },
 	{ "thread_ping_pong", LOOP_TRACED, start_echo_thread, run_ping_pong },
 	{ "pipe", LOOP_TRACED, make_pipes, run_pipe },
-	{ "shootdown", LOOP_TRACED | LOOP_TWO_CPUS, start_spinner, run_shootdown },
-	{ "irq", LOOP_TRACED | LOOP_PACED, make_timers, run_irq },
-	{ "switch", 0, start_yielder, run_switch },
+	{ "shootdown", LOOP_TRACED | LOOP_TWO_CPUS | LOOP_NET, start_spinner, run_shootdown },
+	{ "irq", LOOP_TRACED | LOOP_PACED, make_timer, run_irq },
+	{ "switch", LOOP_NET, start_yielder, run_switch },
+	{ "syscall", LOOP_WORKING_SET, NULL, run_syscall },
 	{ "store_load", 0, NULL, run_store_load },
+	{ "indirect_call", 0, NULL, run_indirect_call },
 	{ "work", LOOP_WORKING_SET, NULL, run_work },
 };
 

@@ -16,7 +16,8 @@ enum loop_flags {
 	LOOP_TRACED = 1,      /* also run under the ledger, to find what the probes cost */
 	LOOP_WORKING_SET = 2, /* run at several sizes of working set */
 	LOOP_TWO_CPUS = 4,
-	LOOP_PACED = 8, /* takes the same time whatever an iteration costs */
+	LOOP_PACED = 8, /* an iteration waits for an interrupt, however little that costs */
+	LOOP_NET = 16,	/* its time is one timing less another, so noise can also shorten it */
 };
 
 struct loop {

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "calibration/cpu_choice.h"
 #include "cgroups.h"
 #include "format.h"
 #include "messages.h"
@@ -105,6 +106,7 @@ void records_store(const void *record, size_t bytes)
 	switch (*(const __u32 *)record) {
 	case RECORD_BLOCK:
 		store_block(record, cells_in(bytes));
+		cpu_choice_note(record, bytes);
 		break;
 	case RECORD_THREAD:
 		store_thread(record);
