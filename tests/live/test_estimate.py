@@ -60,6 +60,16 @@ def test_another_machine_is_refused_unless_it_calibrated_both_modes(folders, ker
     assert {"other-machine", "cpu-differs"} <= {warning["code"] for warning in warnings}
 
 
+def test_another_core_type_is_refused_unless_it_calibrated_both_modes(folders, kerntax, tmp_path):
+    for name in "ibpb", "both":
+        path = shutil.copytree(folders / name, tmp_path / name) / "calibration.jsonl"
+        path.write_text(path.read_text().replace('"cpu_kind":"', '"cpu_kind":"other'))
+    words = ("estimate", folders / "switching", "--json", "--calibration")
+    assert "--cpus" in kerntax(*words, tmp_path / "ibpb", status=2).stderr
+    warnings = json.loads(kerntax(*words, tmp_path / "both").stdout)["warnings"]
+    assert "other-machine" in {warning["code"] for warning in warnings}
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -6,15 +6,17 @@ import pytest
 
 from kerntax.estimate.loops import loops_of, most_refill
 from kerntax.estimate.model import Demand, Model
+from kerntax.estimate.prediction import _range
 from kerntax.mitigations.difference import Side, find_difference
 from tests.unit.machines import ASKED_IBPB, ASKED_NOTHING, ASKED_SSBD, KPTI, PLAIN, reporting
 
 PAGE_NS = 10
 SIZES = (16, 256, 1024)
+NO_SWITCHES = {"mm_switches": 0, "thread_switches": 0}
 NO_THUNKS = reporting(spectre_v2="Vulnerable; IBPB: conditional; STIBP: conditional; RSB filling")
 
 
-def calibration(entry=0, entry_refill=0, switch=0, switch_refill=0, kernel=1.0, store_load=2):
+def timings(entry=0, entry_refill=0, switch=0, switch_refill=0, kernel=1.0, store_load=2):
     """A machine whose TLB and predictors hold 256 pages. Refill is per page."""
     call = 100 + entry
     pipe = 2 * call + 400 * kernel
@@ -31,7 +33,11 @@ def calibration(entry=0, entry_refill=0, switch=0, switch_refill=0, kernel=1.0, 
         times["syscall", pages] = call + work
         times["process_ping_pong", pages] = 2 * (pipe + switching + work)
     rows = [(*key, False, each_ns) for key, each_ns in times.items()]
-    return loops_of(pd.DataFrame(rows, columns=["loop", "pages", "traced", "each_ns"]))
+    return pd.DataFrame(rows, columns=["loop", "pages", "traced", "each_ns"]).assign(boot="1")
+
+
+def calibration(**machine):
+    return loops_of(timings(**machine))
 
 
 def side(machine=PLAIN, status=ASKED_NOTHING):
@@ -91,3 +97,33 @@ def test_ssbd_is_bounded_by_the_store_load_loop():
 def test_identical_modes_have_no_terms():
     model = Model(calibration(), UNDER_KPTI, find_difference(side(), side()))
     assert terms(model, 10**6, syscalls=1000) == {}
+
+
+def test_stibp_is_bounded_by_the_indirect_calls():
+    always = "Mitigation: Retpolines; IBPB: conditional; STIBP: {}; RSB filling"
+    sides = (side(reporting(spectre_v2=always.format(word))) for word in ("disabled", "forced"))
+    differs, plain = find_difference(*sides), timings()
+    before, after = (
+        loops_of(pd.concat([plain, plain[:1].assign(loop="indirect_call", each_ns=each_ns)]))
+        for each_ns in (2, 10)
+    )
+    model = Model(before, after, differs)
+    assert terms(model, 1000, kernel_ns=200) == pytest.approx({"indirect_branches": 4 * 800})
+    assert model.unbounded() == []
+    assert Model(calibration(), after, differs).unbounded() == ["stibp"]
+
+
+def test_a_slow_spell_in_one_calibration_leaves_the_true_cost_in_the_range():
+    slowed = timings(entry=300).eval("each_ns = 1.5 * each_ns")
+    model = Model(calibration(), loops_of(slowed), KPTI_ON.differs)
+    demand = Demand({"syscalls": 1000, "faults": 0, "interrupts": 0} | NO_SWITCHES, 10**5, 0)
+    assert _range(model, demand, timed_apart=True) == pytest.approx((300_000, 500_000))
+    assert _range(model, demand, timed_apart=False) == pytest.approx((500_000, 500_000))
+
+
+def test_the_spread_between_boots_is_in_the_replicates():
+    boots = [timings(entry=ns).assign(boot=str(ns)) for ns in (280, 300, 320)]
+    times = loops_of(pd.concat(boots))("syscall")
+    assert times[0] == 400
+    # Student's t for three boots: 4.30 * 20 / sqrt(3).
+    assert np.ptp(np.quantile(times, [0.025, 0.975])) / 2 == pytest.approx(49.7, rel=0.15)

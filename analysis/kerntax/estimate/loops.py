@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri, stdtrit
 
 from kerntax.accounting.differences import Floats
 
@@ -16,7 +17,8 @@ _ESSENTIAL = ("syscall", "fault", "pipe", "thread_ping_pong", "process_ping_pong
 class Loops:
     """The untraced time of one iteration, by loop and pages of working set.
 
-    Element 0 of each array is the median over the rounds, and the others are medians of resamples.
+    Element 0 of each array is the median over a boot's rounds, averaged over the boots. The others
+    are its replicates.
     """
 
     times_ns: dict[tuple[str, int], Floats]
@@ -31,6 +33,18 @@ class Loops:
     def working_sets(self, loop: str) -> set[int]:
         return {pages for name, pages in self.times_ns if name == loop and pages}
 
+    def slowness(self, other: "Loops") -> Floats:
+        """How many times as long as in `other` a loop takes that never enters the kernel."""
+        pages = min(self.working_sets("work") & other.working_sets("work"), default=0)
+        ours, theirs = self("work", pages), other("work", pages)
+        timed = (ours > 0) & (theirs > 0) & (pages > 0)
+        return np.divide(ours, theirs, out=np.ones(len(ours)), where=timed)
+
+    def at_speed_of(self, other: "Loops") -> "Loops":
+        """These loops, had the machine been as fast as it was for `other`."""
+        slowness = self.slowness(other)
+        return Loops({key: times / slowness for key, times in self.times_ns.items()})
+
     @property
     def usable(self) -> bool:
         timed = all((self(loop) > 0).all() for loop in _ESSENTIAL)
@@ -44,11 +58,31 @@ def loops_of(calibration: pd.DataFrame) -> Loops:
     """
     times = {}
     for _, rows in calibration[~calibration["traced"]].groupby(["loop", "pages"]):
-        values = rows["each_ns"].to_numpy(float)
-        picks = np.random.default_rng(_SEED).integers(len(values), size=(REPLICATES, len(values)))
+        boots = [_resampled_medians(one) for _, one in rows.groupby("boot")["each_ns"]]
         key = str(rows["loop"].iloc[0]), int(rows["pages"].iloc[0])
-        times[key] = np.median(np.vstack([values, values[picks]]), axis=1)
+        times[key] = _across_boots(np.array(boots))
     return Loops(times)
+
+
+def _across_boots(boots: Floats) -> Floats:
+    """One boot's rounds do not show how the next differs, so the boots' own spread is added.
+
+    It is added as a ratio, with Student's t, so that no replicate of a time becomes negative.
+    """
+    mean, count = boots.mean(axis=0), len(boots)
+    if count < 2 or (boots[:, 0] <= 0).any():
+        return np.asarray(mean)
+    deviations = np.log(boots[:, 0]) - np.log(boots[:, 0]).mean()
+    weights = np.random.default_rng(_SEED).standard_normal((1 + REPLICATES, count))
+    weights[0] = 0
+    widening = stdtrit(count - 1, 0.975) / ndtri(0.975) / np.sqrt(count * (count - 1))
+    return np.asarray(mean * np.exp(widening * weights @ deviations))
+
+
+def _resampled_medians(times_ns: "pd.Series[float]") -> Floats:
+    values = times_ns.to_numpy(float)
+    picks = np.random.default_rng(_SEED).integers(len(values), size=(REPLICATES, len(values)))
+    return np.asarray(np.median(np.vstack([values, values[picks]]), axis=1))
 
 
 def most_refill(between_ns: Floats, refill_ns: Floats, available_ns: Floats) -> Floats:

@@ -85,8 +85,18 @@ class Model:
         if kernel := self._acting(("syscall", "read")):
             ratios = [self._kernel_ratio(), *([stalls] if "ssbd" in kernel else [])]
             yield _term("kernel_code", "bound", kernel, None, kernel_ns * _largest(ratios))
-        if user:
-            yield _term("user_code", "bound", user, None, user_ns * stalls)
+        if "ssbd" in user:
+            yield _term("user_code", "bound", ("ssbd",), None, user_ns * stalls)
+        if "stibp" in user and "stibp" not in self.unbounded():
+            misses = self.after("indirect_call") / self.before("indirect_call") - 1
+            yield _term("indirect_branches", "bound", ("stibp",), None, user_ns * misses)
+
+    def unbounded(self) -> list[str]:
+        """The differing mitigations that act on user code, and that no loop has met."""
+        met = {"ssbd"}
+        if all((one("indirect_call") > 0).all() for one in (self.before, self.after)):
+            met.add("stibp")
+        return [name for name in self._acting(("user", "user")) if name not in met]
 
     def _acting(self, *states: tuple[str, str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(n for state in states for n in self.differs.suspects(*state)))

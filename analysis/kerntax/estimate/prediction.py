@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kerntax.accounting.breakdown import OFF_CPU_KINDS, Breakdown, break_down
+from kerntax.accounting.differences import Floats
 from kerntax.errors import InputError
 from kerntax.estimate.loops import REPLICATES, loops_of
 from kerntax.estimate.model import Demand, Event, Model, Term
 from kerntax.guards import Side, check_sides
-from kerntax.machine import Machine
 from kerntax.mitigations.difference import find_difference
 from kerntax.mitigations.tasks import in_another_mode
 from kerntax.notices import Notice
@@ -19,8 +19,6 @@ from kerntax.recording import RecordedMode
 Range = tuple[float, float]
 
 CALIBRATE = "sudo kerntax record --mode MODE -o calibration -- true"
-# No loop has gathers, RDRAND, or indirect branches that a sibling could have predicted.
-_WITHOUT_A_LOOP = ("gds", "srbds", "stibp")
 _MOST_DRIFT = 1.25
 
 
@@ -86,13 +84,19 @@ def estimate(
             notices += _machines(workload, reference, target)
             notices += (n for n in warnings if n.code != "single-boot")
             notices += _cautions(model, reference, target)
-            found.setdefault(target.name, []).append(_estimate(breakdown, target, model))
-    ranked = (
-        one
-        for group in found.values()
-        for one in sorted(group, key=lambda one: -abs(sum(one.slowdown_pct or one.cpu_pct)))
-    )
+            apart = reference.first.path != target.first.path
+            one_estimate = _estimate(breakdown, target, model, timed_apart=apart)
+            found.setdefault(target.name, []).append(one_estimate)
+    ranked = (one for group in found.values() for one in sorted(group, key=_harm, reverse=True))
     return Estimates(tuple(ranked), tuple(dict.fromkeys(notices)))
+
+
+def _harm(one: Estimate) -> float:
+    """The middle of the range, less a bound that would put all that computes above the rest."""
+    branches_ns = sum(term.extra_ns for term in one.terms if term.name == "indirect_branches")
+    return abs(sum(one.extra_ns) - branches_ns) / max(
+        one.baseline_wall_ns or 0, one.baseline_cpu_ns
+    )
 
 
 def _side(mode: RecordedMode) -> Side:
@@ -117,58 +121,75 @@ def _reference(
     workload: RecordedMode, target: RecordedMode, calibrations: Sequence[RecordedMode]
 ) -> RecordedMode:
     """Whose loops stand for the workload's mode: best of all, those timed beside the target's."""
-    machine = target.first.machine
     candidates = [
         one
         for one in calibrations
         if _alike(workload, one)
-        and _cpu(one.first.machine) == _cpu(machine)
-        and one.first.machine.build_id == machine.build_id
+        and _same_cpu(one, target)
+        and one.first.machine.build_id == target.first.machine.build_id
     ]
     beside = [one for one in candidates if one.first.path == target.first.path]
-    if _cpu(workload.first.machine) == _cpu(machine):
+    if _same_cpu(workload, target):
         return beside[0] if beside else workload
     if candidates:
         return (beside or candidates)[0]
+    if _processor(workload) == _processor(target):
+        ours, theirs = (_cpu_kind(one) or "ordinary" for one in (workload, target))
+        raise InputError(
+            f"{workload.first.path} ran on {ours} CPUs, and the calibration {target.first.path} on "
+            f"{theirs} CPUs. The difference between them would pass for the cost of {target.name}. "
+            f"Calibrate again with --cpus set to one of the {ours} CPUs"
+        )
     raise InputError(
-        f"{workload.first.path} was recorded on {_cpu(workload.first.machine)}, and the "
-        f"calibration {target.first.path} on {_cpu(machine)}. The difference between the machines "
+        f"{workload.first.path} was recorded on {_processor(workload)}, and the calibration "
+        f"{target.first.path} on {_processor(target)}. The difference between the machines "
         f"would pass for the cost of {target.name}. Calibrate on the workload's machine "
         f"({CALIBRATE}), or give calibrations of both modes from the other one"
     )
 
 
-def _cpu(machine: Machine) -> str:
+def _processor(mode: RecordedMode) -> str:
+    machine = mode.first.machine
     parts = (machine.cpu_model, machine.cpu_signature, "emulated" if machine.emulated else None)
     return ", ".join(filter(None, parts)) or "an unknown CPU"
+
+
+def _cpu_kind(mode: RecordedMode) -> str | None:
+    """The core type that most of its loops ran on; None if it has no calibration."""
+    return next(iter(mode.calibration()["cpu_kind"].mode()), None)
+
+
+def _same_cpu(first: RecordedMode, second: RecordedMode) -> bool:
+    kinds = {_cpu_kind(first), _cpu_kind(second)} - {None}
+    return _processor(first) == _processor(second) and len(kinds) < 2
 
 
 def _machines(
     workload: RecordedMode, reference: RecordedMode, target: RecordedMode
 ) -> Iterator[Notice]:
-    if _cpu(workload.first.machine) != _cpu(reference.first.machine):
+    if not _same_cpu(workload, reference):
         yield Notice(
             "other-machine",
             f"the prices of {target.name} come from another CPU than the counts and times of "
-            f"{workload.workload}, so the range holds for neither. Calibrate on the same machine.",
+            f"{workload.workload}, so the range holds for neither. Calibrate on the same machine "
+            "and core type.",
         )
 
 
 def _cautions(model: Model, reference: RecordedMode, target: RecordedMode) -> Iterator[Notice]:
-    if missing := [name for name in _WITHOUT_A_LOOP if name in model.differs.mitigations]:
+    if missing := model.unbounded():
         yield Notice(
             "uncalibrated",
             f"no calibration loop shows what {' and '.join(missing)} can do to user code, so the "
             f"range for {target.name} leaves that out. Only `kerntax run` can tell.",
         )
-    pages = min(model.before.working_sets("work"))
-    times = [float(loops("work", pages)[0]) for loops in (model.before, model.after)]
-    if min(times) > 0 and max(times) > _MOST_DRIFT * min(times):
+    slowness = float(model.after.slowness(model.before)[0])
+    if not 1 / _MOST_DRIFT <= slowness <= _MOST_DRIFT:
         yield Notice(
             "speed-differs",
-            f"a loop that never enters the kernel took {times[1] / times[0]:.2f} times as long in "
+            f"a loop that never enters the kernel took {slowness:.2f} times as long in "
             f"the calibration of {target.name} as in that of {reference.name}. The machine's load "
-            "or clock differed, which shifts the range. Calibrate again on a quiet machine.",
+            "or clock differed, which widens the range. Calibrate again on a quiet machine.",
         )
 
 
@@ -213,8 +234,8 @@ def _demand(breakdown: Breakdown) -> Demand:
     )
 
 
-def _estimate(breakdown: Breakdown, target: RecordedMode, model: Model) -> Estimate:
-    demand = _demand(breakdown)
+def _sums(model: Model, demand: Demand) -> tuple[Floats, Floats, Floats]:
+    """The direct terms, the bounds that add time, and those that save it."""
     terms = list(model.terms(demand))
     nothing = np.zeros(1 + REPLICATES)
     direct = sum((ns for term, ns in terms if term.basis == "direct"), nothing)
@@ -222,11 +243,29 @@ def _estimate(breakdown: Breakdown, target: RecordedMode, model: Model) -> Estim
     # Bounds of opposite signs do not cancel: either may turn out to be zero.
     costs = sum((ns.clip(min=0) for ns in bounds), nothing)
     savings = sum((ns.clip(max=0) for ns in bounds), nothing).clip(min=-model.own_ns(demand))
-    least, most = direct + savings, direct + costs
-    extra_ns = (
-        max(min(float(np.quantile(least, 0.025)), float(least[0])), -demand.cpu_ns),
-        max(float(np.quantile(most, 0.975)), float(most[0]), -demand.cpu_ns),
-    )
+    return direct, costs, savings
+
+
+def _range(model: Model, demand: Demand, *, timed_apart: bool) -> Range:
+    """Loops that were timed apart met different speeds, which may or may not reach the kernel's."""
+    models = [model]
+    if timed_apart:
+        models.append(replace(model, after=model.after.at_speed_of(model.before)))
+    ends = []
+    for one in models:
+        direct, costs, savings = _sums(one, demand)
+        least, most = direct + savings, direct + costs
+        ends += [np.quantile(least, 0.025), least[0], most[0], np.quantile(most, 0.975)]
+    return max(float(min(ends)), -demand.cpu_ns), max(float(max(ends)), -demand.cpu_ns)
+
+
+def _estimate(
+    breakdown: Breakdown, target: RecordedMode, model: Model, *, timed_apart: bool
+) -> Estimate:
+    demand = _demand(breakdown)
+    terms = list(model.terms(demand))
+    direct, costs, savings = _sums(model, demand)
+    extra_ns = _range(model, demand, timed_apart=timed_apart)
 
     def percent_of(whole_ns: float) -> Range:
         return 100 * extra_ns[0] / whole_ns, 100 * extra_ns[1] / whole_ns

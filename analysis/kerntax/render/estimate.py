@@ -18,6 +18,7 @@ _NAMES = {
     "switch_refill": "refill after switches",
     "kernel_code": "slower kernel code",
     "user_code": "slower user code",
+    "indirect_branches": "slower indirect branches",
 }
 _MOST_NAMED = 3
 
