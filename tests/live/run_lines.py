@@ -27,6 +27,12 @@ def written(folder):
     return Written(manifest, [json.loads(line) for line in lines])
 
 
+def with_mounts(mounts, *command):
+    """A command line that runs `command` where each path of `mounts` shows another in its place."""
+    script = "".join(f"mount --bind {ours} {path}; " for path, ours in mounts.items())
+    return ["unshare", "--mount", "sh", "-ec", f'{script}exec "$@"', "sh", *map(str, command)]
+
+
 def once(folder, passes="bare"):
     """The options for one run of each pass. Later options replace these."""
     return ["-o", folder, "--passes", passes, "--runs", "1", "--warmup", "0", "--no-calibration"]

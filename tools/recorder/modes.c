@@ -152,6 +152,17 @@ static void verify_boot(const struct mode *mode)
 	}
 }
 
+/* Where the CPU has only STIBP, or IBPB is always on, the task's state reads the same. */
+static bool ibpb_is_up_to_the_task(void)
+{
+	/* The kernel's two reports of "eIBRS with unprivileged eBPF" say nothing of IBPB. */
+	if (file_contains(SPECTRE_V2, "with unprivileged eBPF"))
+		return file_contains("/proc/cpuinfo", " ibpb ") &&
+		       !file_contains("/proc/cmdline", "spectre_v2_user=prctl,ibpb") &&
+		       !file_contains("/proc/cmdline", "spectre_v2_user=seccomp,ibpb");
+	return file_contains(SPECTRE_V2, "IBPB: conditional");
+}
+
 void mode_verify(struct mode *mode)
 {
 	struct speculation *seen = mmap(NULL, sizeof(*seen), PROT_READ | PROT_WRITE,
@@ -172,9 +183,7 @@ void mode_verify(struct mode *mode)
 		     "mode %s did not take effect: the task's store bypass state is '%s'. It needs "
 		     "a CPU with SSBD and a boot with spec_store_bypass_disable=prctl",
 		     mode->name, mode->speculation.store_bypass);
-	/* Where the CPU has only STIBP, the task's state reads the same. */
-	if (mode->ibpb && (!ibpb_took_effect(&mode->speculation) ||
-			   !file_contains(SPECTRE_V2, "IBPB: conditional")))
+	if (mode->ibpb && (!ibpb_took_effect(&mode->speculation) || !ibpb_is_up_to_the_task()))
 		fail(FAILED,
 		     "mode %s did not take effect: the task's indirect branch state is '%s'. It "
 		     "needs \"IBPB: conditional\" in " SPECTRE_V2 " (spectre_v2_user=prctl)",
