@@ -1,13 +1,15 @@
 """Energy, from powercap trees that the workload advances and from a stand-in for perf's PMU."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.live.conftest import CPUS
 from tests.live.processes import running
-from tests.live.run_lines import SANITIZED, once, written
+from tests.live.run_lines import SANITIZED, once, with_mounts, written
 
 RANGE = 262_143_328_850  # a real one
 
@@ -68,22 +70,6 @@ MACHINES = {
         {"intel-rapl:0": ("psys", 2003), "intel-rapl:1": ("psys-1", 2003)},
         {"psys": 2003},
     ),
-    "sockets and dies": (
-        {
-            "intel-rapl:0": ("package-0-die-0", 1009),
-            "intel-rapl:1": ("package-0-die-1", 1013),
-            "intel-rapl:1:0": ("dram", 211),
-            "intel-rapl:10": ("package-1-die-0", 1019),
-            "intel-rapl:10:0": ("dram", 223),
-        },
-        {
-            "package-0-die-0": 1009,
-            "package-0-die-1": 1013,
-            "dram-0-die-1": 211,
-            "package-1-die-0": 1019,
-            "dram-1-die-0": 223,
-        },
-    ),
 }
 
 
@@ -93,6 +79,42 @@ def test_only_domains_that_do_not_overlap_are_recorded(measure, tmp_path, zones,
     result = measure(tree, tree.use({zone: used for zone, (_, used) in zones.items()}))
     assert result.values("energy_uj") == [expected]
     assert result.manifest["energy_source"] == "powercap"
+
+
+def cpuinfo_of(vendor, folder):
+    text = re.sub(r"(vendor_id\s*: ).*", rf"\1{vendor}", Path("/proc/cpuinfo").read_text())
+    (folder / "cpuinfo").write_text(text)
+    return folder / "cpuinfo"
+
+
+@pytest.mark.parametrize(
+    ("vendor", "expected"),
+    [
+        (
+            "GenuineIntel",
+            {
+                "package-0-die-0": 1009,
+                "package-0-die-1": 1009,
+                "dram-0-die-1": 211,
+                "package-1-die-0": 1019,
+            },
+        ),
+        ("AuthenticAMD", {"package-0": 1009, "dram-0": 211, "package-1": 1019}),
+    ],
+)
+def test_dies_count_apart_only_on_intel(root, tmp_path, vendor, expected):
+    zones = {
+        "intel-rapl:0": ("package-0-die-0", 1009),
+        "intel-rapl:1": ("package-0-die-1", 1009),
+        "intel-rapl:1:0": ("dram", 211),
+        "intel-rapl:10": ("package-1-die-0", 1019),
+    }
+    tree = Tree(tmp_path, {zone: name for zone, (name, _) in zones.items()})
+    script = tree.use({zone: used for zone, (_, used) in zones.items()})
+    command = SANITIZED, *once(tmp_path / "out"), "--powercap", tree.folder, "sh", "-c", script
+    mounts = {"/proc/cpuinfo": cpuinfo_of(vendor, tmp_path)}
+    subprocess.run(with_mounts(mounts, *command), check=True)
+    assert written(tmp_path / "out").values("energy_uj") == [expected]
 
 
 def test_each_bare_run_has_its_own_energy_across_a_wrap(measure, tmp_path):
@@ -177,7 +199,8 @@ def test_only_bare_windows_have_energy_when_attached(recorder, tmp_path):
     assert "energy_uj" not in runs["ledger"]
 
 
-def test_perfs_power_events_are_scaled_for_each_package(root, tmp_path):
+@pytest.mark.parametrize("vendor", ["GenuineIntel", "AuthenticAMD"])
+def test_perfs_power_events_are_scaled_for_each_package(root, tmp_path, vendor):
     """The events lead to the software PMU: its CPU clock draws power, its dummy stands still."""
     events = tmp_path / "devices" / "power" / "events"
     events.mkdir(parents=True)
@@ -187,6 +210,7 @@ def test_perfs_power_events_are_scaled_for_each_package(root, tmp_path):
         (events / f"energy-{name}").write_text(f"event=0x{event:02x}\n")
         (events / f"energy-{name}.scale").write_text(f"{watts}e-9\n")
     script = f"mount --bind {tmp_path}/devices /sys/bus/event_source/devices; "
+    script += f"mount --bind {cpuinfo_of(vendor, tmp_path)} /proc/cpuinfo; "
     script += (
         'if [ -d /sys/class/powercap ]; then mount -t tmpfs none /sys/class/powercap; fi; "$@"'
     )
@@ -195,7 +219,11 @@ def test_perfs_power_events_are_scaled_for_each_package(root, tmp_path):
     result = written(tmp_path / "out")
     (run,) = result.runs
     assert result.manifest["energy_source"] == "perf"
-    assert list(run["energy_uj"]) == [f"package-{i}" for i in range(len(CPUS[:2]))]
+    places = range(len(CPUS[:2]))
+    if vendor == "AuthenticAMD":
+        topology = "/sys/devices/system/cpu/cpu{}/topology/physical_package_id"
+        places = {int(Path(topology.format(cpu)).read_text()) for cpu in CPUS[:2]}
+    assert set(run["energy_uj"]) == {f"package-{place}" for place in places}
     for microjoules in run["energy_uj"].values():
         assert 49 < microjoules * 1e3 / (run["end_ns"] - run["start_ns"]) < 80
 

@@ -39,7 +39,7 @@ static bool read_number(const char *folder, const char *name, uint64_t *number)
 	return !*end && *number <= INT64_MAX;
 }
 
-/* There is one platform, however many packages report it. */
+/* A platform or a package is counted once, however many of its parts report it. */
 static void add(struct domains *domains, struct domain domain)
 {
 	for (size_t i = 0; i < domains->count; i++) {
@@ -52,6 +52,19 @@ static void add(struct domains *domains, struct domain domain)
 	}
 	domains->all = allocated(reallocarray(domains->all, domains->count + 1, sizeof(domain)));
 	domains->all[domains->count++] = domain;
+}
+
+/*
+ * AMD's and Hygon's counters cover the whole package. Kernels without rapl_msrs_are_pkg_scope() and
+ * rapl_pmu_is_pkg_scope() still list them once for each die.
+ */
+static bool dies_share_a_counter(void)
+{
+	auto_close int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+	auto_free char *first_cpu = fd < 0 ? NULL : read_rest(fd, MAX_VALUE_BYTES, NULL);
+
+	return first_cpu &&
+	       (strstr(first_cpu, "AuthenticAMD") || strstr(first_cpu, "HygonGenuine"));
 }
 
 /* `place` is "0", or "0-die-1" where each die has counters of its own. */
@@ -98,10 +111,12 @@ static void add_zones(struct domains *domains, const char *folder, const char *p
 		if (!place && !strncmp(name, "psys", strlen("psys")))
 			add_zone(domains, zone, DOMAIN_PLATFORM, NULL);
 		if (!place && !strncmp(name, "package-", strlen("package-"))) {
-			const char *own = name + strlen("package-");
+			char *own = name + strlen("package-");
 
 			if (own[strspn(own, "0123456789-die")])
 				continue;
+			if (dies_share_a_counter())
+				own[strcspn(own, "-")] = '\0';
 			add_zone(domains, zone, DOMAIN_PACKAGE, own);
 			/* A subzone is in its parent's folder, and has a link beside it. */
 			add_zones(domains, zone, id, own);
@@ -145,11 +160,15 @@ void rapl_find_in_perf(struct domains *domains)
 	if (!list || !read_cpu_list(list, &cpus) || !read_number(POWER_PMU, "type", &pmu))
 		return;
 	for (int cpu = 0, number = 0; cpu < CPU_SETSIZE; cpu++) {
-		auto_free char *place = NULL;
+		auto_free char *topology = NULL, *place = NULL;
 
 		if (!CPU_ISSET(cpu, &cpus))
 			continue;
-		place = text_of("%d", number++);
+		topology = text_of("/sys/devices/system/cpu/cpu%d/topology", cpu);
+		if (dies_share_a_counter())
+			place = read_value(topology, "physical_package_id");
+		if (!place)
+			place = text_of("%d", number++);
 		add_event(domains, pmu, "energy-pkg", DOMAIN_PACKAGE, cpu, place);
 		add_event(domains, pmu, "energy-ram", DOMAIN_DRAM, cpu, place);
 		add_event(domains, pmu, "energy-psys", DOMAIN_PLATFORM, cpu, place);
