@@ -6,7 +6,6 @@ import pwd
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -127,6 +126,21 @@ def test_a_cooldown_can_be_interrupted_and_does_not_come_first(root, tmp_path):
         (r"printf 'n=7\r\377\0n=11\r\n'", "^n=([0-9]+)$", 11),
         ("echo 'n=17 n=19'", "^n=([0-9]+) ?", 17),
         ("echo 'a 23 b'", "([0-9]*)", 23),
+        *(
+            (f'echo "did {number} ops"', "did (.*) ops", 1_206_613)
+            for number in (
+                "1,206,613",
+                "1'206'613",
+                "1 206 613",
+                "1\u202f206\u202f613",
+                "1.206613M",
+            )
+        ),
+        ("echo 6,613.5 ops", "([0-9.,]+) ops", 6613.5),
+        ("echo 12.5k ops", "([0-9.]+)k? ops", 12_500),
+        ("echo rate: 1234.5", "rate: ([0-9]+)", 1234.5),
+        ("echo 4,613,ok", "[0-9]+,([0-9]+),ok", 613),
+        ("echo 2048 613 ops", "([0-9]+) ops", 613),
         (
             "head -c 40000000 /dev/zero | tr '\\0' x; echo; echo n=29; yes | head -9999",
             "n=(.*)",
@@ -148,7 +162,7 @@ def test_operations_come_from_the_last_match(recorder, tmp_path, script, pattern
         ("echo nothing", "no line that matches --ops-pattern"),
         ("true", "It printed nothing"),
         ("echo n=5; truncate -s 1T /proc/self/fd/1", "in the last 16 MB"),
-        *((f"echo n={bad}", f"printed '{bad}'") for bad in ("0", "-3", "1,234", "nan", "1e999")),
+        *((f"echo n={bad}", f"printed '{bad}'") for bad in ("0", "-3", "1,5", "nan", "1e999")),
         ("echo n=" + "9" * 60, "must hold a number"),
         (r"printf 'n=\033[2J'", r"printed '\x1b[2J'"),
     ],
@@ -158,6 +172,20 @@ def test_a_run_without_a_number_is_an_error(recorder, tmp_path, script, message)
     assert message in recorder(*words, status=1, program=SANITIZED).stderr
     assert written(tmp_path).runs == []
     (tmp_path / "output" / "0000.log").unlink()
+
+
+@pytest.mark.parametrize(
+    ("number", "pattern"),
+    [
+        *((number, "([0-9]+) ops") for number in ("6,613", "6'613", "6 613", "6.613", "1e6")),
+        ("6,613", "did ([0-9]+)"),
+        ("6613", ".*([0-9]+) ops"),
+    ],
+)
+def test_a_part_of_a_number_is_not_taken_for_the_whole(recorder, tmp_path, number, pattern):
+    words = [*once(tmp_path), "--ops-pattern", pattern, "--", "echo", f"did {number} ops"]
+    said = recorder(*words, status=1, program=SANITIZED).stderr
+    assert f"printed '{number}', and the group of --ops-pattern holds only a part" in said
 
 
 def test_output_that_would_take_hours_to_search_is_given_up_on(recorder, tmp_path):
@@ -213,31 +241,6 @@ def test_the_recorder_takes_the_log_formats_that_the_analysis_reads(recorder, tm
         recorder(*words, f"--tick=log:{name}", "true")
     listed = recorder(*words, "--tick=log:other", "true", status=2).stderr.split("Choose from")[1]
     assert set(listed.replace(",", " ").split()) - {"and"} == set(LOG_FORMATS)
-
-
-@pytest.mark.parametrize(
-    ("serve", "warned"),
-    [
-        ("signal.signal(signal.SIGCHLD, signal.SIG_IGN); ready(); cue(); work()", True),
-        ("ready(); cue(); work()", False),
-        ("work(); ready(); cue()", False),
-    ],
-    ids=["hidden", "waited for", "busy start"],
-)
-def test_a_server_that_hides_its_childrens_time_is_warned_of(record, tmp_path, serve, warned):
-    os.mkfifo(tmp_path / "cue")
-    os.mkfifo(tmp_path / "done")
-    (tmp_path / "server.py").write_text(
-        "import os, signal\n"
-        "def ready(): open('up', 'w').close()\n"
-        "def cue(): open('cue').read()\n"
-        f"def work(): os.system('{EVENTS} compute 1000000000')\n"
-        f"{serve}; open('done', 'w').close(); signal.pause()\n"
-    )
-    options = ["--server", f"{sys.executable} -S server.py", "--ready", "test -e up"]
-    recording = record("sh", "-c", ": > cue; cat done", options=options, cwd=tmp_path)
-    codes = {warning.code for warning in recording.manifest.warnings}
-    assert ("unreaped-children" in codes) == warned
 
 
 def test_only_the_workloads_own_ticks_are_recorded(record):

@@ -1,35 +1,38 @@
 #include "ops_pattern.h"
 
 #include <errno.h>
-#include <math.h>
 #include <regex.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "files.h"
 #include "messages.h"
+#include "printed_number.h"
 
 #define SEARCHED_MEGABYTES 16
 #define SEARCH_SECONDS 5
-#define MAX_NUMBER_BYTES 40
 
 enum search_end {
 	FOUND,
+	CUT, /* the group holds only a part of a number */
 	NO_MATCH,
 	UNREADABLE
 };
 
 static regex_t pattern;
+static const char *pattern_text;
 
 void ops_pattern_set(const char *text)
 {
 	char reason[200];
 	int error;
 
+	pattern_text = text;
 	regfree(&pattern);
 	error = regcomp(&pattern, text, REG_EXTENDED);
 	if (error) {
@@ -42,22 +45,33 @@ void ops_pattern_set(const char *text)
 				"'([0-9]+) requests'");
 }
 
-/* The first group of the line's last match, or NULL. */
-static char *last_group(const char *line)
+/* The line's last match with something in its first group. False if there is none. */
+static bool last_match(const char *line, struct capture *capture)
 {
-	const char *group = NULL;
 	regmatch_t match[2];
-	int length = 0;
 
+	*capture = (struct capture){ .line = line, .pattern = pattern_text };
 	for (const char *rest = line;
 	     *rest && !regexec(&pattern, rest, 2, match, rest > line ? REG_NOTBOL : 0);
 	     rest += match[0].rm_eo ?: 1) {
 		if (match[1].rm_so == match[1].rm_eo)
 			continue;
-		group = rest + match[1].rm_so;
-		length = match[1].rm_eo - match[1].rm_so;
+		capture->match = (struct span){ rest + match[0].rm_so, rest + match[0].rm_eo };
+		capture->group = (struct span){ rest + match[1].rm_so, rest + match[1].rm_eo };
 	}
-	return group ? text_of("%.*s", length, group) : NULL;
+	return capture->group.start;
+}
+
+/* Write the number as it was printed. */
+static enum search_end answer_with(const struct capture *capture, int answer_fd)
+{
+	struct span number;
+	bool whole = number_around(capture, &number);
+	int length = MIN(number.end - number.start, MAX_NUMBER_BYTES + 1);
+
+	if (dprintf(answer_fd, "%.*s", length, number.start) < 0)
+		return UNREADABLE;
+	return whole ? FOUND : CUT;
 }
 
 static enum search_end search(int log_fd, int answer_fd)
@@ -73,15 +87,12 @@ static enum search_end search(int log_fd, int answer_fd)
 		return UNREADABLE;
 	/* A line whose start was cut off may have lost digits, and is not searched. */
 	for (ssize_t i = length - 1; i >= (first > 0 ? 0 : -1); i--) {
-		char *group;
+		struct capture capture;
 
 		if (i >= 0 && bytes[i] && bytes[i] != '\n' && bytes[i] != '\r')
 			continue;
-		group = last_group(bytes + i + 1);
-		if (group)
-			return dprintf(answer_fd, "%.*s", MAX_NUMBER_BYTES + 1, group) < 0 ?
-				       UNREADABLE :
-				       FOUND;
+		if (last_match(bytes + i + 1, &capture))
+			return answer_with(&capture, answer_fd);
 		if (i >= 0)
 			bytes[i] = '\0';
 	}
@@ -112,18 +123,6 @@ static char *search_apart(int log_fd, int *status)
 	return group;
 }
 
-/* 0 unless all of `text` is one decimal number. */
-static double number_in(const char *text)
-{
-	char *end;
-	double number = strtod(text, &end);
-
-	if (strlen(text) > MAX_NUMBER_BYTES || text[strspn(text, " \t0123456789.eE+-")] ||
-	    end[strspn(end, " \t")] || !isfinite(number))
-		return 0;
-	return number;
-}
-
 double ops_pattern_find(const struct task *task, const char *folder)
 {
 	int status;
@@ -139,13 +138,20 @@ double ops_pattern_find(const struct task *task, const char *folder)
 			  text_of("has no line that matches --ops-pattern in the last %d MB of its "
 				  "output: try the pattern with grep -E",
 				  SEARCHED_MEGABYTES));
+	if (WIFEXITED(status) && WEXITSTATUS(status) == CUT)
+		task_fail(
+			task, folder,
+			text_of("printed '%s', and the group of --ops-pattern holds only a part of "
+				"that. Take the whole number, as in '([0-9.,]+) ops'. If these are "
+				"two numbers, spell out the other, as in '[0-9]+,([0-9]+)'",
+				group));
 	if (status)
 		task_fail(task, folder, "left output that could not be searched for --ops-pattern");
-	if (number_in(group) <= 0)
+	if (number_value(group) <= 0)
 		task_fail(
 			task, folder,
 			text_of("printed '%s' where the group of --ops-pattern must hold a number "
 				"above zero",
 				group));
-	return number_in(group);
+	return number_value(group);
 }
