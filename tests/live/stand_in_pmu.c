@@ -1,6 +1,7 @@
 /*
  * For LD_PRELOAD: perf's hardware events count page faults, and its cache events do not exist.
  * With PMU_CPU, they count only on that CPU, so that the kernel reports them as multiplexed.
+ * An event that names a hybrid CPU's PMU counts only on the CPU whose number is that type less 100.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -22,6 +23,8 @@ long syscall(long number, long first, long second, long cpu, long fourth, long f
 		return -1;
 	}
 	if (event.type == PERF_TYPE_HARDWARE && !event.freq) {
+		if (event.config >> PERF_PMU_TYPE_SHIFT)
+			cpu = (event.config >> PERF_PMU_TYPE_SHIFT) - 100;
 		event.type = PERF_TYPE_SOFTWARE;
 		event.config = PERF_COUNT_SW_PAGE_FAULTS;
 		cpu = getenv("PMU_CPU") ? atoi(getenv("PMU_CPU")) : cpu;

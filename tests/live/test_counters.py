@@ -1,13 +1,14 @@
 """The counters pass, through software events and a stand-in for the PMU."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.live.conftest import CPUS, ONE_CPU, WORKLOADS, needs_two_cpus
-from tests.live.run_lines import SANITIZED, once, written
+from tests.live.conftest import CPUS, ONE_CPU, PROGRAMS, WORKLOADS, needs_two_cpus
+from tests.live.run_lines import SANITIZED, once, with_mounts, written
 
 FAULTS = WORKLOADS / "page_faults"
 PRIME = 10_007
@@ -106,6 +107,29 @@ def test_a_multiplexed_count_is_scaled_or_left_out(counted, with_pmu):
     little = count(1, 90_000)
     assert list(little.values("counters")[0]) == ["page-faults"]
     assert "cycles:u" in little.warnings["counters-left-out"]
+
+
+@needs_two_cpus
+def test_both_kinds_of_core_are_added_up(root, tmp_path, with_pmu):
+    for kind, cpu in zip(("cpu_core", "cpu_atom"), CPUS, strict=False):
+        (tmp_path / kind).mkdir()
+        (tmp_path / kind / "type").write_text(f"{100 + cpu}\n")
+    script = f"taskset -c {CPUS[1]} {FAULTS} 30011; {FAULTS} {PRIME}"
+    options = [*once(tmp_path / "out"), "--counters=cycles,faults:u", "--cpus", CPUS[0]]
+    mounts = {"/sys/bus/event_source/devices": tmp_path}
+    command = with_mounts(mounts, SANITIZED, *options, "--", "sh", "-c", script)
+    subprocess.run(command, env=with_pmu, check=True)
+    (counts,) = written(tmp_path / "out").values("counters")
+    assert counts["cycles:u"] == counts["page-faults:u"] > 30011 + PRIME
+
+
+def test_counts_that_a_setuid_program_cut_short_are_left_out(counted, tmp_path):
+    program = Path(shutil.copy(PROGRAMS / "events", tmp_path))
+    shutil.chown(program, "nobody")
+    program.chmod(0o4755)
+    result = counted("faults", program, "compute", 300_000_000)
+    assert not any(result.values("counters"))
+    assert "setuid" in result.warnings["counters-left-out"]
 
 
 @pytest.mark.parametrize(

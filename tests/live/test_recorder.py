@@ -253,13 +253,6 @@ def test_the_workload_has_no_terminal_and_calibration_waits_for_no_stranger(root
     os.close(its_end)
 
 
-def test_children_whose_time_the_kernel_forgets_are_warned_of(record):
-    script = "import os, signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
-    script += f"os.system('{EVENTS} compute 1000000000')"
-    warnings = record(sys.executable, "-c", script).manifest.warnings
-    assert "unreaped-children" in {warning.code for warning in warnings}
-
-
 def test_children_left_behind_are_ended_and_reported(record):
     recording = record("sh", "-c", "setsid sleep 99 & echo $!")
     assert not is_alive(int(recording.output(0)))

@@ -14,6 +14,11 @@
 
 #define FILEID_KERNFS 0xfe
 
+static struct alias {
+	uint64_t id;
+	uint64_t other_id;
+} aliases[4];
+
 const char *cgroup_mount(void)
 {
 	static char *mount;
@@ -28,6 +33,13 @@ const char *cgroup_mount(void)
 	return mount;
 }
 
+void cgroup_name_as(uint64_t id, uint64_t other_id)
+{
+	static size_t next;
+
+	aliases[next++ % COUNT_OF(aliases)] = (struct alias){ id, other_id };
+}
+
 /* A cgroup's id is its file handle. */
 char *cgroup_path(uint64_t id)
 {
@@ -39,6 +51,9 @@ char *cgroup_path(uint64_t id)
 
 	if (mount < 0)
 		return text_of("%s", "");
+	for (size_t i = 0; i < COUNT_OF(aliases); i++)
+		if (aliases[i].id == id)
+			id = aliases[i].other_id;
 	handle->handle_bytes = sizeof(id);
 	handle->handle_type = FILEID_KERNFS;
 	memcpy(handle->f_handle, &id, sizeof(id));

@@ -13,6 +13,8 @@
 #include "rounds.h"
 #include "signals.h"
 #include "stacks/perf_sampler.h"
+#include "workload/input.h"
+#include "workload/job_cgroup.h"
 #include "workload/keeper.h"
 #include "workload/markers.h"
 
@@ -53,6 +55,7 @@ static void get_ready(void)
 int main(int argc, char **argv)
 {
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+	input_init();
 	if (count_serve(argc, argv))
 		return 0;
 	options_parse(&options, argc, argv);
@@ -69,6 +72,8 @@ int main(int argc, char **argv)
 		return 0;
 
 	signals_init();
+	if (!options.target.type)
+		job_cgroups_init();
 	markers_init(&options);
 	store_open(options.output, &options.owner);
 	machine_save();

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "clock.h"
 #include "machine.h"
@@ -18,11 +19,13 @@
 #include "stacks/samples.h"
 #include "waiting.h"
 #include "workload/background.h"
+#include "workload/input.h"
+#include "workload/job_cgroup.h"
 #include "workload/markers.h"
 #include "workload/ops_pattern.h"
-#include "workload/process_tree.h"
 #include "workload/task.h"
 #include "workload/tick_log.h"
+#include "workload/unwaited.h"
 
 #define READY_TIMEOUT_NS (60 * SECOND)
 #define TAX_STACKS_PER_RUN 10000
@@ -35,7 +38,8 @@ struct run {
 	struct task command;
 	struct task server;
 	struct task background;
-	int64_t server_life_ns; /* its CPU time from its start to the client's end */
+	bool watched; /* for children that nobody waits for */
+	struct unwaited unwaited;
 	struct tally tally;
 	struct run_line line;
 };
@@ -61,16 +65,37 @@ static void create(struct run *run, struct task *task, const char *what, const c
 	task_create(task, what, text_of("%s%s.log", run->stem, suffix), job, shell_command);
 }
 
+/* As wait_for() the command, with looks at its processes and the server's in between. */
+static bool watch(struct run *run, int64_t deadline_ns)
+{
+	/* Only without a warm-up is a recorded run watched, and then for 2% of the time. */
+	int rest = run->line.round == WARM_UP ? 2 : 50;
+
+	while (now_ns() < deadline_ns) {
+		int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), next_ns;
+
+		unwaited_look(&run->unwaited, run->command.keeper.pid, run->server.keeper.pid);
+		next_ns = now_ns() + rest * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns);
+		if (wait_for(run, &run->command, MIN(next_ns, deadline_ns)))
+			return true;
+	}
+	return false;
+}
+
 /* Run `task` to its end, and fail if it takes too long. True if it succeeded. */
 static bool complete(struct run *run, struct task *task, int64_t limit_ns)
 {
 	bool metered = task == &run->command && run->line.pass == PASS_BARE;
+	int64_t deadline_ns = limit_ns ? now_ns() + limit_ns : FOR_EVER;
 	bool in_time, succeeded;
 
 	if (metered)
 		energy_start();
 	keeper_start(&task->keeper);
-	in_time = wait_for(run, task, limit_ns ? now_ns() + limit_ns : FOR_EVER);
+	if (task == &run->command && run->watched)
+		in_time = watch(run, deadline_ns);
+	else
+		in_time = wait_for(run, task, deadline_ns);
 	if (metered)
 		run->line.energy = energy_stop();
 	succeeded = task_finish(task);
@@ -132,14 +157,18 @@ static void begin(struct run *run)
 			   .arguments = o->command,
 			   .mode = run->line.mode,
 			   .cpus = &o->cpus,
+			   .input_fd = input_open(),
 			   .announce_exit = run->line.pass == PASS_BARE,
 			   .traced = run->traced };
 
 	if (run->line.pass == PASS_BARE)
 		warn_of_other_tracers();
 	create(run, &run->command, "the workload", "", job, NULL);
+	if (job.input_fd)
+		close(job.input_fd);
 	if (o->server) {
 		job.role = ROLE_SERVER;
+		job.input_fd = 0;
 		job.announce_exit = false;
 		job.cpus = &o->server_cpus;
 		create(run, &run->server, "the server", ".server", job, o->server);
@@ -165,16 +194,15 @@ static void measure(struct run *run)
 	CPU_OR(&cpus, &o->cpus, &o->server_cpus);
 	run->line.stolen_ns = -machine_stolen_ns(&cpus);
 	if (server)
-		run->line.server_cpu_ns = -tree_cpu_ns(&server, 1, false);
+		run->line.server_cpu_ns = -keeper_cpu_ns(&run->server.keeper);
 	if (run->line.pass == PASS_COUNTERS)
 		tally_start(&run->tally);
 	succeeded = complete(run, &run->command, o->timeout_ns);
 	if (run->line.pass == PASS_COUNTERS)
-		run->line.counters = tally_finish(&run->tally);
+		run->line.counters = tally_finish(&run->tally, run->command.outcome.cpu_ns);
 	if (server)
-		run->server_life_ns = tree_cpu_ns(&server, 1, false);
-	run->line.server_cpu_ns += run->server_life_ns;
-	/* A process that nobody waited for took its time with it. */
+		run->line.server_cpu_ns += keeper_cpu_ns(&run->server.keeper);
+	/* The time of reaped processes is in clock ticks, so without a cgroup the sum can dip. */
 	if (run->line.server_cpu_ns < 0)
 		run->line.server_cpu_ns = 0;
 	run->line.stolen_ns += machine_stolen_ns(&cpus);
@@ -184,33 +212,21 @@ static void measure(struct run *run)
 		fail_if_server_ended(run);
 	if (o->background)
 		background_stop(&run->background, o);
+	/* So is a lack of input. */
+	input_check();
 	if (!succeeded)
 		task_fail(&run->command, o->output, NULL);
+	if (run->watched && unwaited_finish(&run->unwaited, &run->command.outcome))
+		fail(FAILED,
+		     "the workload has children that nobody waits for, as under an ignored SIGCHLD. "
+		     "Make it wait for them. Otherwise only a cgroup has their CPU time, and %s",
+		     job_cgroups_obstacle());
 	if (run->command.outcome.leftovers)
 		manifest_warn(
 			"leftover-processes",
 			"the workload left %d process(es) running, which were ended after each "
 			"run. Make it wait for them, or start them with --server",
 			run->command.outcome.leftovers);
-}
-
-static void learn_from_ledger(const struct run *run)
-{
-	struct ledger_sums sums = records_take_sums();
-	/*
-	 * A server's ledger covers its whole life. Workers that were alive at the client's end have
-	 * been counted, even if nobody waits for them at its own.
-	 */
-	int64_t server_ns = MAX(run->server.outcome.cpu_ns, run->server_life_ns);
-	int64_t known_ns = run->command.outcome.cpu_ns + server_ns + run->line.stolen_ns;
-
-	probes_set_tax_period(1 + sums.transitions / TAX_STACKS_PER_RUN);
-	if (sums.busy_ns > 2 * known_ns + 50 * MILLISECOND)
-		manifest_warn(
-			"unreaped-children",
-			"the ledger saw far more CPU time than the kernel reported for the "
-			"workload, so bare CPU times and the remainder are wrong. A process that "
-			"ignores SIGCHLD hides its children's time: make it wait for them");
 }
 
 static void end(struct run *run)
@@ -222,7 +238,7 @@ static void end(struct run *run)
 	if (run->traced)
 		probes_detach(run->line.lost);
 	if (run->line.pass == PASS_LEDGER)
-		learn_from_ledger(run);
+		probes_set_tax_period(1 + records_take_sums().transitions / TAX_STACKS_PER_RUN);
 	if (run->by_perf)
 		perf_sampler_finish(run->line.lost);
 	else if (run->line.pass >= PASS_SAMPLE)
@@ -267,8 +283,10 @@ static void store_run(struct run *run)
 
 void run_once(const struct options *o, const struct mode *mode, enum pass pass, int round)
 {
-	struct run run = { .options = o };
+	static bool has_run;
+	struct run run = { .options = o, .watched = !has_run && job_cgroups_obstacle() };
 
+	has_run = true;
 	run.by_perf = pass == PASS_SAMPLE && o->perf_sampler;
 	run.traced = IN(pass) & TRACED_PASSES;
 	run.stem = round == WARM_UP ? text_of("output/warm-up") :

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "files.h"
 #include "messages.h"
 #include "probes/support.h"
 
@@ -93,19 +95,54 @@ static struct event describe(const char *name, const char *modes)
 	return event;
 }
 
-/* 0, or why it cannot be counted. */
-static int try_event(struct event event)
+struct perf_event_attr event_on_pmu(const struct event *event, size_t index)
 {
+	struct perf_event_attr attributes = event->attributes;
+
+	attributes.config |= (uint64_t)event->pmus[index] << PERF_PMU_TYPE_SHIFT;
+	return attributes;
+}
+
+/* Add the PMU to the event's if it can count it. Returns 0, or why it cannot. */
+static int try_pmu(struct event *event, uint32_t pmu)
+{
+	struct perf_event_attr attributes;
 	auto_close int fd = -1;
 
-	event.attributes.disabled = 1;
-	fd = open_perf_event(&event.attributes, 0, -1);
-	return fd < 0 ? errno : 0;
+	event->pmus[event->pmu_count] = pmu;
+	attributes = event_on_pmu(event, event->pmu_count);
+	attributes.disabled = 1;
+	fd = open_perf_event(&attributes, 0, -1);
+	if (fd < 0)
+		return errno;
+	event->pmu_count++;
+	return 0;
+}
+
+/*
+ * Returns 0, or why it cannot be counted. A hybrid CPU has a PMU for each kind of core, and an
+ * event that names none of them counts only on the performance cores.
+ */
+static int find_pmus(struct event *event)
+{
+	static const char *const kinds[MAX_CORE_KINDS] = { "core", "atom", "lowpower" };
+	int error = 0;
+
+	for (size_t i = 0; i < COUNT_OF(kinds) && event->attributes.type != PERF_TYPE_SOFTWARE;
+	     i++) {
+		auto_free char *path =
+			text_of("/sys/bus/event_source/devices/cpu_%s/type", kinds[i]);
+		auto_free char *type = read_text(path);
+
+		if (type)
+			error = try_pmu(event, atoi(type));
+	}
+	return event->pmu_count ? 0 : error ?: try_pmu(event, 0);
 }
 
 static void add(struct events *events, struct event event)
 {
-	int error = try_event(event);
+	int error = find_pmus(&event);
 
 	for (size_t i = 0; i < events->count; i++)
 		if (!strcmp(events->all[i].name, event.name))
@@ -141,7 +178,7 @@ void events_find_defaults(struct events *events)
 	for (size_t i = 0; i < COUNT_OF(defaults); i++) {
 		struct event event = describe(defaults[i], NULL);
 
-		if (!try_event(event))
+		if (!find_pmus(&event))
 			events->all[events->count++] = event;
 	}
 }

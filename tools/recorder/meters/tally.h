@@ -14,7 +14,8 @@ struct reading {
 };
 
 struct counter {
-	int fds[2]; /* the command's, and the server's or -1 */
+	int fds[2 * MAX_CORE_KINDS]; /* on each PMU, the command's and any server's */
+	size_t fd_count;
 	struct reading start;
 };
 
@@ -28,7 +29,8 @@ struct tally {
 void tally_open(struct tally *tally, const struct events *events, pid_t command, pid_t server);
 /* What the server has done so far does not count. */
 void tally_start(struct tally *tally);
-/* Counts by event since tally_start(), or NULL if none can be trusted. */
-json_t *tally_finish(struct tally *tally);
+/* Counts by event since tally_start(), or NULL if none can be trusted. The command took `cpu_ns`.
+ */
+json_t *tally_finish(struct tally *tally, int64_t cpu_ns);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "format.h"
 #include "store.h"
+#include "workload/input.h"
 
 static json_t *manifest;
 
@@ -43,6 +44,7 @@ void manifest_begin(const struct options *o)
 	set("label", json_text(o->label));
 	set("workload", json_text(o->workload));
 	set("command", json_texts(o->command));
+	set("input", json_text(o->target.type ? NULL : input_path()));
 	set("attached", json_boolean(o->target.type));
 	set("server", json_text(o->server));
 	set("cpus", json_text(o->cpu_list));

@@ -9,12 +9,14 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "clock.h"
+#include "job_cgroup.h"
 #include "kerntax.h"
 #include "markers.h"
 #include "messages.h"
@@ -23,6 +25,11 @@
 
 #define GRACE_NS (2 * SECOND) /* between SIGTERM and SIGKILL */
 #define MAX_KEEPERS 4
+
+struct launch {
+	const struct job *job;
+	struct outcome *outcome;
+};
 
 static struct rlimit given_file_limit;
 static int given_niceness;
@@ -47,11 +54,15 @@ static _Noreturn void give_up(struct outcome *outcome, const char *action)
 {
 	snprintf(outcome->failure, sizeof(outcome->failure), "cannot %s: %s", action,
 		 strerror(errno));
+	job_cgroup_remove(getpid());
 	_exit(127);
 }
 
-static _Noreturn void become_job(const struct job *job, struct outcome *outcome)
+/* It never leaves its frame, so a sanitizer's marks would stay on the stack that it borrows. */
+__attribute__((no_sanitize_address)) static _Noreturn void become_job(void *launch)
 {
+	const struct job *job = ((struct launch *)launch)->job;
+	struct outcome *outcome = ((struct launch *)launch)->outcome;
 	int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct speculation seen;
 	sigset_t none;
@@ -75,19 +86,20 @@ static _Noreturn void become_job(const struct job *job, struct outcome *outcome)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 
-	outcome->cpu_ns = -clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	outcome->before_exec_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	outcome->start_ns = mark_boundary();
 	execvp(job->program, job->arguments);
 	give_up(outcome, "be executed");
 }
 
 /* vfork, so that the exec that we time has no copy of the recorder's memory to tear down. */
-static pid_t spawn(const struct job *job, struct outcome *outcome)
+static pid_t spawn(const struct job *job, int cgroup, struct outcome *outcome)
 {
-	pid_t child = vfork();
+	struct launch launch = { job, outcome };
+	pid_t child = cgroup < 0 ? vfork() : job_cgroup_spawn(cgroup, become_job, &launch);
 
 	if (!child)
-		become_job(job, outcome);
+		become_job(&launch);
 	if (child < 0)
 		give_up(outcome, "fork");
 	return child;
@@ -99,7 +111,7 @@ static void keep_only_own_files(const struct job *job, int channel, struct outco
 	DIR *open_files = opendir("/proc/self/fd");
 	struct dirent *entry;
 
-	if (!open_files || dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||
+	if (!open_files || dup2(job->input_fd ?: open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||
 	    dup2(job->errors_only ? open("/dev/null", O_WRONLY) : job->output_fd, STDOUT_FILENO) <
 		    0 ||
 	    dup2(job->output_fd, STDERR_FILENO) < 0)
@@ -154,9 +166,26 @@ static int64_t timeval_ns(struct timeval time)
 	return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
 }
 
+/* The cgroup lacks processes that moved out of it, and rusage those that nobody waited for. */
+static int64_t final_cpu_ns(struct outcome *outcome)
+{
+	int64_t in_cgroup_ns = job_cgroup_cpu_ns(getpid());
+	struct rusage usage;
+
+	if (getrusage(RUSAGE_CHILDREN, &usage))
+		give_up(outcome, "be timed");
+	return MAX(in_cgroup_ns, timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime));
+}
+
+static bool gets_cgroup(const struct job *job)
+{
+	return job->mode && !job_cgroups_obstacle();
+}
+
 static _Noreturn void keep(const struct job *job, int channel, struct outcome *outcome)
 {
 	sigset_t signals;
+	int cgroup = -1;
 	pid_t command;
 	char go;
 
@@ -169,24 +198,26 @@ static _Noreturn void keep(const struct job *job, int channel, struct outcome *o
 		give_up(outcome, "be watched over");
 	keep_only_own_files(job, channel, outcome);
 	/* If the recorder died before the prctl, its end of the channel is closed. */
-	if (read(channel, &go, 1) != 1 || !recv(channel, &go, 1, MSG_DONTWAIT))
+	if (read(channel, &go, 1) != 1 || !recv(channel, &go, 1, MSG_DONTWAIT)) {
+		job_cgroup_remove(getpid());
 		_exit(0);
+	}
 
 	/* Only the command and the server have a mode. Another job's ticks are not the workload's.
 	 */
 	if (!job->mode && unsetenv(KERNTAX_SOCKET_VARIABLE))
 		give_up(outcome, "be given its environment");
-	command = spawn(job, outcome);
+	if (gets_cgroup(job) && (cgroup = job_cgroup_open(getpid())) < 0)
+		give_up(outcome, "be given a cgroup");
+	command = spawn(job, cgroup, outcome);
 	while (reap(command, outcome) && !is_over(job, outcome))
 		if (sigwaitinfo(&signals, NULL) == SIGTERM)
 			break;
 	if (job->announce_exit)
 		send(channel, "", 1, MSG_NOSIGNAL);
 	end_the_rest(command, outcome, &signals);
-	if (getrusage(RUSAGE_CHILDREN, &outcome->usage))
-		give_up(outcome, "be timed");
-	outcome->cpu_ns +=
-		timeval_ns(outcome->usage.ru_utime) + timeval_ns(outcome->usage.ru_stime);
+	outcome->cpu_ns = final_cpu_ns(outcome) - outcome->before_exec_ns;
+	job_cgroup_remove(getpid());
 	_exit(0);
 }
 
@@ -206,6 +237,7 @@ static void stop(struct keeper keeper)
 	shutdown(keeper.fd, SHUT_WR);
 	kill(keeper.pid, SIGTERM);
 	TEMP_FAILURE_RETRY(waitpid(keeper.pid, NULL, 0));
+	job_cgroup_remove(keeper.pid); /* if it was killed */
 	place_of(keeper.pid)->pid = 0;
 }
 
@@ -236,12 +268,22 @@ void keeper_create(struct keeper *keeper, const struct job *job)
 	close(channel[1]);
 	keeper->fd = channel[0];
 	*place_of(0) = *keeper;
+	if (gets_cgroup(job))
+		check(job_cgroup_create(keeper->pid), "make a cgroup for the workload");
 }
 
 void keeper_start(struct keeper *keeper)
 {
 	/* A keeper that has given up says why in its outcome. */
 	send(keeper->fd, "", 1, MSG_NOSIGNAL);
+}
+
+int64_t keeper_cpu_ns(const struct keeper *keeper)
+{
+	int64_t in_tree_ns = tree_cpu_ns(&keeper->pid, 1, false);
+	int64_t in_cgroup_ns = job_cgroup_cpu_ns(keeper->pid);
+
+	return MAX(in_tree_ns, in_cgroup_ns);
 }
 
 struct outcome keeper_finish(struct keeper *keeper)

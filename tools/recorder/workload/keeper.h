@@ -16,6 +16,7 @@ struct job {
 	const struct mode *mode; /* or NULL */
 	const cpu_set_t *cpus;
 	const struct account *user;
+	int input_fd; /* 0: it reads /dev/null */
 	int output_fd;
 	bool errors_only;   /* its standard output is dropped */
 	bool announce_exit; /* its fd is readable before its leftovers are ended */
@@ -26,8 +27,8 @@ struct job {
 struct outcome {
 	int64_t start_ns; /* just before exec */
 	int64_t end_ns;
-	int64_t cpu_ns; /* of the whole tree */
-	struct rusage usage;
+	int64_t cpu_ns; /* of the whole tree, from the exec on */
+	int64_t before_exec_ns;
 	int status;	   /* from wait() */
 	int leftovers;	   /* processes that outlived the command */
 	char failure[200]; /* why it never started */
@@ -42,6 +43,8 @@ struct keeper {
 /* The job does not start until keeper_start(). */
 void keeper_create(struct keeper *keeper, const struct job *job);
 void keeper_start(struct keeper *keeper);
+/* The CPU time of a job that is still running. */
+int64_t keeper_cpu_ns(const struct keeper *keeper);
 /* End the job if it is still running, and return once none of its processes is left. */
 struct outcome keeper_finish(struct keeper *keeper);
 

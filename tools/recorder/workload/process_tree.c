@@ -11,14 +11,7 @@
 #include "files.h"
 #include "messages.h"
 
-struct process {
-	pid_t pid;
-	pid_t parent;
-	char state;
-	long long reaped_ticks; /* the CPU time of the children it has waited for */
-};
-
-static bool read_process(pid_t pid, struct process *process)
+bool read_process(pid_t pid, struct process *process)
 {
 	auto_free char *path = text_of("/proc/%d/stat", pid);
 	auto_free char *line = read_text(path);
@@ -27,8 +20,9 @@ static bool read_process(pid_t pid, struct process *process)
 
 	process->pid = pid;
 	if (!after_name ||
-	    sscanf(after_name, ") %c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %lld %lld",
-		   &process->state, &process->parent, &user, &system) != 4)
+	    sscanf(after_name, ") %c %d %*s %*s %*s %*s %*s %lld %lld %*s %*s %*s %*s %lld %lld",
+		   &process->state, &process->parent, &process->faults, &process->reaped_faults,
+		   &user, &system) != 6)
 		return false;
 	process->reaped_ticks = user + system;
 	return true;
@@ -41,9 +35,7 @@ static bool is_among(pid_t pid, const pid_t *pids, size_t count)
 	return count;
 }
 
-/* The ancestors come first, then their descendants. Each is there once, and we are no descendant.
- */
-static size_t find_trees(const pid_t *ancestors, size_t ancestor_count, struct process **result)
+size_t find_trees(const pid_t *ancestors, size_t ancestor_count, struct process **result)
 {
 	struct process *all = allocated(calloc(ancestor_count + 1, sizeof(*all)));
 	size_t count = 0, found;
@@ -87,18 +79,26 @@ int signal_descendants(pid_t ancestor, int signal)
 	return alive;
 }
 
+int64_t process_cpu_ns(pid_t pid)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
+		return 0;
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
 int64_t tree_cpu_ns(const pid_t *ancestors, size_t ancestor_count, bool with_ancestors)
 {
 	auto_free struct process *tree = NULL;
 	size_t count = find_trees(ancestors, ancestor_count, &tree);
 	int64_t total_ns = 0;
-	clockid_t clock;
 
 	for (size_t i = 0; i < count; i++) {
 		total_ns += tree[i].reaped_ticks * (SECOND / sysconf(_SC_CLK_TCK));
-		if ((i >= ancestor_count || with_ancestors) &&
-		    !clock_getcpuclockid(tree[i].pid, &clock))
-			total_ns += clock_ns(clock);
+		if (i >= ancestor_count || with_ancestors)
+			total_ns += process_cpu_ns(tree[i].pid);
 	}
 	return total_ns;
 }
