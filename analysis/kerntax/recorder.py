@@ -1,9 +1,12 @@
 """Find and run kerntax-record."""
 
 import ctypes
+import fcntl
+import os
 import re
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +29,21 @@ def executable() -> Path:
         if path.is_file():
             return path
     raise MeasurementError(f"{NAME} is not built: run `make` in the checkout")
+
+
+def has_input() -> bool:
+    """Whether our standard input is for the workload: open for reading, and no terminal."""
+    return (
+        sys.__stdin__ is not None  # or descriptor 0 may by now be a file of our own
+        and not os.isatty(0)
+        and fcntl.fcntl(0, fcntl.F_GETFL) & os.O_ACCMODE != os.O_WRONLY
+    )
+
+
+def input_file() -> Path | None:
+    """The file on our standard input, if it has a name."""
+    path = Path("/proc/self/fd/0").resolve()
+    return path if has_input() and path.is_file() else None
 
 
 def status_behind_shell(status: int) -> int:
@@ -80,11 +98,11 @@ def _end_with_parent() -> None:
 
 
 def record(arguments: Sequence[str], on_progress: OnProgress = lambda *_: None) -> None:
-    """Run the recorder with its own command-line arguments."""
+    """Run the recorder with its own command-line arguments, and our standard input."""
     transcript = Transcript(on_progress)
     process = subprocess.Popen(
         [executable(), "--progress-lines", *arguments],
-        stdin=subprocess.DEVNULL,
+        stdin=None if has_input() else subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         encoding="utf-8",

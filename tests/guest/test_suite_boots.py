@@ -13,7 +13,7 @@ command = ["{workloads}/syscalls", "20000"]
 name = "prepared"
 files = { port = "{port}" }
 setup = "cat /proc/cmdline >booted"
-command = ["cat", "booted", "port"]
+command = ["cat", "booted", "port", "-"]
 teardown = "cp booted {suite_dir}/out/torn-down"
 """
 
@@ -26,10 +26,16 @@ def test_a_boot_into_another_mode_joins_the_results(kernel, kerntax, tmp_path):
         *("--accel", "tcg", "--guest-cpus", 1, "--guest-memory", "1G"),
         *("--passes", "bare", "--runs", 3, "--warmup", 0, "--mode", "nopti"),
     )
-    assert json.loads(kerntax(*words).stdout)["comparisons"] == []
+    (tmp_path / "in.txt").write_text("given")
+
+    def suite(*more):
+        with (tmp_path / "in.txt").open() as file:
+            return kerntax(*words, *more, stdin=file)
+
+    assert json.loads(suite().stdout)["comparisons"] == []
     assert "nopti" in (out / "torn-down").read_text()
 
-    result = kerntax(*words, "--mode", "pti")
+    result = suite("--mode", "pti")
     assert "Kept 2 finished recordings, and made 2" in result.stderr
     document = json.loads(result.stdout)
     compared = {one["workload"]: one for one in document["comparisons"]}
@@ -42,4 +48,6 @@ def test_a_boot_into_another_mode_joins_the_results(kernel, kerntax, tmp_path):
     boots = [recording.machine.boot_id for recording in found]
     assert boots[0] == boots[1] != boots[2] == boots[3]
     assert b"pti=on" in found[3].output(0)
+    assert all(found[3].output(run).endswith(b"given") for run in range(3))
+    assert found[3].manifest.input == str(tmp_path / "in.txt")
     assert "pti=on" in (out / "torn-down").read_text()

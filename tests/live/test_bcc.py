@@ -120,3 +120,11 @@ def test_the_counted_workload_ends_when_kerntax_is_killed(with_headers, tmp_path
         process.kill()
         eventually(lambda: not sleeper.exists())
     assert list(open_recording(tmp_path / "out").runs["pass"]) == ["bare"]
+
+
+def test_a_file_on_standard_input_reaches_bare_and_counted_runs(bcc, tmp_path):
+    (tmp_path / "in.txt").write_text("given")
+    with (tmp_path / "in.txt").open() as file:
+        bcc("--runs", 2, "--", "cat", stdin=file)
+    recording = open_recording(tmp_path / "out")
+    assert [recording.output(run) for run in recording.runs.index] == [b"given"] * 4

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Count the kernel transitions in the runs of a kerntax-record command, with BCC.
 
-usage: counter.py RESULT.json MAX_THREADS kerntax-record ARGUMENT...
+usage: counter.py RESULT.json MAX_THREADS INPUT_FD kerntax-record ARGUMENT...
 
 `kerntax record --backend bcc` runs this under the distribution's Python, which may be as old as
 3.6. It compiles the probes and prints "ready". After a line on standard input it attaches them,
@@ -71,9 +71,9 @@ def attach(bpf):
         bpf.attach_perf_event(PerfType.SOFTWARE, event, f"on_{name}_fault", sample_period=1)
 
 
-def run(command, magic):
+def run(command, input_fd, magic):
     ctypes.CDLL(None).syscall(GETPID, ctypes.c_uint64(magic))
-    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdin=input_fd, stdout=subprocess.DEVNULL)
 
     def stop_when_abandoned():
         while os.read(0, 1):
@@ -98,7 +98,7 @@ def results(bpf):
 
 
 def main():
-    if len(sys.argv) < 4:
+    if len(sys.argv) < 5:
         sys.exit(__doc__)
     magic = random.getrandbits(63)
     bpf = load(magic, int(sys.argv[2]))
@@ -109,7 +109,7 @@ def main():
         attach(bpf)
     except Exception as error:
         sys.exit(f"BCC could not attach the counter: {error}")
-    status = run(sys.argv[3:], magic)
+    status = run(sys.argv[4:], int(sys.argv[3]), magic)
     if not status:
         Path(sys.argv[1]).write_text(json.dumps(results(bpf)))
     return abs(status)

@@ -1,11 +1,13 @@
 """Run the recorder alone, and then under the BCC counter."""
 
+import fcntl
 import json
 import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from kerntax import recorder
 from kerntax.bcc_backend.merge import add_ledger_runs
@@ -31,19 +33,28 @@ def record(
         raise MeasurementError("tracing needs root: run this with sudo")
     bare = ["--passes", "bare", *arguments]
     recorder.record(["--check", "-o", str(output), *bare])
-    with tempfile.TemporaryDirectory(prefix="kerntax-bcc-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="kerntax-bcc-") as scratch, _input() as given:
         counted = Path(scratch, "counted")
         second = ["--progress-lines", "-o", str(counted), "--runs", str(_COUNTED_RUNS)]
         result = Path(scratch, "counts.json")
-        counter = [*_counter(), str(result), max_threads or str(_MAX_THREADS)]
+        counter = [*_counter(), str(result), max_threads or str(_MAX_THREADS), str(given.fileno())]
         command = [*counter, str(recorder.executable()), *second, *bare]
-        _run(command, ["-o", str(output), *bare], on_progress)
+        _run(command, given.fileno(), ["-o", str(output), *bare], on_progress)
         counts = Counts.from_json(json.loads(result.read_text()))
         states = name_states(counts)
         owner = counted.stat()
         os.chown(scratch, owner.st_uid, owner.st_gid)
         drop_to_caller([output])
         add_ledger_runs(output, counted, counts, states)
+
+
+def _input() -> BinaryIO:
+    """The workload's input, under another number: the counter's own is how we steer it."""
+    source = os.dup(0) if recorder.has_input() else os.open(os.devnull, os.O_RDONLY)
+    try:
+        return os.fdopen(fcntl.fcntl(source, fcntl.F_DUPFD_CLOEXEC, 3), "rb")
+    finally:
+        os.close(source)
 
 
 def _counter() -> list[str]:
@@ -55,12 +66,15 @@ def _counter() -> list[str]:
     return [python, "-I", str(scripts[0] if scripts[0].exists() else scripts[1])]
 
 
-def _run(command: Sequence[str], bare: Sequence[str], on_progress: recorder.OnProgress) -> None:
+def _run(
+    command: Sequence[str], input_fd: int, bare: Sequence[str], on_progress: recorder.OnProgress
+) -> None:
     """The counter compiles first, so that missing headers are found before anything is recorded."""
     on_progress(0, 1, "compiling the counter with BCC")
     transcript = recorder.Transcript(lambda done, total, _: on_progress(done, total, "counting"))
     with subprocess.Popen(
         command,
+        pass_fds=[input_fd],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -89,7 +89,10 @@ def record_in_guests(
                 rungs = plan_ladder_from(modes[0], campaign.machine_of(boots[0]))
                 boots = schedule(labels, rungs, repeats)
                 campaign.check(boots)
-            campaign.record(boots, on_progress, planned=len(boots))
+            try:
+                campaign.record(boots, on_progress, planned=len(boots))
+            finally:
+                campaign.note_how_the_host_differs(read_machine(Path("/")))
     except KerntaxError as error:
         if not campaign.finished:
             raise

@@ -82,6 +82,8 @@ def shared_options(args: argparse.Namespace) -> dict[str, str]:
     shared = {_option(name): value for name in _SHARED if (value := getattr(args, name, None))}
     if (scratch := scratch_folder(args)) != DEFAULT_SCRATCH.resolve():
         shared["--scratch"] = os.fsencode(scratch).decode(errors="replace")
+    if given := recorder.input_file():
+        shared["input"] = os.fsencode(given).decode(errors="replace")
     return shared
 
 

@@ -31,6 +31,7 @@ class Command:
 
     words: tuple[str, ...]
     boot: str | None = None
+    input: str | None = None  # the file for its standard input
 
 
 def settings_of(modes: Sequence[RecordedMode]) -> tuple[ModeSetting, ...]:
@@ -50,11 +51,12 @@ def commands_of(findings: Findings, invocation: Sequence[str]) -> tuple[Command,
     study = findings.study
     parts = {part.recording: part for mode in study.recorded for part in mode.parts}
     booted = "run" in invocation[:2] and any(word.startswith("--kernel") for word in invocation)
+    given = next(iter(parts)).manifest.input if parts else None
     if "suite" in invocation[:2]:  # given its own folder again, it would find nothing left to do
-        return (Command(("sudo", *_without_output(invocation), "-o", _FOLDER)),)
+        return (Command(("sudo", *_without_output(invocation), "-o", _FOLDER), input=given),)
     # A suite's recordings name scratch folders and ports that are gone.
     if booted or not parts or any(part.member for part in parts.values()):
-        return (Command(tuple(invocation)),) if invocation else ()
+        return (Command(tuple(invocation), input=given if booted else None),) if invocation else ()
     analysis = [
         *(("--baseline", findings.baseline) * (findings.baseline != study.mode_names[0])),
         *(("--skip-ticks", str(study.options.skip_ticks)) * bool(study.options.skip_ticks)),
@@ -65,14 +67,15 @@ def commands_of(findings: Findings, invocation: Sequence[str]) -> tuple[Command,
         (part,) = parts.values()
         verb = "run" if part.recording.manifest.command else "record"
         start = ("sudo", "kerntax", verb, "-o", _FOLDER, *analysis * (verb == "run"))
-        return (Command((*start, *_arguments(part))),)
+        return (Command((*start, *_arguments(part)), input=given),)
 
     several_boots = len({recording.machine.cmdline for recording in parts}) > 1
     commands, sources = [], []
     for number, (recording, part) in enumerate(parts.items(), start=1):
         folder = f"{_FOLDER}-{number}"
         words = ("sudo", "kerntax", "record", "-o", folder, *_arguments(part))
-        commands.append(Command(words, recording.machine.cmdline if several_boots else None))
+        boot = recording.machine.cmdline if several_boots else None
+        commands.append(Command(words, boot, recording.manifest.input))
         relabelled = part.label and part.label != recording.manifest.label
         sources.append(f"{part.label}={folder}" if relabelled else folder)
     return (*commands, Command(("kerntax", "compare", *analysis, *sources)))

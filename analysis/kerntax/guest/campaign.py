@@ -10,12 +10,14 @@ from pathlib import Path
 from kerntax import recorder
 from kerntax.errors import InputError, KerntaxError
 from kerntax.guest import qemu
+from kerntax.guest.host_comparison import compare_with_host
 from kerntax.guest.kernel import Kernel
 from kerntax.guest.options import GuestOptions
 from kerntax.guest.session import boot
 from kerntax.machine import Machine
 from kerntax.mitigations.schedule import Boot
 from kerntax.privileges import caller, make_folder
+from kerntax.recording.manifest import add_warning
 from kerntax.recording.reader import open_recording
 
 
@@ -74,6 +76,21 @@ class Campaign:
         """What a finished boot ran on."""
         return open_recording(self.folder / one.folder).machine
 
+    def recordings_of(self, one: Boot) -> list[Path]:
+        """What a finished boot made."""
+        return [self.folder / one.folder]
+
+    def note_how_the_host_differs(self, host: Machine) -> None:
+        """Store a warning in the recordings of each kernel that got other mitigations under KVM."""
+        for kernel in self.kernels if self.options.accel == "kvm" else ():
+            boots = [one for one in self.finished if one.kernel == kernel]
+            # What a mode turns on or off is meant to differ.
+            plain = [one for one in boots if not one.kernel_arguments] or boots
+            guests = [open_recording(p).machine for one in plain for p in self.recordings_of(one)]
+            if guests and (notice := compare_with_host(guests, host)):
+                for path in {path for one in boots for path in self.recordings_of(one)}:
+                    add_warning(path, notice)
+
     def label_of(self, one: Boot) -> str | None:
         return "-".join(filter(None, (self.label, one.kernel))) or None
 
@@ -91,7 +108,10 @@ class Campaign:
             uid, gid = caller()
             command = ["/usr/bin/env", f"SUDO_UID={uid}", f"SUDO_GID={gid}", *command]
         kernel = self.kernels[one.kernel]
-        result = boot(kernel, one.kernel_arguments, command, self.folder, self.options, on_line)
+        result = boot(
+            *(kernel, one.kernel_arguments, command, self.folder, self.options, on_line),
+            input_fd=0 if recorder.has_input() else None,
+        )
         self.options = replace(self.options, accel=result.accel)
         self.kvm_failure = self.kvm_failure or result.kvm_failure
         return result.status

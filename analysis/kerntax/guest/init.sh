@@ -72,8 +72,9 @@ set +e
 (
 	umask "$umask"
 	ulimit -n "$open_files" 2>/dev/null
+	open_input
 	run_command
-) </dev/null >$home/guest/stdout 2>$home/guest/stderr
+) >$home/guest/stdout 2>$home/guest/stderr
 status=$?
 
 # What the command left running would hold the pipes open.

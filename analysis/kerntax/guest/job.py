@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from kerntax.guest import initramfs
+from kerntax.guest import initramfs, standard_input
 
 # The programs that init.sh calls, besides the shell's builtins.
 APPLETS = (
@@ -27,6 +27,7 @@ def write(
     modules: Path | None,
     heartbeat_s: int,
     config: Path | None = None,
+    input_fd: int | None = None,
 ) -> None:
     """Fill `folder`, so that its init runs `command` the way a child of ours would run."""
     for name in ("bin", "guest", "proc", "reply"):
@@ -50,6 +51,7 @@ def write(
         "open_files": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
     }
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in settings.items()]
+    lines.append(f"open_input() {{ {standard_input.opening_command(input_fd, folder)}; }}")
     lines.append(f"run_command() {{ exec {shlex.join(_in_our_environment(command))}; }}\n")
     (folder / "job").write_bytes(os.fsencode("\n".join(lines)))
 

@@ -57,6 +57,7 @@ def command(
     return [
         executable(),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
+        *("-name", "kerntax,debug-threads=on"),
         *("-machine", "q35,sata=off,smbus=off", "-accel", _ACCELERATORS[accel]),
         *("-cpu", cpu_model(options, accel), "-smp", str(options.cpus)),
         *("-m", f"{options.memory_mb}M", "-serial", "stdio"),

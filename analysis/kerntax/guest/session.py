@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from kerntax.errors import InputError, MeasurementError
-from kerntax.guest import initramfs, job, qemu
+from kerntax.guest import initramfs, job, pinning, qemu
 from kerntax.guest.kernel import Kernel, modules_remedy
 from kerntax.guest.options import GuestOptions
 
@@ -51,12 +51,14 @@ def boot(
     on_line: Callable[[str], None],
     *,
     console_log: Path | None = None,
+    input_fd: int | None = None,
 ) -> BootResult:
     """Boot `kernel` and run `command` in it as root, with our working directory and environment.
 
     The guest sees the host's files at their own paths. What it writes in `output_dir`, which is
     created, reaches the host; every other write is gone with the guest. Its only network is
-    loopback. `on_line` gets each line of the command's standard error as it comes.
+    loopback. `on_line` gets each line of the command's standard error as it comes. Its standard
+    input is the file behind `input_fd`. Of a pipe it learns only whether there is data in it.
 
     The console goes to `console_log`, or else to a temporary file that is kept only on failure.
     A guest that hangs or panics raises MeasurementError; a command that fails does not.
@@ -79,6 +81,7 @@ def boot(
             modules=initramfs.build(kernel, scratch / "initramfs"),
             heartbeat_s=max(1, min(MAX_HEARTBEAT_S, int(options.hang_timeout_s / 5))),
             config=kernel.config,
+            input_fd=input_fd,
         )
         log = console_log or scratch / "console.log"
         guest = _Guest(kernel, kernel_arguments, output_dir, options, on_line, scratch, log)
@@ -164,16 +167,23 @@ class _Guest:
         ):
             lines = Lines(self.on_line)
             try:
-                status = self._wait(process, start_timeout_s, lambda: lines.feed(stderr.read()))
+                status = self._wait(
+                    process, accel, start_timeout_s, lambda: lines.feed(stderr.read())
+                )
             finally:
                 lines.finish()
         model = qemu.cpu_model(self.options, accel)
         return BootResult(status, self._stdout(), accel, model, kvm_failure)
 
     def _wait(
-        self, process: subprocess.Popen[bytes], start_timeout_s: float, relay: Callable[[], None]
+        self,
+        process: subprocess.Popen[bytes],
+        accel: Literal["kvm", "tcg"],
+        start_timeout_s: float,
+        relay: Callable[[], None],
     ) -> int:
         beats = 0
+        to_pin = accel == "kvm"
         deadline = time.monotonic() + start_timeout_s
         while True:
             # In this order, so that whatever was written before the end is seen.
@@ -185,6 +195,7 @@ class _Guest:
                 return int(status)
             if ended is not None:
                 raise _Unfinished(qemu.how_it_ended(ended, self.log))
+            to_pin = to_pin and not pinning.pin(process.pid, self.options.cpus)
             if self.started and (size := (self.reply / "alive").stat().st_size) > beats:
                 beats, deadline = size, time.monotonic() + self.options.hang_timeout_s
                 # It holds the environment, and would stay on disk if we were killed.

@@ -1,7 +1,12 @@
 """manifest.json: what a recording is of."""
 
+import json
+import os
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from kerntax.errors import InputError
 from kerntax.notices import Notice
@@ -54,6 +59,7 @@ class Manifest:
     background_cpus: str | None = None
     cooldown_ns: int = 0
     energy_source: str | None = None
+    input: str | None = None  # the file on the command's standard input
 
     @property
     def tick_type(self) -> str | None:
@@ -111,7 +117,23 @@ def read_manifest(folder: Folder) -> Manifest:
         background_cpus=fields.maybe("background_cpus", str),
         cooldown_ns=cooldown_ns,
         energy_source=fields.maybe("energy_source", str),
+        input=fields.maybe("input", str),
     )
+
+
+def add_warning(recording: Path, notice: Notice) -> None:
+    """Store a warning that the recorder could not know of."""
+    folder = Folder(recording)
+    content = Fields(folder, _NAME, folder.parse(folder.read(_NAME, _MAX_BYTES) or b"", _NAME))
+    warnings = {**content.mapping("warnings", str), notice.code: notice.message}
+    before = (recording / _NAME).lstat()
+    descriptor, draft = tempfile.mkstemp(prefix=_NAME, dir=recording)
+    with os.fdopen(descriptor, "w") as file:
+        json.dump({**content.value, "warnings": warnings}, file, indent=2)
+        os.fchmod(descriptor, before.st_mode & 0o666)
+        with suppress(PermissionError):  # some file systems have no owners to set
+            os.fchown(descriptor, before.st_uid, before.st_gid)
+    Path(draft).replace(recording / _NAME)
 
 
 def _mode(fields: Fields) -> ModeEntry:

@@ -126,6 +126,7 @@ class RecordedMode:
         """What the guards need to know."""
         manifest, entry = self.first.manifest, self.parts[0].entry
         command = (*manifest.command, *(("--server", manifest.server) if manifest.server else ()))
+        command += ("<", manifest.input) if manifest.input else ()
         machines = [part.recording.machine for part in self.parts]
         digest = next((part.digest for part in self.parts if part.digest), None)
         threads = [part.threads for part in self.parts]

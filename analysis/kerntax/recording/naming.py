@@ -54,7 +54,8 @@ class Part:
 
     @property
     def command(self) -> Hashable:
-        return self.recording.manifest.command, self.recording.manifest.server
+        manifest = self.recording.manifest
+        return manifest.command, manifest.server, manifest.input
 
     @cached_property
     def threads(self) -> tuple[ThreadGroup, ...]:

@@ -176,6 +176,7 @@ def command_lines(commands: Sequence[Command], width: int) -> Iterator[str]:
             else:
                 groups.append(word)
             takes_value = word.startswith("-")
+        groups += [f"< {_quoted(command.input)}"] if command.input else []
         yield from _wrapped(groups, width, " \\", " ")
 
 

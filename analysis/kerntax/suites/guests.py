@@ -36,6 +36,11 @@ class SuiteCampaign(Campaign):
             return open_recording(path).machine
         raise MeasurementError("no workload finished in the first boot, so no ladder was planned")
 
+    def recordings_of(self, one: Boot) -> list[Path]:
+        store = self.session.store
+        turn = sum(done.name == one.name for done in self.finished[: self.finished.index(one)])
+        return list(store.finished(store.enter(self._wanted(one, turn))))
+
     def record_boot(self, one: Boot, report: recorder.OnProgress) -> None:
         session = self.session
         turn = sum(done.name == one.name for done in self.finished)

@@ -148,8 +148,8 @@ class _Runner:
         with script_for([job], self.account) as command:
             self.process = subprocess.Popen(
                 command,
-                stdin=self.lock,  # so that it holds the lock while it tears down after our death
-                stdout=subprocess.DEVNULL,
+                stdin=None if recorder.has_input() else subprocess.DEVNULL,
+                stdout=self.lock,  # so that it holds the lock while it tears down after our death
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="surrogateescape",

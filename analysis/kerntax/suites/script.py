@@ -72,7 +72,7 @@ def _functions(job: Job, identity: Sequence[str]) -> Iterator[str]:
         body = shlex.join(["as_user", *identity, *env, "/bin/sh", "-c", text]) if text else ":"
         yield f"{function}() {{ {body}; }}"
     path = shlex.quote(search_path())
-    yield f"record() {{ export PATH={path}; exec {shlex.join(job.record)}; }}"
+    yield f"record() {{ export PATH={path}; exec {shlex.join(job.record)} <&3 3<&-; }}"
 
 
 class Follower:

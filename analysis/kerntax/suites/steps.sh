@@ -4,6 +4,8 @@
 # write_files, set_up, record and tear_down and a call of `workload`. Lines on standard error that
 # start with $mark say where we are; the others are the recorder's, or explain a failure.
 
+# Our standard input is for the recorder alone, and nothing is written to our standard output.
+exec 3<&0 </dev/null
 log=$0.log
 child=
 stopping=
@@ -22,7 +24,7 @@ trap : PIPE
 step() {
 	status=143
 	[ -z "$stopping" ] || [ -n "$patient" ] || return "$status"
-	"$@" </dev/null &
+	"$@" &
 	child=$!
 	[ -z "$stopping" ] || stop
 	while wait "$child"; status=$?; kill -0 "$child"; do :; done 2>/dev/null
@@ -32,7 +34,7 @@ step() {
 
 # Apart from the terminal, so that a prompt fails. timeout passes a signal on to the whole group.
 as_user() {
-	exec setsid timeout --kill-after=2 0 $become /usr/bin/env "$@"
+	exec setsid timeout --kill-after=2 0 $become /usr/bin/env "$@" 3<&-
 }
 
 logged() {
