@@ -12,10 +12,11 @@ SECOND = 10**9
 WINDOW = SECOND // 10
 
 
-def rates(seconds=3, **figures):
-    """After so many alike seconds, in a tenth of each of which the process had these figures."""
-    row = {"pid": 7, "name": "a", "cgroup": 1, **dict.fromkeys((*COUNTERS, "sleeps"), 0)} | figures
-    window = Window(SECOND, WINDOW, 0, pd.DataFrame([row]), attached_ns=WINDOW, probe_ns=100)
+def rates(seconds=3, processes=1, **figures):
+    """After so many alike seconds, in a tenth of each of which each process had these figures."""
+    row = {"name": "a", "cgroup": 1, **dict.fromkeys((*COUNTERS, "sleeps"), 0)} | figures
+    rows = pd.DataFrame([row | {"pid": 7 + number} for number in range(processes)])
+    window = Window(SECOND, WINDOW, 0, rows, attached_ns=WINDOW, probe_ns=100)
     *_, last = map(Pace().judge, [window] * seconds)
     return rates_of(last, Tariff({}, {}), "process", {}).total
 
@@ -34,11 +35,16 @@ def test_a_paced_process_keeps_its_rate():
     assert (found["syscalls_per_s"], found["switches_per_s"]) == pytest.approx((1e6, 100))
 
 
+def test_a_paced_process_is_not_inflated_when_noise_hides_its_extra_cpu_time():
+    found = rates(syscalls=10_000, sleeps=10, switches=10, inside=0.03, outside=0.03)
+    assert found["syscalls_per_s"] == pytest.approx(100_000, rel=0.01)
+
+
 def test_one_that_sleeps_only_for_a_busy_partner_is_held_back_too():
     # A turn has 4 probes, and takes 1,600 ns of CPU time without them.
     turns = 0.5 * WINDOW / 2000
-    found = rates(syscalls=2 * turns, sleeps=turns, switches=turns, inside=0.5, outside=0.5)
-    true = turns + 0.5 * (SECOND - WINDOW) / 1600
+    found = rates(3, 2, syscalls=2 * turns, sleeps=turns, switches=turns, inside=0.5, outside=0.5)
+    true = 2 * (turns + 0.5 * (SECOND - WINDOW) / 1600)
     assert (found["syscalls_per_s"], found["switches_per_s"]) == pytest.approx((2 * true, true))
 
 

@@ -36,10 +36,13 @@ class Pace:
         counts, busy = by_pid[_PROBED].sum(), by_pid[["inside", "outside"]].first()
         probes = counts.sum(axis="columns") * median(self._prices_ns) / window.window_ns
         held_back = self._held_back(probes, busy["inside"] - busy["outside"])
-        held_back = held_back.reindex(counts.index, fill_value=0).where(counts["sleeps"] > 0, 1)
+        sleeps = counts["sleeps"] > 0
+        held_back = held_back.reindex(counts.index, fill_value=0).where(sleeps, 1)
         # A process that came or went in the window counts as one busy CPU, which corrects least.
         inside = busy["inside"].where(busy["inside"] > 0, 1)
         share = (probes / inside).clip(upper=_MOST_PROBE_SHARE)
+        # Those that wait for each other lose no more time than their probes take together.
+        share = share.mask(sleeps, share.clip(upper=(probes * held_back)[sleeps].sum()))
         speedup = 1 + held_back * share / (1 - share)
         return replace(window, rows=rows.assign(speedup=rows["pid"].map(speedup).fillna(1.0)))
 
@@ -56,7 +59,7 @@ class Pace:
         self._evidence = sums = sums[sums["weight"] > 1 - _MEMORY]
         means = sums.div(sums["weight"], axis="index")
         variance = (means["square"] - means["extra"] ** 2).clip(lower=0)
-        error = np.sqrt(variance / (sums["weight"] - 1).where(sums["weight"] > 1))
-        paid = (means["extra"] + error) / means["probes"]
+        error = np.sqrt(variance / (sums["weight"] - 1).where(sums["weight"] > 2))
+        paid = (means["extra"] + 2 * error) / means["probes"]
         held_back: pd.Series[float] = (1.5 - 2 * paid).clip(0, 1).fillna(0.0)
         return held_back
