@@ -36,7 +36,7 @@ def recorded(tmp_path):
         workloads = expand(read_suite(tmp_path / "mine.toml"), quick=quick)
         one, paths = workloads[workload], []
         with open_store(tmp_path / name, Journal(*FRESH)) as store:
-            store.define(workloads)
+            store.define(workloads, tmp_path)
             for modes in groups:
                 boot = store.enter(BootEntry("b", None, "default", 0, "", {}, modes, scratch_in))
                 paths.append(store.clear_place(boot, one))
@@ -51,6 +51,20 @@ def recorded(tmp_path):
 
 def codes(*sources):
     return [notice.code for notice in kerntax.compare(*sources).warnings]
+
+
+@pytest.mark.parametrize(("name", "start"), [("make.sh", ""), ("make", "#!/bin/sh\n")])
+def test_results_are_not_added_to_after_a_script_has_changed(recorded, tmp_path, name, start):
+    setup = f"sh {{suite_dir}}/{name} {{size}} > {{suite_dir}}/log"
+    (tmp_path / "mine.toml").write_text(SUITE.replace("truncate -s {size} data", setup))
+    (tmp_path / name).write_text(f"{start}seq 5 > data")
+    (tmp_path / "log").write_text("first")
+    recorded("out", ["default"])
+    (tmp_path / "log").write_text("second")
+    recorded("out")
+    (tmp_path / name).write_text(f"{start}seq 5000000 > data")
+    with pytest.raises(kerntax.InputError, match=f"hash, whose {name} has changed"):
+        recorded("out")
 
 
 def test_a_half_recorded_folder_gives_way(recorded):

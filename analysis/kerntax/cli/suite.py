@@ -68,7 +68,7 @@ def execute(args: argparse.Namespace) -> None:
 
     fresh = Journal(suite.name, suite.description, args.quick, len(cpus))
     with open_store(Path(args.output), fresh) as store:
-        store.define(everything)
+        store.define(everything, suite.path.parent)
         store.forget_harmless_failures()
         store.note_skipped(chosen, skipped)
         request = Request(

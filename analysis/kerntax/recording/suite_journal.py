@@ -1,7 +1,7 @@
 """suite.json: what a folder of results is of, and which boot each of its subfolders holds."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class WorkloadEntry:
     skip_ticks: int
     digest: str
     uses_disk: bool
+    scripts: Mapping[str, str] = field(default_factory=dict)  # a digest of each, by its name
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,7 @@ def _workload(fields: Fields) -> WorkloadEntry:
         max(0, fields.maybe("skip_ticks", int) or 0),
         fields.maybe("digest", str) or "",
         bool(fields.maybe("uses_disk", bool)),
+        fields.mapping("scripts", str) if "scripts" in fields.value else {},
     )
 
 

@@ -26,6 +26,7 @@ MAX_FILLED = 1 << 20  # characters that the values may add to one workload's tex
 _PACKAGE = Path(__file__).resolve().parent.parent
 _UNFILLED = {name: f"{{{name}}}" for name in BUILT_IN}
 _TICK_SOURCES = ("marker", "syscall", "uprobe", "usdt", "log")
+_BESIDE_SUITE = re.compile(r"\{suite_dir\}'?/+([\w./+-]+)")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,8}[1-9])?")
 
 Settings = Mapping[str, Sequence[str]]
@@ -77,6 +78,17 @@ class Workload:
         recipe = asdict(self.recipe())
         recipe["texts"].pop("skip_ticks", None)  # it applies when the results are read
         return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
+
+    def script_digests(self, suite_dir: Path) -> dict[str, str]:
+        """Of the scripts that it names below {suite_dir}. Other files there may be its output."""
+        digests = {}
+        for name in sorted(set(_BESIDE_SUITE.findall(json.dumps(asdict(self.recipe()))))):
+            path = suite_dir / name
+            if os.access(path, os.R_OK) and path.is_file():
+                with path.open("rb") as file:
+                    if path.suffix in (".sh", ".py") or file.peek(2).startswith(b"#!"):
+                        digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return digests
 
     @property
     def skip_ticks(self) -> int:

@@ -76,9 +76,9 @@ class Store:
     def recorded_names(self) -> set[str | None]:
         return {one.workload for boot in self.journal.boots for one in self.finished(boot).values()}
 
-    def define(self, workloads: Sequence[Workload]) -> None:
+    def define(self, workloads: Sequence[Workload], suite_dir: Path) -> None:
         """Refuse a change to what is recorded. The other workloads may change, come and go."""
-        entries = {workload.name: _entry(workload) for workload in workloads}
+        entries = {workload.name: _entry(workload, suite_dir) for workload in workloads}
         recorded = self.recorded_names()
         before = [one for one in self.journal.workloads if one.name in recorded]
         gone = [one.name for one in before if one.name not in entries]
@@ -89,6 +89,13 @@ class Store:
                     f"{self.path} holds results of {listed(names)}, which the suite {problem}. "
                     f"{_ELSEWHERE}, or the same suite file and --set as before"
                 )
+        for one in before:
+            for script, digest in entries[one.name].scripts.items():
+                if one.scripts.get(script, digest) != digest:
+                    raise InputError(
+                        f"{self.path} holds results of {one.name}, whose {script} has changed "
+                        f"since. {_ELSEWHERE}, or put the script back as it was"
+                    )
         self.journal.workloads = list(entries.values())
         self.journal.skipped = [one for one in self.journal.skipped if one.name in entries]
         self.journal.failed = [one for one in self.journal.failed if one.name in entries]
@@ -247,7 +254,7 @@ def _journal_in(path: Path, fresh: Journal) -> Journal:
     return replace(journal, description=fresh.description)
 
 
-def _entry(workload: Workload) -> WorkloadEntry:
+def _entry(workload: Workload, suite_dir: Path) -> WorkloadEntry:
     recipe = workload.recipe()
     return WorkloadEntry(
         workload.name,
@@ -258,6 +265,7 @@ def _entry(workload: Workload) -> WorkloadEntry:
         workload.skip_ticks,
         workload.digest,
         workload.template.uses_disk,
+        workload.script_digests(suite_dir),
     )
 
 
