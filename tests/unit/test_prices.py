@@ -5,7 +5,9 @@ import json
 import pytest
 
 from kerntax.accounting.breakdown import break_down
+from kerntax.findings import compare_modes
 from kerntax.recording import load_modes
+from kerntax.study import load_study
 from tests.unit.recordings import World, write_recording
 
 GETPPID_NS = 75
@@ -33,6 +35,18 @@ def test_a_syscall_that_does_less_than_getppid_keeps_its_time(tmp_path):
     write_recording(tmp_path, {"default": world})
     assert corrected_each_ns(tmp_path, "syscall", "read") == pytest.approx(30, abs=0.1)
     assert corrected_each_ns(tmp_path, "entry", "syscall") == pytest.approx(world.syscall_entry)
+
+
+def test_a_recording_without_the_null_loop_compares_with_one_that_has_it(tmp_path):
+    for name in "without", "with":
+        write_recording(tmp_path / name, {"default": WorldWithNullSyscall()})
+    path = tmp_path / "without/calibration.jsonl"
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(line for line in lines if "null_syscall" not in line))
+    study = load_study([(name, tmp_path / name) for name in ("without", "with")])
+    (finding,) = compare_modes(study).comparisons
+    deltas = {cause.name: cause.delta_ns for cause in finding.attribution.causes}
+    assert "read" in deltas and deltas == pytest.approx(dict.fromkeys(deltas, 0), abs=1)
 
 
 def test_noise_outside_the_null_syscalls_span_does_not_move_a_syscalls_time(tmp_path):

@@ -18,6 +18,7 @@ PRICES = (
     "thread_switch",
     "shootdown_wait",
 )
+NULL_LOOP = "null_syscall"
 _SWITCHES_PER_ROUND_TRIP = 2
 
 
@@ -58,7 +59,7 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
         return totals[f"{kind}_time_ns"] / totals[f"{kind}_count"]
 
     # A recording of format 1 may have only the loop of getppid, which does a little more.
-    null = "null_syscall" if "null_syscall" in names else "syscall"
+    null = NULL_LOOP if NULL_LOOP in names else "syscall"
     probe = added(null) / 2
     # The null syscall does nothing between its tracepoints, so its span is all probe.
     inside = span(null, "syscall")

@@ -12,7 +12,7 @@ from kerntax.accounting.corrections import (
     reduce_ledger,
     without_scheduler,
 )
-from kerntax.accounting.prices import round_prices
+from kerntax.accounting.prices import NULL_LOOP, round_prices
 from kerntax.recording import RecordedMode
 
 _ROWS_AT_ONCE = 1_000_000
@@ -25,10 +25,16 @@ class ModeTotals:
     rows: pd.DataFrame
     accounts: Accounts
     prices: pd.DataFrame
+    calibration: pd.DataFrame | None = None  # if the prices come from a `NULL_LOOP`
 
 
 def alike(totals: list[ModeTotals]) -> list[ModeTotals]:
-    """The totals of several kernels, with only the states that all of them can tell apart."""
+    """The totals of several kernels, with only the states that all of them can tell apart.
+
+    Their prices also come from the same loops, or every syscall would differ by getppid's time.
+    """
+    if any(one.calibration is None for one in totals):
+        totals = [_priced_by_getppid(one) for one in totals]
     if len({has_scheduler(one.rows) for one in totals}) < 2:
         return totals
     return [
@@ -36,6 +42,13 @@ def alike(totals: list[ModeTotals]) -> list[ModeTotals]:
         for one in totals
         for rows in [without_scheduler(one.rows)]
     ]
+
+
+def _priced_by_getppid(totals: ModeTotals) -> ModeTotals:
+    if totals.calibration is None:
+        return totals
+    others = totals.calibration[totals.calibration["loop"] != NULL_LOOP]
+    return replace(totals, prices=round_prices(others), calibration=None)
 
 
 def batches(mode: RecordedMode) -> list[list[int]]:
@@ -62,5 +75,9 @@ def _sum_up(mode: RecordedMode) -> ModeTotals | None:
         return None
     rows = pd.concat(reduced, ignore_index=True)
     accounts = accounts_of(rows, list(mode.runs_of("ledger").index))
-    prices = round_prices(mode.calibration())
-    return ModeTotals(rows, accounts, prices[:0] if mode.counts_only else prices)
+    calibration = mode.calibration()
+    prices = round_prices(calibration)
+    if mode.counts_only:
+        return ModeTotals(rows, accounts, prices[:0])
+    has_null = (calibration["loop"] == NULL_LOOP).any()
+    return ModeTotals(rows, accounts, prices, calibration if has_null else None)

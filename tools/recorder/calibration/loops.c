@@ -379,7 +379,7 @@ const struct loop loops[] = {
 	{ "shootdown", LOOP_TRACED | LOOP_TWO_CPUS | LOOP_NET, start_spinner, run_shootdown },
 	{ "irq", LOOP_TRACED | LOOP_PACED, make_timer, run_irq },
 	{ "switch", LOOP_NET, start_yielder, run_switch },
-	{ "syscall", LOOP_WORKING_SET, NULL, run_syscall },
+	{ "syscall", LOOP_TRACED | LOOP_WORKING_SET, NULL, run_syscall },
 	{ "store_load", 0, NULL, run_store_load },
 	{ "indirect_call", 0, NULL, run_indirect_call },
 	{ "work", LOOP_WORKING_SET, NULL, run_work },
