@@ -1,5 +1,6 @@
 """Energy, from powercap trees that the workload advances and from a stand-in for perf's PMU."""
 
+import json
 import re
 import subprocess
 import sys
@@ -123,6 +124,23 @@ def test_each_bare_run_has_its_own_energy_across_a_wrap(measure, tmp_path):
     options = ["--runs=3", "--prepare", outside]
     result = measure(tree, tree.use({"intel-rapl:0": 10_007}), *options)
     assert result.values("energy_uj") == [{"package-0": 10_007}] * 3
+
+
+@pytest.mark.parametrize(("tick_ns", "per_tick_j"), [(1000, None), (10**9, pytest.approx(0.5))])
+def test_energy_is_per_tick_only_if_ticks_fill_the_run(
+    recorder, kerntax, tmp_path, tick_ns, per_tick_j
+):
+    tree = Tree(tmp_path, {"intel-rapl:0": "package-0"})
+    for name, ticks in ("a", 1), ("b", 4):
+        log = "; ".join(["echo time_ns", *[f"echo {tick_ns}"] * ticks])
+        script = f"{tree.use({'intel-rapl:0': 2_000_000})}; {log}"
+        options = *once(tmp_path / name), "--runs=3", "--tick=log:table", "--powercap", tree.folder
+        recorder(*options, "--", "sh", "-c", script)
+    document = json.loads(kerntax("compare", "--json", tmp_path / "a", tmp_path / "b").stdout)
+    (found,) = document["comparisons"]
+    assert found["unit"] == "tick"
+    assert (found["energy"] and found["energy"]["mean_j"]) == per_tick_j
+    assert ("energy-not-ticks" in json.dumps(document)) == (per_tick_j is None)
 
 
 def test_several_wraps_in_one_run(measure, tmp_path):

@@ -18,6 +18,7 @@ from kerntax.statistics.readings import independent, mean_change
 
 EnergyVerdict = Literal["more", "less", "no-difference", "inconclusive"]
 
+_LEAST_IN_TICKS = 0.9  # of a run, for its joules to be divided among them
 _VERDICTS: dict[Verdict, EnergyVerdict] = {
     "slower": "more",
     "faster": "less",
@@ -81,6 +82,14 @@ def compare_energy(
         return None, ()
     if not all(measured) and (baseline.notices or other.notices):
         return None, ()  # they say why
+    if effect.unit == "tick" and all(measured):
+        run_ns = work.baseline.runs["time_ns"].loc[baseline.joules.index].astype(float).mean()
+        if (share := work.amount * effect.baseline_mean_ns / run_ns) < _LEAST_IN_TICKS:
+            message = (
+                f"the ticks are {share:.0%} of a run and its energy is the whole run's, so energy "
+                "per tick is not known. Give every run the same number of ticks."
+            )
+            return None, (Notice("energy-not-ticks", message),)
     if (baseline.source, baseline.domains) != (other.source, other.domains):
         before, after = (side.origin or "nothing" for side in (baseline, other))
         message = (
