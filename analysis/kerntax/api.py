@@ -16,6 +16,7 @@ from kerntax.errors import InputError
 from kerntax.findings import Finding, compare_modes
 from kerntax.notices import Notice
 from kerntax.recording import load_modes
+from kerntax.statistics.effect import UNPUBLISHED
 from kerntax.study import Study, load_study, load_watt_log, parse_source
 from kerntax.ticks import SlowTick, TickCause, explain_study, tick_ledger
 from kerntax.timing import TimingOptions
@@ -119,7 +120,7 @@ def compare(
     )
     return ComparisonTables(
         baseline=findings.baseline,
-        comparisons=comparisons.drop(columns=["notices", "causes", "waits", "groups"]),
+        comparisons=comparisons.drop(columns=[*UNPUBLISHED, "causes", "waits", "groups"]),
         causes=listed(Cause, lambda one: one.attribution.causes),
         waits=listed(Cause, lambda one: one.attribution.waits),
         index=pd.DataFrame([asdict(entry) for entry in findings.index]),

@@ -2,27 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 from kerntax.accounting.attribution import attribute
 from kerntax.accounting.causes import Attribution, Interval
 from kerntax.accounting.counters import CounterChange, compare_counters
 from kerntax.accounting.counts import CountChange, compare_counts
+from kerntax.accounting.drift import MachineDrift, machine_drift
+from kerntax.accounting.fixed_time import unequal_work
 from kerntax.accounting.preemptions import PreemptionChange, compare_preemptions
 from kerntax.accounting.readings import Readings, readings_of
 from kerntax.accounting.totals import totals_of
 from kerntax.accounting.work import Work
-from kerntax.energy.change import EnergyChange, compare_energy
+from kerntax.energy.change import EnergyChange, compare_energy, judge_energies
 from kerntax.guards import Difference, check_sides
 from kerntax.ladder import acting_in, find_rungs
+from kerntax.mitigations.difference import find_difference
 from kerntax.mitigations.ladder import label_step
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect, Index, compare_series
 from kerntax.statistics.comparison import geometric_pct
-from kerntax.statistics.effect import measure_effect
+from kerntax.statistics.effect import judged_together, measure_effect
 from kerntax.study import Study
+from kerntax.ticks.stretch import outside_ticks, totals_in_ticks
 
 
 @dataclass(frozen=True)
@@ -98,8 +102,10 @@ class Findings:
 
 def compare_modes(study: Study, baseline: str | None = None, *, ladder: bool = False) -> Findings:
     """Compare every mode with `baseline`, or with the first. `ladder` insists on a waterfall."""
-    comparison = compare_series(study.series, baseline)
-    found = tuple(explain(study, effect) for effect in comparison.effects)
+    comparison = compare_series(study.series, baseline, partial(review, study))
+    alone = [explain(study, effect) for effect in comparison.effects]
+    energies = judge_energies([one.energy for one in alone])
+    found = tuple(replace(one, energy=e) for one, e in zip(alone, energies, strict=True))
     waterfall = _waterfall(study, find_rungs(study, required=ladder), found)
     steps = [step.finding for step in waterfall.steps] if waterfall else []
     notices = (
@@ -128,6 +134,33 @@ def describe_or_compare(study: Study) -> Findings:
     return compare_modes(study) if len(study.mode_names) > 1 else describe(study)
 
 
+def review(study: Study, effect: Effect) -> Effect:
+    """Revise an effect for what its times cannot show: unequal work, and the machine's drift."""
+    baseline, other = (study.find(effect.workload, name) for name in (effect.baseline, effect.mode))
+    if baseline is None or other is None:
+        return effect
+    if reason := unequal_work(baseline, other, effect):
+        return effect.withheld(reason)
+    signs = _drift(baseline, other, effect).signs
+    if effect.margin is None or not signs:
+        return effect
+    notice = Notice(
+        "unpaired",
+        f"{other.name} was recorded apart from {baseline.name}, so its intervals are widened by "
+        "how much the machine was seen to drift. Modes that one command records take turns, which "
+        "cancels the drift.",
+    )
+    widened = effect.within(effect.margin.allowing_for(signs))
+    return replace(widened, notices=(*effect.notices, notice))
+
+
+def _drift(baseline: RecordedMode, other: RecordedMode, effect: Effect) -> MachineDrift:
+    """Rounds cancel it, and the spread between boots holds it."""
+    if effect.paired or effect.independent == "boot":
+        return MachineDrift()
+    return machine_drift(baseline, other, find_difference(baseline.side(), other.side()))
+
+
 def explain(study: Study, effect: Effect) -> Finding:
     """Add to an effect whatever the recordings behind it show."""
     baseline, other = (study.find(effect.workload, name) for name in (effect.baseline, effect.mode))
@@ -145,13 +178,20 @@ def explain(study: Study, effect: Effect) -> Finding:
         )
         notices = (*notices, Notice("background-differs", message))
     work = Work(baseline, other, effect.unit, study.options)
-    energy, of_energy = compare_energy(work, effect, study.energy[baseline], study.energy[other])
-    comparable = effect.mean_pct is not None
+    drift, metered = _drift(baseline, other, effect), (study.energy[baseline], study.energy[other])
+    energy, of_energy = compare_energy(work, effect, *metered, drift.signs)
+    comparable, attribution = effect.mean_pct is not None, Attribution()
+    if comparable:
+        inside = totals_in_ticks(work)
+        attribution = replace(
+            attribute(work, effect, difference, inside, drift.cpu_share),
+            outside_ticks=outside_ticks(work, inside, by_boot=effect.independent == "boot"),
+        )
     return Finding(
         effect,
         difference,
-        attribute(work, effect, difference),
-        (*notices, *_gaps(baseline, other), *_unpaired(baseline, other), *of_energy),
+        attribution,
+        (*notices, *_gaps(baseline, other), *of_energy),
         counts=compare_counts(work),
         energy=energy,
         metered=any(len(study.energy[mode].joules) for mode in (baseline, other)),
@@ -188,13 +228,12 @@ def _waterfall(
 ) -> Ladder | None:
     """None without rungs, or if their times are not all of the same work."""
     series = {one.mode: one for one in study.series}
-    made = {(one.effect.baseline, one.effect.mode): one for one in known}
+    pairs = [(series[upper.name], series[lower.name]) for upper, lower in pairwise(rungs)]
+    effects = judged_together([review(study, measure_effect(*pair)) for pair in pairs])
     findings = [
-        made.get((upper.name, lower.name))
-        or explain(study, measure_effect(series[upper.name], series[lower.name]))
-        for upper, lower in pairwise(rungs)
+        next((one for one in known if one.effect == effect), None) or explain(study, effect)
+        for effect in effects
     ]
-    effects = [finding.effect for finding in findings]
     if len({effect.unit for effect in effects}) != 1 or any(e.mean_pct is None for e in effects):
         return None
     top, bottom = effects[0], effects[-1]
@@ -225,20 +264,6 @@ def _label(upper: RecordedMode, lower: RecordedMode, finding: Finding) -> str:
     if before == after and finding.difference and finding.difference.changes:
         return finding.difference.summary  # another variant, PCID or SMT
     return label_step(before, after)
-
-
-def _unpaired(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:
-    """Only a suite hides that modes were recorded apart: elsewhere the user names each folder."""
-    first, second = baseline.parts, other.parts
-    same_boot = {part.boot for part in first} == {part.boot for part in second}
-    together = {part.recording.path for part in first} & {part.recording.path for part in second}
-    if same_boot and not together and all(part.member for part in (*first, *second)):
-        yield Notice(
-            "unpaired",
-            f"{other.name} was recorded apart from {baseline.name}, so its intervals leave out "
-            "how the machine drifted in between. Modes that are recorded by one command take "
-            "turns, which cancels the drift.",
-        )
 
 
 def _gaps(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:

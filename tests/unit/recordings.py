@@ -19,6 +19,7 @@ MITIGATED = {
     "ibpb": {"SpeculationIndirectBranch": "conditional disabled"},
     "ssbd": {"Speculation_Store_Bypass": "thread mitigated"},
 }
+MITIGATED["ssbd+ibpb"] = MITIGATED["ssbd"] | MITIGATED["ibpb"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class World:
     fault_entry: float = 250
     probe: float = 70
     cold_probes: float = 0  # extra for each switch
+    interrupts: float = 0  # their time in all
     invisible: float = 0  # CPU time that only the bare runs have
     rivals: tuple = ()  # each task that preempts: its name, how often, and for how long in all
 
@@ -46,6 +48,7 @@ class World:
     def cpu_ns(self):
         return (
             self.user
+            + self.interrupts
             + self.reads * (self.read + self.syscall_entry)
             + self.faults * (self.fault + self.fault_entry)
             + self.switches * self.switch
@@ -60,6 +63,7 @@ class World:
             ("fault", "minor", self.faults, self.faults * self.fault, self.faults),
             ("switch", "mm", self.switches, self.switches * self.switch, self.switches),
         ]
+        rows += [("softirq", "timer", 1, self.interrupts, 0)] * bool(self.interrupts)
         each_probe = self.probe + self.cold_probes * self.switches / sum(row[4] for row in rows)
         waits = [("runqueue", *rival, 0) for rival in self.rivals]
         return [(*row[:3], row[3] + row[4] * each_probe, row[4]) for row in rows] + waits
@@ -80,17 +84,21 @@ def write_recording(
     *,
     rounds=10,
     noise=0.0,
+    slowness=1.0,
     seed=0,
     boot="1",
     pti=False,
     lasting_ns=None,
+    reporting=True,
     extra=lambda run: {},
     **manifest,
 ):
-    """`worlds` maps each mode to its World. `noise` scales each run by a random factor.
+    """`worlds` maps each mode to its World, or to a list with one for each round in turn.
 
-    With `lasting_ns`, a run repeats its World's work for that long, and reports the repeats as
-    operations. `extra` gives more keys for a run's line.
+    `noise` scales each run and loop by a random factor, and `slowness` all of them alike.
+
+    With `lasting_ns`, a run repeats its World's work for that long, and if `reporting` gives the
+    repeats as operations. `extra` gives more keys for a run's line.
     """
     random = np.random.default_rng(seed)
     names, ledger, threads, runs, timings = [""], [], [], [], []
@@ -100,10 +108,11 @@ def write_recording(
         return names.index(name)
 
     def jitter():
-        return random.lognormal(0, noise)
+        return slowness * random.lognormal(0, noise)
 
     for number in range(rounds):
-        for mode, world in worlds.items():
+        for mode, turns in worlds.items():
+            world = turns[number % len(turns)] if isinstance(turns, list) else turns
             for pass_name in "bare", "ledger":
                 start, speed, first = len(runs) * 10**10 + 1, jitter(), (len(ledger), len(threads))
                 work_ns = world.cpu_ns + world.invisible
@@ -122,7 +131,10 @@ def write_recording(
                         ledger.append(
                             (*span, round(time_ns * speed), *ids, KINDS.index(kind), flags)
                         )
-                    work, asked = name_index("work"), SPECULATION_FLAGS.get(mode, 0)
+                    work, asked = (
+                        name_index("work"),
+                        sum(SPECULATION_FLAGS.get(m, 0) for m in mode.split("+")),
+                    )
                     threads.append((*span, thread, 9, 9, 9, work, work, 0, asked, name_index("/")))
                 ranges = {"ledger": [first[0], len(ledger)], "threads": [first[1], len(threads)]}
                 runs.append(
@@ -130,7 +142,7 @@ def write_recording(
                     | {"end_ns": start + cpu_ns, "cpu_ns": cpu_ns, "server_cpu_ns": 0}
                     | {"stolen_ns": 0, "lost": {}, "output": "output/0000.log"}
                     | {"rows": {stream: [0, 0] for stream in RUN_STREAMS} | ranges}
-                    | ({"ops": repeats} if lasting_ns else {})
+                    | ({"ops": repeats} if lasting_ns and reporting else {})
                 )
                 runs[-1] |= extra(runs[-1])
             for loop, bare_ns, added_ns, totals in world.calibration():
@@ -165,7 +177,7 @@ def write_recording(
         "modes_named": True,
         "modes": modes,
         "warnings": {},
-        **({"ops_pattern": "([0-9]+) ops"} if lasting_ns else {}),
+        **({"ops_pattern": "([0-9]+) ops"} if lasting_ns and reporting else {}),
         **manifest,
     }
     streams = {"ledger": ledger, "threads": threads, "stacks": [(0, 0, 0, 0)]}

@@ -4,6 +4,7 @@ import pytest
 
 import kerntax
 from kerntax.findings import compare_modes
+from kerntax.render.sentences import cause_each
 from kerntax.study import load_study
 from tests.unit.recordings import World, write_recording
 
@@ -76,6 +77,63 @@ def test_what_the_ledger_cannot_see_stays_unexplained(tmp_path):
     assert sizes(result) == {("user", "user"): 3e6}
     assert result.causes[0].mitigations == ("ssbd",)
     assert (result.unexplained_ns, result.unexplained_share) == pytest.approx((1e6, 0.25), rel=1e-3)
+
+
+def test_a_cost_that_a_third_of_the_runs_pay_is_in_the_causes_as_in_the_headline(tmp_path):
+    costly = [BASE.but(reads=90_000), BASE.but(user=2e7)]
+    for name, world in zip(("read", "user"), costly, strict=True):
+        worlds = {"default": BASE, "ibpb": [BASE, world, BASE]}
+        folder = write_recording(tmp_path / name, worlds, rounds=45)
+        extra_ns = (world.cpu_ns - BASE.cpu_ns) / 3
+        result = explain(folder)
+        assert kerntax.compare(folder).comparisons["delta_ns"][0] == pytest.approx(extra_ns)
+        assert result.cpu_delta_ns == pytest.approx(extra_ns)
+        assert result.unexplained_ns == pytest.approx(0, abs=100)
+        assert (result.causes[0].name, result.causes[0].clear) == (name, True)
+
+
+def test_events_that_one_run_in_ten_has_count_in_full(tmp_path):
+    worlds = {"default": BASE, "ibpb": [BASE.but(reads=110_000), *[BASE] * 9]}
+    assert sizes(explain(write_recording(tmp_path, worlds)))["syscall", "read"] == 10_000 * 400
+
+
+def test_a_stall_in_one_run_is_no_cause(tmp_path):
+    slower = BASE.but(switch=4300)
+    worlds = {"default": BASE, "ibpb": [slower.but(fault=90_000), *[slower] * 9]}
+    assert sizes(explain(write_recording(tmp_path, worlds))) == {("switch", "mm"): 8e6}
+
+
+def test_a_row_names_every_mitigation_that_could_be_its_reason(tmp_path):
+    def named(folder, world):
+        worlds = {"default": world, "ssbd+ibpb": world.but(read=900, syscall_entry=150)}
+        return {c.name: c.mitigations for c in explain(write_recording(folder, worlds)).causes}
+
+    switching = named(tmp_path / "switching", BASE)
+    assert (switching["read"], switching["syscall"]) == (("ssbd", "ibpb"), ("ssbd",))
+    assert named(tmp_path / "alone", BASE.but(switches=1))["read"] == ("ssbd",)
+
+
+def test_a_mitigation_that_was_turned_on_is_not_thanked_for_a_saving(tmp_path):
+    result = explain(write_recording(tmp_path, {"default": BASE, "ssbd": BASE.but(read=100)}))
+    assert sizes(result) == {("syscall", "read"): -3e6}
+    assert not any(cause.mitigations for cause in result.causes)
+
+
+def test_more_and_fewer_follow_the_count(tmp_path):
+    worlds = {"default": BASE.but(reads=0), "ibpb": BASE.but(read=-20)}
+    (read,) = (c for c in explain(write_recording(tmp_path, worlds)).causes if c.name == "read")
+    assert cause_each(read) == "more"
+
+
+def test_interrupts_that_the_kernel_keeps_out_of_cpu_time_are_put_back(tmp_path):
+    worlds = {"default": BASE.but(interrupts=1e6), "ibpb": BASE.but(interrupts=4e6)}
+
+    def without_interrupts(run):
+        return {"cpu_ns": run["cpu_ns"] - round(worlds[run["mode"]].interrupts)}
+
+    for name, extra in ("in", lambda run: {}), ("out", without_interrupts):
+        result = explain(write_recording(tmp_path / name, worlds, extra=extra))
+        assert (result.cpu_delta_ns, result.unexplained_ns) == pytest.approx((3e6, 0), abs=100)
 
 
 def test_a_faster_mode_lists_its_largest_saving_first(tmp_path):

@@ -51,6 +51,20 @@ def test_equal_times_without_operations_are_no_verdict(tmp_path):
     assert {"no-ops", "fixed-duration"} <= {notice.code for notice in result.warnings}
 
 
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_runs_that_the_clock_ended_unannounced_get_no_verdict(tmp_path, noise):
+    result = kerntax.compare(timed(tmp_path, reporting=False, noise=noise))
+    found = result.comparisons.iloc[0]
+    assert (found["verdict"], found["mean_pct"]) == ("inconclusive", None)
+    assert "--ops-pattern" in {n.code: n.message for n in result.warnings}["fixed-duration"]
+
+
+def test_other_work_in_the_same_time_keeps_its_verdict_where_the_work_ends_the_run(tmp_path):
+    batched = BASE.but(reads=5000, user=BASE.user + 5000 * (BASE.read + BASE.syscall_entry))
+    folder = write_recording(tmp_path, {"default": BASE, "ibpb": batched}, noise=0.002)
+    assert kerntax.compare(folder).comparisons["verdict"][0] == "no-difference"
+
+
 @pytest.mark.parametrize(
     ("key", "value"),
     [

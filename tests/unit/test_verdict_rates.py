@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kerntax.statistics import measure_effect
+from kerntax.statistics import compare_series, measure_effect
 from tests.unit.simulated_runs import draw, effect_of, series_of
 
 pytestmark = pytest.mark.slow
@@ -53,6 +53,46 @@ def test_pairing_finds_an_effect_that_slow_spells_would_hide():
             found[paired] += effect_of(before, after * 1.05, paired).verdict == "slower"
     assert found[True] == 30
     assert found[False] <= 3
+
+
+def table_of(rng, slowdowns):
+    """Workloads with 3% of noise and 10 runs in each mode."""
+    return compare_series(
+        [
+            series_of(1e6 * factor * rng.normal(1, 0.03, 10), mode, f"w{number}", aligned=False)
+            for number, slowdown in enumerate(slowdowns)
+            for mode, factor in (("a", 1), ("b", slowdown))
+        ]
+    )
+
+
+def test_a_table_of_unchanged_workloads_seldom_has_a_verdict():
+    tables = [table_of(np.random.default_rng(seed), [1] * 20) for seed in range(100)]
+    assert sum(any(effect.changed for effect in table.effects) for table in tables) <= 10
+    doubted = [table for table in tables if "many-comparisons" in {n.code for n in table.notices}]
+    assert len(doubted) > 30, "judged one by one, most tables would have had a verdict"
+    intervals = [table.index[0].mean_pct_ci for table in tables]
+    assert 0 < sum(not low <= 0 <= high for low, high in intervals) <= 12
+
+
+def test_real_effects_in_a_long_table_are_still_found():
+    table = table_of(np.random.default_rng(0), [1.08] * 100)
+    assert [effect.verdict for effect in table.effects].count("slower") >= 95
+    low, high = table.index[0].mean_pct_ci
+    assert 7 < low < 8 < high < 9
+
+
+def test_an_index_over_the_same_boots_is_no_surer_than_its_workloads():
+    rng = np.random.default_rng(5)
+    boots = {mode: np.repeat(rng.lognormal(0, 0.05, 4), 2) for mode in "ab"}
+    table = compare_series(
+        [
+            series_of(1e6 * times, mode, f"w{n}", boot=[f"{mode}{run // 2}" for run in range(8)])
+            for n in range(10)
+            for mode, times in boots.items()
+        ]
+    )
+    assert table.index[0].mean_pct_ci == pytest.approx(table.effects[0].mean_pct_ci)
 
 
 def test_drift_widens_an_unpaired_interval_and_is_reported():

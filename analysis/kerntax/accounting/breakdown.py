@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kerntax.accounting.cpu_time import bare_cpu_times
 from kerntax.accounting.groups import GROUPINGS, group_table
 from kerntax.accounting.totals import ModeTotals, totals_of
 from kerntax.mitigations.cpu_features import uses_invlpgb
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import PASSES, WAIT_KINDS
+from kerntax.recording.format import OFF_CPU_KINDS, PASSES, WAIT_KINDS
 
-OFF_CPU_KINDS = (*WAIT_KINDS, "idle", "lost")
 _FIGURES = ["count", "time_ns", "corrected_ns", "pages", "full_flushes"]
 
 
@@ -51,7 +51,8 @@ class Breakdown:
 
 def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
     """The means over a mode's runs. `groups` take most of the time, and need `grouped`."""
-    totals, bare = totals_of(mode), mode.runs_of("bare")
+    totals = totals_of(mode)
+    bare = bare_cpu_times(mode).join(mode.runs["time_ns"])
     traced_runs = len(mode.runs_of("ledger"))
     by_role = pd.DataFrame(columns=["role", "kind", "name", *_FIGURES])
     waits = pd.DataFrame(columns=["kind", "name", "other", "count", "time_ns"])

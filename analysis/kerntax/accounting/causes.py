@@ -16,7 +16,8 @@ class Cause:
 
     `mitigations` are those that differ and act on this state; they are named only if its events
     surely changed in cost. `each_ns` is that change for one event. `likely` are reasons that fit
-    but were not measured. `share` is of the extra CPU time.
+    but were not measured. `share` is of the extra CPU time. It is `clear` if it stands out of the
+    noise of its whole table.
     """
 
     kind: str
@@ -33,6 +34,7 @@ class Cause:
     share: float | None = None
     server_delta_ns: float | None = None
     likely: tuple[str, ...] = ()
+    clear: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,26 @@ class GroupChange:
 
 
 @dataclass(frozen=True)
+class OutsideTicks:
+    """The change in the time that a run spends outside the ticks that count, as in its set-up.
+
+    `leading_kind` and `leading_name` are of the state that changed most there, if that is known.
+    """
+
+    baseline_ns: float
+    delta_ns: float
+    delta_ns_ci: Interval | None
+    leading_kind: str | None = None
+    leading_name: str | None = None
+
+
+@dataclass(frozen=True)
 class Attribution:
     """The extra CPU time of a run and its causes, largest first. They are never scaled to fit.
 
     `waits` explain the rest of the wall time. Without shares, `runs_needed` is about how many
-    rounds in all would give them, or None if no practical number would.
+    rounds in all would give them, or None if no practical number would. The figures are for the
+    `stretch` of a run that its ticks cover, where it has ticks and the ledger can place them.
     """
 
     cpu_delta_ns: float | None = None
@@ -66,3 +83,5 @@ class Attribution:
     unexplained_share: float | None = None
     runs_needed: int | None = None
     groups: tuple[GroupChange, ...] = ()
+    stretch: Literal["run", "ticks"] = "run"
+    outside_ticks: OutsideTicks | None = None

@@ -1,6 +1,6 @@
 """What the CPU's counters saw. They are evidence beside the causes, and are given no price."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -9,6 +9,8 @@ from kerntax.accounting.work import Work
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import PASSES
 from kerntax.statistics import Effect
+from kerntax.statistics.discoveries import discoveries
+from kerntax.statistics.effect import verdict
 from kerntax.statistics.readings import independent, mean_change
 
 IPC = "IPC"
@@ -26,6 +28,7 @@ class CounterChange:
     mean_pct_ci: Interval | None
     baseline_runs: int
     runs: int
+    clear: bool = False  # it stands out of the noise of all the counters
 
 
 def counter_means(mode: RecordedMode) -> dict[str, float]:
@@ -44,20 +47,23 @@ def compare_counters(work: Work, effect: Effect) -> tuple[CounterChange, ...]:
         _with_ipc(table.mul(work.scales(mode, pass_name), axis="index"))
         for mode, (pass_name, table) in zip(modes, counted, strict=True)
     ]
-    changes = []
+    changes, p_values = [], []
     for name in tables[0].columns.intersection(tables[1].columns, sort=False):
         sides = [table[name].dropna() for table in tables]
         if any(side.empty for side in sides):
             continue
-        change = mean_change(
-            *(
-                independent(side, mode.runs, by_boot=effect.independent == "boot")
-                for mode, side in zip(modes, sides, strict=True)
-            )
+        before, after = (
+            independent(side, mode.runs, by_boot=effect.independent == "boot")
+            for mode, side in zip(modes, sides, strict=True)
         )
+        change = mean_change(before, after)
+        p_values.append(change.p_value)
         figures = change.baseline_mean, change.mean, change.mean_pct, change.mean_pct_ci
         changes.append(CounterChange(name, *figures, len(sides[0]), len(sides[1])))
-    return tuple(changes)
+    return tuple(
+        replace(change, clear=stands and verdict(change.mean_pct_ci) != "no-difference")
+        for change, stands in zip(changes, discoveries(p_values), strict=True)
+    )
 
 
 def _counts(mode: RecordedMode) -> tuple[str, pd.DataFrame]:

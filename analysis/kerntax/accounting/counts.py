@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kerntax.accounting.breakdown import OFF_CPU_KINDS, break_down
+from kerntax.accounting.breakdown import break_down
 from kerntax.accounting.work import Work
+from kerntax.recording.format import OFF_CPU_KINDS
 
 
 @dataclass(frozen=True)

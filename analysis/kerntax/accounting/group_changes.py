@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from kerntax.accounting.causes import GroupChange
-from kerntax.accounting.differences import Floats, Sample, difference
+from kerntax.accounting.differences import Sample, difference
 from kerntax.accounting.groups import BUSY_KINDS, GROUPINGS, Groups, groups_of
 from kerntax.accounting.totals import ModeTotals
 from kerntax.recording import RecordedMode
+from kerntax.statistics.intervals import Floats
 
 Side = tuple[RecordedMode, ModeTotals, Floats]
 """A mode, its totals, and the factors that bring its runs to the baseline's amount of work."""
 
 
-def group_changes(sides: Sequence[Side], *, by_boot: bool) -> Iterator[GroupChange]:
+def group_changes(sides: Sequence[Side], drift: float, *, by_boot: bool) -> Iterator[GroupChange]:
     """For each grouping in turn, the largest change first."""
     for by in GROUPINGS:
         groups = [groups_of(mode, totals, by) for mode, totals, _ in sides]
@@ -23,7 +24,8 @@ def group_changes(sides: Sequence[Side], *, by_boot: bool) -> Iterator[GroupChan
         if names.empty:
             continue
         samples = [_sample(side, own, names) for side, own in zip(sides, groups, strict=True)]
-        changes = difference(*samples, by_boot=by_boot, resamples=100)
+        changes = difference(*samples, by_boot=by_boot)
+        changes = changes.drifting(drift, np.ones(len(changes.delta), bool))
         shape = len(names), len(BUSY_KINDS) + 1
         before, delta = changes.baseline.reshape(shape), changes.delta.reshape(shape)
         margins = changes.margin(changes.replicates.reshape(-1, *shape)[..., -1])
@@ -51,6 +53,5 @@ def _sample(side: Side, groups: Groups, names: pd.Index) -> Sample:
         full[:, places] = np.concatenate([busy, busy.sum(axis=2, keepdims=True)], axis=2)
         return np.asarray((full.reshape(len(array), -1, *array.shape[3:]).T * scales).T)
 
-    return Sample(
-        mode.runs_of("ledger"), spread(groups.time_ns), spread(groups.events), totals.prices
-    )
+    times, counts, events = map(spread, (groups.time_ns, groups.count, groups.events))
+    return Sample(mode.runs_of("ledger"), times, counts, events, totals.prices)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from kerntax.accounting.corrections import accounts_of
-from kerntax.accounting.differences import Floats
 from kerntax.accounting.prices import PRICES
 from kerntax.accounting.totals import ModeTotals
 from kerntax.recording import RecordedMode
+from kerntax.statistics.intervals import Floats
 
 By = Literal["process", "cgroup", "cpu"]
 GROUPINGS: tuple[By, ...] = ("process", "cgroup", "cpu")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kerntax.accounting.differences import Floats
 from kerntax.accounting.totals import totals_of
 from kerntax.accounting.work import Work
 from kerntax.recording import RecordedMode
+from kerntax.statistics.intervals import Floats
 
 
 @dataclass(frozen=True)

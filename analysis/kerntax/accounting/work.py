@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kerntax.accounting.differences import Floats
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import PROBE_TICKS, tick_times, timing_pass
+from kerntax.statistics.intervals import Floats
 from kerntax.statistics.matching import Unit
 from kerntax.timing import TimingOptions
 

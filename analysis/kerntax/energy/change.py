@@ -1,6 +1,7 @@
 """One mode's energy, and how it differs from the baseline's."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,8 +12,9 @@ from kerntax.energy.runs import RunEnergy
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect
+from kerntax.statistics.discoveries import discoveries
 from kerntax.statistics.effect import Verdict, verdict
-from kerntax.statistics.intervals import mean_margin
+from kerntax.statistics.intervals import Drift, mean_margin
 from kerntax.statistics.matching import Unit
 from kerntax.statistics.readings import independent, mean_change
 
@@ -59,6 +61,7 @@ class EnergyChange:
     runs: int
     independent: Literal["run", "boot"]
     paired: bool
+    p_value: float | None
 
 
 def mean_energy(mode: RecordedMode, measured: RunEnergy) -> Energy | None:
@@ -74,7 +77,7 @@ def mean_energy(mode: RecordedMode, measured: RunEnergy) -> Energy | None:
 
 
 def compare_energy(
-    work: Work, effect: Effect, baseline: RunEnergy, other: RunEnergy
+    work: Work, effect: Effect, baseline: RunEnergy, other: RunEnergy, drift: Sequence[Drift]
 ) -> tuple[EnergyChange | None, tuple[Notice, ...]]:
     """None unless both modes were measured in the same way, and their work is comparable."""
     measured = [not side.joules.empty for side in (baseline, other)]
@@ -100,12 +103,11 @@ def compare_energy(
 
     sides = (work.baseline, baseline), (work.other, other)
     by_boot = effect.independent == "boot"
-    change = mean_change(
-        *(
-            independent(work.scaled(mode, "bare", side.joules), mode.runs, by_boot=by_boot)
-            for mode, side in sides
-        )
+    before_j, after_j = (
+        independent(work.scaled(mode, "bare", side.joules), mode.runs, by_boot=by_boot)
+        for mode, side in sides
     )
+    change = mean_change(before_j, after_j, drift)
     assert change.mean_pct is not None  # a side that read zero throughout has no joules
     interval, per_pct, amount = change.mean_pct_ci, change.baseline_mean / 100, work.amount
     found = EnergyChange(
@@ -125,8 +127,20 @@ def compare_energy(
         runs=len(other.joules),
         independent=effect.independent,
         paired=change.paired,
+        p_value=change.p_value,
     )
     return found, ()
+
+
+def judge_energies(changes: Sequence[EnergyChange | None]) -> list[EnergyChange | None]:
+    """The rows of one table, without the verdicts that chance could give to one of so many."""
+    found = discoveries([change.p_value if change else None for change in changes])
+    return [
+        replace(change, verdict="inconclusive")
+        if change and change.verdict in ("more", "less") and not stands
+        else change
+        for change, stands in zip(changes, found, strict=True)
+    ]
 
 
 def _watts(mode: RecordedMode, measured: RunEnergy) -> float:

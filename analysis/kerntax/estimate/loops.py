@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from kerntax.accounting.differences import Floats
+from kerntax.statistics.intervals import Floats
 
 REPLICATES = 400
 _SEED = 0

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from kerntax.accounting.differences import Floats
 from kerntax.estimate.loops import Loops, most_refill
 from kerntax.mitigations.difference import Difference
+from kerntax.statistics.intervals import Floats
 
 Event = Literal["syscalls", "faults", "interrupts", "mm_switches", "thread_switches", "shootdowns"]
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kerntax.accounting.breakdown import OFF_CPU_KINDS, Breakdown, break_down
-from kerntax.accounting.differences import Floats
+from kerntax.accounting.breakdown import Breakdown, break_down
 from kerntax.errors import InputError
 from kerntax.estimate.loops import REPLICATES, loops_of
 from kerntax.estimate.model import Demand, Event, Model, Term
@@ -15,6 +14,8 @@ from kerntax.mitigations.difference import find_difference
 from kerntax.mitigations.tasks import in_another_mode
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
+from kerntax.recording.format import OFF_CPU_KINDS
+from kerntax.statistics.intervals import Floats
 
 Range = tuple[float, float]
 

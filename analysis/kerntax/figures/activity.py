@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kerntax.accounting.breakdown import OFF_CPU_KINDS, Breakdown
-from kerntax.recording.format import WAIT_KINDS
+from kerntax.accounting.breakdown import Breakdown
+from kerntax.recording.format import OFF_CPU_KINDS, WAIT_KINDS
 
 _LARGEST_SHOWN = 10
 _MOST_ROWS = 400  # more than a kernel has syscalls, but tasks to queue behind have no limit

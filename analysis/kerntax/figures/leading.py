@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 
-from kerntax.accounting.causes import Cause, Interval
+from kerntax.accounting.causes import Cause
 from kerntax.findings import Finding
 
 _LEAST_PART = 0.1  # of the change in time: a smaller cause explains nothing, however sure it is
 _LEAST_PART_OF_A_WAIT = 0.25
-
-
-def is_clear(interval: Interval | None) -> bool:
-    """Whether an interval leaves out zero."""
-    return interval is not None and interval[0] * interval[1] > 0
+_MOST_OUTSIDE = 0.25
 
 
 def leading_cause(finding: Finding) -> Cause | None:
@@ -21,8 +17,11 @@ def leading_cause(finding: Finding) -> Cause | None:
     can, since it is mostly threads that wait for each other's extra CPU time.
     """
     effect, found = finding.effect, finding.attribution
-    if effect.verdict not in ("slower", "faster") or not effect.delta_ns:
+    if not effect.changed or not effect.delta_ns:
         return None
+    outside = found.outside_ticks if found.stretch == "run" else None
+    if outside and abs(outside.delta_ns / effect.delta_ns) > _MOST_OUTSIDE:
+        return None  # the causes may be the set-up's
     if found.cpu_delta_ns is not None and found.cpu_delta_ns / effect.delta_ns < 0.5:
         cause = _largest(found.waits, effect.delta_ns, _LEAST_PART_OF_A_WAIT)
     else:
@@ -33,5 +32,5 @@ def leading_cause(finding: Finding) -> Cause | None:
 def _largest(causes: Sequence[Cause], change_ns: float, least: float) -> Cause | None:
     """A smaller cause never stands in for a larger one that is unsure."""
     cause = max(causes, key=lambda one: one.delta_ns / change_ns, default=None)
-    sure = cause and is_clear(cause.delta_ns_ci) and cause.delta_ns / change_ns >= least
+    sure = cause and cause.clear and cause.delta_ns / change_ns >= least
     return cause if sure else None

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kerntax.accounting.causes import Cause, Interval
-from kerntax.figures.leading import is_clear
 from kerntax.findings import Finding
 
 CAUSES_SHOWN = 8
@@ -31,7 +30,9 @@ class Row:
     @property
     def clear(self) -> bool:
         """Whether it is known to differ from nothing."""
-        return is_clear(self.delta_ns_ci)
+        if self.cause:
+            return self.cause.clear
+        return self.delta_ns_ci is not None and self.delta_ns_ci[0] * self.delta_ns_ci[1] > 0
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def waterfall_of(finding: Finding) -> Waterfall:
         whole = None if found.unexplained_share is None else 1.0
         total = found.cpu_delta_ns, found.cpu_delta_ns_ci, whole, found.server_cpu_delta_ns
         rows.append(Row("total", 0, *total))
-    waits = [w for w in found.waits if w.delta_ns_ci is None or is_clear(w.delta_ns_ci)]
+    waits = [w for w in found.waits if w.delta_ns_ci is None or w.clear]
     return Waterfall(finding, tuple(rows), tuple(rest), tuple(waits[:_WAITS_SHOWN]))
 
 

@@ -9,6 +9,7 @@ KINDS = (
     *("denied", "kernel", "idle", "lost"),
 )
 WAIT_KINDS = ("runqueue", "blocked")
+OFF_CPU_KINDS = (*WAIT_KINDS, "idle", "lost")
 PASSES = ("bare", "ticks", "ledger", "counters", "sample", "tax", "offcpu")
 ROLES = ("command", "server")
 FRAME_KINDS = ("process", "user", "kernel")

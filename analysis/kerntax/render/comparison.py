@@ -8,7 +8,6 @@ from rich.table import Table
 from rich.text import Text
 
 from kerntax.accounting.causes import Attribution, Cause
-from kerntax.figures.leading import is_clear
 from kerntax.findings import Finding, Findings
 from kerntax.render import sentences as words
 from kerntax.render.groups import change_tables
@@ -45,7 +44,9 @@ def _print_ranking(out: Console, findings: Findings) -> None:
             index += f", {words.percent(entry.energy_pct)} in energy"
         title = f"{entry.mode} against {findings.baseline}: {index}"
         out.print(printable(title), style="bold")
-        out.print(f"(geometric mean over {entry.workloads} workloads)\n")
+        interval = f"; 95% interval {words.percent_interval(entry.mean_pct_ci)}"
+        over = f"geometric mean over {entry.workloads} workloads"
+        out.print(f"({over}{interval if entry.mean_pct_ci else ''})\n")
         rows = table("workload", "mean", "95% interval", "best case", "verdict", left=(0, 4))
         for effect in (f.effect for f in findings.comparisons if f.effect.mode == entry.mode):
             rows.add_row(
@@ -98,6 +99,8 @@ def print_finding(
                 out.print(NewLine(), rows)
         if waits := [wait for wait in attribution.waits if everything or _may_matter(wait)]:
             out.print(NewLine(), _waits(waits[: None if everything else _WAITS_SHOWN]))
+    if outside := words.outside_ticks(attribution):
+        out.print(NewLine(), printable(outside))
     if attribution.causes or attribution.cpu_delta_ns is not None:
         out.print()
     for block in change_blocks(finding, everything=everything):
@@ -130,9 +133,9 @@ def _times(effect: Effect) -> str:
 
 
 def _cpu_time(attribution: Attribution) -> str:
-    margin = attribution.cpu_delta_ns_ci
+    extra, margin = duration(attribution.cpu_delta_ns, signed=True), attribution.cpu_delta_ns_ci
     return (
-        f"Extra CPU time per run: {duration(attribution.cpu_delta_ns, signed=True)}"
+        f"Extra CPU time {words.stretch(attribution)}: {extra}"
         + (f" ± {words.plus_minus(margin)}" if margin else "")
         + f", on {duration(attribution.baseline_cpu_ns)}"
     )
@@ -150,11 +153,10 @@ def _causes(attribution: Attribution, everything: bool) -> Table:
     rows.padding = (0, 1, 0, 0)
     shown, rest = _largest(attribution.causes, everything)
     for cause in shown:
-        each = "" if cause.each_ns is None else duration(cause.each_ns, signed=True)
         rows.add_row(
             printable(words.cause_name(cause)),
             words.cause_count(cause),
-            ("more" if cause.delta_ns > 0 else "fewer") if words.is_more_events(cause) else each,
+            words.cause_each(cause),
             duration(cause.delta_ns, signed=True),
             words.plus_minus(cause.delta_ns_ci),
             words.share(cause.share),
@@ -192,7 +194,7 @@ def _by_role(attribution: Attribution, everything: bool) -> Table:
 
 
 def _may_matter(wait: Cause) -> bool:
-    return wait.delta_ns_ci is None or is_clear(wait.delta_ns_ci)
+    return wait.delta_ns_ci is None or wait.clear
 
 
 def _waits(waits: Sequence[Cause]) -> Table:

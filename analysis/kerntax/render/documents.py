@@ -12,6 +12,7 @@ from kerntax.estimate import Estimates
 from kerntax.findings import Finding, Findings, Ladder
 from kerntax.mitigations.schedule import Boot
 from kerntax.notices import Notice
+from kerntax.statistics.effect import UNPUBLISHED
 
 Document = dict[str, object]
 
@@ -61,8 +62,8 @@ def estimate_document(result: Estimates) -> Document:
 
 
 def finding_document(finding: Finding) -> Document:
-    effect, difference = asdict(finding.effect), finding.difference
-    del effect["notices"]
+    effect = {key: value for key, value in vars(finding.effect).items() if key not in UNPUBLISHED}
+    difference = finding.difference
     differs = difference and {
         "summary": difference.summary,
         "mitigations": sorted(difference.mitigations),

@@ -67,27 +67,19 @@ def _bar(ladder: Ladder, step: Step, block: str) -> str:
     scale = _BAR_WIDTH / ((max(totals) - min(totals)) or 1)
     ends = (step.total_ns - step.cost_ns, step.total_ns)
     start, end = sorted(round((total - min(totals)) * scale) for total in ends)
-    return " " * min(start, _BAR_WIDTH - 1) + (block if _is_clear(step) else "?") * max(
+    return " " * min(start, _BAR_WIDTH - 1) + (block if step.finding.effect.changed else "?") * max(
         end - start, 1
     )
 
 
-def _is_clear(step: Step) -> bool:
-    return step.finding.effect.verdict in ("slower", "faster")
-
-
 def _causes(step: Step) -> str:
-    if not _is_clear(step):
+    if not step.finding.effect.changed:
         within = step.finding.effect.verdict == "no-difference"
         return "within 1% of the step before" if within else "not told apart from noise"
     attribution = step.finding.attribution
     if not attribution.causes:
         return "no causes were recorded"
-    sure = [
-        cause
-        for cause in attribution.causes
-        if cause.delta_ns_ci and min(-end * step.cost_ns for end in cause.delta_ns_ci) > 0
-    ]
+    sure = [c for c in attribution.causes if c.clear and c.delta_ns * step.cost_ns < 0]
     listed = ", ".join(
         f"{words.cause_name(cause)} {duration(-cause.delta_ns)}" for cause in sure[:_CAUSES_SHOWN]
     )

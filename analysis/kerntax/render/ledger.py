@@ -6,8 +6,9 @@ import pandas as pd
 from rich.console import Console, NewLine
 from rich.table import Table
 
-from kerntax.accounting.breakdown import OFF_CPU_KINDS, Breakdown
+from kerntax.accounting.breakdown import Breakdown
 from kerntax.accounting.readings import Readings
+from kerntax.recording.format import OFF_CPU_KINDS
 from kerntax.render import sentences as words
 from kerntax.render.groups import group_tables
 from kerntax.render.readings import mode_lines, mode_tables

@@ -143,7 +143,8 @@ def _times(workload: Workload) -> str:
 
 def _causes(workload: Workload, waterfall: Waterfall) -> Iterator[str]:
     effect, found = waterfall.finding.effect, waterfall.finding.attribution
-    yield _prose(f"CPU time per run, {effect.mode} against {effect.baseline}{_tag(workload)}:")
+    sides = f"{effect.mode} against {effect.baseline}{_tag(workload)}"
+    yield _prose(f"CPU time {words.stretch(found)}, {sides}:")
     rows = table("cause", "count", "extra", "+/-", "share", "basis", left=(0, 5))
     for row in waterfall.rows:
         rows.add_row(
@@ -155,7 +156,7 @@ def _causes(workload: Workload, waterfall: Waterfall) -> Iterator[str]:
             report_words.row_basis(row),
         )
     yield _table(rows)
-    notes = [words.without_shares(found), words.likely_reasons(found)]
+    notes = [words.without_shares(found), words.likely_reasons(found), words.outside_ticks(found)]
     if found.server_cpu_delta_ns is not None:
         notes.append(f"The server's part is {duration(found.server_cpu_delta_ns, signed=True)}.")
     if waits := [

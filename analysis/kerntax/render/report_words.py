@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
-from kerntax.accounting.causes import Cause
 from kerntax.figures import Report, Workload
 from kerntax.figures.leading import leading_cause
 from kerntax.figures.setting import Command, ModeSetting
@@ -34,12 +33,14 @@ def answer(report: Report) -> str:
 
 
 def index_sentence(entry: Index, baseline: str) -> str:
-    """An index has no interval, so it claims no verdict."""
+    """An index claims no verdict: its workloads have theirs."""
     over = f"over {entry.workloads} workload{'s' * (entry.workloads != 1)}"
     if entry.mean_pct is None:
         return f"{entry.mode} cannot be compared with {baseline} {over}"
     change = f"{words.percent(entry.mean_pct)[1:]} {'less' if entry.mean_pct < 0 else 'more'}"
-    return f"{entry.mode} took {change} time than {baseline} {over}"
+    text = f"{entry.mode} took {change} time than {baseline} {over}"
+    interval = entry.mean_pct_ci and words.percent_interval(entry.mean_pct_ci)
+    return f"{text} (95% interval {interval})" if interval else text
 
 
 def _time_sentence(workload: Workload, summary: Summary) -> str:
@@ -55,7 +56,7 @@ def support(report: Report) -> Iterator[str]:
     findings, first = report.findings, report.workloads[0]
     if len(report.workloads) > 1:
         if report.lead:
-            yield "That is the geometric mean of their ratios, which has no interval."
+            yield "That is the geometric mean of their ratios."
             yield _standing_out(report.lead)
         return
     if not report.lead:
@@ -104,13 +105,6 @@ def row_name(waterfall: Waterfall, row: Row) -> str:
         return words.cause_name(row.cause)
     names = {"rest": f"{len(waterfall.rest)} more", "total": "extra CPU time"}
     return names.get(row.part, row.part)
-
-
-def cause_each(cause: Cause) -> str:
-    """The change in one event's cost, unless the number of events is what changed."""
-    if words.is_more_events(cause):
-        return "more" if cause.delta_ns > 0 else "fewer"
-    return "" if cause.each_ns is None else duration(cause.each_ns, signed=True)
 
 
 def row_basis(row: Row) -> str:

@@ -11,7 +11,6 @@ from kerntax.energy.runs import WATT_LOG
 from kerntax.findings import Finding
 from kerntax.render.text import count, duration
 from kerntax.statistics import Effect
-from kerntax.statistics.effect import verdict
 
 _USER = "user code"
 _JOULES = ((1e6, "MJ"), (1e3, "kJ"), (1, "J"), (1e-3, "mJ"), (1e-6, "uJ"), (1e-9, "nJ"))
@@ -87,9 +86,35 @@ def cause_count(cause: Cause) -> str:
     return f"{count(before)} > {count(after)}"
 
 
-def is_more_events(cause: Cause) -> bool:
-    """Whether the number of events explains more of a cause than their cost does."""
-    return abs(cause.more_events_ns or 0) > abs(cause.costlier_events_ns or 0)
+def cause_each(cause: Cause) -> str:
+    """The change in one event's cost, unless the number of events is what changed."""
+    if abs(cause.more_events_ns or 0) > abs(cause.costlier_events_ns or 0):
+        return "more" if (cause.count or 0) > (cause.baseline_count or 0) else "fewer"
+    return "" if cause.each_ns is None else duration(cause.each_ns, signed=True)
+
+
+def stretch(attribution: Attribution) -> str:
+    """What the causes are for."""
+    return "in a run's ticks" if attribution.stretch == "ticks" else "per run"
+
+
+def outside_ticks(attribution: Attribution) -> str | None:
+    """The part of a run that the headline leaves out, and whether the causes do."""
+    outside = attribution.outside_ticks
+    if outside is None:
+        return None
+    margin = f" +/- {plus_minus(outside.delta_ns_ci)}" if outside.delta_ns_ci else ""
+    text = (
+        f"Outside the ticks, as in set-up, a run's {duration(outside.baseline_ns)} changed by "
+        f"{duration(outside.delta_ns, signed=True)}{margin}"
+    )
+    if outside.leading_kind and outside.leading_name:
+        text += f", most of all in {state_name(outside.leading_kind, outside.leading_name)}"
+    if attribution.stretch == "ticks":
+        return f"{text}. That is in neither the headline nor the causes."
+    if attribution.causes:
+        return f"{text}. The ledger could not place the ticks, so the causes include that."
+    return f"{text}."
 
 
 def without_shares(attribution: Attribution) -> str | None:
@@ -202,11 +227,7 @@ def counter_evidence(changes: Sequence[CounterChange]) -> str | None:
     telling = [one for one in telling if not one.name.endswith(":k")]
     if not telling:
         return None
-    clear = [
-        f"{one.name} {percent(one.mean_pct)}"
-        for one in telling
-        if verdict(one.mean_pct_ci) in ("slower", "faster")
-    ]
+    clear = [f"{one.name} {percent(one.mean_pct)}" for one in telling if one.clear]
     seen = ", ".join(clear) or "no clear change in IPC or misses"
     user_only = all(one.name.endswith(":u") for one in telling)
     scope = "" if user_only else " They count the kernel's code too."

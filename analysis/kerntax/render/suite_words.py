@@ -18,7 +18,6 @@ _VERDICTS = {
     "no-difference": "within 1%",
     "inconclusive": "inconclusive",
 }
-_CHANCE_FROM = 10  # comparisons, among which a false verdict becomes likely
 _SCALES = ((1e6, "M"), (1e3, "k"))
 
 
@@ -107,6 +106,7 @@ def index_columns(suite: Suite) -> list[Column]:
     return _filled(
         Column(f"index against {suite.baseline}", [one.mode for one in indices], is_text=True),
         Column("time", [words.percent(one.mean_pct) for one in indices]),
+        Column("95% interval", [_span(one.mean_pct_ci) for one in indices]),
         Column("best case", [words.percent(one.min_pct) for one in indices]),
         Column("energy", [words.percent(one.energy_pct) for one in indices]),
         Column("workloads", [tally(ranking) for ranking in suite.rankings], is_text=True),
@@ -141,9 +141,7 @@ def notes(suite: Suite, *, wide: bool = False) -> Iterator[str]:
     """How to read the rankings."""
     rows = [row for ranking in suite.rankings for row in ranking.rows]
     if rows:
-        yield "An index is the geometric mean of the workloads' ratios, and has no interval."
-    if sum(row.finding.effect.mean_pct_ci is not None for row in rows) >= _CHANCE_FROM:
-        yield "By chance, about 1 in 20 unchanged workloads comes out slower or faster."
+        yield "An index is the geometric mean of the workloads' ratios."
     changes = [row.finding.energy for row in rows]
     if not suite.metered:
         yield f"{words.NOT_MEASURED}."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kerntax.accounting.differences import Sample, difference
+from kerntax.accounting.differences import price_difference
 from kerntax.accounting.prices import round_prices
 from kerntax.accounting.totals import ModeTotals, totals_of
 from kerntax.findings import Finding, explain
@@ -53,7 +53,7 @@ def extra_tolls(
     sides = [_prices(side)[list(_PRICES.values())] for side in (baseline, mode)]
     if any(prices.empty for prices in sides):
         return None
-    change = difference(*map(_sample, sides), by_boot=False)
+    change = price_difference(*sides)
     margin = change.margin(change.replicates)
     each_ns = {
         crossing: float(change.delta[column])
@@ -73,10 +73,6 @@ def extra_tolls(
 def _prices(mode: RecordedMode) -> pd.DataFrame:
     totals = totals_of(mode)
     return totals.prices if totals else round_prices(mode.calibration())
-
-
-def _sample(prices: pd.DataFrame) -> Sample:
-    return Sample(prices.index.to_frame(index=False), prices.to_numpy())
 
 
 def _finding(baseline: RecordedMode, mode: RecordedMode, known: Sequence[Finding]) -> Finding:
@@ -113,7 +109,7 @@ def _switch_rises(finding: Finding) -> dict[str, float]:
         if cause.kind == "switch"
         and cause.each_ns is not None
         and cause.each_ns > 0
-        and (cause.delta_ns_ci is None or cause.delta_ns_ci[0] * cause.delta_ns_ci[1] > 0)
+        and (cause.delta_ns_ci is None or cause.clear)
     }
 
 

@@ -1,7 +1,7 @@
 """Compare every mode with the baseline on every workload, and sum up each mode."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from statistics import fmean
@@ -9,7 +9,8 @@ from statistics import fmean
 from kerntax.errors import InputError
 from kerntax.notices import Notice
 from kerntax.series import Series, pool
-from kerntax.statistics.effect import Effect, measure_effect
+from kerntax.statistics.effect import Effect, judged_together, measure_effect
+from kerntax.statistics.intervals import mean_of_margins
 from kerntax.statistics.run_counts import impossible_counts, with_fitting_counts
 
 _NAMES_LISTED = 12
@@ -26,6 +27,7 @@ class Index:
     min_pct: float | None
     workloads: int
     energy_pct: float | None = None
+    mean_pct_ci: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,22 @@ def index(effects: Iterable[Effect]) -> tuple[Index, ...]:
             geometric_pct([effect.mean_pct for effect in group]),
             geometric_pct([effect.min_pct for effect in group]),
             len(group),
+            mean_pct_ci=_index_interval(group),
         )
         for mode, group in modes.items()
     )
+
+
+def _index_interval(effects: Sequence[Effect]) -> tuple[float, float] | None:
+    mean_pct = geometric_pct([effect.mean_pct for effect in effects])
+    own, shared = (
+        [effect.margin for effect in effects if effect.margin and effect.independent == unit]
+        for unit in ("run", "boot")
+    )
+    if mean_pct is None or len(own) + len(shared) < len(effects):
+        return None
+    low, high = mean_of_margins(own, shared).around(100 + mean_pct)
+    return low - 100, high - 100
 
 
 def geometric_pct(changes_pct: Sequence[float | None]) -> float | None:
@@ -62,15 +77,23 @@ def geometric_pct(changes_pct: Sequence[float | None]) -> float | None:
     return math.expm1(fmean(logs)) * 100 if len(logs) == len(changes_pct) else None
 
 
-def compare_series(series: Sequence[Series], baseline: str | None = None) -> Comparison:
-    """Compare each mode with `baseline`, or with the first mode. Equal names are pooled."""
+def compare_series(
+    series: Sequence[Series],
+    baseline: str | None = None,
+    review: Callable[[Effect], Effect] = lambda effect: effect,
+) -> Comparison:
+    """Compare each mode with `baseline`, or with the first mode. Equal names are pooled.
+
+    `review` may revise each effect with what its times do not show, before the table is judged.
+    """
     groups: dict[tuple[str, str], list[Series]] = {}
     for one in series:
         groups.setdefault((one.workload, one.mode), []).append(one)
     grid = {key: pool(group) for key, group in groups.items()}
     modes = list(dict.fromkeys(mode for _, mode in grid))
     baseline = _choose_baseline(modes, baseline)
-    effects = _effects(grid, baseline)
+    alone = [review(effect) for effect in _effects(grid, baseline)]
+    effects = judged_together(alone)
     if not effects:
         ours = [workload for workload, mode in grid if mode == baseline]
         theirs = [workload for workload, mode in grid if mode != baseline]
@@ -90,6 +113,7 @@ def compare_series(series: Sequence[Series], baseline: str | None = None) -> Com
         *(notice for one in grid.values() for notice in one.notices),
         *_unmatched(grid, modes, baseline),
         *(notice for effect in effects for notice in effect.notices),
+        *_left_to_chance(alone, effects),
     ]
     ranked = sorted(effects, key=lambda e: math.inf if e.mean_pct is None else -e.mean_pct)
     return Comparison(baseline, tuple(ranked), index(effects), tuple(dict.fromkeys(notices)))
@@ -120,6 +144,21 @@ def _effects(grid: _Grid, baseline: str) -> list[Effect]:
         for (workload, mode), one in grid.items()
         if mode != baseline and (workload, baseline) in grid
     ]
+
+
+def _left_to_chance(alone: Sequence[Effect], together: Sequence[Effect]) -> Iterator[Notice]:
+    several = len({effect.workload for effect in alone}) > 1
+    names = [
+        f"{one.workload} ({one.mode})" if several else one.mode
+        for one, judged in zip(alone, together, strict=True)
+        if one.changed and not judged.changed
+    ]
+    if names:
+        yield Notice(
+            "many-comparisons",
+            f"No verdict for {_listed(names)}, although zero is outside the interval: among "
+            f"{len(alone):,} comparisons, chance alone often does as much. Record more runs.",
+        )
 
 
 def _unmatched(grid: _Grid, modes: Sequence[str], baseline: str) -> Iterator[Notice]:

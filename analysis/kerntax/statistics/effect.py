@@ -1,12 +1,13 @@
 """How much slower one mode is than the baseline, on one workload."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from kerntax.notices import Notice
 from kerntax.series import Series
 from kerntax.statistics.alignment import fastest_of, tick_matrix
+from kerntax.statistics.discoveries import discoveries
 from kerntax.statistics.intervals import Margin, ratio_margin
 from kerntax.statistics.matching import Match, Side, Unit, match
 from kerntax.statistics.run_counts import impossible_counts
@@ -15,6 +16,8 @@ from kerntax.statistics.summary import percentiles, require_ticks
 Verdict = Literal["slower", "faster", "no-difference", "inconclusive"]
 
 NO_DIFFERENCE_PCT = 1.0
+UNPUBLISHED = ("notices", "margin", "amount")
+"""The fields of an `Effect` that are no part of `--json`."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Effect:
     `baseline_mean_ns` and `mean_ns` are the time per `unit`, and `mean_pct` compares them.
     `delta_ns` is per run: for the units `tick` and `op`, the extra time for as many of them as a
     baseline run does. The percentile changes are of single ticks, and have no interval.
+    `p_value` is how often so large a change would be seen with no real one.
     """
 
     workload: str
@@ -46,6 +50,49 @@ class Effect:
     independent: Literal["run", "boot"]
     paired: bool
     notices: tuple[Notice, ...]
+    p_value: float | None = None
+    margin: Margin | None = None
+    amount: float = 1.0  # how many of `unit` a baseline run does
+
+    @property
+    def changed(self) -> bool:
+        """Whether the mode is known to be slower or faster."""
+        return self.verdict in ("slower", "faster")
+
+    def within(self, margin: Margin | None) -> "Effect":
+        """With the intervals and the verdict that follow from `margin`."""
+        if margin is None:
+            return self
+        before_ns = self.baseline_mean_ns
+        low, high = margin.around(self.mean_ns)
+        interval = (low / before_ns - 1) * 100, (high / before_ns - 1) * 100
+        return replace(
+            self,
+            verdict=verdict(interval),
+            mean_pct_ci=interval,
+            delta_ns_ci=((low - before_ns) * self.amount, (high - before_ns) * self.amount),
+            paired=margin.paired,
+            p_value=margin.p_value(self.mean_ns / before_ns),
+            margin=margin,
+        )
+
+    def withheld(self, reason: Notice) -> "Effect":
+        """With no change given, because the two sides' times cannot be compared."""
+        return replace(
+            self,
+            verdict="inconclusive",
+            mean_pct=None,
+            mean_pct_ci=None,
+            min_pct=None,
+            delta_ns=None,
+            delta_ns_ci=None,
+            median_pct=None,
+            p99_pct=None,
+            p999_pct=None,
+            p_value=None,
+            margin=None,
+            notices=(reason,),
+        )
 
 
 def measure_effect(baseline: Series, other: Series) -> Effect:
@@ -58,28 +105,21 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
     before_ns, after_ns = float(before.mean()), float(after.mean())
     obstacle = _obstacle(both, before_ns)
 
-    mean_pct = delta_ns = mean_ci = delta_ci = margin = min_pct = None
+    amount = float(both.baseline.amounts(both.unit).mean())
+    margin = None if obstacle else ratio_margin(before, after)
     median = p99 = p999 = None
-    if obstacle is None:
-        amount = float(both.baseline.amounts(both.unit).mean())
-        mean_pct, delta_ns = _change(before_ns, after_ns), (after_ns - before_ns) * amount
-        min_pct = _best_case_change(both)
-        if margin := ratio_margin(before, after):
-            low, high = margin.around(after_ns)
-            mean_ci = (low / before_ns - 1) * 100, (high / before_ns - 1) * 100
-            delta_ci = (low - before_ns) * amount, (high - before_ns) * amount
-        if _ticks_are_comparable(both):
-            median, p99, p999 = map(_change, *(percentiles(side.series) for side in sides))
-    return Effect(
+    if _ticks_are_comparable(both):
+        median, p99, p999 = map(_change, *(percentiles(side.series) for side in sides))
+    effect = Effect(
         workload=other.workload,
         mode=other.mode,
         baseline=baseline.mode,
-        verdict=verdict(mean_ci),
-        mean_pct=mean_pct,
-        mean_pct_ci=mean_ci,
-        min_pct=min_pct,
-        delta_ns=delta_ns,
-        delta_ns_ci=delta_ci,
+        verdict="inconclusive",
+        mean_pct=_change(before_ns, after_ns),
+        mean_pct_ci=None,
+        min_pct=_best_case_change(both),
+        delta_ns=(after_ns - before_ns) * amount,
+        delta_ns_ci=None,
         median_pct=median,
         p99_pct=p99,
         p999_pct=p999,
@@ -89,9 +129,20 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
         baseline_runs=both.baseline.runs,
         runs=both.other.runs,
         independent="boot" if both.by_boot else "run",
-        paired=margin is not None and margin.paired,
-        notices=(obstacle,) if obstacle else (*both.notices, *_cautions(both, margin)),
+        paired=False,
+        notices=(*both.notices, *_cautions(both, margin)),
+        amount=amount,
     )
+    return effect.withheld(obstacle) if obstacle else effect.within(margin)
+
+
+def judged_together(effects: Sequence[Effect]) -> list[Effect]:
+    """The rows of one table, without the verdicts that chance could give to one of so many."""
+    found = discoveries([effect.p_value for effect in effects])
+    return [
+        replace(effect, verdict="inconclusive") if effect.changed and not stands else effect
+        for effect, stands in zip(effects, found, strict=True)
+    ]
 
 
 def verdict(interval_pct: tuple[float, float] | None) -> Verdict:

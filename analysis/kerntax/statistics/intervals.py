@@ -5,31 +5,92 @@ above zero, and swapping the two sides gives exactly the reciprocal.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 Floats = NDArray[np.float64]
 
-_QUANTILE = 0.975
+CHANCE = 0.05
 _RUNS_TO_SEE_DRIFT = 10
 
 
 @dataclass(frozen=True)
+class Drift:
+    """A sign that the machine was slower for the second side: by how much, as a logarithm."""
+
+    shift: float
+    log_width: float  # of the sign's own 95% interval
+
+
+@dataclass(frozen=True)
 class Margin:
-    """Half the width of an interval, as a natural logarithm."""
+    """`log_width` is half the width that the runs' own spread gives, as a natural logarithm.
+
+    `below` and `above` are added at each end for what the runs cannot show.
+    """
 
     log_width: float
+    freedom: float
     paired: bool = False
     drifting: bool = False
+    below: float = 0.0
+    above: float = 0.0
 
     def around(self, value: float) -> tuple[float, float]:
         """The interval's two ends."""
-        factor = math.exp(self.log_width)
-        return value / factor, value * factor
+        low, high = self.log_width + self.below, self.log_width + self.above
+        return value / math.exp(low), value * math.exp(high)
+
+    def p_value(self, ratio: float) -> float:
+        """How often a `ratio` so far from 1 arises with no real change."""
+        change = math.log(ratio)
+        beyond = abs(change) - (self.below if change > 0 else self.above)
+        return p_value(max(beyond, 0), self.log_width, self.freedom)
+
+    def allowing_for(self, signs: Sequence[Drift]) -> "Margin":
+        """Wide enough to hold the change whether or not each of the `signs` hit the workload."""
+        below = above = 0.0
+        for chosen in (c for n in range(len(signs)) for c in combinations(signs, n + 1)):
+            shift = sum(sign.shift for sign in chosen)
+            wider = math.hypot(self.log_width, *(s.log_width for s in chosen)) - self.log_width
+            below, above = max(below, wider + shift), max(above, wider - shift)
+        return replace(self, below=below, above=above)
+
+
+def t_quantile(freedom: float) -> float:
+    """How many standard errors a 95% interval reaches each way."""
+    return float(stdtrit(freedom, 1 - CHANCE / 2))
+
+
+def p_value(change: float, margin: float, freedom: float) -> float:
+    """Two-sided, for a change whose 95% interval reaches `margin` each way."""
+    if not margin:
+        return float(not change)
+    return float(2 * stdtr(freedom, -abs(change) / margin * t_quantile(freedom)))
+
+
+def mean_of_margins(own: Sequence[Margin], shared: Sequence[Margin]) -> Margin:
+    """For the geometric mean of ratios.
+
+    The errors of those in `own` partly cancel. Those in `shared` may all lean the same way, as
+    workloads in one boot do, and so may any drift.
+    """
+    margins = [*own, *shared]
+    variances = [(m.log_width / t_quantile(m.freedom)) ** 2 for m in own]
+    # Satterthwaite's degrees of freedom.
+    spread = sum(variance**2 / m.freedom for variance, m in zip(variances, own, strict=True))
+    freedom = sum(variances) ** 2 / spread if spread else min(m.freedom for m in margins)
+    cancelling = t_quantile(freedom) * math.sqrt(sum(variances))
+    width = math.hypot(cancelling, sum(m.log_width for m in shared)) / len(margins)
+    below, above = fmean(m.below for m in margins), fmean(m.above for m in margins)
+    return Margin(width, freedom, below=below, above=above)
 
 
 def mean_margin(values: Floats) -> Margin | None:
@@ -38,7 +99,8 @@ def mean_margin(values: Floats) -> Margin | None:
         return None
     likeness = _likeness(values)
     count = _worth(values, likeness)
-    return Margin(_t(count - 1) * math.sqrt(_variance(values) / count), drifting=likeness > 0)
+    width = t_quantile(count - 1) * math.sqrt(_variance(values) / count)
+    return Margin(width, count - 1, drifting=likeness > 0)
 
 
 def ratio_margin(baseline: "pd.Series[float]", other: "pd.Series[float]") -> Margin | None:
@@ -56,7 +118,7 @@ def _paired(baseline: "pd.Series[float]", other: "pd.Series[float]", shared: int
     # round that lacks one side still counts, through the side that it has.
     pulls = _pull(other).sub(_pull(baseline), fill_value=0).to_numpy(float)
     variance = float(pulls @ pulls) * shared / (shared - 1)
-    return Margin(_t(shared - 1) * math.sqrt(variance), paired=True)
+    return Margin(t_quantile(shared - 1) * math.sqrt(variance), shared - 1, paired=True)
 
 
 def _pull(values: "pd.Series[float]") -> "pd.Series[float]":
@@ -70,14 +132,15 @@ def _unpaired(baseline: Floats, other: Floats) -> Margin:
     var_a, n_a = _variance(baseline), _worth(baseline, likeness)
     var_b, n_b = _variance(other), _worth(other, likeness)
     a, b = var_a / n_a, var_b / n_b
-    if a + b == 0:
-        return Margin(0.0)
-    share = a / (a + b)
-    welch = _t(1 / (share**2 / (n_a - 1) + (1 - share) ** 2 / (n_b - 1))) * math.sqrt(a + b)
     freedom = n_a + n_b - 2
+    if a + b == 0:
+        return Margin(0.0, freedom)
+    share = a / (a + b)
+    fewer = 1 / (share**2 / (n_a - 1) + (1 - share) ** 2 / (n_b - 1))
+    welch = t_quantile(fewer) * math.sqrt(a + b)
     pooled = ((n_a - 1) * var_a + (n_b - 1) * var_b) / freedom
-    student = _t(freedom) * math.sqrt(pooled * (1 / n_a + 1 / n_b))
-    return Margin(max(welch, student), drifting=likeness > 0)
+    student = t_quantile(freedom) * math.sqrt(pooled * (1 / n_a + 1 / n_b))
+    return Margin(*max((welch, fewer), (student, freedom)), drifting=likeness > 0)
 
 
 def _variance(values: Floats) -> float:
@@ -103,7 +166,3 @@ def _likeness(*sides: Floats) -> float:
 def _worth(values: Floats, likeness: float) -> float:
     """How many independent values these are worth, as for a first-order autoregression."""
     return max(min(len(values), 3.0), len(values) * (1 - likeness) / (1 + likeness))
-
-
-def _t(freedom: float) -> float:
-    return float(stdtrit(freedom, _QUANTILE))

@@ -1,10 +1,11 @@
 """Compare a figure that each run has, such as its energy, in the way that time is compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from kerntax.statistics.intervals import ratio_margin
+from kerntax.statistics.intervals import Drift, ratio_margin
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class MeanChange:
     mean_pct: float | None
     mean_pct_ci: tuple[float, float] | None
     paired: bool
+    p_value: float | None
 
 
 def independent(
@@ -29,12 +31,17 @@ def independent(
     return labelled if labelled.index.is_unique else labelled.groupby(level=0, sort=False).mean()
 
 
-def mean_change(baseline: "pd.Series[float]", other: "pd.Series[float]") -> MeanChange:
+def mean_change(
+    baseline: "pd.Series[float]", other: "pd.Series[float]", drift: Sequence[Drift] = ()
+) -> MeanChange:
     """From two results of `independent`."""
     before, after = float(baseline.mean()), float(other.mean())
-    margin, interval = ratio_margin(baseline, other), None
-    if margin:
-        low, high = margin.around(after / before)
-        interval = (low - 1) * 100, (high - 1) * 100
     change = (after / before - 1) * 100 if before else None
-    return MeanChange(before, after, change, interval, margin is not None and margin.paired)
+    margin = ratio_margin(baseline, other)
+    if margin is None:
+        return MeanChange(before, after, change, None, False, None)
+    margin = margin.allowing_for(drift)
+    low, high = margin.around(after / before)
+    interval = (low - 1) * 100, (high - 1) * 100
+    p_value = margin.p_value(after / before)
+    return MeanChange(before, after, change, interval, margin.paired, p_value)

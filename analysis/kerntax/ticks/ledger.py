@@ -5,11 +5,10 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from kerntax.accounting.breakdown import OFF_CPU_KINDS
 from kerntax.accounting.prices import round_prices
 from kerntax.accounting.totals import batches
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import WAIT_KINDS
+from kerntax.recording.format import OFF_CPU_KINDS, WAIT_KINDS
 from kerntax.ticks.overlap import divide
 from kerntax.ticks.placement import windows
 from kerntax.ticks.probe_costs import KEY, event_prices, switch_costs

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import pandas as pd
 
-from kerntax.accounting.breakdown import OFF_CPU_KINDS
 from kerntax.accounting.totals import batches
 from kerntax.notices import Notice
 from kerntax.recording import RecordedMode
+from kerntax.recording.format import OFF_CPU_KINDS
 from kerntax.recording.tick_times import log_format, logged_ticks, timing_pass
 from kerntax.ticks.log_fit import fit_offset, stolen_time
 from kerntax.ticks.results import LogFit

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from kerntax import recorder
-from kerntax.accounting.differences import Sample, difference
+from kerntax.accounting.differences import price_difference
 from kerntax.accounting.prices import round_prices
 from kerntax.errors import InputError
 from kerntax.guards import Side, check_side, check_sides
@@ -98,7 +98,7 @@ def tariff_of(current: Calibration, baseline: Calibration | None) -> Tariff:
         return Tariff(entries, {}, current.name, None, (*notices,))
     differs, doubts = check_sides(baseline.side, current.side)
     notices += (doubt for doubt in doubts if doubt.code not in _OF_NO_CONCERN)
-    change = difference(_sample(baseline), _sample(current), by_boot=False)
+    change = price_difference(*(side.prices[list(_STATES)] for side in (baseline, current)))
     margin = change.margin(change.replicates)
     tax_ns = {
         counter: float(change.delta[i])
@@ -136,11 +136,6 @@ def _event_prices(calibration: pd.DataFrame) -> pd.DataFrame:
         "mm_switches": mm_switch.fillna(0.0),
     }
     return pd.DataFrame(table)
-
-
-def _sample(calibration: Calibration) -> Sample:
-    prices = calibration.prices
-    return Sample(prices.index.to_frame(index=False), prices[list(_STATES)].to_numpy())
 
 
 def _in_force(calibration: Calibration) -> frozenset[str]:

@@ -1,0 +1,20 @@
+"""Keep chance out of a table that has many rows.
+
+Each row's 95% interval misses once in twenty, so a long table nearly always has a row that seems
+to have changed. Benjamini and Hochberg's rule keeps the expected share of false rows, among those
+called changed, at 5%. If nothing changed, 19 tables of 20 then have none.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kerntax.statistics.intervals import CHANCE
+
+
+def discoveries(p_values: Sequence[float | None]) -> list[bool]:
+    """Which rows stand out of their table. A row that has no p-value is not counted."""
+    ranked = np.sort([p for p in p_values if p is not None])
+    passing = ranked[ranked < CHANCE * np.arange(1, len(ranked) + 1) / max(len(ranked), 1)]
+    limit = float(passing.max(initial=-1))
+    return [p is not None and p <= limit for p in p_values]
