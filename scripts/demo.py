@@ -7,11 +7,14 @@ import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 from itertools import count
 from pathlib import Path
 
 from kerntax import recorder
+from kerntax.render.terminal import console
+from kerntax.render.thunks import print_thunks
+from kerntax.stacks.recorded import load_profiles
+from kerntax.stacks.shares import thunk_shares
 
 ROOT = Path(__file__).resolve().parent.parent
 REQUESTS = 2000
@@ -37,7 +40,8 @@ TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 def takes_effect(mode: str, output: Path) -> bool:
     """Whether a task can be put in a run-time mode here. Any other trouble ends the demo."""
-    command = [recorder.executable(), "--check", "--mode", mode, "-o", output, "--", "true"]
+    options = ["--check", "--mode", mode, "-o", str(output)]
+    command = [str(recorder.executable()), *options, "--", "true"]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode and "did not take effect" not in result.stderr:
         sys.exit(result.stderr.strip())
@@ -75,6 +79,16 @@ def nginx_under_ab(folder: Path, requests: int = REQUESTS) -> list[str]:
     ]
 
 
+def site_for(output: Path) -> Path:
+    """A folder beside the recording. It stays, because the report's command to repeat uses it."""
+    site = output.absolute().with_name(f"{output.name}-site")
+    missing = [folder for folder in site.parents if not folder.exists()]
+    site.mkdir(parents=True, exist_ok=True)
+    for folder in missing:
+        os.chown(folder, int(os.environ.get("SUDO_UID", -1)), -1)
+    return site.resolve()
+
+
 def main() -> int:
     names = (ROOT / "out" / (f"demo-{n}" if n > 1 else "demo") for n in count(1))
     parser = argparse.ArgumentParser(description=__doc__)
@@ -85,11 +99,15 @@ def main() -> int:
     modes = choose_modes(output)
     print(f"nginx serves {REQUESTS:,} requests from ab, in mode {' and mode '.join(modes)}.\n")
     sys.stdout.flush()
-    with tempfile.TemporaryDirectory(prefix="kerntax-demo-") as folder:
-        options = [word for mode in modes for word in ("--mode", mode)]
-        options += ["--runs", args.runs, "--passes", "bare,ledger,sample,tax,offcpu"]
-        command = [sys.executable, "-m", "kerntax", "run", "-o", str(output), *options]
-        return subprocess.call([*command, *nginx_under_ab(Path(folder))])
+    options = [word for mode in modes for word in ("--mode", mode)]
+    options += ["--runs", args.runs, "--passes", "bare,ledger,sample,tax,offcpu"]
+    command = [sys.executable, "-m", "kerntax", "run", "-o", str(output), *options]
+    status = subprocess.call([*command, *nginx_under_ab(site_for(output))])
+    if not status:
+        print()
+        profiles = load_profiles(output, "cpu")
+        print_thunks(console(), {mode: thunk_shares(each) for mode, each in profiles.items()})
+    return status
 
 
 if __name__ == "__main__":

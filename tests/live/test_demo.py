@@ -1,10 +1,13 @@
 """`make demo`: nginx under ab, from start to report."""
 
+import html
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import kerntax
+from kerntax.stacks.recorded import load_profiles
 from scripts import demo
 from tests.conftest import ROOT
 
@@ -25,6 +28,21 @@ def test_the_demo_explains_nginx_and_leaves_its_pictures(root, tmp_path):
     assert (tmp_path / "out" / "report.html").stat().st_size < 10e6
     for mode in modes:
         assert "nginx" in (tmp_path / "out" / f"flame-{mode}.svg").read_text()
+
+    # On some CPUs few timer samples land in a retpoline, so a short demo may have none.
+    names = kerntax.open_recording(tmp_path / "out").stacks()["name"]
+    assert not names.str.startswith("__pi_").any()
+    leaves = {
+        s[-1].name for p in load_profiles(tmp_path / "out", "cpu").values() for s in p.weights
+    }
+    sampled = any("__x86_indirect_thunk_" in name for name in leaves)
+    assert sampled <= ("retpoline (lower bound)" in printed)
+
+    repeat = html.unescape(
+        (tmp_path / "out" / "report.html").read_text().partition('id="repeat"')[2]
+    )
+    (site,) = set(re.findall(r" -p[\s\\]+(/\S+)", repeat))
+    assert (Path(site) / "nginx.conf").exists()
 
 
 def test_the_demo_takes_a_mode_that_does_something(monkeypatch, capsys, tmp_path):
