@@ -8,6 +8,7 @@ import pytest
 from kerntax import open_recording
 from kerntax.stacks.recorded import load_profiles
 from tests.live.conftest import PROGRAMS
+from tests.live.test_bpftrace import SCRIPTS, tracing
 from tests.live.test_sampler import SANITIZED, folded, share
 from tests.live.watched import ping_pong
 
@@ -78,3 +79,14 @@ def test_the_ledgers_probes_are_sampled_but_not_drawn(recorder, tmp_path):
     assert share(weights, "do_syscall_64") > 0.2
     assert not share(weights, PROBES)
     assert not share(folded(recording), "__pi_|__ia32_sys_|_thunk_array")
+
+
+def test_the_thunks_script_counts_our_probes_apart(recorder, tmp_path):
+    """A timer seldom lands in a thunk on some CPUs, so the range is widened to the whole kernel."""
+    text = (SCRIPTS / "thunks.bt").read_text().replace("__x86_indirect_thunk_array", "_stext")
+    (tmp_path / "wide.bt").write_text(text.replace("__x86_return_thunk", "_etext"))
+    with ping_pong() as parent, tracing(tmp_path / "wide.bt", parent.pid) as found:
+        options = "--duration=1s", "--passes=ledger", "--no-calibration"
+        recorder("-o", tmp_path / "out", "-p", parent.pid, *options)
+    assert found["@in_probes"] > 0
+    assert not re.search(r"@callers\[\n.*\n +bpf_trace_run", found["text"])
