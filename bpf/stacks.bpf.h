@@ -27,8 +27,9 @@ struct {
 
 /* The next tick starts it again, and no kernel has fewer than 100 a second. */
 #define LONGEST_THROTTLE_NS 10000000
-#define THROTTLED (~0ULL)     /* the kernel's MAX_INTERRUPTS */
-#define SOFTWARE_EVENT_TYPE 1 /* PERF_TYPE_SOFTWARE */
+#define THROTTLED (~0ULL) /* the kernel's MAX_INTERRUPTS */
+/* PERF_TYPE_HARDWARE. The timer has no fixed type: perf_swevent_init() may overwrite it. */
+#define CYCLES_EVENT_TYPE 0
 
 struct perf_event___sampler {
 	struct {
@@ -122,7 +123,7 @@ static __always_inline __u64 weight_of(struct bpf_perf_event_data *ctx)
 	__u64 *since_ns = only_value(&throttled_at);
 	__u64 weight = ctx->sample_period, time_ns = bpf_ktime_get_ns();
 
-	if (!since_ns || BPF_CORE_READ(event, attr.type) != SOFTWARE_EVENT_TYPE)
+	if (!since_ns || BPF_CORE_READ(event, attr.type) == CYCLES_EVENT_TYPE)
 		return weight;
 	/* Anything longer is left from an earlier run, or was stolen by a hypervisor. */
 	if (time_ns - *since_ns < 2 * (weight + LONGEST_THROTTLE_NS))

@@ -10,7 +10,7 @@ LIMIT = "/proc/sys/kernel/perf_event_max_sample_rate"
 
 
 @pytest.fixture(scope="module")
-def results(kernel, bare_guest):
+def results(each_kernel, bare_guest):
     work = "dd if=/dev/zero of=/dev/ram0 bs=1M count=4"
     script = f"""
         echo 'for i in 1 2 3 4 5 6 7 8; do {work}; done' > /tmp/write
@@ -19,9 +19,9 @@ def results(kernel, bare_guest):
         echo 1000 > {LIMIT}
         {RECORD} --frequency 5000 -o limited -- sh -ec 'insmod /brd.ko; . /tmp/write'
     """
-    module = next(kernel.modules.rglob("brd.ko*"))
+    module = next(each_kernel.modules.rglob("brd.ko*"))
     recorder = ROOT / "build" / "kerntax-record"
-    return bare_guest(kernel, script, programs=[recorder], files={"brd.ko": module}).results
+    return bare_guest(each_kernel, script, programs=[recorder], files={"brd.ko": module}).results
 
 
 def test_throttled_samples_still_add_up_to_the_cpu_time(results):
