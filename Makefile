@@ -45,6 +45,7 @@ quick: packages-build+live all programs .venv/installed-dev
 lint: packages-build+lint+live .venv/installed-dev
 	$(AS_OWNER) $(BIN)/ruff check .
 	$(AS_OWNER) $(BIN)/ruff format --check .
+	$(AS_OWNER) $(BIN)/lint-imports --no-cache
 	$(AS_OWNER) $(BIN)/mypy --strict
 	find bpf tools tests \( -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' \) \
 		-exec clang-format --dry-run -Werror {} +

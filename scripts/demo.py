@@ -10,10 +10,10 @@ import sys
 from itertools import count
 from pathlib import Path
 
-from kerntax import recorder
+from kerntax.collect import recorder
+from kerntax.explain.profiles import load_profiles
 from kerntax.render.terminal import console
 from kerntax.render.thunks import print_thunks
-from kerntax.stacks.recorded import load_profiles
 from kerntax.stacks.shares import thunk_shares
 
 ROOT = Path(__file__).resolve().parent.parent

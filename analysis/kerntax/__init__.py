@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kerntax.api import ComparisonTables, TickTables, compare, report, tick_tables
-    from kerntax.errors import InputError, KerntaxError, MeasurementError
     from kerntax.marker import get_include, tick
+    from kerntax.model.errors import InputError, KerntaxError, MeasurementError
     from kerntax.recording import Recording, open_recording
 
 _HOMES = {
@@ -20,9 +20,9 @@ _HOMES = {
     "tick_tables": "api",
     "get_include": "marker",
     "tick": "marker",
-    "InputError": "errors",
-    "KerntaxError": "errors",
-    "MeasurementError": "errors",
+    "InputError": "model.errors",
+    "KerntaxError": "model.errors",
+    "MeasurementError": "model.errors",
     "Recording": "recording",
     "open_recording": "recording",
 }

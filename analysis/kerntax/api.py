@@ -6,19 +6,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from kerntax.accounting.breakdown import break_down
-from kerntax.accounting.causes import Cause
-from kerntax.accounting.counters import CounterChange
-from kerntax.accounting.preemptions import PreemptionChange
-from kerntax.accounting.readings import readings_of
-from kerntax.energy.change import EnergyChange
-from kerntax.errors import InputError
-from kerntax.findings import Finding, compare_modes
-from kerntax.notices import Notice
+from kerntax.explain.causes.results import Cause
+from kerntax.explain.comparison import Comparison, compare_modes
+from kerntax.explain.counters import CounterChange
+from kerntax.explain.energy.change import EnergyChange
+from kerntax.explain.ledger.breakdown import break_down
+from kerntax.explain.ledger.preemptions import PreemptionChange
+from kerntax.explain.meters import meter_means
+from kerntax.explain.study import Study, load_study, load_watt_log, parse_source
+from kerntax.explain.ticks import SlowTick, TickCause, explain_study, tick_ledger
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 from kerntax.recording import load_modes
 from kerntax.statistics.effect import UNPUBLISHED
-from kerntax.study import Study, load_study, load_watt_log, parse_source
-from kerntax.ticks import SlowTick, TickCause, explain_study, tick_ledger
 from kerntax.timing import TimingOptions
 
 _NESTED = ("causes", "elsewhere", "ledger")
@@ -77,7 +77,7 @@ def report(
     table = pd.concat(tables, names=["workload", "mode", None]).reset_index(["workload", "mode"])
     table = table.reset_index(drop=True)
     table.attrs["warnings"] = study.notices()
-    table.attrs["readings"] = tuple(asdict(readings_of(*item)) for item in study.energy.items())
+    table.attrs["readings"] = tuple(asdict(meter_means(*item)) for item in study.energy.items())
     return table
 
 
@@ -100,12 +100,12 @@ def compare(
         watt_log=Path(watt_log) if watt_log else None,
         watt_column=watt_column,
     )
-    findings = compare_modes(load_study([*map(parse_source, sources)], options), baseline)
+    compared = compare_modes(load_study([*map(parse_source, sources)], options), baseline)
 
-    def listed(kind: type, items: Callable[[Finding], Iterable[object]]) -> pd.DataFrame:
+    def listed(kind: type, items: Callable[[Comparison], Iterable[object]]) -> pd.DataFrame:
         rows = [
             {"workload": one.effect.workload, "mode": one.effect.mode, **vars(item)}
-            for one in findings.comparisons
+            for one in compared.comparisons
             for item in items(one)
         ]
         return pd.DataFrame(rows, columns=["workload", "mode", *(f.name for f in fields(kind))])
@@ -115,16 +115,16 @@ def compare(
             asdict(one.effect)
             | asdict(one.attribution)
             | {key: getattr(one, key) for key in _CIRCUMSTANCES}
-            for one in findings.comparisons
+            for one in compared.comparisons
         ]
     )
     return ComparisonTables(
-        baseline=findings.baseline,
+        baseline=compared.baseline,
         comparisons=comparisons.drop(columns=[*UNPUBLISHED, "causes", "waits", "groups"]),
         causes=listed(Cause, lambda one: one.attribution.causes),
         waits=listed(Cause, lambda one: one.attribution.waits),
-        index=pd.DataFrame([asdict(entry) for entry in findings.index]),
-        warnings=findings.notices,
+        index=pd.DataFrame([asdict(entry) for entry in compared.index]),
+        warnings=compared.notices,
         energy=listed(EnergyChange, lambda one: filter(None, [one.energy])),
         counters=listed(CounterChange, lambda one: one.counters),
         preemptions=listed(PreemptionChange, lambda one: one.preemptions),

@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kerntax import recorder
-from kerntax.estimate import estimate
+from kerntax.collect import recorder
+from kerntax.explain.estimate import estimate
 from kerntax.recording import load_modes
 from scripts.demo import nginx_under_ab, takes_effect
 from tests.live.conftest import ONE_CPU, WORKLOADS

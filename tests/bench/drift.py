@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 
 import kerntax
+from kerntax.explain.study import load_study
 from kerntax.statistics import measure_effect
-from kerntax.study import load_study
 from tests.conftest import ROOT
 
 TRIPS = 4000

@@ -10,10 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kerntax.findings import compare_modes
-from kerntax.guest.kernel import find_kernel
-from kerntax.render.text import duration
-from kerntax.study import load_study
+from kerntax.collect.guest.kernel import find_kernel
+from kerntax.explain.comparison import compare_modes
+from kerntax.explain.study import load_study
+from kerntax.model.units import duration
 from tests.conftest import ROOT
 from tests.guest import bare
 

@@ -9,11 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kerntax.estimate import estimate
-from kerntax.findings import compare_modes
+from kerntax.explain.comparison import compare_modes
+from kerntax.explain.estimate import estimate
+from kerntax.explain.study import load_study
+from kerntax.model.units import duration
 from kerntax.recording import load_modes
-from kerntax.render.text import duration
-from kerntax.study import load_study
 from tests.conftest import ROOT
 from tests.guest import bare
 from tests.guest.kernels import unpacked

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kerntax import recorder
+from kerntax.collect import recorder
 from kerntax.recording.format import RUN_STREAMS, STREAMS
 from scripts.demo import takes_effect
 from tests.live.conftest import WORKLOADS

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from kerntax.model.units import printable
 from kerntax.render.flame import layout, render_differential, render_flame
-from kerntax.render.text import printable
 from kerntax.stacks.folded import read_folded
 from kerntax.stacks.profile import Frame, Profile
 

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerntax.guest import GuestOptions, initramfs, qemu
+from kerntax.collect.guest import GuestOptions, initramfs, qemu
 from tests.guest.kernels import fastest_image
 
 # Start-up work that no test needs: self-tests, and probing for hardware that is not there.

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from kerntax.errors import MeasurementError
-from kerntax.guest import BootResult, GuestOptions, boot, find_kernel, qemu, session
+from kerntax.collect.guest import BootResult, GuestOptions, boot, find_kernel, qemu, session
+from kerntax.model.errors import MeasurementError
 
 EMULATED = GuestOptions(accel="tcg", cpus=1)
 AWKWARD = ["two words", "", "it's", '"$HOME" `id` \\n', "line\nbreak", "-x", "é,=;*", "\udcff"]
@@ -201,7 +201,7 @@ def qemu_child(parent):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
 def test_qemu_does_not_outlive_us(kernel, tmp_path, ending):
     program = (
-        "import pathlib, signal; from kerntax.guest import *;"
+        "import pathlib, signal; from kerntax.collect.guest import *;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         f"boot(find_kernel({json.dumps(str(kernel.image))}), [], ['sleep', '60'],"
         "pathlib.Path('out'), GuestOptions(accel='tcg'), print)"

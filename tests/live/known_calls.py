@@ -5,10 +5,10 @@ import sys
 import tempfile
 from typing import NamedTuple
 
-from kerntax.top.counter import counting
-from kerntax.top.pace import Pace
-from kerntax.top.rates import rates_of
-from kerntax.top.tariff import Tariff
+from kerntax.collect.top.counter import counting
+from kerntax.explain.prices.tariff import Tariff
+from kerntax.explain.top.pace import Pace
+from kerntax.explain.top.rates import rates_of
 from tests.live.conftest import PROGRAMS
 from tests.live.watched import eventually, started
 

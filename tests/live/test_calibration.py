@@ -3,7 +3,7 @@
 import pytest
 
 from kerntax import open_recording
-from kerntax.accounting.prices import round_prices
+from kerntax.explain.prices.calibration import round_prices
 from kerntax.recording import load_modes
 from tests.live.conftest import CPUS, RECORDER, WORKLOADS, needs_two_cpus
 from tests.live.processes import running

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import kerntax
-from kerntax.stacks.recorded import load_profiles
+from kerntax.explain.profiles import load_profiles
 from scripts import demo
 from tests.conftest import ROOT
 

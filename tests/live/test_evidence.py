@@ -1,4 +1,4 @@
-"""Operations, energy, counters and a background, from `kerntax run` to its findings."""
+"""Operations, energy, counters and a background, from `kerntax run` to its report."""
 
 import json
 import shutil

@@ -3,7 +3,8 @@
 import json
 import subprocess
 
-from kerntax import open_recording, ticks
+from kerntax import open_recording
+from kerntax.explain import ticks
 from kerntax.recording import load_modes
 from tests.ledgers import EVENTS, count, pausable
 from tests.live.conftest import ONE_CPU, PROGRAMS, RECORDER

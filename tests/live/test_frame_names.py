@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from kerntax import open_recording
-from kerntax.stacks.recorded import load_profiles
+from kerntax.explain.profiles import load_profiles
 from tests.live.conftest import PROGRAMS
 from tests.live.test_bpftrace import SCRIPTS, tracing
 from tests.live.test_sampler import SANITIZED, folded, share

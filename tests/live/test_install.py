@@ -49,7 +49,7 @@ def install(venv, *arguments):
 def check_main_job(venv, folder):
     if os.geteuid():
         pytest.skip("tracing needs root")
-    find = "from kerntax.recorder import executable; print(executable())"
+    find = "from kerntax.collect.recorder import executable; print(executable())"
     assert call(venv / "bin/python", "-c", find, cwd=folder).startswith(str(venv))
 
     kerntax = venv / "bin/kerntax"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kerntax.guards import check_sides
-from kerntax.ladder import acting_in
+from kerntax.explain.guards import check_sides
+from kerntax.explain.ladder import acting_in
 from kerntax.recording import load_modes
 from tests.live.conftest import PROGRAMS
 from tests.live.processes import running, wait_until

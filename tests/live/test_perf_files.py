@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from kerntax.errors import InputError
+from kerntax.model.errors import InputError
 from kerntax.render.flame import render_flame, render_folded, render_folded_pair
 from kerntax.stacks.files import read_profile
 from kerntax.stacks.perf_data import read_perf_samples

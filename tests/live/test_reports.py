@@ -15,9 +15,9 @@ import pytest
 from markdown_it import MarkdownIt
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
+from kerntax.explain.prices.tolls import whole_tolls
+from kerntax.explain.profiles import load_profiles, profile_of
 from kerntax.recording import load_modes
-from kerntax.stacks.recorded import load_profiles, profile_of
-from kerntax.stacks.tolls import whole_tolls
 from tests.browser.conftest import browser, open_page  # noqa: F401
 from tests.conftest import ROOT
 from tests.live.conftest import ONE_CPU, WORKLOADS
@@ -192,7 +192,7 @@ def test_the_report_works_in_a_browser_and_names_stay_text(hostile, kerntax, fol
     before = frame.locator("rect").bounding_box()["width"]
     frame.click()
     assert frame.locator("rect").bounding_box()["width"] > max(before, 1000)
-    for kind in ("Difference", "Tax", "Off-CPU", "Slowest ticks"):
+    for kind in ("MitigationChanges", "Tax", "Off-CPU", "Slowest ticks"):
         page.get_by_role("tab", name=kind).click()
         assert graph.count() == 1
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from kerntax.collect.features import check_tracing
 from kerntax.machine import read_machine
-from kerntax.status import check_tracing
 
 PR_SET_SPECULATION_CTRL, STORE_BYPASS, DISABLE = 53, 0, 4
 REPORTS = Path("/sys/devices/system/cpu/vulnerabilities")

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import kerntax as library
-from kerntax import ticks
-from kerntax.accounting.totals import totals_of
+from kerntax.explain import ticks
+from kerntax.explain.ledger.totals import totals_of
 from kerntax.recording import load_modes
 from tests.live.conftest import ONE_CPU, PROGRAMS
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from kerntax import ticks
+from kerntax.explain import ticks
 from tests.live.conftest import ONE_CPU, WORKLOADS
 from tests.live.processes import running
 from tests.live.test_tick_sources import mode_of

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from kerntax import get_include, ticks
+from kerntax import get_include
+from kerntax.explain import ticks
 from tests.live.conftest import PROGRAMS
 from tests.live.test_tick_sources import counts, mode_of
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from kerntax import ticks
+from kerntax.explain import ticks
 from kerntax.recording import load_modes
 from tests.live.conftest import PROGRAMS
 

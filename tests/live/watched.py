@@ -9,7 +9,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kerntax.top.cgroups import find_mount
+from kerntax.collect.top.cgroups import find_mount
 from tests.live.conftest import ONE_CPU, PROGRAMS, WORKLOADS
 
 KERNTAX = Path(sys.executable).with_name("kerntax")

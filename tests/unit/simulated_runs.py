@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kerntax.series import Series
+from kerntax.model.series import Series
 from kerntax.statistics import measure_effect
 
 

@@ -5,7 +5,7 @@ BUILD ?= $(ROOT)/build
 OBJ := $(BUILD)/recorder
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH=$$PATH:/usr/sbin:/sbin command -v bpftool)
-BOOT_MODES := $(ROOT)/analysis/kerntax/mitigations/boot_modes.tsv
+BOOT_MODES := $(ROOT)/analysis/kerntax/model/boot_modes.tsv
 
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g

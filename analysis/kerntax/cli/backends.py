@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from kerntax import recorder
 from kerntax.cli.record_options import recorder_arguments
-from kerntax.errors import InputError
+from kerntax.collect import recorder
+from kerntax.model.errors import InputError
 
 _NEEDS_BTF = ("pid", "cgroup", "all_cpus", "duration", "alternate", "kernel")
 _PROBE_TICKS = ("syscall:", "uprobe:", "usdt:")
@@ -41,7 +41,9 @@ def record_with_backend(args: argparse.Namespace, on_progress: recorder.OnProgre
     if args.backend != "bcc" or args.passes == "bare" or not args.output:
         recorder.record(recorder_arguments(args), on_progress)
         return
-    from kerntax import bcc_backend  # it needs pandas, which `record` otherwise does without
+    from kerntax.collect import (
+        bcc as bcc_backend,  # it needs pandas, which `record` otherwise does without
+    )
 
     # `--counters auto` asks for whatever can be counted, which under BCC is nothing.
     arguments = recorder_arguments(args, without=("--output", "--passes", "--counters"))

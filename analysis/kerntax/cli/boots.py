@@ -4,19 +4,19 @@ import argparse
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from kerntax.errors import InputError, KerntaxError
-from kerntax.guest import find_kernels
-from kerntax.guest.campaign import Campaign
-from kerntax.guest.kernel import Kernel
+from kerntax.cli.progress import progress_bar
+from kerntax.collect.guest import find_kernels
+from kerntax.collect.guest.kernel import Kernel
 from kerntax.machine import read_machine
-from kerntax.mitigations.ladder import first_rungs, plan_ladder, plan_ladder_from
-from kerntax.mitigations.modes import DEFAULT, Mode, parse_mode
-from kerntax.mitigations.schedule import Boot, schedule
-from kerntax.notices import Notice
-from kerntax.render.documents import boots_document
+from kerntax.machine.mitigations.ladder import first_rungs, plan_ladder, plan_ladder_from
+from kerntax.model.boot_schedule import Boot, schedule
+from kerntax.model.errors import InputError, KerntaxError
+from kerntax.model.modes import DEFAULT, Mode, parse_mode
+from kerntax.model.notices import Notice
 from kerntax.render.ladder import print_boots
-from kerntax.render.progress import progress_bar
 from kerntax.render.terminal import console, print_json, print_notices
+from kerntax.reports.documents import boots_document
+from kerntax.studies.boots import Campaign
 
 
 def only_plans(args: argparse.Namespace, modes: Sequence[Mode]) -> bool:

@@ -11,9 +11,9 @@ from kerntax.cli.outputs import (
 )
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
 from kerntax.cli.writing import say
-from kerntax.findings import compare_modes
-from kerntax.privileges import drop_to_caller
-from kerntax.study import load_study, parse_source
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.comparison import compare_modes
+from kerntax.explain.study import load_study, parse_source
 
 EXAMPLES = """examples:
   kerntax compare out                           the modes of one recording
@@ -39,9 +39,9 @@ def execute(args: argparse.Namespace) -> None:
     drop_to_caller(path for _, path in sources)
     check_html(args, [path for _, path in sources])
     study = load_study(sources, timing_options(args))
-    findings = compare_modes(study, args.baseline, ladder=args.ladder)
+    compared = compare_modes(study, args.baseline, ladder=args.ladder)
     if args.html:
-        write_html(findings, args.html)
-    show_comparison(findings, args)
+        write_html(compared, args.html)
+    show_comparison(compared, args)
     if args.html:
         say(f"Wrote {args.html}")

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kerntax.errors import InputError
-from kerntax.estimate import estimate
-from kerntax.estimate.prediction import CALIBRATE
-from kerntax.privileges import drop_to_caller
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.estimate import estimate
+from kerntax.explain.estimate.prediction import CALIBRATE
+from kerntax.explain.study import Source, parse_source
+from kerntax.model.errors import InputError
 from kerntax.recording import RecordedMode, load_modes
-from kerntax.render.documents import estimate_document
 from kerntax.render.estimate import print_estimates
 from kerntax.render.terminal import console, print_json
-from kerntax.study import Source, parse_source
+from kerntax.reports.documents import estimate_document
 
 EXAMPLES = """examples:
   sudo kerntax record --mode ibpb -o calibration -- true       once for each machine and mode

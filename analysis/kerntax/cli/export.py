@@ -9,16 +9,16 @@ from pathlib import Path
 
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
 from kerntax.cli.writing import STANDARD_STREAM, check_output, opened_output, say
-from kerntax.errors import InputError
-from kerntax.export.table_files import write_csv, write_parquet
-from kerntax.export.tables import TABLES
-from kerntax.export.timeline import Timeline, timeline_of, typical_run
-from kerntax.export.traces import write_json, write_protobuf
-from kerntax.masking import masked
-from kerntax.privileges import drop_to_caller
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.study import Study, load_study, parse_source
+from kerntax.model.errors import InputError
+from kerntax.model.masking import masked
 from kerntax.recording import RecordedMode
+from kerntax.render.export.table_files import write_csv, write_parquet
+from kerntax.render.export.tables import TABLES
+from kerntax.render.export.timeline import Timeline, timeline_of, typical_run
+from kerntax.render.export.traces import write_json, write_protobuf
 from kerntax.render.terminal import console, print_notices
-from kerntax.study import Study, load_study, parse_source
 
 EXAMPLES = """examples:
   kerntax export out -o out.pftrace             a timeline for ui.perfetto.dev

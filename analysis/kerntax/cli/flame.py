@@ -5,8 +5,8 @@ import dataclasses
 from pathlib import Path
 
 from kerntax.cli.writing import STANDARD_STREAM, check_output, say, write_text
-from kerntax.errors import InputError
-from kerntax.privileges import drop_to_caller
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.model.errors import InputError
 from kerntax.render import terminal
 from kerntax.render.flame import (
     render_differential,
@@ -104,7 +104,7 @@ def _is_recording(source: Path) -> bool:
 def _load(source: Path, args: argparse.Namespace) -> dict[str, Profile]:
     if _is_recording(source):
         # Loading pandas takes longer than drawing most files.
-        from kerntax.stacks.recorded import load_profiles
+        from kerntax.explain.profiles import load_profiles
 
         modes = load_profiles(source, args.kind, whole_tax=args.diff is not None)
         if not modes:

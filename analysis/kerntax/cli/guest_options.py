@@ -5,10 +5,10 @@ import os
 import re
 import subprocess
 
-from kerntax import recorder
 from kerntax.cli.record_options import command_of, recorder_arguments
-from kerntax.errors import InputError
-from kerntax.guest import ACCELERATORS, GuestOptions
+from kerntax.collect import recorder
+from kerntax.collect.guest import ACCELERATORS, GuestOptions
+from kerntax.model.errors import InputError
 
 _FIELDS = {
     "--qemu-cpu": "qemu_cpu",

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Sequence
 
 from kerntax.cli.signals import reset_signals
-from kerntax.errors import InputError, KerntaxError
-from kerntax.render.text import printable
+from kerntax.model.errors import InputError, KerntaxError
+from kerntax.model.units import printable
 
 COMMANDS = {
     "run": "record a command in each mode, compare, and write a report",

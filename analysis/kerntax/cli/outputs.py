@@ -6,22 +6,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, cast
 
-from kerntax.accounting.breakdown import break_down
 from kerntax.cli.writing import STANDARD_STREAM, check_output, file_stems, say, write_text
-from kerntax.errors import InputError
-from kerntax.figures import Report, gather
-from kerntax.findings import Findings
-from kerntax.masking import Masker, masked
+from kerntax.explain.comparison import ComparedStudy
+from kerntax.explain.ledger.breakdown import break_down
+from kerntax.explain.profiles import profiles_of
+from kerntax.model.errors import InputError
+from kerntax.model.masking import Masker, masked
+from kerntax.model.units import printable
 from kerntax.render.comparison import print_comparison
-from kerntax.render.documents import comparison_document, report_document
 from kerntax.render.flame import render_flame
 from kerntax.render.ledger import print_breakdowns
 from kerntax.render.markdown import render_markdown
 from kerntax.render.suite import print_suite
 from kerntax.render.terminal import console, print_json, print_notices
-from kerntax.render.text import printable
 from kerntax.render.thunks import print_thunks, thunk_list
-from kerntax.stacks.recorded import profiles_of
+from kerntax.reports.documents import comparison_document, report_document
+from kerntax.reports.gathering import Report, gather
 from kerntax.stacks.shares import thunk_shares
 
 
@@ -46,58 +46,58 @@ def check_html(args: argparse.Namespace, sources: Iterable[Path]) -> None:
         check_output(args.html, sources, "--html")
 
 
-def write_html(findings: Findings, path: Path) -> None:
+def write_html(compared: ComparedStudy, path: Path) -> None:
     # matplotlib takes as long to load as the other outputs take in all.
     from kerntax.render.html import render_report
 
-    write_text(path, render_report(_gather(findings, detailed=True)))
+    write_text(path, render_report(_gather(compared, detailed=True)))
 
 
-def _gather(findings: Findings, *, detailed: bool) -> Report:
+def _gather(compared: ComparedStudy, *, detailed: bool) -> Report:
     """Masked before anything is drawn, so that no table, label or cut name can hold a secret."""
     masker = Masker()
-    findings = masker.whole(findings)
-    return gather(findings, detailed=detailed, invocation=masker.words(("kerntax", *sys.argv[1:])))
+    compared = masker.whole(compared)
+    return gather(compared, detailed=detailed, invocation=masker.words(("kerntax", *sys.argv[1:])))
 
 
-def show_comparison(findings: Findings, args: argparse.Namespace) -> None:
+def show_comparison(compared: ComparedStudy, args: argparse.Namespace) -> None:
     if args.json:
-        print_json(comparison_document(findings))
+        print_json(comparison_document(compared))
     elif args.markdown:
-        write_text(STANDARD_STREAM, render_markdown(_gather(findings, detailed=False)))
-    elif findings.study.is_suite:
-        print_suite(console(), findings, everything=args.all)
+        write_text(STANDARD_STREAM, render_markdown(_gather(compared, detailed=False)))
+    elif compared.study.is_suite:
+        print_suite(console(), compared, everything=args.all)
     else:
-        print_comparison(console(), findings, everything=args.all)
+        print_comparison(console(), compared, everything=args.all)
 
 
-def show_breakdowns(findings: Findings, args: argparse.Namespace) -> None:
-    breakdowns = [break_down(mode) for mode in findings.study.recorded]
-    profiles = profiles_of(findings.study.recorded, "cpu")
+def show_breakdowns(compared: ComparedStudy, args: argparse.Namespace) -> None:
+    breakdowns = [break_down(mode) for mode in compared.study.recorded]
+    profiles = profiles_of(compared.study.recorded, "cpu")
     thunks = {name: thunk_shares(profile) for name, profile in profiles.items()}
     if args.json:
-        document = report_document(breakdowns, findings.readings, findings.notices)
+        document = report_document(breakdowns, compared.readings, compared.notices)
         for name, mode in cast(dict[str, Any], document["modes"]).items():
             mode["thunks"] = thunk_list(thunks[name]) if name in thunks else None
         print_json(document)
     else:
-        print_breakdowns(console(), breakdowns, findings.readings, everything=args.all)
+        print_breakdowns(console(), breakdowns, compared.readings, everything=args.all)
         print_thunks(console(), thunks, everything=args.all)
-        print_notices(console(), findings.notices)
+        print_notices(console(), compared.notices)
 
 
-def finish_run(findings: Findings, folder: Path, args: argparse.Namespace) -> None:
+def finish_run(compared: ComparedStudy, folder: Path, args: argparse.Namespace) -> None:
     """Show what `run` found, and leave its report and flame graphs in `folder`."""
     report = folder / "report.html"
     try:
-        if findings.comparisons or args.json or args.markdown:
-            show_comparison(findings, args)
+        if compared.comparisons or args.json or args.markdown:
+            show_comparison(compared, args)
         else:
-            show_breakdowns(findings, args)
+            show_breakdowns(compared, args)
         sys.stdout.flush()
     finally:  # even if nobody reads standard output any more
-        write_html(findings, report)
-        flames = _write_flames(findings, folder)
+        write_html(compared, report)
+        flames = _write_flames(compared, folder)
     lines = [f"Report: {report}", *(f"Flame graph: {path}" for path in flames)]
     for line in lines:
         if args.json or args.markdown:
@@ -106,8 +106,8 @@ def finish_run(findings: Findings, folder: Path, args: argparse.Namespace) -> No
             console().print(printable(line), soft_wrap=True)
 
 
-def _write_flames(findings: Findings, folder: Path) -> list[Path]:
-    profiles = profiles_of(masked(findings).study.recorded, "cpu")
+def _write_flames(compared: ComparedStudy, folder: Path) -> list[Path]:
+    profiles = profiles_of(masked(compared).study.recorded, "cpu")
     scale = max((profile.total for profile in profiles.values()), default=0)
     paths = [folder / f"flame-{stem}.svg" for stem in file_stems(profiles)]
     for path, profile in zip(paths, profiles.values(), strict=True):

@@ -4,10 +4,10 @@ import argparse
 import shlex
 
 from kerntax.cli.backends import add_backend_argument, record_with_backend
+from kerntax.cli.progress import progress_bar
 from kerntax.cli.record_options import add_record_arguments
-from kerntax.render.progress import progress_bar
+from kerntax.model.units import printable
 from kerntax.render.terminal import console
-from kerntax.render.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ import re
 import subprocess
 from collections.abc import Collection, Iterator
 
-from kerntax import recorder
-from kerntax.mitigations.modes import parse_mode
+from kerntax.collect import recorder
+from kerntax.model.modes import parse_mode
 
 _OPTION = re.compile(r"^  (?:(-\w), )?(--[\w-]+)(?: (\S+))? {2,}(.*(?:\n {10,}.*)*)", re.MULTILINE)
 _OURS_TO_GIVE = ("--features", "--progress-lines", "--check")

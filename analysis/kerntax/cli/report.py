@@ -13,10 +13,10 @@ from kerntax.cli.outputs import (
 )
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
 from kerntax.cli.writing import say
-from kerntax.errors import InputError
-from kerntax.findings import describe, describe_or_compare
-from kerntax.privileges import drop_to_caller
-from kerntax.study import load_study
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.comparison import describe, describe_or_compare
+from kerntax.explain.study import load_study
+from kerntax.model.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,11 +41,11 @@ def execute(args: argparse.Namespace) -> None:
     if not (args.html or args.markdown):
         show_breakdowns(describe(study), args)
         return
-    findings = describe_or_compare(study)
+    compared = describe_or_compare(study)
     if args.html:
-        write_html(findings, args.html)
+        write_html(compared, args.html)
     if args.markdown:
-        show_comparison(findings, args)
+        show_comparison(compared, args)
     else:
         show_breakdowns(describe(study), args)
     if args.html:

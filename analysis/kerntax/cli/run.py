@@ -5,21 +5,21 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from kerntax import recorder
 from kerntax.cli import boots
 from kerntax.cli.backends import add_backend_argument, check_backend, record_with_backend
 from kerntax.cli.guest_options import add_boot_arguments, check_before_booting, guest_options
 from kerntax.cli.outputs import add_output_arguments, finish_run
+from kerntax.cli.progress import progress_bar
 from kerntax.cli.record_options import add_record_arguments, command_of, recorder_arguments
 from kerntax.cli.timing_options import add_tick_arguments, tick_options
-from kerntax.findings import compare_modes, describe
-from kerntax.guest import GuestOptions
-from kerntax.guest.campaign import Campaign
-from kerntax.mitigations.modes import Mode, parse_mode
-from kerntax.notices import Notice
-from kerntax.privileges import drop_to_caller
-from kerntax.render.progress import progress_bar
-from kerntax.study import load_study
+from kerntax.collect import recorder
+from kerntax.collect.guest import GuestOptions
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.comparison import compare_modes, describe
+from kerntax.explain.study import load_study
+from kerntax.model.modes import Mode, parse_mode
+from kerntax.model.notices import Notice
+from kerntax.studies.boots import Campaign
 
 EXAMPLES = """examples:
   sudo kerntax run --mode default --mode ibpb --cpus 1 -o out -- ./benchmark
@@ -61,8 +61,8 @@ def _finish(args: argparse.Namespace, baseline: str | None, *notices: Notice) ->
     drop_to_caller([folder])
     study = load_study([(None, folder)], tick_options(args))
     several = len(study.mode_names) > 1
-    findings = compare_modes(study, baseline, ladder=args.ladder) if several else describe(study)
-    finish_run(replace(findings, notices=(*notices, *findings.notices)), folder, args)
+    compared = compare_modes(study, baseline, ladder=args.ladder) if several else describe(study)
+    finish_run(replace(compared, notices=(*notices, *compared.notices)), folder, args)
 
 
 def _record_in_guests(args: argparse.Namespace, modes: list[Mode], options: GuestOptions) -> None:

@@ -4,12 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from kerntax.errors import InputError
+from kerntax.collect.features import check_tracing
+from kerntax.explain.status import describe, own_task_status
 from kerntax.machine import Machine, read_machine
 from kerntax.machine.dump import HOW_TO_DUMP, read_dump
+from kerntax.model.errors import InputError
 from kerntax.render.status import print_status, status_document
 from kerntax.render.terminal import console, print_json
-from kerntax.status import check_tracing, describe, own_task_status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,23 +9,29 @@ from kerntax.cli import boots
 from kerntax.cli import suite_options as options
 from kerntax.cli.backends import check_backend
 from kerntax.cli.guest_options import guest_options
+from kerntax.cli.progress import progress_bar
 from kerntax.cli.suite_ending import finish_suite
 from kerntax.cli.suite_list import list_suites
 from kerntax.cli.writing import say
-from kerntax.errors import InputError, MeasurementError
+from kerntax.collect.privileges import account_of
 from kerntax.machine import read_machine
-from kerntax.mitigations.modes import Mode, parse_mode
-from kerntax.notices import Notice
-from kerntax.privileges import account_of
+from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.modes import Mode, parse_mode
+from kerntax.model.notices import Notice
 from kerntax.recording.suite_journal import Journal, Skip, listed, skip_notices
-from kerntax.render.progress import progress_bar
 from kerntax.render.terminal import console, print_notices
-from kerntax.suites import local
-from kerntax.suites.definition import find_suite
-from kerntax.suites.expansion import Workload, built_in_values, expand, parse_settings, select
-from kerntax.suites.guests import SuiteCampaign
-from kerntax.suites.session import Request, Session
-from kerntax.suites.store import open_store
+from kerntax.studies.suites import local
+from kerntax.studies.suites.definition import find_suite
+from kerntax.studies.suites.expansion import (
+    Workload,
+    built_in_values,
+    expand,
+    parse_settings,
+    select,
+)
+from kerntax.studies.suites.guests import SuiteCampaign
+from kerntax.studies.suites.session import Request, Session
+from kerntax.studies.suites.store import open_store
 
 EXAMPLES = """examples:
   kerntax suite --list

@@ -11,16 +11,16 @@ from pathlib import Path
 from kerntax.cli.outputs import show_comparison, write_html
 from kerntax.cli.timing_options import tick_options
 from kerntax.cli.writing import say
-from kerntax.errors import InputError, MeasurementError
-from kerntax.findings import Findings, compare_modes, describe
-from kerntax.notices import Notice
-from kerntax.privileges import drop_to_caller
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.comparison import ComparedStudy, compare_modes, describe
+from kerntax.explain.study import Study, load_study
+from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.notices import Notice
+from kerntax.model.units import printable
 from kerntax.recording import load_modes
 from kerntax.recording.tick_times import series_of
 from kerntax.render.suite import print_suite
 from kerntax.render.terminal import console
-from kerntax.render.text import printable
-from kerntax.study import Study, load_study
 from kerntax.timing import TimingOptions
 
 
@@ -35,20 +35,20 @@ def finish_suite(
     drop_to_caller([folder])
     study, unreadable = _load(folder, tick_options(args))
     baseline = next((name for name in baselines if name in study.mode_names), study.mode_names[0])
-    findings = _compare(study, baseline, ladder=args.ladder)
-    notices = (*notices, *unreadable.values(), *findings.notices)
-    findings = replace(findings, notices=tuple(dict.fromkeys(notices)))
+    compared = _compare(study, baseline, ladder=args.ladder)
+    notices = (*notices, *unreadable.values(), *compared.notices)
+    compared = replace(compared, notices=tuple(dict.fromkeys(notices)))
     report = folder / "report.html"
     try:
-        if args.json or args.markdown or findings.ladder:
-            show_comparison(findings, args)
+        if args.json or args.markdown or compared.ladder:
+            show_comparison(compared, args)
         else:
-            print_suite(console(), findings, everything=args.all)
+            print_suite(console(), compared, everything=args.all)
         sys.stdout.flush()
     finally:  # even if nobody reads standard output any more
-        write_html(findings, report)
+        write_html(compared, report)
     lines = [f"Report: {report}"]
-    if args.ladder and not findings.ladder:
+    if args.ladder and not compared.ladder:
         command = f"kerntax compare --ladder {shlex.quote(args.output)} --workload NAME"
         lines.append(f"For one workload's ladder: {command}")
     for line in lines:
@@ -80,14 +80,14 @@ def _load(folder: Path, options: TimingOptions) -> tuple[Study, dict[str, Notice
     return load_study([(None, folder)], replace(options, workloads=readable)), unreadable
 
 
-def _compare(study: Study, baseline: str, *, ladder: bool) -> Findings:
+def _compare(study: Study, baseline: str, *, ladder: bool) -> ComparedStudy:
     """Modes that share no workload still have their times to show."""
     ours = {one.workload for one in study.series if one.mode == baseline}
     if any(one.mode != baseline and one.workload in ours for one in study.series):
         alone = len({one.workload for one in study.series}) == 1
         return compare_modes(study, baseline, ladder=ladder and alone)
-    findings = describe(study)
+    compared = describe(study)
     if len(study.mode_names) == 1:
-        return findings
+        return compared
     message = f"no workload is in both {baseline} and another mode, so nothing is compared."
-    return replace(findings, notices=(Notice("missing-workload", message), *findings.notices))
+    return replace(compared, notices=(Notice("missing-workload", message), *compared.notices))

@@ -7,12 +7,18 @@ from dataclasses import asdict, dataclass
 from rich.console import Console
 from rich.padding import Padding
 
-from kerntax.errors import InputError
+from kerntax.model.errors import InputError
+from kerntax.model.units import printable
 from kerntax.render.terminal import console, print_json, table
-from kerntax.render.text import printable
-from kerntax.suites.definition import Suite, find_suite, shipped_names
-from kerntax.suites.expansion import Workload, built_in_values, expand, parse_settings, select
-from kerntax.suites.needs import Need
+from kerntax.studies.suites.definition import Suite, find_suite, shipped_names
+from kerntax.studies.suites.expansion import (
+    Workload,
+    built_in_values,
+    expand,
+    parse_settings,
+    select,
+)
+from kerntax.studies.suites.needs import Need
 
 
 @dataclass(frozen=True)

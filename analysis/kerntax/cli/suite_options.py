@@ -8,13 +8,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kerntax import recorder
 from kerntax.cli import run
 from kerntax.cli.guest_options import check_before_booting
 from kerntax.cli.record_options import command_of, recorder_arguments
-from kerntax.errors import InputError
-from kerntax.guest import GuestOptions
-from kerntax.mitigations.modes import Mode
+from kerntax.collect import recorder
+from kerntax.collect.guest import GuestOptions
+from kerntax.model.errors import InputError
+from kerntax.model.modes import Mode
 
 DEFAULT_PASSES = "bare,ledger"
 DEFAULT_SCRATCH = Path("/var/tmp")

@@ -3,13 +3,13 @@
 import argparse
 
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.study import load_study, parse_source
+from kerntax.explain.ticks.explanation import WORST, explain_study
 from kerntax.marker import get_include
-from kerntax.privileges import drop_to_caller
 from kerntax.render.terminal import console, print_json, print_notices
-from kerntax.render.tick_documents import ticks_document
 from kerntax.render.ticks import print_ticks
-from kerntax.study import load_study, parse_source
-from kerntax.ticks.explanation import WORST, explain_study
+from kerntax.reports.tick_documents import ticks_document
 
 MAX_WORST = 1000
 

@@ -13,19 +13,20 @@ from pathlib import Path
 from rich.live import Live
 from rich.text import Text
 
-from kerntax.errors import InputError, MeasurementError
-from kerntax.mitigations.modes import parse_mode
-from kerntax.privileges import drop_to_caller
+from kerntax.cli.progress import progress_bar
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.collect.top.calibration import calibrate
+from kerntax.collect.top.cgroups import CgroupNames, find_cgroup
+from kerntax.collect.top.counter import counting
+from kerntax.explain.prices import tariff as tariffs
+from kerntax.explain.prices.tariff import Calibration, Tariff
+from kerntax.explain.top.pace import Pace
+from kerntax.explain.top.rates import Rates, rates_of
+from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.modes import parse_mode
 from kerntax.render import top as render
-from kerntax.render.progress import progress_bar
+from kerntax.render.prometheus import Metrics, serving
 from kerntax.render.terminal import console, print_notices
-from kerntax.top import tariff as tariffs
-from kerntax.top.cgroups import CgroupNames, find_cgroup
-from kerntax.top.counter import counting
-from kerntax.top.exporter import Metrics, serving
-from kerntax.top.pace import Pace
-from kerntax.top.rates import Rates, rates_of
-from kerntax.top.tariff import Calibration, Tariff
 
 EXAMPLES = """examples:
   sudo kerntax top
@@ -135,9 +136,9 @@ def _calibrate(args: argparse.Namespace) -> list[Calibration]:
     for mode in modes:
         parse_mode(mode)
     if not console(stderr=True).is_terminal:
-        return tariffs.calibrate(modes, lambda *_: None)
+        return calibrate(modes, lambda *_: None)
     with progress_bar() as on_progress:
-        return tariffs.calibrate(modes, on_progress)
+        return calibrate(modes, on_progress)
 
 
 def _tariff(args: argparse.Namespace, fresh: list[Calibration]) -> Tariff:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from kerntax.errors import InputError
-from kerntax.render.text import printable
+from kerntax.model.errors import InputError
+from kerntax.model.units import printable
 
 STANDARD_STREAM = Path("-")
 

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from kerntax.errors import InputError
-from kerntax.machine.model import Machine
+from kerntax.files.text import ZERO_BYTES, decode
 from kerntax.machine.reader import MAX_REPORT_BYTES, MAX_REPORTS, arch_named
-from kerntax.mitigations.model import ARM64, X86
-from kerntax.mitigations.phrases import KNOWN_FILES, read_report, squash
-from kerntax.text_files import ZERO_BYTES, decode
+from kerntax.machine.state import Machine
+from kerntax.model.errors import InputError
+from kerntax.model.mitigations.phrases import KNOWN_FILES, read_report, squash
+from kerntax.model.mitigations.terms import ARM64, X86
 
 MAX_DUMP_BYTES = 1 << 20
 MAX_LINE = 16384

@@ -8,9 +8,9 @@ import struct
 import zlib
 from pathlib import Path
 
-from kerntax.machine.files import StateFiles
-from kerntax.machine.model import Machine
-from kerntax.mitigations.model import ARM64, X86
+from kerntax.files.folder import StateFiles
+from kerntax.machine.state import Machine
+from kerntax.model.mitigations.terms import ARM64, X86
 
 MAX_CPUINFO_BYTES = 32 << 20
 MAX_CONFIG_BYTES = 4 << 20

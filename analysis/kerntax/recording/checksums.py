@@ -4,7 +4,7 @@ import zlib
 from collections import deque
 from typing import BinaryIO
 
-from kerntax.notices import Notice
+from kerntax.model.notices import Notice
 from kerntax.recording.folder import MAX_STREAM_BYTES, Fields, Folder, written_bytes
 from kerntax.recording.format import STREAMS
 

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kerntax.errors import InputError
-from kerntax.machine.files import StateFiles
+from kerntax.files.folder import StateFiles
+from kerntax.model.errors import InputError
 from kerntax.recording.format import STREAMS
 
 MAX_JSON_BYTES = 512 << 20

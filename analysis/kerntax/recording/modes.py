@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kerntax.errors import InputError
-from kerntax.guards import Side, check_side
-from kerntax.notices import Notice
+from kerntax.machine.mitigations.changes import Side
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 from kerntax.recording.naming import Part, find_parts, name_parts
 from kerntax.recording.reader import Recording
 from kerntax.recording.runs import LOSSES
@@ -140,7 +140,7 @@ class RecordedMode:
         return replace(self.side(), threads=())
 
     def notices(self) -> tuple[Notice, ...]:
-        """The warnings that every figure of this mode carries."""
+        """The warnings about how the mode was recorded."""
         recorded = (
             notice
             for part in self.parts
@@ -148,7 +148,7 @@ class RecordedMode:
             if notice.code != "lost-events"
         )
         own = (*self._unfinished(), *self._losses(), *self._uncounted())
-        return tuple(dict.fromkeys((*own, *recorded, *check_side(self.side()))))
+        return tuple(dict.fromkeys((*own, *recorded)))
 
     def _uncounted(self) -> Iterator[Notice]:
         runs = self._all_runs

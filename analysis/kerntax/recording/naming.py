@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import pandas as pd
 
-from kerntax.errors import InputError
-from kerntax.mitigations.boots import name_for
-from kerntax.mitigations.detect import in_force, variants_in_force
-from kerntax.mitigations.tasks import ThreadGroup
+from kerntax.machine.mitigations.boots import name_for
+from kerntax.machine.mitigations.detect import in_force, variants_in_force
+from kerntax.model.errors import InputError
+from kerntax.model.mitigations.tasks import ThreadGroup
 from kerntax.recording.folder import find_recordings
 from kerntax.recording.manifest import ModeEntry
 from kerntax.recording.reader import Recording, open_recording

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kerntax.errors import InputError
 from kerntax.machine import Machine, read_machine
+from kerntax.model.errors import InputError
 from kerntax.recording import format as layout
 from kerntax.recording.checksums import check_streams
 from kerntax.recording.folder import Folder, is_text

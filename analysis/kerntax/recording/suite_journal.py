@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from kerntax.errors import InputError
-from kerntax.mitigations.modes import DEFAULT, RUNTIME_MODES
-from kerntax.notices import Notice
+from kerntax.model.errors import InputError
+from kerntax.model.modes import DEFAULT, RUNTIME_MODES
+from kerntax.model.notices import Notice
 from kerntax.recording.folder import Fields, Folder
 
 NAME = "suite.json"

@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series
 from kerntax.recording.modes import RecordedMode
-from kerntax.series import Series
 from kerntax.timing import TimingOptions, parse_log
 
 PROBE_TICKS = ("syscall", "uprobe", "usdt")

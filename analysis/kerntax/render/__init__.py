@@ -1,1 +1,1 @@
-"""Findings as text, JSON, HTML and SVG. Nothing here computes a figure."""
+"""Draw documents as text, Markdown, HTML and SVG, and export tables. Nothing here computes."""

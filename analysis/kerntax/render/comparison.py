@@ -7,14 +7,14 @@ from rich.console import Console, Group, NewLine
 from rich.table import Table
 from rich.text import Text
 
-from kerntax.accounting.causes import Attribution, Cause
-from kerntax.findings import Finding, Findings
-from kerntax.render import sentences as words
+from kerntax.explain.causes.results import Attribution, Cause
+from kerntax.explain.comparison import ComparedStudy, Comparison
+from kerntax.model.units import count, duration, printable
 from kerntax.render.groups import change_tables
 from kerntax.render.ladder import print_ladder
 from kerntax.render.readings import change_blocks, change_lines
 from kerntax.render.terminal import print_notices, table
-from kerntax.render.text import count, duration, printable
+from kerntax.reports import sentences as words
 from kerntax.statistics import Effect
 
 _CAUSES_SHOWN = 7
@@ -23,32 +23,34 @@ _CONFIG_SHOWN = 12
 _COLOURS = {"slower": "bold red", "faster": "bold green"}
 
 
-def print_comparison(out: Console, findings: Findings, *, everything: bool = False) -> None:
-    """Each finding in full, after a table of them if there are several workloads."""
-    several = len({one.effect.workload for one in findings.comparisons}) > 1
-    attached = any(mode.first.manifest.attached for mode in findings.study.recorded)
+def print_comparison(out: Console, compared: ComparedStudy, *, everything: bool = False) -> None:
+    """Each comparison in full, after a table of them if there are several workloads."""
+    several = len({one.effect.workload for one in compared.comparisons}) > 1
+    attached = any(mode.first.manifest.attached for mode in compared.study.recorded)
     if several:
-        _print_ranking(out, findings)
-    for finding in findings.comparisons:
-        if not several or finding.difference:
-            print_finding(out, finding, named=several, everything=everything, attached=attached)
-    print_ladder(out, findings.ladder)
-    print_notices(out, findings.notices)
+        _print_ranking(out, compared)
+    for comparison in compared.comparisons:
+        if not several or comparison.difference:
+            print_one_comparison(
+                out, comparison, named=several, everything=everything, attached=attached
+            )
+    print_ladder(out, compared.ladder)
+    print_notices(out, compared.notices)
 
 
-def _print_ranking(out: Console, findings: Findings) -> None:
-    for entry in findings.index:
+def _print_ranking(out: Console, compared: ComparedStudy) -> None:
+    for entry in compared.index:
         best = "" if entry.min_pct is None else f", {words.percent(entry.min_pct)} by best case"
         index = f"{words.percent(entry.mean_pct)} by mean{best}"
         if entry.energy_pct is not None:
             index += f", {words.percent(entry.energy_pct)} in energy"
-        title = f"{entry.mode} against {findings.baseline}: {index}"
+        title = f"{entry.mode} against {compared.baseline}: {index}"
         out.print(printable(title), style="bold")
         interval = f"; 95% interval {words.percent_interval(entry.mean_pct_ci)}"
         over = f"geometric mean over {entry.workloads} workloads"
         out.print(f"({over}{interval if entry.mean_pct_ci else ''})\n")
         rows = table("workload", "mean", "95% interval", "best case", "verdict", left=(0, 4))
-        for effect in (f.effect for f in findings.comparisons if f.effect.mode == entry.mode):
+        for effect in (f.effect for f in compared.comparisons if f.effect.mode == entry.mode):
             rows.add_row(
                 printable(effect.workload),
                 words.percent(effect.mean_pct),
@@ -59,16 +61,20 @@ def _print_ranking(out: Console, findings: Findings) -> None:
         out.print(rows, NewLine())
 
 
-def print_finding(
+def print_one_comparison(
     out: Console,
-    finding: Finding,
+    comparison: Comparison,
     *,
     named: bool = False,
     everything: bool = False,
     attached: bool = False,
 ) -> None:
     """One comparison: the answer, what differed, and the causes."""
-    effect, difference, attribution = finding.effect, finding.difference, finding.attribution
+    effect, difference, attribution = (
+        comparison.effect,
+        comparison.difference,
+        comparison.attribution,
+    )
     answer = (f"{effect.workload}: " if named else "") + words.headline(effect)
     out.print(Text(printable(answer), _COLOURS.get(effect.verdict, "bold")))
     out.print(f"({words.evidence(effect)})")
@@ -80,13 +86,15 @@ def print_finding(
             out.print(printable(f"  {change.option}: {values}"))
         if hidden := len(difference.config) - len(shown):
             out.print(f"  and {hidden:,} more kernel options (--all lists them)")
-    for line in filter(None, (words.background(finding), _times(effect), *change_lines(finding))):
+    for line in filter(
+        None, (words.background(comparison), _times(effect), *change_lines(comparison))
+    ):
         out.print(printable(line))
     out.print()
     if attribution.cpu_delta_ns is not None:
         out.print(_cpu_time(attribution), style="bold")
-    if finding.counts:
-        out.print(_counts(finding, everything))
+    if comparison.counts:
+        out.print(_counts(comparison, everything))
     if attribution.causes:
         out.print(_causes(attribution, everything))
         for note in words.without_shares(attribution), words.likely_reasons(attribution):
@@ -103,16 +111,16 @@ def print_finding(
         out.print(NewLine(), printable(outside))
     if attribution.causes or attribution.cpu_delta_ns is not None:
         out.print()
-    for block in change_blocks(finding, everything=everything):
+    for block in change_blocks(comparison, everything=everything):
         out.print(printable(block) + "\n" if isinstance(block, str) else Group(block, NewLine()))
 
 
-def _counts(finding: Finding, everything: bool) -> Table:
-    rows = table("counted, not timed", finding.effect.baseline, finding.effect.mode)
-    for change in finding.counts[: None if everything else _CAUSES_SHOWN]:
+def _counts(comparison: Comparison, everything: bool) -> Table:
+    rows = table("counted, not timed", comparison.effect.baseline, comparison.effect.mode)
+    for change in comparison.counts[: None if everything else _CAUSES_SHOWN]:
         name = printable(words.state_name(change.kind, change.name))
         rows.add_row(name, count(change.baseline_count), count(change.count))
-    if not everything and (hidden := len(finding.counts[_CAUSES_SHOWN:])):
+    if not everything and (hidden := len(comparison.counts[_CAUSES_SHOWN:])):
         rows.add_row(f"{hidden} more (--all)")
     return rows
 

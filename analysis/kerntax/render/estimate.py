@@ -5,10 +5,10 @@ from itertools import groupby
 
 from rich.console import Console, NewLine
 
-from kerntax.estimate import Estimate, Estimates
-from kerntax.render import sentences as words
+from kerntax.explain.estimate import Estimate, Estimates
+from kerntax.model.units import count, duration, printable
 from kerntax.render.terminal import print_notices, table
-from kerntax.render.text import count, duration, printable
+from kerntax.reports import sentences as words
 
 _NAMES = {
     "mm_switches": "switches of address space",

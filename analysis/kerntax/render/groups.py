@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 from rich.table import Table
 
-from kerntax.accounting.causes import GroupChange
-from kerntax.render import sentences as words
+from kerntax.explain.causes.results import GroupChange
+from kerntax.model.units import count, duration, printable
 from kerntax.render.terminal import table
-from kerntax.render.text import count, duration, printable
+from kerntax.reports import sentences as words
 
 _SHOWN = 8
 _TITLES = {"process": "by process", "cgroup": "by cgroup", "cpu": "by CPU"}

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
-from kerntax.findings import Ladder, Step
-from kerntax.mitigations.schedule import Boot
-from kerntax.render import sentences as words
+from kerntax.explain.comparison import Ladder, Step
+from kerntax.model.boot_schedule import Boot
+from kerntax.model.units import duration, printable
 from kerntax.render.terminal import table
-from kerntax.render.text import duration, printable
+from kerntax.reports import sentences as words
 
 _BAR_WIDTH = 16
 _CAUSES_SHOWN = 3
@@ -57,7 +57,7 @@ def print_ladder(out: Console, ladder: Ladder | None) -> None:
         out.print("With one boot of each mode, a small price may be only that boot's luck.")
     out.print()
     for step in ladder.steps:
-        out.print(printable(f"{step.label} ({step.finding.effect.mode}): {_causes(step)}"))
+        out.print(printable(f"{step.label} ({step.comparison.effect.mode}): {_causes(step)}"))
     out.print()
 
 
@@ -67,16 +67,16 @@ def _bar(ladder: Ladder, step: Step, block: str) -> str:
     scale = _BAR_WIDTH / ((max(totals) - min(totals)) or 1)
     ends = (step.total_ns - step.cost_ns, step.total_ns)
     start, end = sorted(round((total - min(totals)) * scale) for total in ends)
-    return " " * min(start, _BAR_WIDTH - 1) + (block if step.finding.effect.changed else "?") * max(
-        end - start, 1
-    )
+    return " " * min(start, _BAR_WIDTH - 1) + (
+        block if step.comparison.effect.changed else "?"
+    ) * max(end - start, 1)
 
 
 def _causes(step: Step) -> str:
-    if not step.finding.effect.changed:
-        within = step.finding.effect.verdict == "no-difference"
+    if not step.comparison.effect.changed:
+        within = step.comparison.effect.verdict == "no-difference"
         return "within 1% of the step before" if within else "not told apart from noise"
-    attribution = step.finding.attribution
+    attribution = step.comparison.attribution
     if not attribution.causes:
         return "no causes were recorded"
     sure = [c for c in attribution.causes if c.clear and c.delta_ns * step.cost_ns < 0]

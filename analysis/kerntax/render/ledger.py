@@ -6,14 +6,14 @@ import pandas as pd
 from rich.console import Console, NewLine
 from rich.table import Table
 
-from kerntax.accounting.breakdown import Breakdown
-from kerntax.accounting.readings import Readings
+from kerntax.explain.ledger.breakdown import Breakdown
+from kerntax.explain.meters import MeterMeans
+from kerntax.model.units import count, duration, printable
 from kerntax.recording.format import OFF_CPU_KINDS
-from kerntax.render import sentences as words
 from kerntax.render.groups import group_tables
 from kerntax.render.readings import mode_lines, mode_tables
 from kerntax.render.terminal import table
-from kerntax.render.text import count, duration, printable
+from kerntax.reports import sentences as words
 
 _STATES_SHOWN = 12
 _WAITS_SHOWN = 5
@@ -23,7 +23,7 @@ _ROLE_TITLES = {"server": "server", "command": "client"}
 def print_breakdowns(
     out: Console,
     breakdowns: Sequence[Breakdown],
-    readings: Sequence[Readings],
+    readings: Sequence[MeterMeans],
     *,
     everything: bool = False,
 ) -> None:

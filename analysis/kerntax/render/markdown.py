@@ -11,16 +11,16 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.table import Table
 
-from kerntax.figures import Report, Workload
-from kerntax.figures.activity import Profiled
-from kerntax.figures.waterfall import Waterfall
-from kerntax.findings import Finding, Ladder
-from kerntax.render import report_words, suite_words
-from kerntax.render import sentences as words
+from kerntax.explain.comparison import Comparison, Ladder
+from kerntax.model.units import count, duration, printable
 from kerntax.render.readings import change_blocks, change_lines, mode_lines, mode_tables
 from kerntax.render.suite_markdown import MARKUP, suite_blocks
 from kerntax.render.terminal import table
-from kerntax.render.text import count, duration, printable
+from kerntax.reports import report_words, suite_words
+from kerntax.reports import sentences as words
+from kerntax.reports.activity import Profiled
+from kerntax.reports.gathering import Report, Workload
+from kerntax.reports.waterfall import Waterfall
 
 WIDTH = 72
 TABLE_WIDTH = 78
@@ -38,32 +38,32 @@ def render_markdown(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    findings, several = report.findings, len(report.workloads) > 1
+    compared, several = report.compared, len(report.workloads) > 1
     yield _prose(" ".join((f"{report_words.answer(report)}.", *report_words.support(report))))
     for notice in report.notices:
         yield _prose(f"Warning ({notice.code}): {notice.message}")
-    suite = report.suite if findings.study.is_suite else None
+    suite = report.suite if compared.study.is_suite else None
     if suite:
         yield from suite_blocks(suite)
-        yield from map(_prose, suite_words.backgrounds(findings))
-    elif len(findings.comparisons) > 1:
+        yield from map(_prose, suite_words.backgrounds(compared))
+    elif len(compared.comparisons) > 1:
         yield from _ranking(report)
     differences = {
         (one.effect.mode, one.difference.summary): one
-        for one in findings.comparisons
+        for one in compared.comparisons
         if one.difference
     }
-    for finding in differences.values():
-        yield from _difference(finding)
-    if findings.ladder:
-        yield from _ladder(findings.ladder)
+    for comparison in differences.values():
+        yield from _difference(comparison)
+    if compared.ladder:
+        yield from _ladder(compared.ladder)
     for workload in () if suite else report.workloads:
         if several and not workload.breakdowns and workload.comparisons:
             continue
         yield _prose(f"{'Times of ' + workload.name if several else 'Times'}{_tag(workload)}:")
         yield _times(workload)
         for waterfall in workload.waterfalls:
-            if not findings.ladder or waterfall.finding is report.lead:
+            if not compared.ladder or waterfall.comparison is report.lead:
                 yield from _causes(workload, waterfall)
         for profiled in () if workload.waterfalls else workload.profiled:
             yield from _states(workload, profiled)
@@ -81,16 +81,16 @@ def _tag(workload: Workload) -> str:
 
 
 def _ranking(report: Report) -> Iterator[str]:
-    findings, several = report.findings, len(report.workloads) > 1
-    groups = {entry.mode: entry for entry in findings.index} if several else {"": None}
+    compared, several = report.compared, len(report.workloads) > 1
+    groups = {entry.mode: entry for entry in compared.index} if several else {"": None}
     for mode, entry in groups.items():
         if entry and len(groups) > 1:
-            yield _prose(f"{report_words.index_sentence(entry, findings.baseline)}.")
+            yield _prose(f"{report_words.index_sentence(entry, compared.baseline)}.")
         if entry and entry.energy_pct is not None:
             yield _prose(f"Energy in {mode}, likewise: {words.percent(entry.energy_pct)}.")
         heading = "workload" if several else "mode"
         rows = table(heading, "mean", "95% interval", "best case", "verdict", left=(0, 4))
-        for effect in (one.effect for one in findings.comparisons if mode in ("", one.effect.mode)):
+        for effect in (one.effect for one in compared.comparisons if mode in ("", one.effect.mode)):
             rows.add_row(
                 printable(effect.workload if several else effect.mode),
                 words.percent(effect.mean_pct),
@@ -101,12 +101,14 @@ def _ranking(report: Report) -> Iterator[str]:
         yield _table(rows)
 
 
-def _difference(finding: Finding) -> Iterator[str]:
-    assert finding.difference
-    config = finding.difference.config
-    yield _prose(f"What differs in {finding.effect.mode}: {finding.difference.summary}")
+def _difference(comparison: Comparison) -> Iterator[str]:
+    assert comparison.difference
+    config = comparison.difference.config
+    yield _prose(f"What differs in {comparison.effect.mode}: {comparison.difference.summary}")
     if config:
-        rows = table("kernel option", finding.effect.baseline, finding.effect.mode, left=range(3))
+        rows = table(
+            "kernel option", comparison.effect.baseline, comparison.effect.mode, left=range(3)
+        )
         for change in config[:_CONFIG_SHOWN]:
             rows.add_row(
                 *map(printable, (change.option, change.baseline or "n", change.other or "n"))
@@ -142,7 +144,7 @@ def _times(workload: Workload) -> str:
 
 
 def _causes(workload: Workload, waterfall: Waterfall) -> Iterator[str]:
-    effect, found = waterfall.finding.effect, waterfall.finding.attribution
+    effect, found = waterfall.comparison.effect, waterfall.comparison.attribution
     sides = f"{effect.mode} against {effect.baseline}{_tag(workload)}"
     yield _prose(f"CPU time {words.stretch(found)}, {sides}:")
     rows = table("cause", "count", "extra", "+/-", "share", "basis", left=(0, 5))
@@ -169,19 +171,19 @@ def _causes(workload: Workload, waterfall: Waterfall) -> Iterator[str]:
 
 
 def _readings(report: Report, workload: Workload) -> Iterator[str]:
-    for finding in workload.comparisons:
-        effect = finding.effect
-        lines = [line.replace(" > ", " to ") for line in change_lines(finding)]
+    for comparison in workload.comparisons:
+        effect = comparison.effect
+        lines = [line.replace(" > ", " to ") for line in change_lines(comparison)]
         if effect.unit == "op":
             before, after = map(words.unit_time, (effect.baseline_mean_ns, effect.mean_ns))
             lines.insert(0, f"Time per op: {before} to {after}")
         if lines:
             yield _sentences(f"{effect.mode} against {effect.baseline}", *lines)
-        if background := words.background(finding):
+        if background := words.background(comparison):
             yield _prose(background)
-        for block in change_blocks(finding):
+        for block in change_blocks(comparison):
             yield _prose(block) if isinstance(block, str) else _table(block)
-    for one in () if workload.comparisons else report.findings.readings:
+    for one in () if workload.comparisons else report.compared.readings:
         if one.workload == workload.name:
             yield _sentences(f"In {one.mode}", *mode_lines(one))
             yield from map(_table, mode_tables(one))

@@ -4,30 +4,30 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
-from kerntax.accounting.readings import Readings
-from kerntax.findings import Finding
-from kerntax.render import sentences as words
+from kerntax.explain.comparison import Comparison
+from kerntax.explain.meters import MeterMeans
+from kerntax.model.units import count, duration, printable
 from kerntax.render.terminal import table
-from kerntax.render.text import count, duration, printable
+from kerntax.reports import sentences as words
 
 _PREEMPTIONS_SHOWN = 4
 
 
-def change_lines(finding: Finding) -> list[str]:
+def change_lines(comparison: Comparison) -> list[str]:
     """What follows the times of a comparison. Timing files have none of it."""
-    if finding.difference is None:
+    if comparison.difference is None:
         return []
-    scope = finding.energy and words.energy_scope(finding.energy)
-    lines = words.energy_change(finding), scope, words.per_operation(finding)
+    scope = comparison.energy and words.energy_scope(comparison.energy)
+    lines = words.energy_change(comparison), scope, words.per_operation(comparison)
     return [line for line in lines if line]
 
 
-def change_blocks(finding: Finding, *, everything: bool = False) -> Iterator[Table | str]:
+def change_blocks(comparison: Comparison, *, everything: bool = False) -> Iterator[Table | str]:
     """What follows the causes of a comparison."""
-    effect = finding.effect
-    if finding.counters:
+    effect = comparison.effect
+    if comparison.counters:
         rows = table("counters, per run", effect.baseline, effect.mode, "change", "95% interval")
-        for one in finding.counters:
+        for one in comparison.counters:
             rows.add_row(
                 printable(one.name),
                 *(words.counter_value(one.name, mean) for mean in (one.baseline_mean, one.mean)),
@@ -35,11 +35,13 @@ def change_blocks(finding: Finding, *, everything: bool = False) -> Iterator[Tab
                 words.percent_interval(one.mean_pct_ci),
             )
         yield rows
-        if evidence := words.counter_evidence(finding.counters):
+        if evidence := words.counter_evidence(comparison.counters):
             yield evidence
-    if finding.preemptions and (everything or finding.background or finding.baseline_background):
+    if comparison.preemptions and (
+        everything or comparison.background or comparison.baseline_background
+    ):
         rows = table("preempted by, per run", "count", "time")
-        for task in finding.preemptions[: None if everything else _PREEMPTIONS_SHOWN]:
+        for task in comparison.preemptions[: None if everything else _PREEMPTIONS_SHOWN]:
             rows.add_row(
                 printable(task.name),
                 f"{count(task.baseline_count)} > {count(task.count)}",
@@ -48,7 +50,7 @@ def change_blocks(finding: Finding, *, everything: bool = False) -> Iterator[Tab
         yield rows
 
 
-def mode_lines(readings: Readings) -> list[str]:
+def mode_lines(readings: MeterMeans) -> list[str]:
     """What follows the times of one mode."""
     lines = (
         words.operations(readings),
@@ -59,7 +61,7 @@ def mode_lines(readings: Readings) -> list[str]:
     return [line for line in lines if line]
 
 
-def mode_tables(readings: Readings, *, everything: bool = False) -> Iterator[Table]:
+def mode_tables(readings: MeterMeans, *, everything: bool = False) -> Iterator[Table]:
     """One mode's counters, and its preemptions if it had a background."""
     if readings.counters:
         rows = table("counters", "per run")

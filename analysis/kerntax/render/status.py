@@ -6,11 +6,11 @@ from dataclasses import asdict
 
 from rich.console import Console
 
+from kerntax.explain.status import Entry, Status, Tracing
 from kerntax.machine import Machine
-from kerntax.mitigations.model import ENTRIES, PATHS, State
-from kerntax.mitigations.switches import WayOff
-from kerntax.render.text import printable
-from kerntax.status import Entry, Status, Tracing
+from kerntax.machine.mitigations.switches import WayOff
+from kerntax.model.mitigations.terms import ENTRIES, PATHS, State
+from kerntax.model.units import printable
 
 WIDTH = 80
 
@@ -28,12 +28,12 @@ def print_status(out: Console, status: Status) -> None:
     """The machine, its mitigations by state, and what tracing can use."""
     _rows(out, _machine_rows(status), indent=0)
     for state, heading in _DETAILED.items():
-        entries = [entry for entry in status.entries if entry.finding.state is state]
+        entries = [entry for entry in status.entries if entry.assessment.state is state]
         if entries or state is State.ACTIVE:
             _heading(out, heading if entries else f"{heading}: none found")
         for entry in entries:
-            variant = f" ({entry.finding.variant})" if entry.finding.variant else ""
-            title = f"  {entry.finding.name}: {entry.mitigation.title}{variant}"
+            variant = f" ({entry.assessment.variant})" if entry.assessment.variant else ""
+            title = f"  {entry.assessment.name}: {entry.mitigation.title}{variant}"
             out.print(title, style="cyan", soft_wrap=True)
             _rows(out, _entry_rows(entry), indent=4, label_width=8)
     _heading(out, "The other mitigations")
@@ -54,14 +54,14 @@ def status_document(status: Status) -> dict[str, object]:
     machine, tracing = status.machine, status.tracing
     features = tracing.features if tracing else ()
     return {
-        "active": [e.finding.name for e in status.entries if e.finding.state is State.ACTIVE],
+        "active": [e.assessment.name for e in status.entries if e.assessment.state is State.ACTIVE],
         "mitigations": [
             {
-                "name": entry.finding.name,
-                "state": entry.finding.state.value,
-                "evidence": "; ".join(entry.finding.evidence),
+                "name": entry.assessment.name,
+                "state": entry.assessment.state.value,
+                "evidence": "; ".join(entry.assessment.evidence),
                 "title": entry.mitigation.title,
-                "variant": entry.finding.variant or None,
+                "variant": entry.assessment.variant or None,
                 "paths": entry.paths,
                 "refill": entry.mitigation.refill,
                 "switch": asdict(entry.way_off) if entry.way_off else None,
@@ -123,9 +123,9 @@ def _on(value: bool | None) -> str:
 
 def _entry_rows(entry: Entry) -> Iterator[_Row]:
     yield "what", entry.mitigation.action
-    for number, line in enumerate(entry.finding.evidence):
+    for number, line in enumerate(entry.assessment.evidence):
         yield "" if number else "evidence", line
-    if entry.finding.state is not State.GUESTS_ONLY:
+    if entry.assessment.state is not State.GUESTS_ONLY:
         refill = " and ".join(entry.mitigation.refill)
         yield "acts on", _paths(entry.paths) + (f"; leaves the {refill} cold" if refill else "")
     if entry.runtime_mode:
@@ -153,12 +153,16 @@ def _way_off(way: WayOff) -> str:
 
 
 def _listed_rows(status: Status) -> Iterator[_Row]:
-    findings = [entry.finding for entry in status.entries]
+    assessments = [entry.assessment for entry in status.entries]
     groups = {
-        label: [finding.name for finding in findings if finding.state is state and finding.reported]
+        label: [
+            assessment.name
+            for assessment in assessments
+            if assessment.state is state and assessment.reported
+        ]
         for state, label in _LISTED.items()
     }
-    groups["Not reported"] = [f.name for f in findings if not f.reported and f.state in _LISTED]
+    groups["Not reported"] = [f.name for f in assessments if not f.reported and f.state in _LISTED]
     groups["Vulnerable to"] = list(status.vulnerable)
     yield from ((label, ", ".join(names)) for label, names in groups.items() if names)
     if not status.machine.vulnerabilities:

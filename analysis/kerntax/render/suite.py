@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console, NewLine
 from rich.table import Table
 
-from kerntax.figures.suite import Ranking, Suite, suite_of
-from kerntax.findings import Findings
-from kerntax.notices import Notice
-from kerntax.render import suite_words as said
+from kerntax.explain.comparison import ComparedStudy
+from kerntax.model.notices import Notice
+from kerntax.model.units import printable
 from kerntax.render.terminal import print_notices, table
-from kerntax.render.text import printable
+from kerntax.reports import suite_words as said
+from kerntax.reports.suite import Ranking, Suite, suite_of
 
 _ROWS_IN_FULL = 40  # a longer ranking lists only its clear changes
 _ALIKE_SHOWN = 2
@@ -19,13 +19,13 @@ _SPARED = ("entries/s", "best case")  # in this order, before a name is broken o
 _COLOURS = {"slower": "red", "faster": "green"}
 
 
-def print_suite(out: Console, findings: Findings, *, everything: bool = False) -> None:
+def print_suite(out: Console, compared: ComparedStudy, *, everything: bool = False) -> None:
     """Each mode's ranking, then what a reader should see last: the index and the warnings."""
-    suite = suite_of(findings)
+    suite = suite_of(compared)
     tag = " (emulated)" * suite.emulated
     for title in suite.results.titles:
         out.print(printable(said.title(title)), end="\n\n")
-    for line in said.backgrounds(findings):
+    for line in said.backgrounds(compared):
         out.print(printable(line), end="\n\n")
     for ranking in suite.rankings:
         out.print(printable(f"{ranking.index.mode} against {suite.baseline}{tag}"), style="bold")
@@ -33,21 +33,21 @@ def print_suite(out: Console, findings: Findings, *, everything: bool = False) -
     if suite.rankings:
         out.print(_table(said.index_columns(suite), out.width))
     else:
-        out.print(printable(f"Times in {', '.join(findings.study.mode_names)}{tag}"), style="bold")
+        out.print(printable(f"Times in {', '.join(compared.study.mode_names)}{tag}"), style="bold")
         out.print(_table(said.timed_columns(suite.timed), out.width))
     for note in said.notes(suite):
         out.print(note)
     if any(ranking.explained for ranking in suite.rankings):
-        command = f"kerntax compare {_source(findings)} --workload NAME"
+        command = f"kerntax compare {_source(compared)} --workload NAME"
         out.print(printable(f"For all causes of one workload: {command}"), soft_wrap=True)
     _print_skipped(out, suite)
     _print_warnings(
-        out, said.by_code((*findings.notices, *suite.results.notices), suite), everything
+        out, said.by_code((*compared.notices, *suite.results.notices), suite), everything
     )
 
 
-def _source(findings: Findings) -> str:
-    sources = {str(part.source) for mode in findings.study.recorded for part in mode.parts}
+def _source(compared: ComparedStudy) -> str:
+    sources = {str(part.source) for mode in compared.study.recorded for part in mode.parts}
     return shlex.quote(*sources) if len(sources) == 1 else "DIR..."
 
 
@@ -68,9 +68,9 @@ def _print_ranking(out: Console, ranking: Ranking, everything: bool) -> None:
         out.print(printable(f"What differs: {summary}"))
     rows = ranking.rows
     if len(rows) > _ROWS_IN_FULL and not everything:
-        clear = tuple(row for row in rows if row.finding.effect.verdict in _COLOURS)
+        clear = tuple(row for row in rows if row.comparison.effect.verdict in _COLOURS)
         rows = clear or rows[:_ROWS_IN_FULL]
-    styles = [_COLOURS.get(row.finding.effect.verdict) for row in rows]
+    styles = [_COLOURS.get(row.comparison.effect.verdict) for row in rows]
     out.print(_table(said.ranking_columns(ranking, rows), out.width, styles))
     if hidden := len(ranking.rows) - len(rows):
         out.print(f"and {hidden:,} more with no clear change (--all lists them)")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from kerntax.figures.suite import Suite
-from kerntax.render import suite_words as said
-from kerntax.render.text import printable
+from kerntax.model.units import printable
+from kerntax.reports import suite_words as said
+from kerntax.reports.suite import Suite
 
 MARKUP = re.compile(r"[\\`*<>\[\]|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kerntax.masking import masked
-from kerntax.notices import Notice
-from kerntax.render.text import printable
+from kerntax.model.masking import masked
+from kerntax.model.notices import Notice
+from kerntax.model.units import printable
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -8,12 +8,12 @@ from rich.console import Console, NewLine
 from rich.padding import Padding
 from rich.table import Table
 
-from kerntax.render import sentences as words
+from kerntax.explain.ticks import Gap, LogFit, SlowTick, TickAnalysis, TickCause
+from kerntax.explain.ticks.ranking import furthest
+from kerntax.model.units import count, duration, printable
 from kerntax.render.terminal import table
-from kerntax.render.text import count, duration, printable
+from kerntax.reports import sentences as words
 from kerntax.statistics import Summary
-from kerntax.ticks import Gap, LogFit, SlowTick, TickCause, TickFindings
-from kerntax.ticks.ranking import furthest
 
 _CAUSES_SHOWN = 3
 _ROWS_SHOWN = 5
@@ -36,7 +36,7 @@ def state_phrase(kind: str, name: str, other: str = "") -> str:
 
 
 def print_ticks(
-    out: Console, found: Sequence[TickFindings], worst: int, *, everything: bool = False
+    out: Console, found: Sequence[TickAnalysis], worst: int, *, everything: bool = False
 ) -> None:
     """The series, the worst ticks over all of them, and then what each series shows."""
     out.print(_summaries([one.summary for one in found]), NewLine())
@@ -151,7 +151,7 @@ def _ledger(ledger: pd.DataFrame) -> Table:
     return rows
 
 
-def _print_series(out: Console, found: TickFindings, everything: bool) -> None:
+def _print_series(out: Console, found: TickAnalysis, everything: bool) -> None:
     name = printable(found.summary.name)
     if found.gap:
         out.print(

@@ -8,10 +8,10 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from kerntax.render.documents import Document, table_rows, warning_list
-from kerntax.render.text import duration, printable
-from kerntax.top.rates import Rates
-from kerntax.top.tariff import Tariff
+from kerntax.explain.prices.tariff import Tariff
+from kerntax.explain.top.rates import Rates
+from kerntax.model.units import duration, printable
+from kerntax.reports.documents import Document, table_rows, warning_list
 
 _RATES = {
     "syscalls_per_s": "syscall/s",

@@ -6,14 +6,14 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import cast
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
+from kerntax.files.text import ZERO_BYTES, decode_blocks
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 from kerntax.stacks import perf_data, perf_script
 from kerntax.stacks.folded import is_comment, read_folded, split_line
 from kerntax.stacks.limits import split_lines
 from kerntax.stacks.perf_profile import profile_of_samples
 from kerntax.stacks.profile import Profile
-from kerntax.text_files import ZERO_BYTES, decode_blocks
 
 STANDARD_INPUT = Path("-")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cache, partial
 from itertools import compress, count
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 from kerntax.stacks import limits
 from kerntax.stacks.kernel_names import with_right_names
 from kerntax.stacks.profile import TRANSITIONS, UNKNOWN, Frame, FrameKind, Profile, Stack

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 
 MAX_BYTES = 16 << 30
 MAX_LINE_BYTES = 1 << 20

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
+from kerntax.files.text import BLOCK_BYTES
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 from kerntax.stacks.limits import split_lines
 from kerntax.stacks.perf_script import PerfSample, parse_samples
-from kerntax.text_files import BLOCK_BYTES
 
 MAGICS = (b"PERFILE2", b"2ELIFREP")
 

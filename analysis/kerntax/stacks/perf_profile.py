@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 from kerntax.stacks import limits
 from kerntax.stacks.kernel_names import with_right_names
 from kerntax.stacks.perf_script import JIT, PerfSample

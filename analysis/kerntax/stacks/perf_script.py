@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from kerntax.notices import Notice
+from kerntax.model.notices import Notice
 from kerntax.stacks import limits
 from kerntax.stacks.profile import UNKNOWN, Frame, Stack
 

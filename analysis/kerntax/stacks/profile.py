@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from kerntax.notices import Notice
+from kerntax.model.notices import Notice
 
 FrameKind = Literal["process", "user", "kernel", "transition"]
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-from kerntax.mitigations.table import mitigation_of_symbol
+from kerntax.model.mitigations.table import mitigation_of_symbol
 from kerntax.stacks.kernel_names import unaliased
 from kerntax.stacks.profile import UNKNOWN, Frame, Profile, Stack
 

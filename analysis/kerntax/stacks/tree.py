@@ -7,7 +7,7 @@ from itertools import chain, count
 
 import numpy as np
 
-from kerntax.errors import InputError
+from kerntax.model.errors import InputError
 from kerntax.stacks.profile import Frame, Profile
 
 ROOT = Frame("all", "", "process")

@@ -1,13 +1,13 @@
 """Summaries of tick times, and the effect of a mode with its interval and verdict."""
 
 from kerntax.statistics.alignment import is_aligned
-from kerntax.statistics.comparison import Comparison, Index, compare_series, index
+from kerntax.statistics.comparison import EffectTable, Index, compare_series, index
 from kerntax.statistics.effect import Effect, measure_effect
 from kerntax.statistics.summary import Summary, summarise
 
 __all__ = [
-    "Comparison",
     "Effect",
+    "EffectTable",
     "Index",
     "Summary",
     "compare_series",

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kerntax.series import Series, run_table
+from kerntax.model.series import Series, run_table
 from kerntax.statistics.intervals import Floats
 
 # Both limits apply to the mean absolute difference of log times between neighbouring runs.

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from statistics import fmean
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
-from kerntax.series import Series, pool
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series, pool
 from kerntax.statistics.effect import Effect, judged_together, measure_effect
 from kerntax.statistics.intervals import mean_of_margins
 from kerntax.statistics.run_counts import impossible_counts, with_fitting_counts
@@ -31,7 +31,7 @@ class Index:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class EffectTable:
     """`effects` are ranked worst first. `notices` has every warning once, the series' included."""
 
     baseline: str
@@ -81,7 +81,7 @@ def compare_series(
     series: Sequence[Series],
     baseline: str | None = None,
     review: Callable[[Effect], Effect] = lambda effect: effect,
-) -> Comparison:
+) -> EffectTable:
     """Compare each mode with `baseline`, or with the first mode. Equal names are pooled.
 
     `review` may revise each effect with what its times do not show, before the table is judged.
@@ -116,7 +116,7 @@ def compare_series(
         *_left_to_chance(alone, effects),
     ]
     ranked = sorted(effects, key=lambda e: math.inf if e.mean_pct is None else -e.mean_pct)
-    return Comparison(baseline, tuple(ranked), index(effects), tuple(dict.fromkeys(notices)))
+    return EffectTable(baseline, tuple(ranked), index(effects), tuple(dict.fromkeys(notices)))
 
 
 def _choose_baseline(modes: Sequence[str], wanted: str | None) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from kerntax.notices import Notice
-from kerntax.series import Series
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series
 from kerntax.statistics.alignment import fastest_of, tick_matrix
 from kerntax.statistics.discoveries import discoveries
 from kerntax.statistics.intervals import Margin, ratio_margin

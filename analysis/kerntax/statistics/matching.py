@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
-from kerntax.series import Series, run_table, tick_table
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series, run_table, tick_table
 from kerntax.statistics.alignment import is_aligned, tick_matrix
 
 Unit = Literal["run", "tick", "op"]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kerntax.notices import Notice
-from kerntax.series import Series
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
-from kerntax.series import Series, run_table, tick_table
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series, run_table, tick_table
 from kerntax.statistics.alignment import is_aligned, tick_matrix
 from kerntax.statistics.intervals import mean_margin
 from kerntax.statistics.run_counts import impossible_counts

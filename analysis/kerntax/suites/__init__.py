@@ -1,1 +1,1 @@
-"""Suites: several workloads that are recorded and compared together."""
+"""The suites that ship with kerntax. Their recordings name these modules in commands."""

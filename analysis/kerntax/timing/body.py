@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kerntax.notices import Notice
+from kerntax.model.notices import Notice
 from kerntax.timing.cells import Ints, Mask, Rows, locate, unquote
 from kerntax.timing.header import Header, is_comment, is_number, key
 from kerntax.timing.numbers import parse_numbers

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kerntax.timing.formats import ab, factorio, fio, hyperfine, mangohud, plain, presentmon
 from kerntax.timing.header import SPACES, Header, candidates, is_comment, is_number
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import Reading
+from kerntax.timing.reading import TimingFile
 from kerntax.timing.text import Text
 from kerntax.timing.units import split_unit
 
@@ -20,7 +20,7 @@ _BY_HEADER = (
 )
 
 
-def read_any(text: Text, options: TimingOptions) -> Reading:
+def read_any(text: Text, options: TimingOptions) -> TimingFile:
     """Read a text in whichever format it is."""
     if hyperfine.recognises(text):
         return hyperfine.read(text, options)
@@ -40,7 +40,7 @@ def read_any(text: Text, options: TimingOptions) -> Reading:
     return _read_unnamed(text, lines, options)
 
 
-def _read_unnamed(text: Text, lines: list[Header], options: TimingOptions) -> Reading:
+def _read_unnamed(text: Text, lines: list[Header], options: TimingOptions) -> TimingFile:
     """A table that has no header, or none with a name that we know."""
     first = next((line for line in lines if _is_data(line)), None)
     if first is None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 from kerntax.timing.detection import read_any
 from kerntax.timing.formats import factorio, fio
 from kerntax.timing.header import candidates

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
-from kerntax.series import Series
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series
 from kerntax.timing.cells import Ints
 from kerntax.timing.header import Header
 from kerntax.timing.numbers import Floats
@@ -19,7 +19,7 @@ MAX_SERIES = 2_000
 
 
 @dataclass(frozen=True)
-class Reading:
+class TimingFile:
     """A file's series. Their `workload` and `mode` are "" where the file does not say.
 
     With `rivals`, the series are things measured side by side, such as hyperfine's commands. Each

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
-from kerntax.series import Series, pool
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series, pool
 from kerntax.timing.detection import read_any
 from kerntax.timing.formats import fio
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import Reading
+from kerntax.timing.reading import TimingFile
 from kerntax.timing.text import read_text
 
 _ABOUT_A_THOUSAND = (100, 10_000)
@@ -24,7 +24,7 @@ class _Source:
     name: str
     labelled: bool
     path: Path
-    reading: Reading
+    reading: TimingFile
 
 
 def read_timing_file(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kerntax.errors import InputError
-from kerntax.notices import Notice
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 from kerntax.timing.body import read_body
 from kerntax.timing.cells import Ints, Mask, unquote
 from kerntax.timing.decimals import settle

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerntax import text_files
-from kerntax.errors import InputError
+from kerntax.files import text as text_files
+from kerntax.model.errors import InputError
 
 MAX_BYTES = 1 << 30
 MAX_LINES = 20_000_000

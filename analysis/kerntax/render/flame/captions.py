@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kerntax.model.units import printable
 from kerntax.render.flame import paint
 from kerntax.render.flame.wording import amount, name, percent
-from kerntax.render.text import printable
 from kerntax.stacks.profile import NS_PER_RUN, TRANSITIONS, Profile
 from kerntax.stacks.shares import kind_shares, leaf_shares, thunk_shares, truncated_share
 

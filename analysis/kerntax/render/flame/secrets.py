@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from kerntax.masking import Masker
+from kerntax.model.masking import Masker
 from kerntax.stacks.profile import Profile
 
 _LIKE_A_COMMAND = re.compile(r"=|://| -")

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from kerntax.render.text import count, duration, printable
+from kerntax.model.units import count, duration, printable
 from kerntax.stacks.profile import NS_PER_RUN
 
 MAX_NAME_LENGTH = 400

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from kerntax.accounting.causes import Interval
-from kerntax.figures.activity import Profiled
-from kerntax.figures.waterfall import Waterfall
-from kerntax.findings import Finding, Ladder
+from kerntax.explain.causes.results import Interval
+from kerntax.explain.comparison import Comparison, Ladder
+from kerntax.reports.activity import Profiled
+from kerntax.reports.waterfall import Waterfall
 
 _WIDTH = 1000  # a row is 1 high, and the page stretches both
 _GAP = 0.22  # above and below a bar
@@ -47,7 +47,7 @@ def ladder_bars(ladder: Ladder) -> Markup:
             step.cost_ns,
             "measured",
             step.cost_ns_ci,
-            step.finding.effect.verdict in ("slower", "faster"),
+            step.comparison.effect.verdict in ("slower", "faster"),
         )
         for step in ladder.steps
     ]
@@ -55,7 +55,7 @@ def ladder_bars(ladder: Ladder) -> Markup:
     return _draw([*bars, total], "Waterfall of the steps", joined=True)
 
 
-def ranking_bars(comparisons: Sequence[Finding]) -> Markup:
+def ranking_bars(comparisons: Sequence[Comparison]) -> Markup:
     bars = [
         _Bar(
             0,
@@ -63,7 +63,7 @@ def ranking_bars(comparisons: Sequence[Finding]) -> Markup:
             effect.verdict if effect.verdict in ("slower", "faster") else "rest",
             effect.mean_pct_ci,
         )
-        for effect in (finding.effect for finding in comparisons)
+        for effect in (comparison.effect for comparison in comparisons)
     ]
     return _draw(bars, "Change in mean time")
 

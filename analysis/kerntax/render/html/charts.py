@@ -8,9 +8,9 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from kerntax.figures import Workload
-from kerntax.figures.curves import Line
 from kerntax.render.html.canvas import as_markup, colour, drawing
+from kerntax.reports.curves import Line
+from kerntax.reports.gathering import Workload
 
 _SIZE = (5.8, 2.6)
 _PLACE = (0.115, 0.19, 0.865, 0.78)

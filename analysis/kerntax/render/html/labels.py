@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from kerntax.render.text import printable
+from kerntax.model.units import printable
 
 # The size of a character of `.label`, and the room for a `.point`, as report.css sets them.
 _CHARACTER, _LINE, _RADIUS = 0.64, 1.4, 0.55

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup
 
-from kerntax.figures import Report, Workload
-from kerntax.figures.flames import FlameSet
-from kerntax.render import report_words, sentences, suite_words
+from kerntax.model.units import count, duration, printable
 from kerntax.render.flame import render_differential, render_flame
 from kerntax.render.html import bars, suite_charts
 from kerntax.render.html.canvas import MODE_COLOURS
 from kerntax.render.html.charts import tick_charts
-from kerntax.render.text import count, duration, printable
+from kerntax.reports import report_words, sentences, suite_words
+from kerntax.reports.flames import FlameSet
+from kerntax.reports.gathering import Report, Workload
 
 FLAME_BYTES = 7_500_000
 """The room for all flame graphs, which keeps a report under the 10 MB that mail servers take."""

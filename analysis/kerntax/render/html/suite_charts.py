@@ -8,12 +8,12 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from kerntax.figures.suite import Ranked
-from kerntax.figures.sweeps import Panel, Reading, Sweep
 from kerntax.render.html.canvas import as_markup, colour, drawing
 from kerntax.render.html.charts import time_axis
 from kerntax.render.html.labels import Label, css_place, place_labels
-from kerntax.render.suite_words import rate
+from kerntax.reports.suite import Ranked
+from kerntax.reports.suite_words import rate
+from kerntax.reports.sweeps import Measured, Panel, Sweep
 
 _SCATTER_SIZE, _SCATTER_PLACE = (11.0, 5.2), (0.06, 0.1, 0.93, 0.88)
 _CURVE_SIZE, _CURVE_PLACE = (3.9, 2.3), (0.17, 0.13, 0.8, 0.84)
@@ -37,9 +37,9 @@ class Scatter(NamedTuple):
 
 def scatter(rows: Sequence[Ranked]) -> Scatter:
     """The axes and intervals of a ranking's `plotted` rows, and where their points belong."""
-    effects = [row.finding.effect for row in rows]
+    effects = [row.comparison.effect for row in rows]
     rates = np.array([row.entries_per_s for row in rows], float)
-    readings = [Reading(effect.mean_pct or 0, effect.mean_pct_ci) for effect in effects]
+    readings = [Measured(effect.mean_pct or 0, effect.mean_pct_ci) for effect in effects]
     clear = [effect.verdict in ("slower", "faster") for effect in effects]
     with drawing(_SCATTER_SIZE, _SCATTER_PLACE) as axes:
         axes.set_xscale("log")
@@ -110,7 +110,7 @@ def _spaced(marks: Mapping[float, str]) -> Iterator[tuple[float, str]]:
             yield place, text
 
 
-def _percent_axis(axes: Axes, readings: Sequence[Reading], far_marks: Sequence[int]) -> None:
+def _percent_axis(axes: Axes, readings: Sequence[Measured], far_marks: Sequence[int]) -> None:
     """It holds zero and every value. An interval that is far wider runs off the edge."""
     values = [0, *(reading.value for reading in readings)]
     ends = [*values, *(end for reading in readings for end in reading.interval or ())]

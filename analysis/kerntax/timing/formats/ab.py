@@ -4,7 +4,7 @@ import numpy as np
 
 from kerntax.timing.header import Header
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import Reading, one_run, time_column
+from kerntax.timing.reading import TimingFile, one_run, time_column
 from kerntax.timing.table import Table
 
 _COARSE_BELOW_NS = 10e6
@@ -15,7 +15,7 @@ def recognises(header: Header) -> bool:
     return header.has("seconds", "ctime", "dtime", "ttime")
 
 
-def read(header: Header, options: TimingOptions) -> Reading:
+def read(header: Header, options: TimingOptions) -> TimingFile:
     """One run of requests, in the order they started."""
     column, seconds = time_column(header, options, "ttime"), header.position("seconds")
     table = Table(header, options, [column, seconds])
@@ -38,4 +38,4 @@ def read(header: Header, options: TimingOptions) -> Reading:
     shuffle = np.random.default_rng(0).random(len(times))
     order = np.lexsort((shuffle, table.numbers(seconds)))
     series = one_run("", times[order], timed=False)
-    return Reading("ab", (series,), tuple(table.notices), subject="requests")
+    return TimingFile("ab", (series,), tuple(table.notices), subject="requests")

@@ -7,11 +7,11 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pandas as pd
 
-from kerntax.series import Series
+from kerntax.model.series import Series
 from kerntax.timing.cells import Ints
 from kerntax.timing.header import Header, split_line
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import Reading, groups, time_column
+from kerntax.timing.reading import TimingFile, groups, time_column
 from kerntax.timing.table import Table
 from kerntax.timing.text import Text
 
@@ -39,7 +39,7 @@ def find_header(text: Text) -> Header | None:
     return header
 
 
-def read(header: Header, options: TimingOptions) -> Reading:
+def read(header: Header, options: TimingOptions) -> TimingFile:
     """One series for each map in the log. Its ticks also have `timestamp_ns`, where printed."""
     column, stamps = time_column(header, options, "wholeupdate"), header.find("timestamp")
     table = Table(header, options, [0, column, stamps], row_start=_ROW)
@@ -58,10 +58,10 @@ def read(header: Header, options: TimingOptions) -> Reading:
     for rows in groups(header.text, codes[run]):
         own = ticks.iloc[rows].assign(run=pd.factorize(run[rows])[0]).reset_index(drop=True)
         series.append(Series("", maps[codes[run[rows[0]]]], "", own, aligned=True))
-    return Reading("factorio", tuple(series), tuple(table.notices), subject="factorio")
+    return TimingFile("factorio", tuple(series), tuple(table.notices), subject="factorio")
 
 
-def read_totals(text: Text) -> Reading | None:
+def read_totals(text: Text) -> TimingFile | None:
     """A log without the tick table gives each run as one tick."""
     totals = list(_TOTAL.finditer(text.data))
     if not totals:
@@ -75,7 +75,7 @@ def read_totals(text: Text) -> Reading | None:
         ticks = pd.DataFrame({"run": range(len(rows)), "tick": 0, "time_ns": times})
         runs = pd.DataFrame({"ops": [float(totals[row][1]) for row in rows]}).rename_axis("run")
         series.append(Series("", maps[codes[rows[0]]], "", ticks, runs, aligned=True))
-    return Reading("factorio", tuple(series), subject="factorio")
+    return TimingFile("factorio", tuple(series), subject="factorio")
 
 
 def _maps(text: Text, lines: Ints) -> tuple[Ints, list[str]]:

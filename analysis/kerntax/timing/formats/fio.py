@@ -6,12 +6,12 @@ from pathlib import PurePath
 
 import numpy as np
 
-from kerntax.notices import Notice
+from kerntax.model.notices import Notice
 from kerntax.timing.cells import Ints
 from kerntax.timing.header import SPACES, Header, is_number
 from kerntax.timing.numbers import Floats
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import Reading, one_run
+from kerntax.timing.reading import TimingFile, one_run
 from kerntax.timing.table import Table
 
 _COLUMNS = ("time", "latency", "direction", "block size")
@@ -32,7 +32,7 @@ def recognises(row: Header) -> bool:
     )
 
 
-def read(row: Header, options: TimingOptions) -> Reading:
+def read(row: Header, options: TimingOptions) -> TimingFile:
     """One series for each direction."""
     header = row.as_first_row(_COLUMNS)
     name = PurePath(header.text.name).name
@@ -68,7 +68,7 @@ def read(row: Header, options: TimingOptions) -> Reading:
     return _by_direction(clock_ms, direction, times, tuple(table.notices))
 
 
-def join(jobs: Sequence[Reading]) -> Reading:
+def join(jobs: Sequence[TimingFile]) -> TimingFile:
     """The logs of one run's jobs, as if they were one file."""
     series = [one for job in jobs for one in job.series]
     return _by_direction(
@@ -81,11 +81,11 @@ def join(jobs: Sequence[Reading]) -> Reading:
 
 def _by_direction(
     clock_ms: Ints, direction: Ints, times: Floats, notices: tuple[Notice, ...]
-) -> Reading:
+) -> TimingFile:
     order = np.argsort(clock_ms, kind="stable")  # jobs that share a file follow each other
     rows = {_DIRECTIONS[code]: order[direction[order] == code] for code in np.unique(direction)}
     series = tuple(one_run(name, times[own], timed=True) for name, own in rows.items())
-    return Reading("fio", series, notices, clocks=tuple(clock_ms[own] for own in rows.values()))
+    return TimingFile("fio", series, notices, clocks=tuple(clock_ms[own] for own in rows.values()))
 
 
 def _may_be_rates(values: Ints, size: Ints) -> bool:

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from kerntax.notices import Notice
-from kerntax.series import Series
+from kerntax.model.notices import Notice
+from kerntax.model.series import Series
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import Reading, check_series_count, distinct
+from kerntax.timing.reading import TimingFile, check_series_count, distinct
 from kerntax.timing.table import MAX_TIME_NS
 from kerntax.timing.text import Text
 
@@ -22,7 +22,7 @@ def recognises(text: Text) -> bool:
     return start is not None or re.search(rb'\{\s*"results":', text.data[:1000]) is not None
 
 
-def read(text: Text, options: TimingOptions) -> Reading:
+def read(text: Text, options: TimingOptions) -> TimingFile:
     """One series for each command, with each run as one tick."""
     document = _load(text)
     results = document.get("results") if isinstance(document, dict) else None
@@ -56,7 +56,7 @@ def read(text: Text, options: TimingOptions) -> Reading:
     if options.unit not in (None, "s"):
         message = f"{text.name}: hyperfine's times are in s, so --unit does not apply to them."
         notices.append(Notice("unit-ignored", message))
-    return Reading("hyperfine", tuple(series), tuple(notices), rivals=True, subject="command")
+    return TimingFile("hyperfine", tuple(series), tuple(notices), rivals=True, subject="command")
 
 
 def _load(text: Text) -> Any:

@@ -5,7 +5,7 @@ import numpy as np
 from kerntax.timing.header import Header, is_number
 from kerntax.timing.numbers import Floats
 from kerntax.timing.options import UNIT_NS, TimingOptions
-from kerntax.timing.reading import Reading, one_run, time_column
+from kerntax.timing.reading import TimingFile, one_run, time_column
 from kerntax.timing.table import Table
 
 
@@ -26,7 +26,7 @@ def refuse_old_format(lines: list[Header]) -> None:
         )
 
 
-def read(header: Header, options: TimingOptions) -> Reading:
+def read(header: Header, options: TimingOptions) -> TimingFile:
     """One run of frames."""
     column, fps = time_column(header, options, "frametime"), header.position("fps")
     elapsed = header.find("elapsed")
@@ -43,7 +43,7 @@ def read(header: Header, options: TimingOptions) -> Reading:
                 "Set log_interval=0 in MangoHud to log each frame.",
             )
     series = one_run("", times, timed=True)
-    return Reading("mangohud", (series,), tuple(table.notices), subject="frames")
+    return TimingFile("mangohud", (series,), tuple(table.notices), subject="frames")
 
 
 def _unit(fps: Floats, frame_times: Floats) -> str | None:

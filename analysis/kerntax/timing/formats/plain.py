@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kerntax.series import Series
+from kerntax.model.series import Series
 from kerntax.timing.cells import Ints
 from kerntax.timing.factors import factor_columns
 from kerntax.timing.header import SPACES, Header, is_number
 from kerntax.timing.numbers import Floats
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import Reading, check_series_count, distinct, groups
+from kerntax.timing.reading import TimingFile, check_series_count, distinct, groups
 from kerntax.timing.table import Table
 from kerntax.timing.units import split_unit
 
@@ -64,7 +64,7 @@ def find_header(lines: list[Header], options: TimingOptions) -> Header | None:
     return best if top else None
 
 
-def read(header: Header, options: TimingOptions) -> Reading:
+def read(header: Header, options: TimingOptions) -> TimingFile:
     """Read the table under `header`."""
     found = {role: header.find(*keys) for role, keys in _ROLES.items()}
     roles = {role: column for role, column in found.items() if column is not None}
@@ -103,7 +103,7 @@ def read(header: Header, options: TimingOptions) -> Reading:
             )
             for layout, rows in layouts
         ]
-    return Reading("table", tuple(series), tuple(table.notices), rivals, doubt=table.doubt)
+    return TimingFile("table", tuple(series), tuple(table.notices), rivals, doubt=table.doubt)
 
 
 def _with_stem(header: Header, *stems: str) -> list[int]:
@@ -237,7 +237,7 @@ def _refuse_repeats(table: Table, rows: Ints, run: Ints, tick: Ints) -> None:
         )
 
 
-def _read_summarised(header: Header, roles: _Roles, options: TimingOptions) -> Reading:
+def _read_summarised(header: Header, roles: _Roles, options: TimingOptions) -> TimingFile:
     minima, sums = _with_stem(header, "min"), _with_stem(header, "sum")
     if len(minima) != 1 or len(sums) != 1 or "runs" not in roles:
         raise header.text.error(
@@ -261,4 +261,4 @@ def _read_summarised(header: Header, roles: _Roles, options: TimingOptions) -> R
         _refuse_repeats(table, rows, np.zeros_like(tick), tick)
         summary = {"tick": tick, "min_ns": least[rows], "sum_ns": total[rows], "runs": runs[rows]}
         series.append(Series("", workload, mode, pd.DataFrame(summary)))
-    return Reading("table", tuple(series), tuple(table.notices), doubt=table.doubt)
+    return TimingFile("table", tuple(series), tuple(table.notices), doubt=table.doubt)

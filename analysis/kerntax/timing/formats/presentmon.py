@@ -4,7 +4,7 @@ import numpy as np
 
 from kerntax.timing.header import Header
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import Reading, distinct, groups, one_run, time_column
+from kerntax.timing.reading import TimingFile, distinct, groups, one_run, time_column
 from kerntax.timing.table import Table
 
 _FRAME_TIMES = ("msbetweenpresents", "frametime", "msbetweenappstart")
@@ -15,7 +15,7 @@ def recognises(header: Header) -> bool:
     return header.has("application", "swapchainaddress") or header.has("msbetweenpresents")
 
 
-def read(header: Header, options: TimingOptions) -> Reading:
+def read(header: Header, options: TimingOptions) -> TimingFile:
     """One series for each swap chain, the busiest first.
 
     Process ids and addresses change from run to run, so a chain is named by its application and,
@@ -49,4 +49,4 @@ def read(header: Header, options: TimingOptions) -> Reading:
             f"each of its {len(series)} swap chains counts as a workload. To keep only the "
             f"busiest, pass --workload {owned_by[0]!r}.",
         )
-    return Reading("presentmon", series, tuple(table.notices), subject="frames")
+    return TimingFile("presentmon", series, tuple(table.notices), subject="frames")

@@ -1,0 +1,1 @@
+"""Make measurements: run the recorder, BCC or the live counters, here or in a guest."""

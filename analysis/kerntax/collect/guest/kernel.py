@@ -1,0 +1,189 @@
+"""Find a kernel's image, release, modules and config from `[LABEL=]IMAGE`."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kerntax.model.errors import InputError
+
+TREE_IMAGE = Path("arch/x86/boot/bzImage")
+MAX_CONFIG_BYTES = 4 << 20
+
+# What a guest needs to print its log, see the host's files and keep its own writes.
+REQUIRED_OPTIONS = (
+    "BLK_DEV_INITRD",
+    "DEVTMPFS",
+    "TMPFS",
+    "SERIAL_8250_CONSOLE",
+    "VIRTIO_PCI",
+    "NET_9P_VIRTIO",
+    "9P_FS",
+    "OVERLAY_FS",
+)
+
+# Labels and releases become names of folders.
+_NAME = re.compile(r"\w[\w.+~-]{0,99}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel that a guest can boot."""
+
+    label: str
+    image: Path
+    release: str
+    """What `uname -r` prints under it."""
+    config: Path | None
+    modules: Path | None
+    """Its `lib/modules/RELEASE` folder. A build tree has none."""
+    tree: Path | None
+    """The build tree that holds the image."""
+
+
+def find_kernel(spec: str) -> Kernel:
+    """The kernel of one `[LABEL=]IMAGE`."""
+    return find_kernels([spec])[0]
+
+
+def find_kernels(specs: Sequence[str]) -> list[Kernel]:
+    """One kernel for each `[LABEL=]IMAGE`, with distinct labels.
+
+    IMAGE is an image file, a build tree, an unpacked package or the release of an installed kernel.
+    """
+    pairs = [_split(spec) for spec in specs]
+    given = Counter(label for label, _ in pairs if label)
+    if repeated := [label for label, uses in given.items() if uses > 1]:
+        raise InputError(f"two kernels are labelled '{repeated[0]}': give each its own label")
+
+    kernels = [_inspect(_image(place)) for _, place in pairs]
+    releases = Counter(kernel.release for kernel in kernels)
+    taken = set(given)
+    labelled = []
+    for (label, _), kernel in zip(pairs, kernels, strict=True):
+        if label is None:
+            # A patched tree and its base share a release, and their folders say which is which.
+            shared = releases[kernel.release] > 1
+            name = kernel.tree.name if kernel.tree and shared else kernel.release
+            label = _unused(name if _NAME.fullmatch(name) else kernel.release, taken)
+            taken.add(label)
+        labelled.append(replace(kernel, label=label))
+    return labelled
+
+
+def _split(spec: str) -> tuple[str | None, str]:
+    label, equals, place = spec.partition("=")
+    if not equals or "/" in label or os.path.lexists(spec):
+        return None, spec
+    if not _NAME.fullmatch(label):
+        raise InputError(f"'{label}' cannot label a kernel: use letters, digits and . _ + -")
+    return label, place
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    label, number = name, 1
+    while label in taken:
+        number += 1
+        label = f"{name}-{number}"
+    return label
+
+
+def _image(place: str) -> Path:
+    if not place:
+        raise InputError("no kernel image is named: give an image file or a build tree")
+    path = Path(os.path.expanduser(place))  # noqa: PTH111 - no shell expands the ~ after LABEL=
+    if path.is_dir():
+        return _image_in(path)
+    installed = [] if "/" in place else [f"/boot/vmlinuz-{place}", f"/lib/modules/{place}/vmlinuz"]
+    if image := _first_file([path, *map(Path, installed)]):
+        return image
+    raise InputError(
+        f"{place}: no such kernel image. Give a file such as /boot/vmlinuz-RELEASE, or a build tree"
+    )
+
+
+def _image_in(folder: Path) -> Path:
+    if (folder / TREE_IMAGE).is_file():
+        return folder / TREE_IMAGE
+    if (folder / ".config").exists() or (folder / "Kbuild").exists():
+        raise InputError(f"{folder} has no {TREE_IMAGE}: build the kernel first")
+    images = sorted(folder.glob("boot/vmlinuz-*"))
+    if len(images) == 1:
+        return images[0]
+    if images:
+        raise InputError(f"{folder} holds {len(images)} kernels: name one, such as {images[-1]}")
+    raise InputError(f"{folder} holds no kernel: give an image file or a build tree")
+
+
+def _inspect(image: Path) -> Kernel:
+    image = image.resolve()
+    release = _release(image)
+    tree = modules = None
+    if image.match(str(TREE_IMAGE)) and (image.parents[3] / ".config").is_file():
+        tree = image.parents[3]
+        configs = [tree / ".config"]
+    else:
+        modules = _modules(image, release)
+        names = [f"config-{release}", image.name.replace("vmlinuz", "config", 1)]
+        configs = [image.with_name(name) for name in names if name != image.name]
+        configs += [modules / "config", modules / "build/.config"] if modules else []
+    kernel = Kernel(release, image, release, _first_file(configs), modules, tree)
+    _check_drivers(kernel)
+    return kernel
+
+
+def _release(image: Path) -> str:
+    """Read it from the setup header (the kernel's Documentation/arch/x86/boot.rst)."""
+    try:
+        with image.open("rb") as file:
+            header = file.read(0x10400)
+    except OSError as error:
+        raise InputError(f"{image}: {error.strerror}. A guest needs a readable image") from None
+    if header[0x202:0x206] != b"HdrS":
+        raise InputError(
+            f"{image} is not an x86 boot image: give a vmlinuz or bzImage file, or a build tree"
+        )
+    start = int.from_bytes(header[0x20E:0x210], "little") + 0x200
+    release = re.split(rb"[ \0]", header[start : start + 256])[0].decode("latin-1")
+    if not _NAME.fullmatch(release):
+        raise InputError(f"{image} names no kernel release: it is damaged or cut short")
+    return release
+
+
+def _modules(image: Path, release: str) -> Path | None:
+    folders = (
+        parent / lib / "modules" / release for parent in image.parents for lib in ("lib", "usr/lib")
+    )
+    return next((folder for folder in folders if folder.is_dir()), None)
+
+
+def _first_file(paths: Iterable[Path]) -> Path | None:
+    return next((path for path in paths if path.is_file()), None)
+
+
+def _check_drivers(kernel: Kernel) -> None:
+    if kernel.config is None:  # it may have everything built in, which only a boot can tell
+        return
+    with kernel.config.open(encoding="latin-1") as file:
+        values = dict(re.findall(r"^CONFIG_(\w+)=([ym])$", file.read(MAX_CONFIG_BYTES), re.M))
+    if absent := [f"CONFIG_{name}" for name in REQUIRED_OPTIONS if name not in values]:
+        raise InputError(
+            f"{kernel.image} cannot run a guest without {', '.join(absent)}. "
+            "Rebuild it with them, or use your distribution's generic kernel"
+        )
+    if not any(values[name] == "m" for name in REQUIRED_OPTIONS):
+        return
+    if kernel.tree and not (kernel.tree / "modules.order").is_file():
+        raise InputError(f"the modules in {kernel.tree} are not built: run `make modules` there")
+    if not kernel.tree and not kernel.modules:
+        raise InputError(f"{kernel.image} needs its modules. {modules_remedy(kernel)}")
+
+
+def modules_remedy(kernel: Kernel) -> str:
+    """Where the modules of an image are looked for."""
+    return (
+        f"No folder above it holds lib/modules/{kernel.release}: unpack the whole package "
+        "(dpkg-deb -x PACKAGE FOLDER) and give that folder"
+    )

@@ -1,0 +1,160 @@
+"""QEMU's command line, and a QEMU process that cannot outlive us."""
+
+import ctypes
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from kerntax.collect.guest.options import GuestOptions
+from kerntax.model.errors import InputError, MeasurementError
+
+# KPTI and retpolines come on for this model, so an emulated guest has something to measure.
+EMULATED_CPU = "Haswell"
+MAX_COMMAND_LINE_BYTES = 2047  # x86's COMMAND_LINE_SIZE; the kernel drops the rest in silence
+LOG_TAIL_LINES = 40
+
+_PR_SET_PDEATHSIG = 1
+
+
+def program(name: str, package: str) -> str:
+    """The path of a program that guests need."""
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin")
+    if path is None:
+        raise InputError(f"a guest needs {name}: sudo apt-get install {package}")
+    return path
+
+
+def executable() -> str:
+    """The path of QEMU."""
+    return program("qemu-system-x86_64", "qemu-system-x86")
+
+
+# Attaching a probe patches kernel code. With a thread for each CPU, the emulator can go on running
+# the old code, and the guest dies of a stray int3.
+_ACCELERATORS = {"kvm": "kvm", "tcg": "tcg,thread=single"}
+
+
+def cpu_model(options: GuestOptions, accel: Literal["kvm", "tcg"]) -> str:
+    """What the guest gets as `-cpu`."""
+    return options.qemu_cpu or ("host" if accel == "kvm" else EMULATED_CPU)
+
+
+def command(
+    image: Path,
+    initramfs: Path,
+    kernel_arguments: Sequence[str],
+    options: GuestOptions,
+    accel: Literal["kvm", "tcg"],
+) -> list[str]:
+    """A machine with no network or disk, whose console is standard output. It ends on a panic."""
+    line = command_line(kernel_arguments, accel)
+    return [
+        executable(),
+        *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
+        *("-name", "kerntax,debug-threads=on"),
+        *("-machine", "q35,sata=off,smbus=off", "-accel", _ACCELERATORS[accel]),
+        *("-cpu", cpu_model(options, accel), "-smp", str(options.cpus)),
+        *("-m", f"{options.memory_mb}M", "-serial", "stdio"),
+        *("-kernel", str(image), "-initrd", str(initramfs), "-append", line),
+    ]
+
+
+def command_line(kernel_arguments: Sequence[str], accel: Literal["kvm", "tcg"]) -> str:
+    """The kernel's whole command line."""
+    ours = ["console=ttyS0", "earlyprintk=serial", "panic=-1", "oops=panic"]
+    if accel == "tcg":
+        ours += emulated_clock_arguments(Path("/proc/cpuinfo").read_text())
+    line = " ".join([*ours, *kernel_arguments])
+    if len(os.fsencode(line)) > MAX_COMMAND_LINE_BYTES:
+        raise InputError(
+            f"the kernel takes at most {MAX_COMMAND_LINE_BYTES} bytes of arguments: use fewer"
+        )
+    return line
+
+
+def emulated_clock_arguments(host_cpuinfo: str) -> list[str]:
+    """Kernel arguments that keep the TSC as an emulated guest's clocksource, where that is sound.
+
+    The emulator hands every guest CPU the host's TSC, so it is as steady as the host's. The guest
+    cannot know that: it times the TSC against emulated timers, fails whenever the host is busy,
+    and falls back to the HPET, which makes each reading of the clock a system call.
+    """
+    arguments = ["no_timer_check"]  # a boot-time test of the timer that fails on a busy host
+    steady = all(re.search(rf"\b{flag}_tsc\b", host_cpuinfo) for flag in ("constant", "nonstop"))
+    # With a steady TSC, x86 Linux sets BogoMIPS to twice its rate in MHz.
+    bogomips = re.search(r"^bogomips\s*: ([\d.]+)$", host_cpuinfo, re.M)
+    if steady and bogomips:
+        arguments += ["tsc=reliable", f"tsc_early_khz={round(float(bogomips[1]) * 500)}"]
+    return arguments
+
+
+def share(folder: Path, tag: str, *, writable: bool) -> list[str]:
+    """Arguments that offer a folder to the guest over 9p. QEMU itself refuses forbidden writes."""
+    name = re.sub(r"\W", "", tag)
+    path = str(folder).replace(",", ",,")
+    access = "" if writable else ",readonly=on"
+    return [
+        *("-fsdev", f"local,id={name},path={path},security_model=none,multidevs=remap{access}"),
+        *("-device", f"virtio-9p-pci,fsdev={name},mount_tag={tag}"),
+    ]
+
+
+@contextmanager
+def running(arguments: Sequence[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """QEMU, printing to `log`. It is killed when the block ends, or when this process does."""
+    prctl = ctypes.CDLL(None).prctl
+    parent = os.getpid()
+
+    def die_with_parent() -> None:
+        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        if os.getppid() != parent:
+            os._exit(1)
+
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            arguments,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,  # Ctrl-C is for us; QEMU's exit would pass for a crash
+            preexec_fn=die_with_parent,
+        )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def log_tail(log: Path, lines: int = LOG_TAIL_LINES) -> list[str]:
+    """The last lines of a console log, without the emulator's list of features that it lacks."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - (64 << 10)))
+        text = file.read().decode(errors="replace")
+    kept = [line[:200] for line in text.splitlines() if line.strip() and "TCG doesn't" not in line]
+    return kept[-lines:]
+
+
+def failure(what: str, log: Path) -> MeasurementError:
+    """The error for a guest that did not finish."""
+    tail = "".join(f"\n  {line}" for line in log_tail(log))
+    shown = f"Its console log ends:{tail}" if tail else "It printed nothing."
+    return MeasurementError(f"{what}. {shown}\nThe whole log is kept in {log}")
+
+
+def how_it_ended(status: int, log: Path) -> str:
+    """Why QEMU exited before the guest's work was done."""
+    if status < 0:
+        return f"QEMU was killed by signal {-status}"
+    if status > 0:
+        return f"QEMU failed with status {status}"
+    for line in log_tail(log, 1000):
+        if panic := re.search(r"Kernel panic - not syncing: (.*)", line):
+            return f"the guest's kernel panicked ({panic[1].strip()})"
+    return "the guest stopped early"

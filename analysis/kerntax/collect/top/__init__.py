@@ -1,0 +1,1 @@
+"""The live counters behind `kerntax top`."""

@@ -1,6 +1,0 @@
-"""Predict a workload's slowdown in a mode that it was not run in."""
-
-from kerntax.estimate.model import Term
-from kerntax.estimate.prediction import Estimate, Estimates, Range, estimate
-
-__all__ = ["Estimate", "Estimates", "Range", "Term", "estimate"]

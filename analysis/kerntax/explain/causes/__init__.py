@@ -1,0 +1,1 @@
+"""Why one mode took more time than another."""

@@ -1,0 +1,109 @@
+"""Signs that the machine itself was faster for one of two recordings that did not take turns.
+
+The runs of one recording share its minute's weather, so their spread does not show how much two
+recordings differ. What else was measured in those minutes does.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kerntax.explain.ledger.totals import totals_of
+from kerntax.machine.mitigations.changes import MitigationChanges
+from kerntax.recording import RecordedMode
+from kerntax.statistics.intervals import Drift, ratio_margin
+
+_USER_LOOPS = ("work", "store_load")
+_KERNEL_LOOPS = ("syscall", "fault", "pipe")
+_MOST_HELD_UP = 0.95
+
+
+@dataclass(frozen=True)
+class MachineDrift:
+    """`speed` stretches CPU time, and `queued` and `stolen` only the time on the clock."""
+
+    speed: Drift | None = None
+    queued: Drift | None = None
+    stolen: Drift | None = None
+
+    @property
+    def signs(self) -> list[Drift]:
+        """Those that the recordings have."""
+        return [sign for sign in (self.speed, self.queued, self.stolen) if sign]
+
+    @property
+    def cpu_share(self) -> float:
+        """By how much the machine may have changed any CPU time."""
+        if self.speed is None:
+            return 0.0
+        return float(np.expm1(abs(self.speed.shift) + self.speed.log_width))
+
+
+def machine_drift(
+    baseline: RecordedMode, other: RecordedMode, differs: MitigationChanges
+) -> MachineDrift:
+    """Nothing counts as drift that may be what the user set out to compare."""
+
+    def sign(slowness: Callable[[RecordedMode], "pd.Series[float]"]) -> Drift | None:
+        before, after = slowness(baseline).add_prefix("a"), slowness(other).add_prefix("b")
+        if (margin := ratio_margin(before, after)) is None:
+            return None
+        return Drift(float(np.log(after.mean() / before.mean())), margin.log_width)
+
+    loops = list(_unchanged_loops(baseline, other, differs))
+    first, second = baseline.first.manifest, other.first.manifest
+    same_company = (first.background, first.cpus) == (second.background, second.cpus)
+    return MachineDrift(
+        speed=sign(lambda mode: _loop_times(mode, loops)),
+        queued=sign(_queueing) if same_company else None,
+        stolen=sign(_stealing),
+    )
+
+
+def _unchanged_loops(
+    baseline: RecordedMode, other: RecordedMode, differs: MitigationChanges
+) -> Iterator[str]:
+    """The loops that both modes timed, and that only the machine can have made differ."""
+    modes = baseline, other
+    machines = [machine for mode in modes for machine in mode.side().machines]
+    if len({(one.cpu_model, one.microcode, one.smt_active) for one in machines}) > 1:
+        return
+    if len({mode.first.manifest.background for mode in modes}) > 1:
+        return
+    timed = set.intersection(*(set(mode.calibration()["loop"]) for mode in modes))
+    if not differs.suspects("user", "user"):
+        yield from (loop for loop in _USER_LOOPS if loop in timed)
+    if not differs.changes and len({(one.version, one.cmdline) for one in machines}) == 1:
+        yield from (loop for loop in _KERNEL_LOOPS if loop in timed)
+
+
+def _loop_times(mode: RecordedMode, loops: list[str]) -> "pd.Series[float]":
+    """For each round that has all the loops, the geometric mean of their bare times."""
+    rows = mode.calibration().query("pages == 0 and not traced and each_ns > 0")
+    rounds = rows["each_ns"].apply(np.log).groupby([rows["pair"], rows["loop"]], sort=False).mean()
+    table = rounds.unstack(sort=False).reindex(columns=loops)
+    return table.mean(axis="columns", skipna=False).dropna().apply(np.exp)
+
+
+def _queueing(mode: RecordedMode) -> "pd.Series[float]":
+    """By what factor other programs' tasks stretched each ledger run."""
+    totals = None if mode.counts_only else totals_of(mode)
+    if totals is None:
+        return pd.Series(dtype=float)
+    runs, rows = mode.runs_of("ledger"), totals.rows[totals.rows["kind"] == "runqueue"]
+    own = rows["name"].isin(mode.threads()["name"]) | rows["name"].str.startswith("swapper")
+    queued = rows["time_ns"][~own].groupby(rows["run"]).sum().reindex(runs.index, fill_value=0)
+    return _stretched(queued, runs)
+
+
+def _stealing(mode: RecordedMode) -> "pd.Series[float]":
+    runs = mode.runs_of("bare")
+    return _stretched(runs["stolen_ns"], runs)
+
+
+def _stretched(held_up_ns: "pd.Series[int]", runs: pd.DataFrame) -> "pd.Series[float]":
+    """Threads that work side by side are each held up for a part of the sum."""
+    share = held_up_ns / runs["time_ns"].clip(lower=runs["cpu_ns"] + held_up_ns)
+    return 1 / (1 - share.clip(0, _MOST_HELD_UP))

@@ -1,0 +1,79 @@
+"""Runs that the clock ended, although nobody said so. Their times say nothing about speed."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from kerntax.explain.ledger.totals import totals_of
+from kerntax.model.notices import Notice
+from kerntax.recording import RecordedMode
+from kerntax.recording.format import OFF_CPU_KINDS
+from kerntax.statistics import Effect
+from kerntax.statistics.effect import NO_DIFFERENCE_PCT, verdict
+from kerntax.statistics.meters import independent, mean_change
+
+_LEAST_SCATTER = 0.005  # fixed work still varies by a few faults and retried calls
+_SAME_TIME_PCT = 10  # starting and ending take longer on a busy machine
+_VISIBLE_PROBES = 0.05  # of a run's time
+
+
+@dataclass(frozen=True, eq=False)
+class _Runs:
+    """What one mode's runs show of how they ended. `work` is each one's syscalls and faults."""
+
+    work: "pd.Series[float]"
+    scattered: bool  # the work varies from run to run by more than the time does
+    stretched: bool | None  # the probes made the runs longer; None if they cost too little to tell
+
+
+def unequal_work(baseline: RecordedMode, other: RecordedMode, effect: Effect) -> Notice | None:
+    """Why the times cannot be compared, if the ledger shows that the runs lasted a fixed time."""
+    if effect.unit != "run" or effect.mean_pct is None or other.first.manifest.tick:
+        return None
+    first, second = _runs(baseline), _runs(other)
+    if first is None or second is None or first.stretched or second.stretched:
+        return None
+    work = mean_change(first.work, second.work)
+    signs = [first.scattered and second.scattered, False in (first.stretched, second.stretched)]
+    allowed_pct = min(max(abs(work.mean_pct or 0) / 4, NO_DIFFERENCE_PCT), _SAME_TIME_PCT)
+    same_time = abs(effect.mean_pct) < allowed_pct
+    other_work = verdict(work.mean_pct_ci) in ("slower", "faster")
+    if not (all(signs) or (any(signs) and same_time and other_work)):
+        return None
+    return Notice(
+        "fixed-duration",
+        f"The runs of {other.workload} last a fixed time and do as much as they can: "
+        f"{work.baseline_mean:,.0f} syscalls and faults in {baseline.name}, and {work.mean:,.0f} "
+        f"in {other.name}. So their times say nothing about speed. To compare time per operation, "
+        "record with --ops-pattern, such as '([0-9]+) ops', or with --tick.",
+    )
+
+
+def _runs(mode: RecordedMode) -> _Runs | None:
+    totals, bare, traced = totals_of(mode), mode.runs_of("bare"), mode.runs_of("ledger")
+    if totals is None or bare.empty:
+        return None
+    accounts = totals.accounts
+    kinds = accounts.states["kind"]
+    work = pd.Series(accounts.count @ kinds.isin(("syscall", "fault")), accounts.units)
+    stretched = None
+    if len(totals.prices):
+        corrections = accounts.events @ totals.prices.median().to_numpy()
+        probes_ns = -(corrections @ ~kinds.isin(OFF_CPU_KINDS))
+        # By the least disturbed runs, because a busy machine only ever adds time.
+        fastest_ns = traced["time_ns"].min()
+        shares = probes_ns / traced[["time_ns", "cpu_ns"]].max(axis="columns")
+        share = shares[traced["time_ns"] <= fastest_ns * (1 + _SAME_TIME_PCT / 100)].max()
+        longer = fastest_ns / bare["time_ns"].min() - 1
+        if share > _VISIBLE_PROBES and longer > share / 2:
+            stretched = True
+        elif share > _VISIBLE_PROBES and abs(longer) < share / 4:
+            stretched = False
+    scattered = _scatter(work) > max(2 * _scatter(traced["time_ns"]), _LEAST_SCATTER)
+    return _Runs(independent(work, mode.runs, by_boot=False), scattered, stretched)
+
+
+def _scatter(values: "pd.Series[float]") -> float:
+    """The median distance from the median, as a share of that."""
+    middle = float(values.median())
+    return float((values - middle).abs().median()) / middle if middle else 0.0

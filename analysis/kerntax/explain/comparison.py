@@ -1,0 +1,289 @@
+"""Compare the modes of a study: how much slower each is, what differed, and why."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+
+from kerntax.explain.causes.attribution import attribute
+from kerntax.explain.causes.drift import MachineDrift, machine_drift
+from kerntax.explain.causes.fixed_time import unequal_work
+from kerntax.explain.causes.results import Attribution, Interval
+from kerntax.explain.causes.stretch import outside_ticks, totals_in_ticks
+from kerntax.explain.counters import CounterChange, compare_counters
+from kerntax.explain.energy.change import EnergyChange, compare_energy, judge_energies
+from kerntax.explain.guards import check_sides
+from kerntax.explain.ladder import acting_in, find_rungs
+from kerntax.explain.ledger.counts import CountChange, compare_counts
+from kerntax.explain.ledger.preemptions import PreemptionChange, compare_preemptions
+from kerntax.explain.ledger.totals import totals_of
+from kerntax.explain.meters import MeterMeans, meter_means
+from kerntax.explain.study import Study
+from kerntax.explain.work import Work
+from kerntax.machine.mitigations.changes import MitigationChanges, find_changes
+from kerntax.machine.mitigations.ladder import label_step
+from kerntax.model.notices import Notice
+from kerntax.recording import RecordedMode
+from kerntax.statistics import Effect, Index, compare_series
+from kerntax.statistics.comparison import geometric_pct
+from kerntax.statistics.effect import judged_together, measure_effect
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One workload in one mode against its baseline. Timing files have no `difference`."""
+
+    effect: Effect
+    difference: MitigationChanges | None
+    attribution: Attribution
+    notices: tuple[Notice, ...]
+    counts: tuple[CountChange, ...] = ()  # in place of causes, where a ledger has no times
+    energy: EnergyChange | None = None
+    metered: bool = False  # either mode has joules, whether or not they could be compared
+    counters: tuple[CounterChange, ...] = ()
+    baseline_background: str | None = None
+    background: str | None = None
+    preemptions: tuple[PreemptionChange, ...] = ()
+    baseline_ops: float | None = None  # how many the figures per run are for, if compared per op
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step down a ladder. `label` says what was seen to go, such as `pti`.
+
+    `comparison` is of the step's mode with the one before it, so a saving is negative there. Here
+    it is a positive cost: `cost_ns` is what the step saved per `Ladder.unit`, and `total_ns` what
+    it and all steps before it saved. Percentages are of the last mode's time, so they add up.
+    """
+
+    label: str
+    comparison: Comparison
+    cost_ns: float
+    cost_ns_ci: Interval | None
+    cost_pct: float
+    total_ns: float
+    total_pct: float
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """A waterfall from the mode `top`, which took `top_ns` per `unit`, down to `bottom`."""
+
+    workload: str
+    unit: str
+    top: str
+    top_ns: float
+    bottom: str
+    bottom_ns: float
+    steps: tuple[Step, ...]
+    emulated: bool = False
+    single_boot: bool = False  # so that a small price may be one boot's luck
+
+
+@dataclass(frozen=True, eq=False)
+class ComparedStudy:
+    """`comparisons` are ranked worst first, and empty for a study of one mode.
+
+    `notices` has every warning once. There is a `ladder` if the modes form one.
+    """
+
+    study: Study
+    baseline: str
+    comparisons: tuple[Comparison, ...]
+    index: tuple[Index, ...]
+    notices: tuple[Notice, ...]
+    ladder: Ladder | None = None
+
+    @cached_property
+    def readings(self) -> tuple[MeterMeans, ...]:
+        """One for each of the study's recorded modes, in their order."""
+        return tuple(meter_means(mode, energy) for mode, energy in self.study.energy.items())
+
+
+def compare_modes(
+    study: Study, baseline: str | None = None, *, ladder: bool = False
+) -> ComparedStudy:
+    """Compare every mode with `baseline`, or with the first. `ladder` insists on a waterfall."""
+    table = compare_series(study.series, baseline, partial(review, study))
+    alone = [explain(study, effect) for effect in table.effects]
+    energies = judge_energies([one.energy for one in alone])
+    found = tuple(replace(one, energy=e) for one, e in zip(alone, energies, strict=True))
+    waterfall = _waterfall(study, find_rungs(study, required=ladder), found)
+    steps = [step.comparison for step in waterfall.steps] if waterfall else []
+    notices = (
+        *(notice for one in found for notice in one.notices),
+        # The other warnings of a step only repeat those against the baseline.
+        *(notice for one in steps for notice in one.notices if notice.code == "modes-identical"),
+        *study.notices(),
+        *table.notices,
+    )
+    index = tuple(_with_energy(entry, found) for entry in table.index)
+    return ComparedStudy(study, table.baseline, found, index, _once_each(notices), waterfall)
+
+
+def _with_energy(entry: Index, found: Sequence[Comparison]) -> Index:
+    changes = [one.energy for one in found if one.effect.mode == entry.mode]
+    return replace(entry, energy_pct=geometric_pct([c.mean_pct if c else None for c in changes]))
+
+
+def describe(study: Study) -> ComparedStudy:
+    """The study as it is, with nothing compared."""
+    return ComparedStudy(study, study.mode_names[0], (), (), study.notices())
+
+
+def describe_or_compare(study: Study) -> ComparedStudy:
+    """Like `compare_modes`, but a single mode is no error."""
+    return compare_modes(study) if len(study.mode_names) > 1 else describe(study)
+
+
+def review(study: Study, effect: Effect) -> Effect:
+    """Revise an effect for what its times cannot show: unequal work, and the machine's drift."""
+    baseline, other = (study.find(effect.workload, name) for name in (effect.baseline, effect.mode))
+    if baseline is None or other is None:
+        return effect
+    if reason := unequal_work(baseline, other, effect):
+        return effect.withheld(reason)
+    signs = _drift(baseline, other, effect).signs
+    if effect.margin is None or not signs:
+        return effect
+    notice = Notice(
+        "unpaired",
+        f"{other.name} was recorded apart from {baseline.name}, so its intervals are widened by "
+        "how much the machine was seen to drift. Modes that one command records take turns, which "
+        "cancels the drift.",
+    )
+    widened = effect.within(effect.margin.allowing_for(signs))
+    return replace(widened, notices=(*effect.notices, notice))
+
+
+def _drift(baseline: RecordedMode, other: RecordedMode, effect: Effect) -> MachineDrift:
+    """Rounds cancel it, and the spread between boots holds it."""
+    if effect.paired or effect.independent == "boot":
+        return MachineDrift()
+    return machine_drift(baseline, other, find_changes(baseline.side(), other.side()))
+
+
+def explain(study: Study, effect: Effect) -> Comparison:
+    """Add to an effect whatever the recordings behind it show."""
+    baseline, other = (study.find(effect.workload, name) for name in (effect.baseline, effect.mode))
+    if baseline is None or other is None:
+        return Comparison(effect, None, Attribution(), ())
+    difference, notices = check_sides(baseline.side(), other.side())
+    backgrounds = baseline.first.manifest.background, other.first.manifest.background
+    before, after = _background(baseline), _background(other)
+    if before != after:
+        summary = f"{difference.summary}; {after} in the background instead of {before}"
+        difference = replace(difference, summary=summary)
+        message = (
+            f"{baseline.name} had {before} in the background, and {other.name} had {after}. The "
+            "result includes that; to price a mitigation, record both with the same --background."
+        )
+        notices = (*notices, Notice("background-differs", message))
+    work = Work(baseline, other, effect.unit, study.options)
+    drift, metered = _drift(baseline, other, effect), (study.energy[baseline], study.energy[other])
+    energy, of_energy = compare_energy(work, effect, *metered, drift.signs)
+    comparable, attribution = effect.mean_pct is not None, Attribution()
+    if comparable:
+        inside = totals_in_ticks(work)
+        attribution = replace(
+            attribute(work, effect, difference, inside, drift.cpu_share),
+            outside_ticks=outside_ticks(work, inside, by_boot=effect.independent == "boot"),
+        )
+    return Comparison(
+        effect,
+        difference,
+        attribution,
+        (*notices, *_gaps(baseline, other), *of_energy),
+        counts=compare_counts(work),
+        energy=energy,
+        metered=any(len(study.energy[mode].joules) for mode in (baseline, other)),
+        counters=compare_counters(work, effect),
+        baseline_background=backgrounds[0],
+        background=backgrounds[1],
+        preemptions=compare_preemptions(work) if comparable else (),
+        baseline_ops=work.amount if effect.unit == "op" else None,
+    )
+
+
+def _once_each(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+    """Without repeats, and with one warning for all the comparisons that rest on a single boot."""
+    unique = dict.fromkeys(notices)
+    if sum(notice.code == "single-boot" for notice in unique) < 2:
+        return tuple(unique)
+    merged = Notice(
+        "single-boot",
+        "some or all of the modes had one boot, so their intervals leave out how much one boot "
+        "differs from the next. Record several boots of each mode (--boots N).",
+    )
+    return tuple(dict.fromkeys(merged if n.code == merged.code else n for n in unique))
+
+
+def _background(mode: RecordedMode) -> str:
+    command, cpus = mode.first.manifest.background, mode.first.manifest.background_cpus
+    if not command:
+        return "nothing"
+    return f"`{command}` on CPUs {cpus}" if cpus else f"`{command}`"
+
+
+def _waterfall(
+    study: Study, rungs: Sequence[RecordedMode], known: Sequence[Comparison]
+) -> Ladder | None:
+    """None without rungs, or if their times are not all of the same work."""
+    series = {one.mode: one for one in study.series}
+    pairs = [(series[upper.name], series[lower.name]) for upper, lower in pairwise(rungs)]
+    effects = judged_together([review(study, measure_effect(*pair)) for pair in pairs])
+    compared = [
+        next((one for one in known if one.effect == effect), None) or explain(study, effect)
+        for effect in effects
+    ]
+    if len({effect.unit for effect in effects}) != 1 or any(e.mean_pct is None for e in effects):
+        return None
+    top, bottom = effects[0], effects[-1]
+    steps, total_ns = [], 0.0
+    for (upper, lower), comparison in zip(pairwise(rungs), compared, strict=True):
+        effect, interval = comparison.effect, comparison.effect.mean_pct_ci
+        cost_ns, per_pct = effect.baseline_mean_ns - effect.mean_ns, -effect.baseline_mean_ns / 100
+        total_ns += cost_ns
+        steps.append(
+            Step(
+                label=_label(upper, lower, comparison),
+                comparison=comparison,
+                cost_ns=cost_ns,
+                cost_ns_ci=(interval[1] * per_pct, interval[0] * per_pct) if interval else None,
+                cost_pct=100 * cost_ns / bottom.mean_ns,
+                total_ns=total_ns,
+                total_pct=100 * total_ns / bottom.mean_ns,
+            )
+        )
+    ends = top.baseline, top.baseline_mean_ns, bottom.mode, bottom.mean_ns
+    emulated = any(machine.emulated for mode in rungs for machine in mode.side().machines)
+    single_boot = any(n.code == "single-boot" for one in compared for n in one.notices)
+    return Ladder(top.workload, top.unit, *ends, tuple(steps), emulated, single_boot)
+
+
+def _label(upper: RecordedMode, lower: RecordedMode, comparison: Comparison) -> str:
+    before, after = acting_in(upper), acting_in(lower)
+    if before == after and comparison.difference and comparison.difference.changes:
+        return comparison.difference.summary  # another variant, PCID or SMT
+    return label_step(before, after)
+
+
+def _gaps(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:
+    ticks = [mode.first.manifest.tick or "whole runs" for mode in (baseline, other)]
+    if ticks[0] != ticks[1]:
+        yield Notice(
+            "tick-differs",
+            f"{baseline.name} is timed by {ticks[0]} and {other.name} by {ticks[1]}, so their "
+            "times may not be of the same work. Record both with the same --tick.",
+        )
+    for mode in baseline, other:
+        totals = totals_of(mode)
+        if totals is None:
+            message = f"{mode.name} has no ledger pass, so there are no causes. Add it to --passes."
+            yield Notice("no-ledger", message)
+        elif totals.prices.empty and not mode.counts_only:
+            yield Notice(
+                "no-calibration",
+                f"{mode.name} was not calibrated, so the probes' cost cannot be taken out and "
+                "there are no causes. Record it again without --no-calibration.",
+            )

@@ -1,0 +1,148 @@
+"""One mode's energy, and how it differs from the baseline's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from kerntax.explain.causes.results import Interval
+from kerntax.explain.energy.runs import RunEnergy
+from kerntax.explain.work import Work
+from kerntax.model.notices import Notice
+from kerntax.recording import RecordedMode
+from kerntax.statistics import Effect
+from kerntax.statistics.discoveries import discoveries
+from kerntax.statistics.effect import Verdict, verdict
+from kerntax.statistics.intervals import Drift, mean_margin
+from kerntax.statistics.matching import Unit
+from kerntax.statistics.meters import independent, mean_change
+
+EnergyVerdict = Literal["more", "less", "no-difference", "inconclusive"]
+
+_LEAST_IN_TICKS = 0.9  # of a run, for its joules to be divided among them
+_VERDICTS: dict[Verdict, EnergyVerdict] = {
+    "slower": "more",
+    "faster": "less",
+    "no-difference": "no-difference",
+    "inconclusive": "inconclusive",
+}
+
+
+@dataclass(frozen=True)
+class Energy:
+    """The mean joules of a bare run, and the mean power during those `runs`."""
+
+    source: str
+    domains: tuple[str, ...]
+    runs: int
+    mean_j: float
+    mean_j_ci: Interval | None
+    watts: float
+
+
+@dataclass(frozen=True)
+class EnergyChange:
+    """As an `Effect`: the means are per `unit`, and `delta_j` is for a baseline run's work."""
+
+    source: str
+    domains: tuple[str, ...]
+    verdict: EnergyVerdict
+    mean_pct: float
+    mean_pct_ci: Interval | None
+    delta_j: float
+    delta_j_ci: Interval | None
+    unit: Unit
+    baseline_mean_j: float
+    mean_j: float
+    baseline_watts: float
+    watts: float
+    baseline_runs: int
+    runs: int
+    independent: Literal["run", "boot"]
+    paired: bool
+    p_value: float | None
+
+
+def mean_energy(mode: RecordedMode, measured: RunEnergy) -> Energy | None:
+    """None if it was not measured. With several boots, the mean and its interval are over those."""
+    if measured.joules.empty:
+        return None
+    by_boot = mode.runs["boot"].loc[measured.joules.index].nunique() > 1
+    values = np.asarray(independent(measured.joules, mode.runs, by_boot=by_boot), float)
+    mean_j, margin = float(values.mean()), mean_margin(values)
+    interval = margin.around(mean_j) if margin else None
+    runs = len(measured.joules)
+    return Energy(measured.source, measured.domains, runs, mean_j, interval, _watts(mode, measured))
+
+
+def compare_energy(
+    work: Work, effect: Effect, baseline: RunEnergy, other: RunEnergy, drift: Sequence[Drift]
+) -> tuple[EnergyChange | None, tuple[Notice, ...]]:
+    """None unless both modes were measured in the same way, and their work is comparable."""
+    measured = [not side.joules.empty for side in (baseline, other)]
+    if effect.mean_pct is None or not any(measured):
+        return None, ()
+    if not all(measured) and (baseline.notices or other.notices):
+        return None, ()  # they say why
+    if effect.unit == "tick" and all(measured):
+        run_ns = work.baseline.runs["time_ns"].loc[baseline.joules.index].astype(float).mean()
+        if (share := work.amount * effect.baseline_mean_ns / run_ns) < _LEAST_IN_TICKS:
+            message = (
+                f"the ticks are {share:.0%} of a run and its energy is the whole run's, so energy "
+                "per tick is not known. Give every run the same number of ticks."
+            )
+            return None, (Notice("energy-not-ticks", message),)
+    if (baseline.source, baseline.domains) != (other.source, other.domains):
+        before, after = (side.origin or "nothing" for side in (baseline, other))
+        message = (
+            f"energy is from {before} in {effect.baseline} and from {after} in {effect.mode}, so "
+            "it is not compared. Record both on one machine, or give --watt-log."
+        )
+        return None, (Notice("energy-differs", message),)
+
+    sides = (work.baseline, baseline), (work.other, other)
+    by_boot = effect.independent == "boot"
+    before_j, after_j = (
+        independent(work.scaled(mode, "bare", side.joules), mode.runs, by_boot=by_boot)
+        for mode, side in sides
+    )
+    change = mean_change(before_j, after_j, drift)
+    assert change.mean_pct is not None  # a side that read zero throughout has no joules
+    interval, per_pct, amount = change.mean_pct_ci, change.baseline_mean / 100, work.amount
+    found = EnergyChange(
+        source=other.source,
+        domains=other.domains,
+        verdict=_VERDICTS[verdict(interval)],
+        mean_pct=change.mean_pct,
+        mean_pct_ci=interval,
+        delta_j=change.mean - change.baseline_mean,
+        delta_j_ci=(interval[0] * per_pct, interval[1] * per_pct) if interval else None,
+        unit=effect.unit,
+        baseline_mean_j=change.baseline_mean / amount,
+        mean_j=change.mean / amount,
+        baseline_watts=_watts(*sides[0]),
+        watts=_watts(*sides[1]),
+        baseline_runs=len(baseline.joules),
+        runs=len(other.joules),
+        independent=effect.independent,
+        paired=change.paired,
+        p_value=change.p_value,
+    )
+    return found, ()
+
+
+def judge_energies(changes: Sequence[EnergyChange | None]) -> list[EnergyChange | None]:
+    """The rows of one table, without the verdicts that chance could give to one of so many."""
+    found = discoveries([change.p_value if change else None for change in changes])
+    return [
+        replace(change, verdict="inconclusive")
+        if change and change.verdict in ("more", "less") and not stands
+        else change
+        for change, stands in zip(changes, found, strict=True)
+    ]
+
+
+def _watts(mode: RecordedMode, measured: RunEnergy) -> float:
+    time_ns = mode.runs["time_ns"].loc[measured.joules.index].astype(float).sum()
+    return float(measured.joules.sum() / time_ns * 1e9)

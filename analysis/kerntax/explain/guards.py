@@ -1,0 +1,257 @@
+"""Reasons to doubt that a comparison shows what its modes' names say."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from kerntax.machine import Machine
+from kerntax.machine.mitigations.boots import check_took_effect
+from kerntax.machine.mitigations.changes import MitigationChanges, Side, find_changes
+from kerntax.machine.mitigations.kernel_config import ConfigChange
+from kerntax.model.masking import safe_cut
+from kerntax.model.notices import Notice
+from kerntax.recording import RecordedMode
+
+_MOST_OPTIONS = 3
+_MOST_QUOTED = 160
+_CPU_RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
+
+
+@dataclass(frozen=True)
+class _Guard:
+    """Something that should be the same in every boot. `read` gives None where it is not known."""
+
+    code: str
+    subject: str
+    read: Callable[[Machine, Side], str | None]
+    remedy: str
+
+
+def check_sides(baseline: Side, other: Side) -> tuple[MitigationChanges, tuple[Notice, ...]]:
+    """What really differed between two sides, and the warnings that their comparison carries."""
+    difference = find_changes(baseline, other)
+    notices = [
+        *_kernels(baseline, other, difference),
+        *(notice for guard in _GUARDS for notice in _compare(guard, baseline, other)),
+        *_workloads(baseline, other),
+        *_modes(baseline, other, difference),
+        *_boots(baseline, other),
+        *check_side(baseline),
+        *check_side(other),
+    ]
+    return difference, tuple(dict.fromkeys(notices))
+
+
+def check_mode(mode: RecordedMode) -> tuple[Notice, ...]:
+    """The warnings that every figure of a recorded mode carries."""
+    return tuple(dict.fromkeys((*mode.notices(), *check_side(mode.side()))))
+
+
+def check_side(side: Side) -> tuple[Notice, ...]:
+    """The warnings that one mode's figures carry, compared or not."""
+    setting = side.setting or side.mode
+    notices = [
+        notice
+        for machine, threads in side.recordings()
+        for notice in check_took_effect(setting, machine, side.task_status, threads)
+    ]
+    acting = {frozenset(variants) for variants in side.variants()}
+    if len(acting) > 1:
+        unsteady = ", ".join(sorted(frozenset.union(*acting) - frozenset.intersection(*acting)))
+        message = f"only some boots of {side.mode} had {unsteady}. Give them different labels."
+        notices.append(Notice("boots-differ", message))
+    if any(machine.emulated for machine in side.machines):
+        message = (
+            "the CPU was emulated: counts and causes are true, but the times are the emulator's. "
+            "For real sizes, use KVM or real hardware."
+        )
+        notices.append(Notice("emulated", message))
+    return tuple(dict.fromkeys(notices))
+
+
+def _cpu(machine: Machine, _: Side) -> str | None:
+    if not machine.cpu_model and not machine.cpu_signature:
+        return None
+    parts = (machine.cpu_model, machine.cpu_signature, "emulated" if machine.emulated else None)
+    return ", ".join(filter(None, parts))
+
+
+def _smt(machine: Machine, _: Side) -> str | None:
+    return None if machine.smt_active is None else "on" if machine.smt_active else "off"
+
+
+def _governor(machine: Machine, side: Side) -> str | None:
+    if not machine.governors:
+        # An absent governor is a difference, where we know that the folder was copied.
+        return "none" if machine.online else None
+    used = _cpu_set(side.cpus) & machine.governors.keys() or machine.governors.keys()
+    return "/".join(sorted({machine.governors[cpu] for cpu in used}))
+
+
+def _cpu_set(cpus: str | None) -> set[int]:
+    ranges = {(int(low), int(high or low)) for low, high in _CPU_RANGE.findall(cpus or "")}
+    result: set[int] = set()
+    covered = 0
+    for low, high in sorted(ranges):
+        result.update(range(max(low, covered), high + 1))
+        covered = max(covered, high + 1)
+    return result
+
+
+_GUARDS = (
+    _Guard("cpu-differs", "the CPU", _cpu, "Record every mode on the same machine."),
+    _Guard(
+        "microcode-differs",
+        "the microcode",
+        lambda machine, _: machine.microcode,
+        "Microcode has costs of its own, even with mitigations=off. "
+        "Record every mode with the same firmware and microcode package.",
+    ),
+    _Guard(
+        "firmware-differs",
+        "the firmware",
+        lambda machine, _: machine.bios_version,
+        "An update can change performance by itself. Record every mode with the same version.",
+    ),
+    _Guard(
+        "smt-differs",
+        "SMT",
+        _smt,
+        "Unless that is what you compare, set /sys/devices/system/cpu/smt/control alike.",
+    ),
+    _Guard(
+        "governor-differs",
+        "the CPU frequency governor",
+        _governor,
+        "Set the same one in every boot: cpupower frequency-set -g performance.",
+    ),
+    _Guard(
+        "clocksource-differs",
+        "the clocksource",
+        lambda machine, _: machine.clocksource,
+        "With some, every reading of the clock is a system call. "
+        "Boot every mode with the same clocksource= argument.",
+    ),
+    _Guard(
+        "hugepages-differ",
+        "the use of transparent huge pages",
+        lambda machine, _: machine.transparent_hugepages,
+        "That changes faults and TLB misses. "
+        "Set /sys/kernel/mm/transparent_hugepage/enabled alike.",
+    ),
+)
+
+
+def _compare(guard: _Guard, baseline: Side, other: Side) -> Iterator[Notice]:
+    before, after = (
+        {value for machine in side.machines if (value := guard.read(machine, side))}
+        for side in (baseline, other)
+    )
+    if len(before | after) > 1:
+        values = f"{_had(baseline, before)}, and {_had(other, after)}"
+        yield Notice(guard.code, f"{guard.subject} differs: {values}. {guard.remedy}")
+
+
+def _had(side: Side, values: set[str]) -> str:
+    return f"{side.mode} had {' and '.join(map(_short, sorted(values))) or 'an unknown one'}"
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _MOST_QUOTED else f"{safe_cut(text, _MOST_QUOTED)}..."
+
+
+def _kernels(baseline: Side, other: Side, difference: MitigationChanges) -> Iterator[Notice]:
+    """Two builds can share a release, so go by the best identity that every boot has."""
+    machines = (*baseline.machines, *other.machines)
+    if all(machine.build_id for machine in machines):
+        identities = [f"{m.release or 'Linux'} (build {(m.build_id or '')[:12]})" for m in machines]
+        distinct = {machine.build_id for machine in machines}
+    else:
+        whole = all(machine.version for machine in machines)
+        identities = [(m.version if whole else m.release) or "" for m in machines]
+        distinct = set(filter(None, identities))
+    if len(distinct) < 2:
+        return
+    count = len(baseline.machines)
+    before, after = set(filter(None, identities[:count])), set(filter(None, identities[count:]))
+    yield Notice(
+        "kernel-differs",
+        f"the kernel differs: {_had(baseline, before)}, and {_had(other, after)}. "
+        f"{_config_text(difference.config)}"
+        "The result includes every change between them; to price a mitigation, use one kernel.",
+    )
+
+
+def _config_text(changes: tuple[ConfigChange, ...]) -> str:
+    if not changes:
+        return ""
+    shown = [
+        _short(f"{c.option} {c.baseline or 'n'} to {c.other or 'n'}")
+        for c in changes[:_MOST_OPTIONS]
+    ]
+    more = f" and {len(changes) - len(shown):,} more" if len(changes) > len(shown) else ""
+    return f"Their configs differ in {', '.join(shown)}{more}. "
+
+
+def _workloads(baseline: Side, other: Side) -> Iterator[Notice]:
+    if baseline.command and other.command and tuple(baseline.command) != tuple(other.command):
+        before, after = _short(shlex.join(baseline.command)), _short(shlex.join(other.command))
+        yield Notice(
+            "command-differs",
+            f"the command differs: {baseline.mode} ran `{before}`, and {other.mode} ran `{after}`. "
+            "Record the same command in every mode.",
+        )
+    elif baseline.digest and other.digest and baseline.digest != other.digest:
+        yield Notice(
+            "command-differs",
+            f"the work differs: the suites of {baseline.mode} and {other.mode} have the same "
+            "command, but another set-up, environment or size. Record every mode with the same "
+            "suite file, --set and --quick.",
+        )
+    if not baseline.machines or not other.machines:
+        return
+    first, second = baseline.machines[0], other.machines[0]
+    if first.smt_active != second.smt_active and not baseline.cpus and not other.cpus:
+        return  # smt-differs says it
+    ours, theirs = baseline.cpus or first.online, other.cpus or second.online
+    if ours and theirs and _cpu_set(ours) != _cpu_set(theirs):
+        yield Notice(
+            "cpu-differs",
+            f"the CPUs in use differ: {_had(baseline, {ours})}, and {_had(other, {theirs})}. "
+            "Record every mode with the same --cpus.",
+        )
+
+
+def _modes(baseline: Side, other: Side, difference: MitigationChanges) -> Iterator[Notice]:
+    if difference.undecided:
+        yield Notice(
+            "mitigations-unknown",
+            f"cannot tell whether {baseline.mode} and {other.mode} differ in "
+            f"{_short(', '.join(difference.undecided))}, so no cause names them. "
+            "Run `kerntax status` in each boot to see what the kernel reports.",
+        )
+    elif not difference.changes and baseline.machines and other.machines:
+        yield Notice(
+            "modes-identical",
+            f"the same mitigations were in force in {baseline.mode} and {other.mode}, so any "
+            "difference is noise or has another cause. `kerntax status` shows which ones this "
+            "machine can switch.",
+        )
+
+
+def _boots(baseline: Side, other: Side) -> Iterator[Notice]:
+    before, after = (
+        {machine.boot_id or (machine.cmdline, machine.version) for machine in side.machines}
+        for side in (baseline, other)
+    )
+    if not before or not after or before == after:
+        return
+    once = [side.mode for side, boots in ((baseline, before), (other, after)) if len(boots) == 1]
+    if once:
+        yield Notice(
+            "single-boot",
+            f"{' and '.join(once)} had one boot{' each' if len(once) > 1 else ''}, so the "
+            "interval leaves out how much one boot differs from the next. Record several boots "
+            "of each mode (--boots N), and pool them under one label.",
+        )

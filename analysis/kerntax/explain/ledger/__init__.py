@@ -1,0 +1,1 @@
+"""The ledger without the probes' cost, summed by state, process, cgroup and CPU."""

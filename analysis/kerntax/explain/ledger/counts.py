@@ -1,0 +1,43 @@
+"""What two modes' ledgers can say of each other when one of them has no times."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from kerntax.explain.ledger.breakdown import break_down
+from kerntax.explain.work import Work
+from kerntax.recording.format import OFF_CPU_KINDS
+
+
+@dataclass(frozen=True)
+class CountChange:
+    """One state's events per run in both modes."""
+
+    kind: str
+    name: str
+    baseline_count: float
+    count: float
+
+
+def compare_counts(work: Work) -> tuple[CountChange, ...]:
+    """The most frequent first. Empty unless both have a ledger and one holds only counts."""
+    modes = work.baseline, work.other
+    if not any(mode.counts_only for mode in modes):
+        return ()
+    sides = [break_down(mode).states for mode in modes]
+    if any(side.empty for side in sides):
+        return ()
+    counts = [side.set_index(["kind", "name"])["count"] for side in sides]
+    if work.unit == "op":
+        shares = [mode.runs_of("ledger")["ops"].mean() / work.amount for mode in modes]
+        counts = [side / share for side, share in zip(counts, shares, strict=True)]
+    table = pd.concat(counts, axis="columns", keys=["before", "after"]).fillna(0.0)
+    table = table.assign(most=table.max(axis="columns")).reset_index()
+    # What only the timed ledger can tell apart would look as if it never happened in the other.
+    unseen = table["name"].isin(("schedule", "shootdown")) & table["kind"].isin(("switch", "tlb"))
+    unseen |= table["kind"].isin((*OFF_CPU_KINDS, "entry", "denied"))
+    table = table[~unseen & (table["most"] > 0)].sort_values("most", ascending=False, kind="stable")
+    return tuple(
+        CountChange(row["kind"], row["name"], row["before"], row["after"])
+        for row in table.to_dict("records")
+    )

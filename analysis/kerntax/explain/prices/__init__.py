@@ -1,0 +1,1 @@
+"""What one probe, kernel entry or switch costs, from the calibration loops."""

@@ -1,0 +1,264 @@
+"""The profiles of a recording: time per run, in each mode."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kerntax.explain.comparison import Comparison
+from kerntax.explain.guards import check_mode
+from kerntax.explain.prices.tolls import Tolls, extra_tolls, whole_tolls
+from kerntax.explain.ticks import windows
+from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
+from kerntax.recording import RecordedMode, Recording, load_modes
+from kerntax.recording.manifest import Manifest
+from kerntax.stacks.kernel_names import rightly_named
+from kerntax.stacks.limits import MAX_DEPTH, check_stacks
+from kerntax.stacks.own_probes import without_own_probes
+from kerntax.stacks.perf_script import JIT
+from kerntax.stacks.profile import Frame, Profile, Stack
+from kerntax.stacks.transitions import find_transitions, is_in_interrupt
+
+PASS_OF_KIND = {"cpu": "sample", "tax": "tax", "offcpu": "offcpu", "slowest": "sample"}
+SLOWEST_SHARE = 0.05
+
+_NOTABLE_SHARE = 0.005
+_NOTABLE_UNNAMED_SHARE = 0.05
+_ROLES = {"server": Frame("server", "", "process"), "command": Frame("client", "", "process")}
+_ABOUT_BARE_PASSES = ("other-tracer",)
+_WAITS = {"blocked": "[blocked]", "runqueue": "[waiting for a CPU]"}
+
+
+@dataclass(frozen=True, eq=False)
+class _Drawn:
+    """Samples with a `weight` in ns and the name of a frame to put on `top`, or ""."""
+
+    title: str
+    samples: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+
+def load_profiles(path: Path, kind: str, *, whole_tax: bool = False) -> dict[str, Profile]:
+    """Each mode of a recording that has such stacks, by name. The first mode is the baseline."""
+    return profiles_of(load_modes([(None, path)]), kind, whole_tax=whole_tax)
+
+
+def profiles_of(
+    modes: Sequence[RecordedMode],
+    kind: str,
+    baseline: str | None = None,
+    *,
+    whole_tax: bool = False,
+    known: Sequence[Comparison] = (),
+) -> dict[str, Profile]:
+    """As `load_profiles`. With `whole_tax`, no mode's tax is weighed against the baseline's."""
+    several = len({mode.workload for mode in modes}) > 1
+    baseline = modes[0].name if baseline is None and modes else baseline
+    baselines = {mode.workload: mode for mode in modes if mode.name == baseline and not whole_tax}
+    profiles = {}
+    for mode in modes:
+        name = f"{mode.workload} ({mode.name})" if several else mode.name
+        if profile := profile_of(mode, kind, baselines.get(mode.workload), name=name, known=known):
+            profiles[name] = profile
+    return profiles
+
+
+def profile_of(
+    mode: RecordedMode,
+    kind: str = "cpu",
+    baseline: RecordedMode | None = None,
+    *,
+    name: str = "",
+    known: Sequence[Comparison] = (),
+) -> Profile | None:
+    """One of `PASS_OF_KIND`'s profiles, or None if the recording lacks what it needs.
+
+    A tax profile weighs what each crossing costs more than in `baseline`, or else its whole cost.
+    `known` compared save comparing the two again.
+    """
+    runs = mode.runs_of(PASS_OF_KIND[kind])
+    if runs.empty or (kind == "slowest" and mode.first.manifest.tick_type is None):
+        return None
+    samples = mode.samples(PASS_OF_KIND[kind])
+    samples = samples.assign(part=runs["part"].loc[samples["run"]].to_numpy(), top="")
+    stacks = {
+        number: _stacks(part.recording, samples.loc[samples["part"] == number, "stack"].unique())
+        for number, part in enumerate(mode.parts)
+    }
+    drawn: _Drawn | None
+    if kind == "tax":
+        against = baseline not in (None, mode)
+        tolls = extra_tolls(baseline, mode, known) if baseline and against else whole_tolls(mode)
+        drawn = _tax(samples, tolls) if tolls else None
+    elif kind == "offcpu":
+        drawn = _off_cpu(samples)
+    else:
+        drawn = _cpu(mode, samples, stacks)
+        uprobes = mode.first.manifest.tick_type in ("uprobe", "usdt")
+        stacks = {part: without_own_probes(each, uprobes=uprobes) for part, each in stacks.items()}
+        drawn = _only(stacks, drawn)
+        drawn = _slowest(mode, drawn) if kind == "slowest" else drawn
+    if drawn is None:
+        return None
+
+    rows = drawn.samples[drawn.samples["weight"] > 0]
+    rows = rows.assign(weight=rows["weight"] / len(runs))
+    emulated = any(part.recording.machine.emulated for part in mode.parts)
+    weights = _weights(rows, stacks, by_role=bool(mode.first.manifest.server))
+    notices = (n for n in check_mode(mode) if n.code not in _ABOUT_BARE_PASSES)
+    return Profile(
+        title=drawn.title + " (emulated)" * emulated,
+        mode=name or mode.name,
+        weights=weights,
+        samples=len(rows),
+        truncated=math.fsum(rows.loc[rows["cut_short"], "weight"]),
+        notices=(*notices, *_unnamed_code(weights, name or mode.name)),
+        notes=drawn.notes,
+    )
+
+
+def _unnamed_code(weights: dict[Stack, float], name: str) -> Iterator[Notice]:
+    unnamed = math.fsum(w for stack, w in weights.items() if stack[-1].name == JIT)
+    share = unnamed / (math.fsum(weights.values()) or 1)
+    if share > _NOTABLE_UNNAMED_SHARE:
+        yield Notice(
+            "jit-unnamed",
+            f"{share:.0%} of {name} is in generated code that has no name. "
+            "Have the runtime write /tmp/perf-PID.map.",
+        )
+
+
+def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
+    if not len(wanted):
+        return {}
+    check_stacks(len(wanted), str(recording.path))
+    table = recording.stacks()
+    if wanted.max() >= len(table):
+        raise InputError(f"{recording.path} is damaged: a sample's stack is not there.")
+    parents = table["parent"].tolist()
+    frames = list(map(Frame, *(table[column].tolist() for column in ("name", "module", "kind"))))
+    stacks = {}
+    for leaf in wanted.tolist():
+        row, stack = leaf, []
+        while row:
+            stack.append(frames[row])
+            row = parents[row]
+            if len(stack) > MAX_DEPTH:
+                raise InputError(
+                    f"{recording.path} is damaged: a stack is over {MAX_DEPTH:,} frames deep."
+                )
+        stacks[leaf] = rightly_named(tuple(reversed(stack)))
+    return stacks
+
+
+def _weights(
+    rows: pd.DataFrame, stacks: dict[int, dict[int, Stack]], *, by_role: bool
+) -> dict[Stack, float]:
+    sums = rows.groupby(["part", "stack", "role", "top"], observed=True)["weight"].sum()
+    weights: defaultdict[Stack, float] = defaultdict(float)
+    for (part, stack, role, top), weight in zip(sums.index, sums.tolist(), strict=True):
+        below = (_ROLES[role],) if by_role else ()
+        above = (Frame(top, "", "transition"),) if top else ()
+        weights[*below, *stacks[part][stack], *above] += weight
+    return dict(weights)
+
+
+def _cpu(mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, dict[int, Stack]]) -> _Drawn:
+    runs = mode.runs.loc[samples["run"]]
+    in_cycles = (runs["weight_unit"] == "cycles").to_numpy()
+    weight = samples["weight"].astype(float)
+    as_time = weight * runs["cpu_ns"].to_numpy() / weight.groupby(samples["run"]).transform("sum")
+    samples = samples.assign(weight=weight.mask(in_cycles, as_time))
+    # Each part may have its own kernel, and so its own offsets.
+    for number, part in enumerate(mode.parts):
+        timed = samples[(samples["part"] == number) & ~in_cycles]
+        if len(timed):
+            found = _transitions(timed, stacks[number], part.recording.manifest)
+            samples.loc[timed.index, "top"] = found
+    note = "Sampled on the cycle counter, and brought to time with each run's own CPU time."
+    return _Drawn("CPU time", samples, (note,) if in_cycles.any() else ())
+
+
+def _only(stacks: dict[int, dict[int, Stack]], cpu: _Drawn) -> _Drawn:
+    """Without the samples in kerntax's probes, whose stacks are no longer among `stacks`."""
+    samples = cpu.samples
+    kept = pd.Series(False, index=samples.index)
+    for part, rows in stacks.items():
+        kept |= (samples["part"] == part) & samples["stack"].isin(list(rows))
+    left_out, total = samples.loc[~kept, "weight"].sum(), samples["weight"].sum()
+    notes = cpu.notes
+    if left_out > _NOTABLE_SHARE * total:
+        notes += (
+            f"{left_out / total:.1%} of the samples were in kerntax's probes, and are left out.",
+        )
+    return _Drawn(cpu.title, samples[kept], notes)
+
+
+def _transitions(
+    samples: pd.DataFrame, stacks: dict[int, Stack], manifest: Manifest
+) -> "pd.Series[str]":
+    which = pd.Index(list(stacks)).get_indexer(pd.Index(samples["stack"]))
+    rows = samples[["kernel", "after_syscall", "after_fault"]].assign(
+        symbol=pd.Categorical([stack[-1].name for stack in stacks.values()]).take(which),
+        offset=samples["leaf_offset"],
+        in_interrupt=samples["stack"].map({row: is_in_interrupt(s) for row, s in stacks.items()}),
+    )
+    # Code without a symbol is named after its file, and all of it has offset 0.
+    rows["offset"] = rows["offset"].astype("Int64").mask(rows["symbol"].str.startswith("["))
+    if _sampled_by_perf(manifest):
+        unknown = pd.Series(pd.NA, index=rows.index, dtype="boolean")
+        rows = rows.assign(after_syscall=unknown, after_fault=unknown)
+    return find_transitions(rows)
+
+
+def _sampled_by_perf(manifest: Manifest) -> bool:
+    words = " ".join(takewhile("--".__ne__, manifest.arguments)).replace("=", " ").split(" ")
+    return any(
+        len(option) > 3 and "--sampler".startswith(option) and value == "perf"
+        for option, value in pairwise(words)
+    )
+
+
+def _slowest(mode: RecordedMode, cpu: _Drawn) -> _Drawn | None:
+    ticks = windows(mode, "sample")
+    if ticks.empty:
+        return None
+    lengths = ticks["end_ns"] - ticks["start_ns"]
+    slow = ticks.loc[lengths.nlargest(math.ceil(SLOWEST_SHARE * len(ticks))).index]
+    slow = slow.sort_values(["run", "start_ns"])
+    # Ticks of several threads overlap, so a sample is inside if any earlier one is still open.
+    slow = slow.assign(open_until_ns=slow.groupby("run")["end_ns"].cummax())
+    samples = pd.merge_asof(
+        cpu.samples.sort_values("time_ns", kind="stable"),
+        slow[["run", "start_ns", "open_until_ns"]].sort_values("start_ns", kind="stable"),
+        left_on="time_ns",
+        right_on="start_ns",
+        by="run",
+    )
+    note = (
+        f"Only the slowest {len(slow):,} of the sample pass's {len(ticks):,} ticks. "
+        "Time that they spent off the CPU is not here."
+    )
+    inside = samples[samples["time_ns"] <= samples["open_until_ns"]]
+    return _Drawn("CPU time in the slowest ticks", inside, (note, *cpu.notes))
+
+
+def _tax(samples: pd.DataFrame, tolls: Tolls) -> _Drawn:
+    kind, name = samples["kind"].astype(str), samples["name"].astype(str)
+    # The probe fires before the kernel knows what kind of fault it is.
+    top = ("[" + kind + ": " + name + "]").mask(kind == "fault", "[fault]")
+    crossing = kind.mask(kind == "switch", name + " switch")
+    weight = samples["weight"] * crossing.map(tolls.each_ns).astype(float).fillna(0)
+    return _Drawn(tolls.title, samples.assign(top=top, weight=weight), tolls.notes)
+
+
+def _off_cpu(samples: pd.DataFrame) -> _Drawn:
+    note = "Summed over threads, so it can exceed a run's length. Short waits are sampled."
+    top = samples["kind"].astype(str).map(_WAITS).fillna("")
+    return _Drawn("Time off the CPU", samples.assign(top=top), (note,))

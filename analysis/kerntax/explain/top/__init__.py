@@ -1,0 +1,1 @@
+"""From live counts to rates and their cost."""

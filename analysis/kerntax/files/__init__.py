@@ -1,0 +1,1 @@
+"""Bounded reads of files that may have come from anyone."""

@@ -1,0 +1,148 @@
+"""Name a boot after what was in force, and check that a mode did what its name says."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from kerntax.machine import Machine
+from kerntax.machine.mitigations.detect import assess, kernel_arguments, variants_in_force
+from kerntax.model.mitigations.phrases import NOT_AFFECTED
+from kerntax.model.mitigations.table import MITIGATIONS
+from kerntax.model.mitigations.tasks import ThreadGroup
+from kerntax.model.mitigations.terms import State
+from kerntax.model.modes import BOOT_MODES, DEFAULT, PARAMETERS, RUNTIME_MODES
+from kerntax.model.notices import Notice
+
+MAX_NAME = 64
+
+# The mitigations that each boot mode exists to turn off.
+TARGETS = {
+    "off": tuple(MITIGATIONS),
+    "nopti": ("pti",),
+    "noretpoline": ("retpoline",),
+    "norethunk": ("rethunk", "call-depth", "its", "entry-ibpb"),
+    "noibrs": ("ibrs", "eibrs"),
+    "nobhi": ("bhi",),
+    "noverw": ("verw",),
+}
+# As a ladder adds them. The order counts where the last of two arguments wins.
+_LAST_IN_A_NAME = ("noverw", "nobhi", "noibrs", "norethunk", "noretpoline")
+_FOR_EVERY_TASK = {"ssbd": "spec_store_bypass_disable=on", "ibpb": "spectre_v2_user=on"}
+_CLEARED_FLAGS = {"nopcid": "pcid", "noinvpcid": "invpcid"}
+_SPELLINGS = {"pti=off": "nopti", "kpti=0": "nopti", "spectre_v2=off": "nospectre_v2"}
+_SPELLINGS |= {"kpti=1": "pti=on", "spectre_v2=retpoline,generic": "spectre_v2=retpoline"}
+# Values that are the default, or that concern only the guests of the machine.
+_NEUTRAL = ("auto", "no_guest_host", "no_guest_guest")
+
+
+def name_for(machine: Machine) -> str:
+    """A short name for a boot: `default`, `off`, `nopti+noverw`, `spectre_v2_user-on`."""
+    arguments = mitigation_arguments(machine)
+    modes = boot_modes_in_force(machine)
+    # A mode's argument says nothing more once the mode is named, or if it was overruled.
+    spent = {
+        argument
+        for mode, own in BOOT_MODES.items()
+        for argument in own
+        if mode in modes or len(own) == 1
+    }
+    others = [argument for argument in arguments if argument not in spent]
+    if "off" in modes:
+        others = [word for word in others if not re.search(r"=off$|^nosp|^noib", word)]
+    elif "mitigations=off" in arguments:
+        others.insert(0, "partly-off")
+    words = (re.sub(r"[^A-Za-z0-9_.]+", "-", w.removeprefix("mitigations=")) for w in others)
+    return "+".join([*modes, *words])[:MAX_NAME].rstrip("+-") or DEFAULT
+
+
+def mitigation_arguments(machine: Machine) -> tuple[str, ...]:
+    """The kernel arguments of a boot that bear on mitigations, in the boot modes' spelling."""
+    found = []
+    for argument in kernel_arguments(machine):
+        key, equals, value = argument.replace('"', "").partition("=")
+        key = key.replace("-", "_")  # the kernel takes either
+        value = ",".join(word for word in value.split(",") if word not in _NEUTRAL)
+        if key in PARAMETERS and (value or not equals):
+            argument = f"{key}{equals}{value}"
+            found.append(_SPELLINGS.get(argument, argument))
+    return tuple(dict.fromkeys(found))
+
+
+def boot_modes_in_force(machine: Machine) -> tuple[str, ...]:
+    """The boot modes that the command line asks for and that took effect."""
+    arguments = mitigation_arguments(machine)
+    ordered = [*(mode for mode in BOOT_MODES if mode not in _LAST_IN_A_NAME), *_LAST_IN_A_NAME]
+    asked = [mode for mode in ordered if _asked_for(mode, arguments, machine)]
+    if not arguments and machine.vulnerabilities.get("spectre_v1", "").startswith("Vulnerable"):
+        asked = ["off"]  # a kernel built without mitigations
+    modes = [mode for mode in asked if not _failure(mode, asked, machine)]
+    if "off" in modes:
+        modes = [mode for mode in modes if mode == "off" or mode not in TARGETS]
+    return tuple(modes)
+
+
+def check_took_effect(
+    mode_name: str,
+    machine: Machine,
+    task_status: Mapping[str, str] | None = None,
+    threads: Sequence[ThreadGroup] = (),
+) -> list[Notice]:
+    """A `mode-ineffective` notice for each part of a mode that did not do its job.
+
+    The run-time parts are checked only if `task_status` is given.
+    """
+    parts = mode_name.split("+")
+    failures = {part: _failure(part, parts, machine) for part in parts if part in BOOT_MODES}
+    if task_status and machine.vulnerabilities:
+        acting = variants_in_force(machine, task_status)
+        failures |= {
+            part: f"{MITIGATIONS[part].title} was not in force for the workload. "
+            "`kerntax status` shows whether a task can ask for it there"
+            for part in parts
+            if part in RUNTIME_MODES and part not in acting
+        }
+        kept = variants_in_force(machine, task_status, threads)
+        failures |= {
+            part: f"the workload turned {MITIGATIONS[part].title} off again with prctl. "
+            "Only a boot can force it on: "
+            f"--mode strict='{_FOR_EVERY_TASK[part]}'"
+            for part in parts
+            if part in RUNTIME_MODES and part in acting and part not in kept
+        }
+    return [
+        Notice("mode-ineffective", f"{part} did not take effect in mode {mode_name}: {failure}.")
+        for part, failure in failures.items()
+        if failure
+    ]
+
+
+def _asked_for(mode: str, arguments: tuple[str, ...], machine: Machine) -> bool:
+    """Whether the arguments are the mode's, but for any that this CPU has no use for."""
+    missing = [argument for argument in BOOT_MODES[mode] if argument not in arguments]
+    return len(missing) < len(BOOT_MODES[mode]) and all(
+        machine.vulnerabilities.get(argument.partition("=")[0], NOT_AFFECTED) == NOT_AFFECTED
+        for argument in missing
+    )
+
+
+def _failure(mode: str, parts: list[str], machine: Machine) -> str | None:
+    """Why a boot mode is known not to have worked, with the remedy."""
+    if flag := _CLEARED_FLAGS.get(mode):
+        still = machine.has_flag(flag)
+        return f"the CPU flags still have {flag}. Check the boot's command line" if still else None
+    assessments = assess(machine)
+    if mode == "pti":
+        if "pti" not in assessments or assessments["pti"].state in (State.ACTIVE, State.UNKNOWN):
+            return None
+        if "off" in parts:
+            return "this kernel lets mitigations=off overrule pti=on. Compare pti with nopti"
+        return "KPTI was off. Use a kernel built with page table isolation, and not a Xen PV guest"
+    left = [
+        assessment
+        for assessment in assessments.values()
+        if assessment.name in TARGETS.get(mode, ()) and assessment.state is State.ACTIVE
+        if assessment.variant != "locked" and not (assessment.name == "pti" and "pti" in parts)
+    ]
+    if not left:
+        return None
+    names = ", ".join(f"{assessment.name} ({assessment.evidence[0]})" for assessment in left)
+    return f"still in force: {names}. Look on the command line for an argument that overrules it"

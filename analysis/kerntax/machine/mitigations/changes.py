@@ -1,0 +1,231 @@
+"""What really differed between the two sides of a comparison."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from kerntax.machine import Machine
+from kerntax.machine.mitigations.cpu_features import uses_invlpgb, uses_sbpb
+from kerntax.machine.mitigations.detect import assess, unknown_text, variants_in_force
+from kerntax.machine.mitigations.kernel_config import ConfigChange, config_changes
+from kerntax.model.mitigations.table import MITIGATIONS, acts_on, refill_of
+from kerntax.model.mitigations.tasks import EVERY_THREAD, REQUESTS, ThreadGroup, unlike_threads
+from kerntax.model.mitigations.terms import State
+
+_SETTINGS: dict[str, Callable[[Machine], bool | None]] = {
+    "PCID": lambda machine: machine.has_flag("pcid"),
+    "INVPCID": lambda machine: machine.has_flag("invpcid"),
+    "INVLPGB": uses_invlpgb,
+    "FRED": lambda machine: machine.has_flag("fred"),
+    "SMT": lambda machine: machine.smt_active,
+}
+_USED_BY_KPTI = ("PCID", "INVPCID")
+_RULED_OUT_BY_KPTI = ("INVLPGB", "FRED")
+_MOST_THREADS_NAMED = 3
+_MOST_SPELLED_OUT = 2  # with more changes than this, the summary lists their names
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of a comparison."""
+
+    mode: str
+    machines: Sequence[Machine]  # one for each recording; several may be of the same boot
+    task_status: Mapping[str, str] | None = field(default=None, hash=False)
+    command: Sequence[str] | None = None  # None if not known
+    cpus: str | None = None  # the list that the workload was pinned to; None if it was not
+    setting: str | None = None  # the mode that was asked for, where `mode` is a label
+    digest: str | None = None  # of the workload's definition, if a suite made it
+    # For each machine, the workload's threads. Where none were seen, `task_status` speaks for them.
+    threads: Sequence[Sequence[ThreadGroup]] = ()
+
+    def variants(self) -> list[dict[str, str]]:
+        """For each recording, the mitigations that acted on the workload, with their variants."""
+        return [variants_in_force(m, self.task_status, seen) for m, seen in self.recordings()]
+
+    def recordings(self) -> Iterator[tuple[Machine, Sequence[ThreadGroup]]]:
+        """Each machine, with the threads that were seen on it."""
+        return zip(self.machines, self.threads or [()] * len(self.machines), strict=True)
+
+
+@dataclass(frozen=True)
+class Change:
+    """A mitigation or CPU setting that differs. Each side has the variants seen in its boots."""
+
+    name: str  # a mitigation's, or a setting's, such as PCID, FRED or SMT
+    baseline: tuple[str, ...]  # empty where it was off; "" is the usual variant
+    other: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True)
+class MitigationChanges:
+    """How a side differs from the baseline."""
+
+    summary: str  # one line, to follow "What differs: "
+    mitigations: frozenset[str]  # the only ones that a cause may name
+    changes: tuple[Change, ...]
+    undecided: tuple[str, ...]  # mitigations, or files, that we could not compare
+    config: tuple[ConfigChange, ...]
+
+    def suspects(self, kind: str, state_name: str) -> tuple[str, ...]:
+        """The differing mitigations that act on a state of the ledger, in the variants that ran."""
+        return tuple(
+            name
+            for name, variants in self._variants().items()
+            if any(acts_on(name, kind, state_name, variant) for variant in variants)
+        )
+
+    def refill(self) -> dict[str, tuple[str, ...]]:
+        """The differing mitigations that leave something cold, and what."""
+        cold = {
+            name: tuple(dict.fromkeys(what for v in variants for what in refill_of(name, v)))
+            for name, variants in self._variants().items()
+        }
+        return {name: what for name, what in cold.items() if what}
+
+    def _variants(self) -> dict[str, tuple[str, ...]]:
+        seen = {change.name: (*change.baseline, *change.other) for change in self.changes}
+        return {name: seen.get(name, ("",)) for name in MITIGATIONS if name in self.mitigations}
+
+
+def find_changes(baseline: Side, other: Side) -> MitigationChanges:
+    """Compare what was in force, whatever the modes are called."""
+    if not baseline.machines or not other.machines:
+        return MitigationChanges("not known", frozenset(), (), (), ())
+    before, after = _variants(baseline), _variants(other)
+    undecided = _undecided(baseline, other) - (before.keys() & after.keys())
+    changes = [
+        _mitigation_change(name, before.get(name, ()), after.get(name, ()))
+        for name in MITIGATIONS
+        if before.get(name) != after.get(name) and name not in undecided
+    ]
+    changes += _thread_changes(baseline, other, before, after)
+    mitigations = {change.name for change in changes}
+    under_pti = "pti" in before and "pti" in after
+    for change in _setting_changes(baseline, other, under_pti, "pti" in mitigations):
+        changes.append(change)
+        if under_pti and change.name in _USED_BY_KPTI:
+            mitigations.add("pti")
+    for change in _barrier_changes(baseline, other, before, after):
+        changes.append(change)
+        mitigations.add("ibpb")
+    undecided |= _differing_unknown_files(baseline, other)
+    return MitigationChanges(
+        _summary(changes, bool(undecided)),
+        frozenset(mitigations),
+        tuple(changes),
+        tuple(sorted(undecided)),
+        config_changes(baseline.machines[0], other.machines[0]),
+    )
+
+
+def _variants(side: Side) -> dict[str, tuple[str, ...]]:
+    seen: dict[str, set[str]] = {}
+    for acting in side.variants():
+        for name, variant in acting.items():
+            seen.setdefault(name, set()).add(variant)
+    return {name: tuple(sorted(variants)) for name, variants in seen.items()}
+
+
+def _undecided(baseline: Side, other: Side) -> set[str]:
+    """The mitigations of unknown state, unless every boot reported them in the same words."""
+    assessments = {
+        assessment
+        for side in (baseline, other)
+        for machine in side.machines
+        for assessment in assess(machine, side.task_status).values()
+    }
+    wordings = Counter(assessment.name for assessment in assessments)
+    return {
+        assessment.name
+        for assessment in assessments
+        if assessment.state is State.UNKNOWN
+        and (wordings[assessment.name] > 1 or not assessment.reported)
+    }
+
+
+def _differing_unknown_files(baseline: Side, other: Side) -> set[str]:
+    before, after = (
+        {item for machine in side.machines for item in unknown_text(machine).items()}
+        for side in (baseline, other)
+    )
+    return {file for file, _ in before ^ after}
+
+
+def _mitigation_change(name: str, before: tuple[str, ...], after: tuple[str, ...]) -> Change:
+    mitigation = MITIGATIONS[name]
+    if before and after:
+        old, new = (" or ".join(map(_variant_text, side)) for side in (before, after))
+        return Change(name, before, after, f"{mitigation.title}: {new} instead of {old}")
+    text = mitigation.action if after else f"without {mitigation.action}"
+    if name in REQUESTS and (partly := {*before, *after} - {"", EVERY_THREAD}):
+        text += f" ({' or '.join(sorted(partly))})"
+    return Change(name, before, after, text)
+
+
+def _variant_text(variant: str) -> str:
+    return {"": "the usual form", EVERY_THREAD: "in every thread"}.get(variant, variant)
+
+
+def _thread_changes(
+    baseline: Side,
+    other: Side,
+    before: Mapping[str, tuple[str, ...]],
+    after: Mapping[str, tuple[str, ...]],
+) -> Iterator[Change]:
+    """The mitigations that both sides have in some threads, but not in the same ones."""
+    old, new = ([group for seen in side.threads for group in seen] for side in (baseline, other))
+    for name, request in REQUESTS.items():
+        if name not in before or before[name] != after.get(name) or before[name] == ("",):
+            continue
+        if unlike := unlike_threads(request, old, new):
+            more = len(unlike) - _MOST_THREADS_NAMED
+            listed = ", ".join(unlike[:_MOST_THREADS_NAMED]) + (f", {more:,} more" * (more > 0))
+            text = f"{MITIGATIONS[name].title} in other threads ({listed})"
+            yield Change(name, before[name], after[name], text)
+
+
+def _barrier_changes(
+    baseline: Side,
+    other: Side,
+    before: Mapping[str, tuple[str, ...]],
+    after: Mapping[str, tuple[str, ...]],
+) -> Iterator[Change]:
+    """SBPB in the place of IBPB, on a side whose workload has that barrier at all."""
+    boots = (*baseline.machines, *other.machines)
+    old, new = ({uses_sbpb(m, boots) for m in side.machines} for side in (baseline, other))
+    if (old, new) == ({False}, {True}) and "ibpb" in after:
+        yield Change("SBPB", (), ("",), "the cheaper SBPB in the place of IBPB")
+    elif (old, new) == ({True}, {False}) and "ibpb" in before:
+        yield Change("SBPB", ("",), (), "without the cheaper SBPB in the place of IBPB")
+
+
+def _setting_changes(
+    baseline: Side, other: Side, under_pti: bool, pti_differs: bool
+) -> list[Change]:
+    changes = []
+    for name, read in _SETTINGS.items():
+        before, after = ({read(machine) for machine in s.machines} for s in (baseline, other))
+        if {*before, *after} == {True, False} and len(before) == len(after) == 1:
+            on = after.pop()
+            text = f"{name} {'on' if on else 'off'}"
+            if under_pti and name in _USED_BY_KPTI:
+                text += " under KPTI"
+            elif pti_differs and name in _RULED_OUT_BY_KPTI:
+                text += ", which KPTI rules out"
+            changes.append(Change(name, () if on else ("",), ("",) if on else (), text))
+    return changes
+
+
+def _summary(changes: list[Change], undecided: bool) -> str:
+    if not changes:
+        return "no mitigation that we can identify" if undecided else "no mitigation"
+    if len(changes) <= _MOST_SPELLED_OUT:
+        return "; ".join(change.text for change in changes)
+    groups = {
+        "on": [c.name for c in changes if not c.baseline],
+        "off": [c.name for c in changes if not c.other],
+        "in another form": [c.name for c in changes if c.baseline and c.other],
+    }
+    return "; ".join(f"{', '.join(names)} {how}" for how, names in groups.items() if names)

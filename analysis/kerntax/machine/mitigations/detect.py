@@ -1,0 +1,233 @@
+"""Which mitigations are really in force, and how we know."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kerntax.machine import Machine
+from kerntax.model.mitigations.phrases import NOT_AFFECTED, ParsedText, read_report, squash
+from kerntax.model.mitigations.table import MITIGATIONS
+from kerntax.model.mitigations.tasks import EVERY_THREAD, REQUESTS, ThreadGroup, extent
+from kerntax.model.mitigations.terms import ARM64, X86, Mitigation, Sign, State
+from kerntax.model.modes import split_arguments
+
+_PRECEDENCE = list(State)
+_RUNNING = (State.ACTIVE, State.OPT_IN, State.GUESTS_ONLY)
+_WITHOUT_SUFFIXES = "spectre_v2: Vulnerable: eIBRS"
+# The kernel's choice for IBPB, by the first words of a task's SpeculationIndirectBranch.
+_IBPB_BY_STATUS = {
+    "conditional": State.OPT_IN,
+    "always disabled": State.ACTIVE,
+    "always enabled": State.OFF,
+}
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """One mitigation's state on one machine, for a task that asked for nothing."""
+
+    name: str
+    state: State
+    evidence: tuple[str, ...]
+    variant: str = ""
+    files: tuple[str, ...] = ()  # the vulnerabilities files that call for it
+    reported: bool = True  # False if the source has none of the files that would tell
+
+
+def assess(machine: Machine, task_status: Mapping[str, str] | None = None) -> dict[str, Assessment]:
+    """An assessment for each mitigation that exists on the machine's architecture.
+
+    The status of any task of that boot tells what a report that is cut short leaves out.
+    """
+    readings = _readings(machine)
+    assessments = {
+        name: _correct(_from_reports(mitigation, readings, machine), machine)
+        for name, mitigation in MITIGATIONS.items()
+        if (machine.arch or X86) in mitigation.arches
+    }
+    ibpb = assessments.get("ibpb")
+    if ibpb and ibpb.state is State.UNKNOWN and ibpb.evidence[0].startswith(_WITHOUT_SUFFIXES):
+        assessments["ibpb"] = _ibpb_from_status(ibpb, machine, task_status or {})
+    return assessments
+
+
+def unknown_text(machine: Machine) -> dict[str, tuple[str, ...]]:
+    """What the kernel reports that we cannot interpret, by file."""
+    return {file: r.unknown for file, r in _readings(machine).items() if r.unknown}
+
+
+def vulnerable(machine: Machine) -> tuple[str, ...]:
+    """The files in which the kernel calls the machine vulnerable, whatever it runs meanwhile."""
+    reports = sorted(machine.vulnerabilities.items())
+    return tuple(file for file, text in reports if squash(text).startswith("vulnerable"))
+
+
+def in_force(
+    machine: Machine,
+    task_status: Mapping[str, str] | None = None,
+    threads: Sequence[ThreadGroup] = (),
+) -> frozenset[str]:
+    """The mitigations that act on a task with these lines in /proc/PID/status.
+
+    None stands for a task that asked for nothing. Where a workload's `threads` were seen, these
+    are the mitigations that act on any of them.
+    """
+    return frozenset(variants_in_force(machine, task_status, threads))
+
+
+def variants_in_force(
+    machine: Machine,
+    task_status: Mapping[str, str] | None = None,
+    threads: Sequence[ThreadGroup] = (),
+) -> dict[str, str]:
+    """As `in_force`, with each mitigation's variant, which is empty for the usual one.
+
+    The variant of one that tasks asked for says which of them did.
+    """
+    assessments, status = assess(machine, task_status), task_status or {}
+    variants = {f.name: f.variant for f in assessments.values() if f.state is State.ACTIVE}
+    # A task gets whichever of IBPB and STIBP the kernel left to it. Where the reports do not say,
+    # the prctl's success is itself the evidence for SSBD and IBPB.
+    granted = {
+        "ssbd": tuple(State),
+        "ibpb": (State.OPT_IN, State.UNKNOWN),
+        "stibp": (State.OPT_IN,),
+    }
+    for name, states in granted.items():
+        which = extent(REQUESTS[name], status, threads)
+        if which and name in assessments and assessments[name].state in states:
+            variants.setdefault(name, which)
+    # /proc has no word for PR_SPEC_DISABLE_NOEXEC. Without it, this task would be "thread ...".
+    until_exec = status.get("Speculation_Store_Bypass", "").strip() == "vulnerable"
+    if (
+        until_exec
+        and not threads
+        and "ssbd" in assessments
+        and assessments["ssbd"].state is State.OPT_IN
+    ):
+        variants["ssbd"] = EVERY_THREAD
+    return variants
+
+
+def kernel_arguments(machine: Machine) -> tuple[str, ...]:
+    """The words of the command line that are the kernel's and not init's."""
+    words = split_arguments(machine.cmdline or "")
+    return words[: words.index("--")] if "--" in words else words
+
+
+def _readings(machine: Machine) -> dict[str, ParsedText]:
+    return {file: read_report(file, text) for file, text in sorted(machine.vulnerabilities.items())}
+
+
+def _from_reports(
+    mitigation: Mitigation, readings: Mapping[str, ParsedText], machine: Machine
+) -> Assessment:
+    name = mitigation.name
+    wanted = list(dict.fromkeys(sign.file for sign in mitigation.signs))
+    present = [file for file in wanted if file in readings]
+    if mitigation.decided_by in present and readings[mitigation.decided_by].headed:
+        present = [mitigation.decided_by]
+    if not present:
+        files = " or ".join(wanted)
+        if machine.pasted or not readings:
+            return Assessment(name, State.UNKNOWN, (f"nothing given for {files}",), reported=False)
+        return Assessment(
+            name, State.OFF, (f"this kernel does not report {files}",), reported=False
+        )
+    assessments = [_from_file(mitigation, file, readings[file]) for file in present]
+    state = min((assessment.state for assessment in assessments), key=_PRECEDENCE.index)
+    decisive = [assessment for assessment in assessments if assessment.state is state]
+    return Assessment(
+        name,
+        state,
+        tuple(line for assessment in decisive for line in assessment.evidence),
+        decisive[0].variant,
+        tuple(file for file, f in zip(present, assessments, strict=True) if f.state in _RUNNING),
+    )
+
+
+def _from_file(mitigation: Mitigation, file: str, reading: ParsedText) -> Assessment:
+    def found(state: State, text: str, variant: str = "") -> Assessment:
+        return Assessment(mitigation.name, state, (f"{file}: {text}",), variant)
+
+    signs = [sign for sign in mitigation.signs if sign.file == file]
+    for sign in signs:
+        for phrase in sign.phrases:
+            if phrase in reading.phrases:
+                return found(sign.state, phrase, sign.variant)
+    if not reading.headed:
+        return found(State.UNKNOWN, reading.unknown[0] if reading.unknown else "empty")
+    for text in reading.unknown:
+        if squash(text).startswith(_subjects(signs)):
+            return found(State.UNKNOWN, text)
+    head = reading.phrases[0]
+    if head.startswith("Vulnerable: eIBRS") and _subjects(signs):
+        # The kernel prints this warning in place of the whole line, suffixes and all.
+        return found(State.UNKNOWN, head)
+    return found(State.NOT_AFFECTED if head == NOT_AFFECTED else State.OFF, head)
+
+
+def _subjects(signs: list[Sign]) -> tuple[str, ...]:
+    """The words, such as `BHI`, that open a mitigation's own suffix of a line."""
+    words = {squash(phrase.split()[0]) for sign in signs for phrase in sign.phrases}
+    return tuple(words - {"mitigation", "vulnerable"})
+
+
+def _ibpb_from_status(
+    assessment: Assessment, machine: Machine, status: Mapping[str, str]
+) -> Assessment:
+    text = status.get("SpeculationIndirectBranch", "").strip()
+    state = next((s for words, s in _IBPB_BY_STATUS.items() if text.startswith(words)), None)
+    if state is None:
+        return assessment
+    evidence = f"a task's SpeculationIndirectBranch: {text}"
+    # The same line speaks for STIBP, which may be all that the CPU has or leaves to the task.
+    if machine.has_flag("ibpb") is False:
+        state, evidence = State.OFF, "the CPU flags lack ibpb"
+    elif state is State.OPT_IN and {
+        "spectre_v2_user=prctl,ibpb",
+        "spectre_v2_user=seccomp,ibpb",
+    } & set(kernel_arguments(machine)):
+        state, evidence = State.ACTIVE, "the command line turns it on for every task"
+    return replace(assessment, state=state, evidence=(*assessment.evidence, evidence))
+
+
+def _correct(assessment: Assessment, machine: Machine) -> Assessment:
+    """Allow for the cases in which the vulnerabilities files mislead."""
+
+    def instead(state: State, reason: str) -> Assessment:
+        return replace(assessment, state=state, evidence=(*assessment.evidence, reason))
+
+    arguments = kernel_arguments(machine)
+    match assessment.name:
+        case "pti" if assessment.state is not State.ACTIVE:
+            # A CPU without Meltdown reads "Not affected" even when KPTI is forced on.
+            if machine.has_flag("pti"):
+                return instead(State.ACTIVE, "but the CPU flags have pti")
+            if machine.arch == ARM64 and {"kpti=1", "kpti=on"} & set(arguments):
+                return instead(State.ACTIVE, "but the command line forces it on")
+            if assessment.state is State.UNKNOWN and machine.has_flag("pti") is False:
+                return instead(State.OFF, "the CPU flags lack pti")
+        case "stibp" if assessment.state in _RUNNING and machine.smt_active is False:
+            return instead(State.OFF, "but the kernel sets STIBP only while SMT is on")
+        case "stibp" if assessment.evidence[0].startswith(_WITHOUT_SUFFIXES):
+            if machine.smt_active is False:
+                return instead(State.OFF, "the kernel sets STIBP only while SMT is on")
+            if (machine.cpu_signature or "").startswith("GenuineIntel"):
+                return instead(State.OFF, "Intel's enhanced IBRS makes STIBP needless")
+        case "swapgs" if assessment.state is State.ACTIVE and machine.has_flag("fred"):
+            return instead(State.OFF, "but FRED enters the kernel without SWAPGS")
+        case "verw" if assessment.state is State.GUESTS_ONLY and assessment.files == (
+            "mmio_stale_data",
+        ):
+            if not {"mds", "tsx_async_abort"} <= machine.vulnerabilities.keys():
+                return instead(State.UNKNOWN, "for tasks, that depends on mds and tsx_async_abort")
+            return instead(State.GUESTS_ONLY, "without MDS or TAA, that is done only for guests")
+        case "verw" if assessment.files == ("tsa",) and "attempted" in assessment.evidence[0]:
+            if machine.virtual is False:
+                return instead(State.OFF, "but only a guest kernel makes the attempt")
+        case "rethunk" | "entry-ibpb" if "non-AMD" in assessment.evidence[0]:
+            # One text stands for both choices of retbleed=.
+            if any(argument.startswith("retbleed=ibpb") for argument in arguments):
+                state = State.OFF if assessment.name == "rethunk" else State.ACTIVE
+                return replace(instead(state, "booted with retbleed=ibpb"), files=("retbleed",))
+    return assessment

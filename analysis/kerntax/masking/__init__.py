@@ -1,5 +1,0 @@
-"""Keep passwords, tokens and keys out of whatever is made to be shared."""
-
-from kerntax.masking.masker import Masker, masked, safe_cut
-
-__all__ = ["Masker", "masked", "safe_cut"]

@@ -1,0 +1,1 @@
+"""The words that every layer shares: states, mitigations, modes, units, notices and errors."""

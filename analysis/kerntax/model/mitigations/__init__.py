@@ -1,0 +1,1 @@
+"""What each mitigation is, and how the kernel and a task report it."""

@@ -1,0 +1,284 @@
+"""Every mitigation, described once: its signs, switches, paths and symbols.
+
+The phrases are those of arch/x86/kernel/cpu/bugs.c and arch/arm64/kernel/proton-pack.c, in all
+the spellings that released kernels have used. Case, spaces and punctuation do not count.
+"""
+
+import re
+from functools import lru_cache
+
+from kerntax.model.mitigations.terms import ARM64, ENTRIES, X86, Mitigation, State, Switch, sign
+
+_OPT_IN, _GUESTS, _OFF, _UNKNOWN = State.OPT_IN, State.GUESTS_ONLY, State.OFF, State.UNKNOWN
+_V2, _SRSO, _ITS = "spectre_v2", "spec_rstack_overflow", "indirect_target_selection"
+_EIBRS = ("Mitigation: Enhanced IBRS", "Mitigation: Enhanced / Automatic IBRS")
+_EIBRS_RETPOLINE = tuple(f"{phrase} + Retpolines" for phrase in _EIBRS)
+_EIBRS_LFENCE = (
+    *(f"{phrase} + LFENCE" for phrase in _EIBRS),
+    "Vulnerable: eIBRS+LFENCE with unprivileged eBPF and SMT",
+)
+_CLEAR = "Mitigation: Clear CPU buffers"
+_CLEAR_IN_VAIN = "Vulnerable: Clear CPU buffers attempted, no microcode"  # VERW runs all the same
+_NOT_AMD = "Vulnerable: untrained return thunk / IBPB on non-AMD based uarch"
+_UP_TO_HOST = "Unknown: Dependent on hypervisor status"
+_ARM_EBPF = "Vulnerable: Unprivileged eBPF enabled"  # printed only where BHB is mitigated
+_SSBD = "Mitigation: Speculative Store Bypass disabled"
+_WITH_V2 = ("retpoline", "ibrs", "eibrs", "ibpb", "stibp", "rsb-fill", "bhi", "its", "call-depth")
+_NO_V2 = Switch("nospectre_v2", drops=_WITH_V2)
+_NO_V2_USER = Switch("spectre_v2_user=off", drops=("ibpb", "stibp"))
+_TO_RETPOLINE = Switch("spectre_v2=retpoline", brings=("retpoline", "rsb-fill"))
+
+# fmt: off
+_TABLE = (
+    Mitigation(
+        "pti", "KPTI", "KPTI's page-table switch on every kernel entry and exit",
+        signs=(sign("meltdown", "Mitigation: PTI"),),
+        switches=(Switch("nopti"), Switch("kpti=0", arch=ARM64)),
+        paths=(*ENTRIES, "tlb"), refill=("TLB",),
+        symbols=(r"(__)?pti_set_user_pg(d|tbl)",), arches=(X86, ARM64),
+    ),
+    Mitigation(
+        "retpoline", "Retpolines", "a retpoline on every indirect branch in the kernel",
+        signs=(
+            sign(_V2, "Mitigation: Retpolines", "Mitigation: Full generic retpoline",
+                 "Mitigation: Full retpoline", "Vulnerable: Retpoline without IBPB",
+                 "Vulnerable: Retpoline on Skylake+", *_EIBRS_RETPOLINE),
+            sign(_V2, "Mitigation: Full AMD retpoline", "Mitigation: LFENCE", "Vulnerable: LFENCE",
+                 *_EIBRS_LFENCE, variant="LFENCE form"),
+            sign(_V2, "Vulnerable: Minimal generic ASM retpoline",
+                 "Vulnerable: Minimal AMD ASM retpoline", variant="assembly code only"),
+        ),
+        switches=(_NO_V2,), paths=("kernel",),
+        symbols=(r"__x86_indirect_((call|jump|always)_)?thunk(_\w+)?",
+                 r"__x86_indirect_alt_(call|jmp)_\w+", r"__(x86|llvm)_retpoline_\w+"),
+    ),
+    Mitigation(
+        "rethunk", "Return thunks", "a thunk on every kernel return, and untraining at entry",
+        signs=(
+            # Where both are reported, the kernel installs SRSO's thunk.
+            sign(_SRSO, "Mitigation: Safe RET", "Vulnerable: Safe RET", variant="Safe RET"),
+            sign("retbleed", "Mitigation: untrained return thunk",
+                 "Vulnerable: untrained return thunk on non-Zen uarch", _NOT_AMD,
+                 variant="untrained return"),
+        ),
+        switches=(
+            Switch("retbleed=off", "retbleed", caveat="with SMT, STIBP is no longer forced on"),
+            Switch("spec_rstack_overflow=off", _SRSO),
+        ),
+        paths=(*ENTRIES, "kernel"),
+        symbols=(r"(__x86|retbleed|srso|srso_alias)_return_thunk", r"srso_(alias_)?safe_ret",
+                 r"(entry|zen|retbleed|srso|srso_alias)_untrain_ret"),
+    ),
+    Mitigation(
+        "call-depth", "Call depth tracking", "depth tracking on every kernel call and return",
+        signs=(sign("retbleed", "Mitigation: Stuffing"),
+               sign(_ITS, "Mitigation: Retpolines, Stuffing RSB")),
+        switches=(Switch("retbleed=off", "retbleed"), Switch(f"{_ITS}=off", _ITS)),
+        paths=(*ENTRIES, "kernel"), symbols=("call_depth_return_thunk", "__x86_return_skl"),
+    ),
+    Mitigation(
+        "its", "ITS thunks", "an ITS thunk on badly aligned kernel branches and returns",
+        signs=(sign(_ITS, "Mitigation: Aligned branch/return thunks"),),
+        switches=(Switch(f"{_ITS}=off"),), paths=(*ENTRIES, "kernel"),
+        symbols=("its_return_thunk", r"__x86_indirect_(its|paranoid)_thunk_\w+"),
+    ),
+    Mitigation(
+        "ibrs", "Legacy IBRS", "an IBRS write on every kernel entry and exit",
+        signs=(sign(_V2, "Mitigation: IBRS", "Mitigation: IBRS (kernel)"),
+               sign("retbleed", "Mitigation: IBRS")),
+        # Linux 6.16 reports IBRS under retbleed even when it is not set, until commit 930f2361fe54.
+        decided_by=_V2,
+        switches=(_TO_RETPOLINE,), paths=(*ENTRIES, "kernel"),
+    ),
+    Mitigation(
+        "eibrs", "Enhanced or automatic IBRS", "enhanced or automatic IBRS in all kernel code",
+        signs=(sign(_V2, *_EIBRS, *_EIBRS_RETPOLINE, *_EIBRS_LFENCE,
+                    "Vulnerable: eIBRS with unprivileged eBPF"),
+               sign("retbleed", *_EIBRS)),
+        decided_by=_V2,
+        switches=(_TO_RETPOLINE,), paths=(*ENTRIES, "kernel"),
+    ),
+    Mitigation(
+        "ibpb", "IBPB", "IBPB on every switch of address space",
+        signs=(sign(_V2, "IBPB: always-on"),
+               sign(_V2, "IBPB: conditional", state=_OPT_IN),
+               # Before 4.20 the barrier was for tasks that had made themselves non-dumpable.
+               sign(_V2, "IBPB", state=_OPT_IN),
+               sign(_V2, "IBPB: disabled", state=_OFF)),
+        switches=(_NO_V2_USER,), paths=("switch/mm",), refill=("predictors",),
+        shared_symbols=(("write_ibpb", r"switch_mm\w*|cond_mitigation|context_switch|__schedule"),),
+    ),
+    Mitigation(
+        "entry-ibpb", "IBPB at entry", "IBPB on every kernel entry",
+        signs=(sign("retbleed", "Mitigation: IBPB"), sign(_SRSO, "Mitigation: IBPB"),
+               sign(_SRSO, "Mitigation: IBPB on VMEXIT only", state=_GUESTS)),
+        switches=(Switch("retbleed=off", "retbleed"), Switch("spec_rstack_overflow=off", _SRSO)),
+        paths=ENTRIES, refill=("predictors",), symbols=("entry_ibpb",),
+        shared_symbols=(("write_ibpb", r"entry_SYS\w+|(error|paranoid)_entry|asm_\w+"),),
+    ),
+    Mitigation(
+        "stibp", "STIBP", "STIBP, which restricts indirect branch prediction in user code",
+        signs=(sign(_V2, "STIBP: always-on", "STIBP: forced", "STIBP"),
+               sign(_V2, "STIBP: conditional", state=_OPT_IN),
+               sign(_V2, "STIBP: disabled", state=_OFF)),
+        switches=(_NO_V2_USER,), paths=("user", "switch/thread"),
+    ),
+    Mitigation(
+        "ssbd", "SSBD", "SSBD, which makes loads wait for earlier stores' addresses",
+        signs=(sign("spec_store_bypass", _SSBD),
+               sign("spec_store_bypass", f"{_SSBD} via prctl", f"{_SSBD} via prctl and seccomp",
+                    state=_OPT_IN)),
+        switches=(Switch("spec_store_bypass_disable=off"), Switch("ssbd=force-off", arch=ARM64)),
+        # The CPU stays in that mode while the task is in the kernel.
+        paths=("user", *ENTRIES, "kernel", "switch/thread"), arches=(X86, ARM64),
+    ),
+    Mitigation(
+        "rsb-fill", "RSB filling", "RSB filling on every task switch",
+        signs=(sign(_V2, "RSB filling"),),
+        switches=(_NO_V2,), paths=("switch/thread",), refill=("predictors",),
+    ),
+    Mitigation(
+        "bhi", "BHI protection", "protection against branch history injection",
+        signs=(sign(_V2, "BHI: SW loop, KVM: SW loop", "BHI: SW loop",
+                    variant="clearing loop", paths=("entry/syscall",)),
+               sign(_V2, "BHI: BHI_DIS_S", variant="BHI_DIS_S", paths=("kernel",), refill=()),
+               sign(_V2, "BHI: Vulnerable, KVM: SW loop", "BHI: Syscall hardening, KVM: SW loop",
+                    state=_GUESTS),
+               # "Retpoline" means that retpolines suffice, and nothing more runs.
+               sign(_V2, "BHI: Retpoline", "BHI: Vulnerable",
+                    "BHI: Vulnerable (Syscall hardening enabled)", state=_OFF),
+               sign(_V2, "BHI: Not affected", state=State.NOT_AFFECTED)),
+        switches=(Switch("spectre_bhi=off"),), paths=("entry/syscall", "kernel"),
+        refill=("predictors",),
+        symbols=(r"clear_bhb_(long_)?loop(_nofence)?",),
+    ),
+    Mitigation(
+        "verw", "Buffer clearing", "VERW on every return to user mode",
+        signs=(sign("mds", _CLEAR, _CLEAR_IN_VAIN),
+               sign("tsx_async_abort", _CLEAR, _CLEAR_IN_VAIN),
+               # The return to user mode clears for MMIO only where MDS or TAA asks for it too.
+               sign("mmio_stale_data", _CLEAR, _CLEAR_IN_VAIN, state=_GUESTS),
+               sign("reg_file_data_sampling", "Mitigation: Clear Register File"),
+               sign("tsa", _CLEAR, _CLEAR_IN_VAIN, f"{_CLEAR}: user/kernel boundary"),
+               sign("tsa", f"{_CLEAR}: VM", state=_GUESTS)),
+        switches=tuple(
+            Switch(f"{file}=off", file)
+            for file in ("mds", "tsx_async_abort", "mmio_stale_data", "reg_file_data_sampling",
+                         "tsa")
+        ),
+        paths=ENTRIES,
+    ),
+    Mitigation(
+        "swapgs", "SWAPGS barriers", "an LFENCE on interrupt and fault entry",
+        signs=(sign("spectre_v1",
+                    "Mitigation: usercopy/swapgs barriers and __user pointer sanitization",
+                    "Mitigation: Load fences, usercopy/swapgs barriers and __user pointer "
+                    "sanitization"),),
+        switches=(Switch("nospectre_v1", caveat="the usercopy barriers stay"),),
+        paths=("entry/fault", "entry/irq"),
+    ),
+    Mitigation(
+        "gds", "GDS microcode", "microcode that slows AVX gather instructions",
+        signs=(sign("gather_data_sampling", "Mitigation: Microcode"),
+               sign("gather_data_sampling", "Mitigation: Microcode (locked)", variant="locked"),
+               sign("gather_data_sampling", "Mitigation: AVX disabled, no microcode",
+                    variant="AVX disabled"),
+               sign("gather_data_sampling", _UP_TO_HOST, state=_UNKNOWN)),
+        switches=(Switch("gather_data_sampling=off", caveat="ignored where firmware locks it"),),
+        paths=("user",),
+    ),
+    Mitigation(
+        "srbds", "SRBDS microcode", "microcode that slows RDRAND and RDSEED",
+        signs=(sign("srbds", "Mitigation: Microcode"), sign("srbds", _UP_TO_HOST, state=_UNKNOWN)),
+        switches=(Switch("srbds=off"),), paths=("user",),
+    ),
+    Mitigation(
+        "l1tf", "L1D flush for guests", "an L1D flush before entering a guest",
+        signs=(sign("l1tf", "VMX: conditional cache flushes", "VMX: cache flushes", state=_GUESTS),
+               sign("l1tf", "VMX: vulnerable", "VMX: EPT disabled", "VMX: flush not necessary",
+                    state=_OFF)),
+        switches=(Switch("l1tf=off", caveat="PTE inversion stays"),), paths=(), refill=("cache",),
+    ),
+    Mitigation(
+        "vmscape", "VMSCAPE barrier",
+        "a predictor barrier between running a guest and returning to user mode",
+        signs=(sign("vmscape", "Mitigation: IBPB before exit to userspace",
+                    "Mitigation: IBPB on VMEXIT", state=_GUESTS),
+               sign("vmscape", "Mitigation: Clear BHB before exit to userspace", state=_GUESTS,
+                    variant="BHB clearing")),
+        switches=(Switch("vmscape=off"),), paths=(), refill=("predictors",),
+        shared_symbols=((r"write_ibpb|clear_bhb_\w+", r"\w*exit_to_user_mode\w*"),),
+    ),
+    Mitigation(
+        "bp-hardening", "Branch predictor hardening",
+        "a branch predictor flush on switches of address space and suspect faults",
+        signs=(sign(_V2, "Mitigation: Branch predictor hardening"),
+               sign(_V2, _ARM_EBPF, state=_UNKNOWN)),
+        switches=(Switch("nospectre_v2", drops=("bhb",), arch=ARM64),),
+        paths=("switch/mm", "entry/fault", "entry/irq"), refill=("predictors",),
+        symbols=(r"call_(hvc|smc)_arch_workaround_1", r"qcom_link_stack_saniti[sz]ation"),
+        arches=(ARM64,),
+    ),
+    Mitigation(
+        "bhb", "Spectre-BHB protection", "branch history clearing on every kernel entry",
+        signs=(sign(_V2, "BHB", _ARM_EBPF), sign(_V2, "but not BHB", state=_OFF)),
+        switches=(Switch("nospectre_bhb", arch=ARM64),), paths=ENTRIES, refill=("predictors",),
+        arches=(ARM64,),
+    ),
+)
+# fmt: on
+
+MITIGATIONS = {mitigation.name: mitigation for mitigation in _TABLE}
+
+_INSIDE_KERNEL = ("syscall", "fault", "irq", "softirq", "switch", "tlb", "denied", "kernel")
+_SYMBOLS = tuple((re.compile("|".join(m.symbols)), m.name) for m in _TABLE if m.symbols)
+_SHARED_SYMBOLS = tuple(
+    (re.compile(symbol), re.compile(caller), m.name)
+    for m in _TABLE
+    for symbol, caller in m.shared_symbols
+)
+_BARE_SYMBOL = re.compile(r"\s*(\w+?)(_\[k\]|[.+\s(]|$)")
+
+
+def paths_of(name: str, variant: str | None = None) -> tuple[str, ...]:
+    """The paths that a mitigation acts on: those of one variant, or else of any."""
+    mitigation = MITIGATIONS[name]
+    narrowed = (s.paths for s in mitigation.signs if s.variant == variant and s.paths)
+    return next(narrowed, mitigation.paths)
+
+
+def refill_of(name: str, variant: str | None = None) -> tuple[str, ...]:
+    """What a mitigation leaves cold: in one variant, or else in any."""
+    mitigation = MITIGATIONS[name]
+    narrowed = (s.refill for s in mitigation.signs if s.variant == variant and s.refill is not None)
+    return next(narrowed, mitigation.refill)
+
+
+def acts_on(name: str, kind: str, state_name: str, variant: str | None = None) -> bool:
+    """Whether a mitigation's own work runs in this state of the ledger.
+
+    Refill is not acting: KPTI makes the body of `read` slower, but does nothing there. The one
+    exception is the state that measures refill itself, `tlb`/`refill`.
+    """
+    if (kind, state_name) == ("tlb", "refill"):
+        return "TLB" in MITIGATIONS[name].refill
+    paths = paths_of(name, variant)
+    if kind in _INSIDE_KERNEL and "kernel" in paths:
+        return True
+    return f"{kind}/{state_name}" in paths or (kind in ("user", "tlb") and kind in paths)
+
+
+@lru_cache(maxsize=65536)
+def mitigation_of_symbol(symbol: str, caller: str = "") -> str | None:
+    """The mitigation that a stack frame exists for, such as `srso_safe_ret+0x5`.
+
+    Entry code such as `entry_SYSCALL_64` has mitigations inline, but runs without them too, so
+    it belongs to none. `write_ibpb` serves several, so it has a name only with its `caller`.
+    """
+    bare, calling = _BARE_SYMBOL.match(symbol), _BARE_SYMBOL.match(caller)
+    if not bare:
+        return None
+    for routine, callers, name in _SHARED_SYMBOLS:
+        if calling and routine.fullmatch(bare[1]) and callers.fullmatch(calling[1]):
+            return name
+    return next((name for pattern, name in _SYMBOLS if pattern.fullmatch(bare[1])), None)

@@ -1,0 +1,118 @@
+"""The tables of a study, each in pieces that fit in memory. Times are nanoseconds."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+
+import pandas as pd
+
+from kerntax.explain.comparison import compare_modes
+from kerntax.explain.ledger.breakdown import break_down
+from kerntax.explain.ledger.totals import batches
+from kerntax.explain.study import Study
+from kerntax.model.series import tick_table
+from kerntax.recording import RecordedMode
+
+Pieces = Iterator[pd.DataFrame]
+
+_RUN_COLUMNS = [
+    *("run", "pass", "round", "boot", "start_ns", "end_ns", "time_ns", "cpu_ns", "server_cpu_ns"),
+    *("stolen_ns", "lost", "wall_start_ns", "ops"),
+]
+_CAUSE_TEXT = ["workload", "mode", "baseline", "list", "kind", "name", "mitigations", "basis"]
+_CAUSE_FIGURES = [
+    *("baseline_count", "count", "delta_ns", "delta_low_ns", "delta_high_ns", "more_events_ns"),
+    *("costlier_events_ns", "each_ns", "share", "server_delta_ns"),
+]
+
+
+def _labelled(table: pd.DataFrame, workload: str, mode: str) -> pd.DataFrame:
+    return table.assign(workload=workload, mode=mode)[["workload", "mode", *table.columns]]
+
+
+def _traced(study: Study) -> list[RecordedMode]:
+    return [mode for mode in study.recorded if len(mode.runs_of("ledger"))]
+
+
+def _ticks(study: Study) -> Pieces:
+    """The plain timing table, which `kerntax compare` reads back."""
+    summarised = any(series.summarised for series in study.series)
+    for series in study.series:
+        table = (
+            tick_table(series).reset_index()
+            if summarised
+            else series.ticks[["run", "tick", "time_ns"]]
+        )
+        yield _labelled(table, series.workload, series.mode)
+
+
+def _runs(study: Study) -> Pieces:
+    names = dict.fromkeys(
+        n for mode in study.recorded for one in mode.runs["counters"] for n in one
+    )
+    for mode, energy in study.energy.items():
+        runs = mode.runs
+        counters = pd.DataFrame(runs["counters"].tolist(), runs.index, list(names), float)
+        table = runs.assign(energy_j=energy.joules).reset_index()[[*_RUN_COLUMNS, "energy_j"]]
+        yield _labelled(table.join(counters.add_prefix("counter_")), mode.workload, mode.name)
+
+
+def _states(study: Study) -> Pieces:
+    for mode in _traced(study):
+        table = break_down(mode).by_role
+        figures = table.columns.difference(["role", "kind", "name"])
+        yield _labelled(table.astype(dict.fromkeys(figures, float)), mode.workload, mode.name)
+
+
+def _causes(study: Study) -> Pieces:
+    if len({mode.name for mode in _traced(study)}) < 2:
+        return
+    rows = []
+    for comparison in compare_modes(study).comparisons:
+        effect, found = comparison.effect, comparison.attribution
+        listed = [{"list": "causes", **asdict(cause)} for cause in found.causes]
+        if found.unexplained_ns is not None:
+            listed.append(
+                {
+                    **dict.fromkeys(("kind", "name"), "unexplained"),
+                    "list": "causes",
+                    "mitigations": (),
+                    "basis": "residual",
+                    "delta_ns": found.unexplained_ns,
+                    "delta_ns_ci": found.unexplained_ns_ci,
+                    "share": found.unexplained_share,
+                }
+            )
+        listed += ({"list": "waits", **asdict(wait)} for wait in found.waits)
+        for row in listed:
+            row["delta_low_ns"], row["delta_high_ns"] = row["delta_ns_ci"] or (None, None)
+            row["mitigations"] = " ".join(row["mitigations"])
+            row |= {"workload": effect.workload, "mode": effect.mode, "baseline": effect.baseline}
+        rows += listed
+    if rows:
+        table = pd.DataFrame(rows, columns=[*_CAUSE_TEXT, *_CAUSE_FIGURES])
+        yield table.astype(dict.fromkeys(_CAUSE_FIGURES, float))
+
+
+def _threads(study: Study) -> Pieces:
+    for mode in _traced(study):
+        yield _labelled(mode.threads(), mode.workload, mode.name)
+
+
+def _ledger(study: Study) -> Pieces:
+    for mode in _traced(study):
+        for batch in batches(mode):
+            rows = mode.ledger(batch)
+            if mode.counts_only:
+                rows["time_ns"] = pd.Series(pd.NA, rows.index, "Int64")
+            yield _labelled(rows, mode.workload, mode.name)
+
+
+TABLES: dict[str, Callable[[Study], Pieces]] = {
+    "ticks": _ticks,
+    "runs": _runs,
+    "states": _states,
+    "causes": _causes,
+    "threads": _threads,
+    "ledger": _ledger,
+}
+"""Each gives no piece at all where the study lacks it."""

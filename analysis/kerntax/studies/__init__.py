@@ -1,0 +1,1 @@
+"""Whatever takes many recordings: series of boots, and suites."""

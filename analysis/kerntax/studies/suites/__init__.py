@@ -1,0 +1,1 @@
+"""Suites: several workloads that are recorded and compared together."""

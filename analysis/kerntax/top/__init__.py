@@ -1,1 +1,0 @@
-"""`kerntax top`: live counts, priced by a calibration."""

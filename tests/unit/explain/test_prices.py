@@ -1,0 +1,63 @@
+"""Prices from calibrations of an imaginary machine."""
+
+import json
+
+import pytest
+
+from kerntax.explain.comparison import compare_modes
+from kerntax.explain.ledger.breakdown import break_down
+from kerntax.explain.study import load_study
+from kerntax.recording import load_modes
+from tests.unit.recordings import World, write_recording
+
+GETPPID_NS = 75
+
+
+class WorldWithNullSyscall(World):
+    def calibration(self):
+        (_, bare_ns, added_ns, totals), *others = super().calibration()
+        getppid = {"syscall": (1, self.probe + GETPPID_NS, 1)}
+        return [
+            ("syscall", bare_ns + GETPPID_NS, added_ns, getppid),
+            ("null_syscall", bare_ns, added_ns, totals),
+            *others,
+        ]
+
+
+def corrected_each_ns(folder, kind, name):
+    (mode,) = load_modes([(None, folder)])
+    state = break_down(mode).states.set_index(["kind", "name"]).loc[kind, name]
+    return state["corrected_ns"] / state["count"]
+
+
+def test_a_syscall_that_does_less_than_getppid_keeps_its_time(tmp_path):
+    world = WorldWithNullSyscall(read=30)
+    write_recording(tmp_path, {"default": world})
+    assert corrected_each_ns(tmp_path, "syscall", "read") == pytest.approx(30, abs=0.1)
+    assert corrected_each_ns(tmp_path, "entry", "syscall") == pytest.approx(world.syscall_entry)
+
+
+def test_a_recording_without_the_null_loop_compares_with_one_that_has_it(tmp_path):
+    for name in "without", "with":
+        write_recording(tmp_path / name, {"default": WorldWithNullSyscall()})
+    path = tmp_path / "without/calibration.jsonl"
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(line for line in lines if "null_syscall" not in line))
+    study = load_study([(name, tmp_path / name) for name in ("without", "with")])
+    (comparison,) = compare_modes(study).comparisons
+    deltas = {cause.name: cause.delta_ns for cause in comparison.attribution.causes}
+    assert "read" in deltas and deltas == pytest.approx(dict.fromkeys(deltas, 0), abs=1)
+
+
+def test_noise_outside_the_null_syscalls_span_does_not_move_a_syscalls_time(tmp_path):
+    write_recording(tmp_path, {"default": World(read=30, switches=0)}, rounds=3)
+    path = tmp_path / "calibration.jsonl"
+    timings = [json.loads(line) for line in path.read_text().splitlines()]
+    for timing in timings:
+        # Each has one bad round, which the medians of their difference would not ignore.
+        if timing["loop"] == "syscall" and timing["traced"]:
+            timing["ledger"]["syscall"]["time_ns"] *= 3 if timing["round"] == 0 else 1
+        elif timing["loop"] == "syscall":
+            timing["each_ns"] *= 2 if timing["round"] == 1 else 1
+    path.write_text("".join(f"{json.dumps(timing)}\n" for timing in timings))
+    assert corrected_each_ns(tmp_path, "syscall", "read") == pytest.approx(30, abs=0.1)

@@ -1,0 +1,70 @@
+"""How `kerntax top` scales its counts, and bounds the labels that it exports."""
+
+import pandas as pd
+import pytest
+
+from kerntax.explain.prices.tariff import Tariff
+from kerntax.explain.top.rates import rates_of
+from kerntax.explain.top.window import COUNTERS, PID_IDLE, Window
+from kerntax.model.errors import InputError
+from kerntax.render.prometheus import REST, Metrics, parse_address
+
+SECOND = 10**9
+TARIFF = Tariff({"syscalls": 500.0}, {"syscalls": 200.0}, "pti", "nopti")
+
+
+def second_of(tariff=TARIFF, **syscalls):
+    """A second, a tenth of which was counted."""
+    rows = [
+        {"pid": pid, "name": name, "cgroup": 1, **dict.fromkeys(COUNTERS, 0), "syscalls": count}
+        for pid, (name, count) in enumerate(syscalls.items(), start=1)
+    ]
+    return rates_of(Window(SECOND, SECOND // 10, 0, pd.DataFrame(rows)), tariff, "process", {})
+
+
+def exported(metrics, name):
+    samples = (sample for family in metrics.collect() for sample in family.samples)
+    return {s.labels["process"]: s.value for s in samples if s.name == f"kerntax_{name}_total"}
+
+
+def test_counts_become_rates_and_shares_of_one_cpu():
+    first = second_of(quiet=10, busy=20_000).rows.iloc[0]
+    assert (first["name"], first["syscalls_per_s"]) == ("busy", 200_000)
+    assert (first["entry_pct"], first["tax_pct"]) == pytest.approx((10, 4))
+
+
+def test_idle_cpus_are_not_part_of_the_root_cgroup():
+    rows = [
+        {"pid": pid, "name": "", "cgroup": 1, **dict.fromkeys(COUNTERS, 1)}
+        for pid in (PID_IDLE, 5, 6)
+    ]
+    rates = rates_of(Window(SECOND, SECOND, 0, pd.DataFrame(rows)), TARIFF, "cgroup", {1: "/"})
+    assert rates.rows.set_index("name")["irqs"].to_dict() == {"/": 2, "(CPUs that are idle)": 1}
+
+
+def test_counters_stand_for_the_whole_interval_and_never_fall():
+    metrics, faster = Metrics("process", 5), Tariff({"syscalls": 500.0}, {"syscalls": -200.0})
+    metrics.add(second_of(faster, busy=20_000), faster)
+    assert exported(metrics, "syscalls") == {"busy": 200_000}
+    assert exported(metrics, "entry_seconds") == {"busy": pytest.approx(0.1)}
+    assert exported(metrics, "tax_seconds") == {"busy": 0}
+    assert exported(metrics, "saved_seconds") == {"busy": pytest.approx(0.04)}
+
+
+def test_a_busy_latecomer_gets_a_label_and_churn_gets_few():
+    metrics, ever = Metrics("process", 2), set()
+    metrics.add(second_of(steady=1000, early=1), TARIFF)
+    for second in range(130):
+        metrics.add(second_of(steady=1000, late=500, **{f"brief{second}": 100}), TARIFF)
+        ever |= exported(metrics, "syscalls").keys()
+    assert exported(metrics, "syscalls").keys() == {"steady", "late", REST}
+    assert ever == {"steady", "early", "late", REST}
+
+
+def test_only_a_named_host_leaves_loopback():
+    assert parse_address("9747") == parse_address(":9747") == ("127.0.0.1", 9747)
+    assert parse_address("[::1]:80") == ("::1", 80)
+    assert parse_address("0.0.0.0:80") == ("0.0.0.0", 80)
+    for wrong in "", "host", "::1:80", "65536":
+        with pytest.raises(InputError):
+            parse_address(wrong)

@@ -1,0 +1,126 @@
+"""Planning boots, and what `kerntax run` refuses before the first."""
+
+import json
+import shlex
+from dataclasses import replace
+
+import pytest
+
+from kerntax.cli.main import main
+from kerntax.collect import recorder
+from kerntax.collect.guest import BootResult
+from kerntax.machine.mitigations.ladder import plan_ladder_from
+from kerntax.model.boot_schedule import schedule
+from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.modes import parse_mode
+from kerntax.studies import boots as campaign
+from tests.unit.machines import KPTI
+
+
+def modes(*texts):
+    return [parse_mode(text) for text in texts]
+
+
+def test_kernels_are_crossed_with_modes_and_every_second_pass_runs_backwards():
+    names = [boot.name for boot in schedule(["a", "b"], modes("nopti", "pti"), 2)]
+    assert names[:4] == ["a nopti", "b nopti", "a pti", "b pti"]
+    assert names[4:] == names[3::-1]
+
+
+def test_modes_that_differ_only_at_run_time_share_a_boot():
+    boots = schedule([None], modes("default", "nopti+ssbd", "ibpb", "nopti"), 1)
+    shared = [[mode.name for mode in boot.modes] for boot in boots]
+    assert shared == [["default", "ibpb"], ["nopti+ssbd", "nopti"]]
+
+
+def test_folders_sort_in_the_order_of_their_boots():
+    folders = [boot.folder for boot in schedule(["z", "a"], modes("pti", "nopti"), 30)]
+    assert folders == sorted(set(folders))
+
+
+def test_a_ladder_drops_run_time_parts_first_and_keeps_the_users_arguments():
+    start = parse_mode("mine='isolcpus=1 spectre_v2_user=on'+ssbd")
+    machine = replace(KPTI, cmdline="isolcpus=1 spectre_v2_user=on")
+    rungs = plan_ladder_from(start, machine)
+    assert [rung.name for rung in rungs[:3]] == ["mine+ssbd", "mine", "mine+nopti"]
+    assert rungs[0].kernel_arguments == rungs[1].kernel_arguments
+    assert rungs[2].kernel_arguments == ("isolcpus=1", "spectre_v2_user=on", "nopti")
+    assert rungs[-1].kernel_arguments == ("isolcpus=1", "mitigations=off")
+
+
+@pytest.fixture
+def image(tmp_path, monkeypatch):
+    """Only a setup header: enough to be taken for a kernel."""
+    header = bytearray(0x400)
+    header[0x202:0x206], header[0x20E:0x210], header[0x300:0x305] = b"HdrS", b"\0\1", b"9.9.9"
+    (tmp_path / "bzImage").write_bytes(header)
+    (tmp_path / "taken").mkdir()
+    (tmp_path / "taken/file").touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SUDO_UID", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("-o taken -- true", "taken is not empty"),
+        ("-o taken --user root -- true", "taken is not empty"),
+        ("-- true", "give -o DIR"),
+        ("-o out", "no command"),
+        ("-o out -- no-such-program", "was not found"),
+        ("-o out --mode pti --mode kpti -- true", "unknown mode 'kpti'"),
+        ("-o out --mode pti --mode pti -- true", "given twice"),
+        (f"-o out --mode pti --mode long={'x' * 2040} -- true", "bytes of arguments"),
+        ("-o out --runs many -- true", "--runs"),
+        ("-o out --passes bare,nothing -- true", "--passes"),
+        ("-o out --cpus 2 -- true", "--guest-cpus 3"),
+        ("-o out --cpus 1-0 -- true", "a list of CPUs"),
+        ("-o out --guest-memory 8 -- true", "at least 256 MB"),
+        ("-o out --boots 1000 -- true", "lower --boots"),
+        ("-o out --mode pti --mode nopti --baseline off -- true", "Choose from pti, nopti"),
+        ("-o out --ladder --mode off -- true", "cannot start from off"),
+        ("-o out --ladder --kernel bzImage -- true", "give --kernel once"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_bad_input_is_refused_before_any_boot(image, tmp_path, monkeypatch, capsys, line, message):
+    monkeypatch.setattr(campaign, "boot", lambda *_: pytest.fail("a guest was booted"))
+    assert main(["run", "--kernel", "bzImage", *line.split()]) == InputError.exit_status
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("option", ["--boots 2", "--accel tcg", "--qemu-cpu EPYC"])
+def test_guest_options_need_a_kernel(option, tmp_path, capsys):
+    assert main(["run", *option.split(), "-o", str(tmp_path), "--", "true"]) == 2
+    assert "--kernel IMAGE" in capsys.readouterr().err
+
+
+def test_the_first_boot_settles_the_accelerator(image, monkeypatch, capsys):
+    asked = []
+
+    def boot(kernel, arguments, command, folder, options, on_line):
+        asked.append(options.accel)
+        if len(asked) == 3:
+            raise MeasurementError("the guest hung")
+        return BootResult(0, "", "tcg", "Haswell", "it crawled" if len(asked) == 1 else None)
+
+    monkeypatch.setattr(campaign, "boot", boot)
+    assert main(["run", "--kernel", "bzImage", "--boots", "4", "-o", "out", "--", "true"]) == 1
+    assert asked == ["auto", "tcg", "tcg"]
+    printed = " ".join(capsys.readouterr().err.split())
+    assert "it crawled" in printed
+    assert "2 of 4 boots finished" in printed
+
+
+def test_without_a_kernel_a_ladder_prints_its_boots_and_runs_nothing(image, tmp_path, capsys):
+    words = "run --ladder --mode default --mode nopti --mode off --json -o out --runs 7 -- echo"
+    assert main([*words.split(), "two words"]) == 0
+    plan = json.loads(capsys.readouterr().out)
+    arguments = [boot["kernel_arguments"] for boot in plan["boots"]]
+    assert arguments == [[], ["nopti"], ["mitigations=off"]]
+    assert shlex.split(plan["boots"][1]["command"]) == [
+        *("sudo", str(recorder.executable()), "-o", "out/002-nopti", "--mode", "nopti"),
+        *("--runs", "7", "--", "echo", "two words"),
+    ]
+    assert not (tmp_path / "out").exists()
