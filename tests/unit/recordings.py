@@ -5,14 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kerntax.recording.format import (
-    KINDS,
-    LEDGER_FLAGS,
-    RUN_STREAMS,
-    SPECULATION_FLAGS,
-    STREAMS,
-    VERSION,
-)
+from kerntax.model.states import RECORDED_KINDS
+from kerntax.recording.format import LEDGER_FLAGS, RUN_STREAMS, SPECULATION_FLAGS, STREAMS, VERSION
 
 REPORTS = "machine/sys/devices/system/cpu/vulnerabilities"
 MITIGATED = {
@@ -129,7 +123,7 @@ def write_recording(
                         other = name_index("preempted") if kind == "runqueue" else 0
                         ids = thread, name_index(name), other, count, probes, 0, 0
                         ledger.append(
-                            (*span, round(time_ns * speed), *ids, KINDS.index(kind), flags)
+                            (*span, round(time_ns * speed), *ids, RECORDED_KINDS.index(kind), flags)
                         )
                     work, asked = (
                         name_index("work"),

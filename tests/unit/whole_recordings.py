@@ -5,7 +5,8 @@ import zlib
 
 import numpy as np
 
-from kerntax.recording.format import KINDS, RUN_STREAMS, STREAMS
+from kerntax.model.states import RECORDED_KINDS
+from kerntax.recording.format import RUN_STREAMS, STREAMS
 from tests.unit.recordings import write_recording
 
 JSON_STREAMS = ("runs", "calibration", "names")
@@ -32,7 +33,9 @@ def write_whole_recording(folder, worlds, *, cuts=(0.2, 0.5, 0.6), **options):
     ticks, samples = [], []
     for run in [run for run in runs if run["pass"] == "bare"]:
         for name, unit in ("sample", "ns"), ("tax", "events"), ("offcpu", "ns"):
-            kind = KINDS.index({"sample": "user", "tax": "syscall", "offcpu": "blocked"}[name])
+            kind = RECORDED_KINDS.index(
+                {"sample": "user", "tax": "syscall", "offcpu": "blocked"}[name]
+            )
             rows = {stream: [0, 0] for stream in RUN_STREAMS}
             rows["samples"] = [len(samples), len(samples) + 3]
             runs.append(run | {"pass": name, "weight_unit": unit, "rows": rows})

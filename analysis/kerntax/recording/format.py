@@ -4,12 +4,6 @@ import numpy as np
 
 VERSION = 1
 
-KINDS = (
-    *("user", "syscall", "fault", "irq", "softirq", "switch", "tlb", "runqueue", "blocked"),
-    *("denied", "kernel", "idle", "lost"),
-)
-WAIT_KINDS = ("runqueue", "blocked")
-OFF_CPU_KINDS = (*WAIT_KINDS, "idle", "lost")
 PASSES = ("bare", "ticks", "ledger", "counters", "sample", "tax", "offcpu")
 ROLES = ("command", "server")
 FRAME_KINDS = ("process", "user", "kernel")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from kerntax.machine import Machine, read_machine
 from kerntax.model.errors import InputError
+from kerntax.model.states import RECORDED_KINDS
 from kerntax.recording import format as layout
 from kerntax.recording.checksums import check_streams
 from kerntax.recording.folder import Folder, is_text
@@ -36,7 +37,7 @@ class Recording:
         A row's counts belong to its start, and its time is spread over its length. A server's rows
         are cut to the run of its client, and an attached recording's to their window.
         """
-        rows = self._table("ledger", runs, names=("name", "other"), kind=layout.KINDS)
+        rows = self._table("ledger", runs, names=("name", "other"), kind=RECORDED_KINDS)
         rows = _with_flags(rows, "flags", layout.LEDGER_FLAGS)
         if (rows["time_ns"] > rows["end_ns"] - rows["start_ns"]).any():
             raise self._folder.damaged("ledger.bin", "has a row with more time than it spans")
@@ -64,7 +65,7 @@ class Recording:
 
     def samples(self, runs: Runs = None) -> pd.DataFrame:
         """Each sampled stack. `stack` indexes `stacks()`, and the run names the weight's unit."""
-        rows = self._table("samples", runs, names=("name",), kind=layout.KINDS, role=layout.ROLES)
+        rows = self._table("samples", runs, names=("name",), kind=RECORDED_KINDS, role=layout.ROLES)
         if not rows["stack"].between(1, len(self._folder.rows("stacks")) - 1).all():
             raise self._folder.damaged("samples.bin", "refers to a stack that is not there")
         rows = _with_flags(rows, "flags", layout.SAMPLE_FLAGS)

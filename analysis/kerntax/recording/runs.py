@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from kerntax.model.states import RECORDED_KINDS
 from kerntax.recording.folder import Fields, Folder
-from kerntax.recording.format import KINDS, PASSES, RUN_STREAMS
+from kerntax.recording.format import PASSES, RUN_STREAMS
 from kerntax.recording.manifest import FEWEST_OPS, Manifest
 
 _TIMES = ("start_ns", "end_ns", "cpu_ns", "server_cpu_ns", "stolen_ns")
@@ -106,7 +107,7 @@ def _readings(fields: Fields, key: str) -> dict[str, float]:
 def read_calibration(folder: Folder) -> pd.DataFrame:
     """A row for each timing of a loop. `KIND_count` and its like are the ledger's totals."""
     columns = ["mode", "round", "loop", "pages", "traced", "each_ns", "iterations", "cpu_kind"]
-    totals = [f"{kind}_{total}" for kind in KINDS for total in _TOTALS]
+    totals = [f"{kind}_{total}" for kind in RECORDED_KINDS for total in _TOTALS]
     rows = [_timing(fields) for fields in folder.records("calibration.jsonl")]
     types = {"round": int, "pages": int, "traced": bool, "each_ns": float}
     table = pd.DataFrame(rows, columns=columns).astype(types)

@@ -8,8 +8,8 @@ from rich.table import Table
 
 from kerntax.explain.ledger.breakdown import Breakdown
 from kerntax.explain.meters import MeterMeans
+from kerntax.model.states import OFF_CPU_KINDS
 from kerntax.model.units import count, duration, printable
-from kerntax.recording.format import OFF_CPU_KINDS
 from kerntax.render.groups import group_tables
 from kerntax.render.readings import mode_lines, mode_tables
 from kerntax.render.terminal import table

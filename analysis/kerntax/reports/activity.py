@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from kerntax.explain.ledger.breakdown import Breakdown
-from kerntax.recording.format import OFF_CPU_KINDS, WAIT_KINDS
+from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS
 
 _LARGEST_SHOWN = 10
 _MOST_ROWS = 400  # more than a kernel has syscalls, but tasks to queue behind have no limit

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from kerntax.recording.format import KINDS
+from kerntax.model.states import RECORDED_KINDS
 from kerntax.recording.seccomp import with_seccomp
 from tests.ledgers import time_ns
 from tests.unit.recordings import World, write_recording
@@ -21,7 +21,7 @@ def thread_rows(run, thread, user_ns, syscall_ns, timers, in_filter):
 def filter_times(*threads):
     columns = ["run", "thread", "kind", "name", "other", "time_ns", "count", "probes"]
     ledger = pd.DataFrame([row for one in threads for row in thread_rows(*one)], columns=columns)
-    kinds = pd.CategoricalDtype(KINDS)
+    kinds = pd.CategoricalDtype(RECORDED_KINDS)
     ledger = ledger.astype({"kind": kinds, "name": "category", "other": "category"})
     split = with_seccomp(ledger)
     for column in "time_ns", "count", "probes":

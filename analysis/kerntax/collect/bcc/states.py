@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 
 from kerntax.collect import recorder
-from kerntax.recording.format import KINDS, LEDGER_FLAGS
+from kerntax.model.states import RECORDED_KINDS
+from kerntax.recording.format import LEDGER_FLAGS
 
 # As in tools/bcc/counter.c.
 _ROW = ["job_ns", "thread", "serving", "kind", "flags", "number", "count", "pages"]
 _THREAD = ["thread", "pid", "tid", "name"]
 _DEVICE = 4
-_FAULT, _SWITCH = KINDS.index("fault"), KINDS.index("switch")
+_FAULT, _SWITCH = RECORDED_KINDS.index("fault"), RECORDED_KINDS.index("switch")
 _FAULT_BEGUN, _SWITCH_MM, _SWITCH_IN = 2, 0, 1
 
 

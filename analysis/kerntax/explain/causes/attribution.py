@@ -14,8 +14,8 @@ from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.totals import ModeTotals, alike, totals_of
 from kerntax.explain.work import Work
 from kerntax.machine.mitigations.changes import MitigationChanges
+from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import OFF_CPU_KINDS, WAIT_KINDS
 from kerntax.recording.seccomp import SECCOMP
 from kerntax.statistics import Effect
 from kerntax.statistics.deltas import Deltas, Sample, deltas_between

@@ -6,8 +6,8 @@ import pandas as pd
 
 from kerntax.explain.ledger.totals import totals_of
 from kerntax.model.notices import Notice
+from kerntax.model.states import OFF_CPU_KINDS
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import OFF_CPU_KINDS
 from kerntax.statistics import Effect
 from kerntax.statistics.effect import NO_DIFFERENCE_PCT, verdict
 from kerntax.statistics.meters import independent, mean_change

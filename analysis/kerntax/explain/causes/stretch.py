@@ -12,8 +12,8 @@ from kerntax.explain.ledger.totals import ModeTotals, batches, totals_of
 from kerntax.explain.ticks.overlap import divide
 from kerntax.explain.ticks.placement import windows
 from kerntax.explain.work import Work
+from kerntax.model.states import OFF_CPU_KINDS
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import OFF_CPU_KINDS
 from kerntax.recording.tick_times import log_format, tick_times, timing_pass
 from kerntax.statistics.deltas import Sample, deltas_between
 

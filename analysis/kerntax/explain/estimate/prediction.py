@@ -13,8 +13,8 @@ from kerntax.machine.mitigations.changes import Side, find_changes
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.tasks import in_another_mode
 from kerntax.model.notices import Notice
+from kerntax.model.states import OFF_CPU_KINDS
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import OFF_CPU_KINDS
 from kerntax.statistics.intervals import Floats
 
 Range = tuple[float, float]

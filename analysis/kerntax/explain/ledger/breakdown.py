@@ -9,8 +9,9 @@ from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.groups import GROUPINGS, group_table
 from kerntax.explain.ledger.totals import ModeTotals, totals_of
 from kerntax.machine.mitigations.cpu_features import uses_invlpgb
+from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import OFF_CPU_KINDS, PASSES, WAIT_KINDS
+from kerntax.recording.format import PASSES
 
 _FIGURES = ["count", "time_ns", "corrected_ns", "pages", "full_flushes"]
 

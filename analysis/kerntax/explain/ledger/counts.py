@@ -6,7 +6,7 @@ import pandas as pd
 
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.work import Work
-from kerntax.recording.format import OFF_CPU_KINDS
+from kerntax.model.states import OFF_CPU_KINDS
 
 
 @dataclass(frozen=True)

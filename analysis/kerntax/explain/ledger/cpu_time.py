@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from kerntax.explain.ledger.totals import totals_of
+from kerntax.model.states import OFF_CPU_KINDS
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import OFF_CPU_KINDS
 
 _OPTION = "CONFIG_IRQ_TIME_ACCOUNTING"
 

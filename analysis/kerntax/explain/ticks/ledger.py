@@ -12,8 +12,8 @@ from kerntax.explain.ticks.placement import windows
 from kerntax.explain.ticks.probe_costs import KEY, event_prices, switch_costs
 from kerntax.explain.ticks.results import TickLedger
 from kerntax.explain.ticks.sums import Floats, Ints, numbered, sum_by
+from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import OFF_CPU_KINDS, WAIT_KINDS
 
 _WORDS = ["kind", "name", "other"]
 _States = dict[tuple[str, str, str], int]

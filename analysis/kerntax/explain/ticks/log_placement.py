@@ -9,8 +9,8 @@ from kerntax.explain.ledger.totals import batches
 from kerntax.explain.ticks.log_fit import fit_offset, stolen_time
 from kerntax.explain.ticks.results import LogFit
 from kerntax.model.notices import Notice
+from kerntax.model.states import OFF_CPU_KINDS
 from kerntax.recording import RecordedMode
-from kerntax.recording.format import OFF_CPU_KINDS
 from kerntax.recording.tick_times import log_format, logged_ticks, timing_pass
 
 _WRITES = ("write", "writev", "pwrite64", "pwritev", "pwritev2")

@@ -1,0 +1,57 @@
+"""The kinds of state that a thread's time is booked to. The recorder's list is made from this."""
+
+from enum import Flag, StrEnum, auto
+
+
+class Trait(Flag):
+    """What the analysis needs to know about a kind."""
+
+    RECORDED = auto()  # the ledger has rows of it; the others are worked out afterwards
+    BUSY = auto()  # it takes CPU time
+    IN_KERNEL = auto()  # it is kernel code between two tracepoints
+    WAIT = auto()  # the thread is held up without a CPU
+    OFF_CPU = auto()  # it is no part of the CPU time
+    UNCOUNTED = auto()  # it has a time, but no events
+    RUNS_COLD = auto()  # it runs enough code for cold caches and predictors to slow it
+
+
+_KERNEL_WORK = Trait.RECORDED | Trait.BUSY | Trait.IN_KERNEL
+_WAITING = Trait.RECORDED | Trait.WAIT | Trait.OFF_CPU
+
+
+class Kind(StrEnum):
+    """A recorded kind's place in this list is its number on disk, so a new one goes after them."""
+
+    traits: Trait
+
+    def __new__(cls, word: str, traits: Trait = Trait.RECORDED) -> "Kind":
+        kind = str.__new__(cls, word)
+        kind._value_, kind.traits = word, traits
+        return kind
+
+    USER = "user", Trait.RECORDED | Trait.BUSY | Trait.UNCOUNTED | Trait.RUNS_COLD
+    SYSCALL = "syscall", _KERNEL_WORK | Trait.RUNS_COLD
+    FAULT = "fault", _KERNEL_WORK | Trait.RUNS_COLD
+    IRQ = "irq", _KERNEL_WORK
+    SOFTIRQ = "softirq", _KERNEL_WORK | Trait.RUNS_COLD
+    SWITCH = "switch", _KERNEL_WORK
+    TLB = "tlb", _KERNEL_WORK
+    RUNQUEUE = "runqueue", _WAITING
+    BLOCKED = "blocked", _WAITING
+    DENIED = "denied", Trait.RECORDED | Trait.IN_KERNEL
+    KERNEL = "kernel", _KERNEL_WORK | Trait.UNCOUNTED
+    IDLE = "idle", Trait.RECORDED | Trait.OFF_CPU
+    LOST = "lost", Trait.RECORDED | Trait.OFF_CPU
+
+    ENTRY = "entry", Trait.BUSY
+    STOLEN = "stolen", Trait.WAIT | Trait.OFF_CPU | Trait.UNCOUNTED
+
+
+def kinds(traits: Trait) -> tuple[Kind, ...]:
+    """The kinds that have all of these traits, in the table's order."""
+    return tuple(kind for kind in Kind if traits in kind.traits)
+
+
+RECORDED_KINDS = kinds(Trait.RECORDED)
+WAIT_KINDS = kinds(Trait.RECORDED | Trait.WAIT)
+OFF_CPU_KINDS = kinds(Trait.OFF_CPU)
