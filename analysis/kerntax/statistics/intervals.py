@@ -28,6 +28,21 @@ class Drift:
     shift: float
     log_width: float  # of the sign's own 95% interval
 
+    @classmethod
+    def between(cls, before: Floats, after: Floats) -> "Drift | None":
+        """From how slow the machine was in each round of the two sides, in order.
+
+        A slow spell is no error of the sign, because it hit the same rounds' runs too. So the
+        error is taken from the steps between neighbouring rounds, which spells hardly touch.
+        """
+        if min(len(before), len(after)) < 2:
+            return None
+        variance = sum(
+            np.mean(np.diff(side / side.mean()) ** 2) / 2 / len(side) for side in (before, after)
+        )
+        width = t_quantile(len(before) + len(after) - 2) * math.sqrt(variance)
+        return cls(math.log(after.mean() / before.mean()), width)
+
 
 @dataclass(frozen=True)
 class Margin:

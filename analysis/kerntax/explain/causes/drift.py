@@ -13,7 +13,7 @@ import pandas as pd
 from kerntax.explain.ledger.totals import totals_of
 from kerntax.machine.mitigations.changes import MitigationChanges
 from kerntax.recording import RecordedMode
-from kerntax.statistics.intervals import Drift, ratio_margin
+from kerntax.statistics.intervals import Drift
 
 _USER_LOOPS = ("work", "store_load")
 _KERNEL_LOOPS = ("syscall", "fault", "pipe")
@@ -47,10 +47,7 @@ def machine_drift(
     """Nothing counts as drift that may be what the user set out to compare."""
 
     def sign(slowness: Callable[[RecordedMode], "pd.Series[float]"]) -> Drift | None:
-        before, after = slowness(baseline).add_prefix("a"), slowness(other).add_prefix("b")
-        if (margin := ratio_margin(before, after)) is None:
-            return None
-        return Drift(float(np.log(after.mean() / before.mean())), margin.log_width)
+        return Drift.between(*(np.asarray(slowness(mode), float) for mode in (baseline, other)))
 
     loops = list(_unchanged_loops(baseline, other, differs))
     first, second = baseline.first.manifest, other.first.manifest
