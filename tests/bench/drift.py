@@ -1,7 +1,8 @@
 """How often separate recordings of one command get a verdict, on a machine that others use.
 
 Each CPU has a neighbour that works in spells of 1 to 6 seconds, each at a load of up to 40%. The
-command is a pipe ping-pong, with the default number of runs. A planted one does 30% more round trips.
+command is a pipe ping-pong, with the default number of runs. A planted one does 30% more round
+trips.
 """
 
 import multiprocessing
