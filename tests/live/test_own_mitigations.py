@@ -2,7 +2,7 @@
 
 import pytest
 
-from kerntax.explain.guards import check_sides
+from kerntax.explain.guards import check_pair
 from kerntax.explain.ladder import acting_in
 from kerntax.recording import load_modes
 from tests.live.conftest import PROGRAMS
@@ -19,7 +19,7 @@ def switchable(need_mode):
 
 def compared(*folders):
     baseline, other = load_modes([(None, folder) for folder in folders])
-    difference, notices = check_sides(baseline.side(), other.side())
+    difference, notices = check_pair(baseline.conditions(), other.conditions())
     return difference, {notice.code for notice in notices} - {"command-differs", "emulated"}
 
 

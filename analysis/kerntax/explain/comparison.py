@@ -12,7 +12,7 @@ from kerntax.explain.causes.results import Attribution, Interval
 from kerntax.explain.causes.stretch import outside_ticks, totals_in_ticks
 from kerntax.explain.counters import CounterChange, compare_counters
 from kerntax.explain.energy.change import EnergyChange, compare_energy, judge_energies
-from kerntax.explain.guards import check_sides
+from kerntax.explain.guards import check_pair
 from kerntax.explain.ladder import acting_in, find_rungs
 from kerntax.explain.ledger.counts import CountChange, compare_counts
 from kerntax.explain.ledger.preemptions import PreemptionChange, compare_preemptions
@@ -160,7 +160,7 @@ def _drift(baseline: RecordedMode, other: RecordedMode, effect: Effect) -> Machi
     """Rounds cancel it, and the spread between boots holds it."""
     if effect.paired or effect.independent == "boot":
         return MachineDrift()
-    return machine_drift(baseline, other, find_changes(baseline.side(), other.side()))
+    return machine_drift(baseline, other, find_changes(baseline.conditions(), other.conditions()))
 
 
 def explain(study: Study, effect: Effect) -> Comparison:
@@ -168,7 +168,7 @@ def explain(study: Study, effect: Effect) -> Comparison:
     baseline, other = (study.find(effect.workload, name) for name in (effect.baseline, effect.mode))
     if baseline is None or other is None:
         return Comparison(effect, None, Attribution(), ())
-    difference, notices = check_sides(baseline.side(), other.side())
+    difference, notices = check_pair(baseline.conditions(), other.conditions())
     backgrounds = baseline.first.manifest.background, other.first.manifest.background
     before, after = _background(baseline), _background(other)
     if before != after:
@@ -256,7 +256,7 @@ def _waterfall(
             )
         )
     ends = top.baseline, top.baseline_mean_ns, bottom.mode, bottom.mean_ns
-    emulated = any(machine.emulated for mode in rungs for machine in mode.side().machines)
+    emulated = any(machine.emulated for mode in rungs for machine in mode.conditions().machines)
     single_boot = any(n.code == "single-boot" for one in compared for n in one.notices)
     return Ladder(top.workload, top.unit, *ends, tuple(steps), emulated, single_boot)
 

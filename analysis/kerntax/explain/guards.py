@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.boots import check_took_effect
-from kerntax.machine.mitigations.changes import MitigationChanges, Side, find_changes
+from kerntax.machine.mitigations.changes import Conditions, MitigationChanges, find_changes
 from kerntax.machine.mitigations.kernel_config import ConfigChange
 from kerntax.model.masking import safe_cut
 from kerntax.model.notices import Notice
@@ -24,11 +24,13 @@ class _Guard:
 
     code: str
     subject: str
-    read: Callable[[Machine, Side], str | None]
+    read: Callable[[Machine, Conditions], str | None]
     remedy: str
 
 
-def check_sides(baseline: Side, other: Side) -> tuple[MitigationChanges, tuple[Notice, ...]]:
+def check_pair(
+    baseline: Conditions, other: Conditions
+) -> tuple[MitigationChanges, tuple[Notice, ...]]:
     """What really differed between two sides, and the warnings that their comparison carries."""
     difference = find_changes(baseline, other)
     notices = [
@@ -37,18 +39,18 @@ def check_sides(baseline: Side, other: Side) -> tuple[MitigationChanges, tuple[N
         *_workloads(baseline, other),
         *_modes(baseline, other, difference),
         *_boots(baseline, other),
-        *check_side(baseline),
-        *check_side(other),
+        *check_conditions(baseline),
+        *check_conditions(other),
     ]
     return difference, tuple(dict.fromkeys(notices))
 
 
 def check_mode(mode: RecordedMode) -> tuple[Notice, ...]:
     """The warnings that every figure of a recorded mode carries."""
-    return tuple(dict.fromkeys((*mode.notices(), *check_side(mode.side()))))
+    return tuple(dict.fromkeys((*mode.notices(), *check_conditions(mode.conditions()))))
 
 
-def check_side(side: Side) -> tuple[Notice, ...]:
+def check_conditions(side: Conditions) -> tuple[Notice, ...]:
     """The warnings that one mode's figures carry, compared or not."""
     setting = side.setting or side.mode
     notices = [
@@ -70,18 +72,18 @@ def check_side(side: Side) -> tuple[Notice, ...]:
     return tuple(dict.fromkeys(notices))
 
 
-def _cpu(machine: Machine, _: Side) -> str | None:
+def _cpu(machine: Machine, _: Conditions) -> str | None:
     if not machine.cpu_model and not machine.cpu_signature:
         return None
     parts = (machine.cpu_model, machine.cpu_signature, "emulated" if machine.emulated else None)
     return ", ".join(filter(None, parts))
 
 
-def _smt(machine: Machine, _: Side) -> str | None:
+def _smt(machine: Machine, _: Conditions) -> str | None:
     return None if machine.smt_active is None else "on" if machine.smt_active else "off"
 
 
-def _governor(machine: Machine, side: Side) -> str | None:
+def _governor(machine: Machine, side: Conditions) -> str | None:
     if not machine.governors:
         # An absent governor is a difference, where we know that the folder was copied.
         return "none" if machine.online else None
@@ -143,7 +145,7 @@ _GUARDS = (
 )
 
 
-def _compare(guard: _Guard, baseline: Side, other: Side) -> Iterator[Notice]:
+def _compare(guard: _Guard, baseline: Conditions, other: Conditions) -> Iterator[Notice]:
     before, after = (
         {value for machine in side.machines if (value := guard.read(machine, side))}
         for side in (baseline, other)
@@ -153,7 +155,7 @@ def _compare(guard: _Guard, baseline: Side, other: Side) -> Iterator[Notice]:
         yield Notice(guard.code, f"{guard.subject} differs: {values}. {guard.remedy}")
 
 
-def _had(side: Side, values: set[str]) -> str:
+def _had(side: Conditions, values: set[str]) -> str:
     return f"{side.mode} had {' and '.join(map(_short, sorted(values))) or 'an unknown one'}"
 
 
@@ -161,7 +163,9 @@ def _short(text: str) -> str:
     return text if len(text) <= _MOST_QUOTED else f"{safe_cut(text, _MOST_QUOTED)}..."
 
 
-def _kernels(baseline: Side, other: Side, difference: MitigationChanges) -> Iterator[Notice]:
+def _kernels(
+    baseline: Conditions, other: Conditions, difference: MitigationChanges
+) -> Iterator[Notice]:
     """Two builds can share a release, so go by the best identity that every boot has."""
     machines = (*baseline.machines, *other.machines)
     if all(machine.build_id for machine in machines):
@@ -194,7 +198,7 @@ def _config_text(changes: tuple[ConfigChange, ...]) -> str:
     return f"Their configs differ in {', '.join(shown)}{more}. "
 
 
-def _workloads(baseline: Side, other: Side) -> Iterator[Notice]:
+def _workloads(baseline: Conditions, other: Conditions) -> Iterator[Notice]:
     if baseline.command and other.command and tuple(baseline.command) != tuple(other.command):
         before, after = _short(shlex.join(baseline.command)), _short(shlex.join(other.command))
         yield Notice(
@@ -223,7 +227,9 @@ def _workloads(baseline: Side, other: Side) -> Iterator[Notice]:
         )
 
 
-def _modes(baseline: Side, other: Side, difference: MitigationChanges) -> Iterator[Notice]:
+def _modes(
+    baseline: Conditions, other: Conditions, difference: MitigationChanges
+) -> Iterator[Notice]:
     if difference.undecided:
         yield Notice(
             "mitigations-unknown",
@@ -240,7 +246,7 @@ def _modes(baseline: Side, other: Side, difference: MitigationChanges) -> Iterat
         )
 
 
-def _boots(baseline: Side, other: Side) -> Iterator[Notice]:
+def _boots(baseline: Conditions, other: Conditions) -> Iterator[Notice]:
     before, after = (
         {machine.boot_id or (machine.cmdline, machine.version) for machine in side.machines}
         for side in (baseline, other)

@@ -13,7 +13,7 @@ _LEAST_RUNGS = 3  # two modes are an ordinary comparison
 
 def acting_in(mode: RecordedMode) -> frozenset[str]:
     """The mitigations that were in force for the workload, in any of a mode's boots."""
-    return frozenset(name for variants in mode.side().variants() for name in variants)
+    return frozenset(name for variants in mode.conditions().variants() for name in variants)
 
 
 def find_rungs(study: Study, *, required: bool) -> tuple[RecordedMode, ...]:
@@ -26,7 +26,7 @@ def find_rungs(study: Study, *, required: bool) -> tuple[RecordedMode, ...]:
         if required:
             raise InputError(obstacle)
         return ()
-    kernels = {(m.build_id, m.release) for mode in modes for m in mode.side().machines}
+    kernels = {(m.build_id, m.release) for mode in modes for m in mode.conditions().machines}
     if not required and (len(modes) < _LEAST_RUNGS or len(kernels) > 1):
         return ()
     by_number = sorted(modes, key=lambda mode: (-len(acting_in(mode)), len(_parts(mode))))

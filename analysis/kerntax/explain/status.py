@@ -15,10 +15,10 @@ from kerntax.machine.mitigations.detect import (
 )
 from kerntax.machine.mitigations.switches import WayOff, way_off
 from kerntax.model.mitigations.table import MITIGATIONS, paths_of
-from kerntax.model.mitigations.terms import ARM64, X86, Mitigation, State
+from kerntax.model.mitigations.terms import ARM64, X86, Mitigation, Usage
 from kerntax.model.modes import RUNTIME_MODES
 
-_IN_USE = (State.ACTIVE, State.OPT_IN, State.GUESTS_ONLY)
+_IN_USE = (Usage.ACTIVE, Usage.OPT_IN, Usage.GUESTS_ONLY)
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ def describe(
 ) -> Status:
     """Gather all that is known of each mitigation."""
     assessments = assess(machine, task_status)
-    askable = {name for name, assessment in assessments.items() if assessment.state is State.OPT_IN}
+    askable = {name for name, assessment in assessments.items() if assessment.state is Usage.OPT_IN}
     # STIBP has no mode of its own: the prctl of `ibpb` asks for both.
     modes = {mode: mode for mode in RUNTIME_MODES} | {"stibp": "ibpb"}
-    for_all = {name for name, assessment in assessments.items() if assessment.state is State.ACTIVE}
+    for_all = {name for name, assessment in assessments.items() if assessment.state is Usage.ACTIVE}
     entries = tuple(
         Entry(
             MITIGATIONS[name],
@@ -108,13 +108,13 @@ def _notes(machine: Machine, assessments: Mapping[str, Assessment]) -> tuple[str
         notes.append(f"kerntax knows the mitigations of x86 and arm64, not of {machine.arch}.")
     elif machine.arch is None:
         notes.append("The architecture does not show; names and switches are those of x86.")
-    if pti is State.ACTIVE and machine.has_flag("pcid") is False:
+    if pti is Usage.ACTIVE and machine.has_flag("pcid") is False:
         notes.append("Without PCID, each of KPTI's page-table switches flushes the TLB.")
-    elif pti is State.ACTIVE and machine.has_flag("invpcid") is False:
+    elif pti is Usage.ACTIVE and machine.has_flag("invpcid") is False:
         notes.append("Without INVPCID, KPTI makes a flush of one page into one of all user pages.")
-    elif pti is State.NOT_AFFECTED and machine.arch == ARM64:
+    elif pti is Usage.NOT_AFFECTED and machine.arch == ARM64:
         notes.append("KASLR can turn KPTI on unreported: look for it in dmesg.")
-    elif pti is State.NOT_AFFECTED and machine.flags is None and machine.arch == X86:
+    elif pti is Usage.NOT_AFFECTED and machine.flags is None and machine.arch == X86:
         notes.append("pti=on would not show in these lines. The whole of `lscpu` would show it.")
     if machine.virtual:
         notes.append("This is a virtual machine: the host's own mitigations do not show here.")

@@ -14,7 +14,7 @@ MAX_SETTING_BYTES = 64 << 10
 MAX_ENTRIES = 16384  # twice the most CPUs that Linux supports
 
 
-class StateFiles:
+class Folder:
     """The files below `/`, or their copies in a recording, where no link is followed."""
 
     def __init__(self, root: Path) -> None:

@@ -8,7 +8,7 @@ import struct
 import zlib
 from pathlib import Path
 
-from kerntax.files.folder import StateFiles
+from kerntax.files.folder import Folder
 from kerntax.machine.state import Machine
 from kerntax.model.mitigations.terms import ARM64, X86
 
@@ -28,7 +28,7 @@ _CPUINFO_FIELD = re.compile(
 
 def read_machine(root: Path) -> Machine:
     """The live machine if `root` is `/`; else `root` is a recording's `machine` folder."""
-    files = StateFiles(root)
+    files = Folder(root)
     cpus = _cpuinfo(files.text("proc/cpuinfo", MAX_CPUINFO_BYTES) or "")
     release = files.text("proc/sys/kernel/osrelease")
     memory = re.search(r"MemTotal: +([0-9]{1,18}) kB", files.text("proc/meminfo") or "")
@@ -86,13 +86,13 @@ def build_id_in(notes: bytes) -> str | None:
     return None
 
 
-def _build_id(files: StateFiles) -> str | None:
+def _build_id(files: Folder) -> str | None:
     if files.live:
         return build_id_in(files.read("sys/kernel/notes") or b"")
     return (files.text("build-id") or "").lower() or None
 
 
-def _vulnerabilities(files: StateFiles) -> dict[str, str]:
+def _vulnerabilities(files: Folder) -> dict[str, str]:
     folder = f"{_CPU}/vulnerabilities"
     texts = {
         name: files.text(f"{folder}/{name}", MAX_REPORT_BYTES)
@@ -109,7 +109,7 @@ def _cpuinfo(text: str) -> dict[str, list[str]]:
     return {key: list(seen) for key, seen in values.items()}
 
 
-def _arch(files: StateFiles, cpus: dict[str, list[str]]) -> str | None:
+def _arch(files: Folder, cpus: dict[str, list[str]]) -> str | None:
     if files.live:
         return arch_named(platform.machine())
     return X86 if "flags" in cpus else ARM64 if "CPU implementer" in cpus else None
@@ -122,7 +122,7 @@ def _signature(cpus: dict[str, list[str]]) -> str | None:
     return " ".join(parts) or None
 
 
-def _governors(files: StateFiles) -> dict[int, str]:
+def _governors(files: Folder) -> dict[int, str]:
     found = {
         int(name[3:]): files.text(f"{_CPU}/{name}/cpufreq/scaling_governor", MAX_REPORT_BYTES)
         for name in files.names(_CPU)
@@ -137,7 +137,7 @@ def _chosen(choices: str | None) -> str | None:
     return chosen[1] if chosen else choices
 
 
-def _config_text(files: StateFiles, release: str | None) -> str:
+def _config_text(files: Folder, release: str | None) -> str:
     data = None
     if packed := files.read("proc/config.gz", MAX_CONFIG_BYTES):
         try:

@@ -5,7 +5,7 @@ from collections import deque
 from typing import BinaryIO
 
 from kerntax.model.notices import Notice
-from kerntax.recording.folder import MAX_STREAM_BYTES, Fields, Folder, written_bytes
+from kerntax.recording.folder import MAX_STREAM_BYTES, Fields, RecordingFolder, written_bytes
 from kerntax.recording.format import STREAMS
 
 _NAME = "checksums.jsonl"
@@ -13,7 +13,7 @@ _JSON_STREAMS = ("runs.jsonl", "calibration.jsonl", "names.jsonl")
 _PIECE_BYTES = 1 << 20
 
 
-def check_streams(folder: Folder) -> list[Notice]:
+def check_streams(folder: RecordingFolder) -> list[Notice]:
     """Refuse rows that have changed since they were recorded, and warn of JSON that has.
 
     People edit JSON on purpose, to leave out a run or a name. What was added after the last
@@ -38,7 +38,7 @@ def check_streams(folder: Folder) -> list[Notice]:
     return [Notice("changed-recording", message)]
 
 
-def _problem(folder: Folder, line: Fields, name: str) -> str | None:
+def _problem(folder: RecordingFolder, line: Fields, name: str) -> str | None:
     stream = name.partition(".")[0]
     stated = line.list_of(stream, int)
     if len(stated) != 2 or not 0 <= stated[0] <= MAX_STREAM_BYTES:

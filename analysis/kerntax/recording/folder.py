@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kerntax.files.folder import StateFiles
+from kerntax.files.folder import Folder
 from kerntax.model.errors import InputError
 from kerntax.recording.format import STREAMS
 
@@ -29,7 +29,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _T = TypeVar("_T")
 
 
-class Folder(StateFiles):
+class RecordingFolder(Folder):
     """Reads below a recording's folder, where no link is followed."""
 
     def json_lines(self, name: str) -> Iterator[object]:
@@ -84,7 +84,7 @@ class Folder(StateFiles):
 class Fields:
     """A JSON object whose values are checked as they are taken."""
 
-    folder: Folder
+    folder: RecordingFolder
     place: str
     value: Any
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
-from kerntax.recording.folder import Fields, Folder
+from kerntax.recording.folder import Fields, RecordingFolder
 from kerntax.recording.format import VERSION
 
 _NAME = "manifest.json"
@@ -67,7 +67,7 @@ class Manifest:
         return self.tick.partition(":")[0] if self.tick else None
 
 
-def read_manifest(folder: Folder) -> Manifest:
+def read_manifest(folder: RecordingFolder) -> Manifest:
     """Refuses other programs' manifests, and versions newer than this release."""
     data = folder.read(_NAME, _MAX_BYTES)
     if data is None:
@@ -123,7 +123,7 @@ def read_manifest(folder: Folder) -> Manifest:
 
 def add_warning(recording: Path, notice: Notice) -> None:
     """Store a warning that the recorder could not know of."""
-    folder = Folder(recording)
+    folder = RecordingFolder(recording)
     content = Fields(folder, _NAME, folder.parse(folder.read(_NAME, _MAX_BYTES) or b"", _NAME))
     warnings = {**content.mapping("warnings", str), notice.code: notice.message}
     before = (recording / _NAME).lstat()

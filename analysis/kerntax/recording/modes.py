@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kerntax.machine.mitigations.changes import Side
+from kerntax.machine.mitigations.changes import Conditions
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
-from kerntax.recording.naming import Part, find_parts, name_parts
+from kerntax.recording.naming import ModePart, find_parts, name_parts
 from kerntax.recording.reader import Recording
 from kerntax.recording.runs import LOSSES
 from kerntax.recording.seccomp import with_seccomp
@@ -29,7 +29,7 @@ class RecordedMode:
 
     workload: str
     name: str
-    parts: tuple[Part, ...]
+    parts: tuple[ModePart, ...]
 
     @property
     def first(self) -> Recording:
@@ -122,7 +122,7 @@ class RecordedMode:
             tables.append(table.assign(boot=part.boot, pair=part.pairs(table["round"])))
         return pd.concat(tables, ignore_index=True)
 
-    def side(self) -> Side:
+    def conditions(self) -> Conditions:
         """What the guards need to know."""
         manifest, entry = self.first.manifest, self.parts[0].entry
         command = (*manifest.command, *(("--server", manifest.server) if manifest.server else ()))
@@ -131,13 +131,13 @@ class RecordedMode:
         digest = next((part.digest for part in self.parts if part.digest), None)
         threads = [part.threads for part in self.parts]
         status = entry.task_status
-        return Side(
+        return Conditions(
             self.name, machines, status, command, manifest.cpus, entry.name, digest, threads
         )
 
-    def calibrated_side(self) -> Side:
+    def calibration_conditions(self) -> Conditions:
         """The side of its calibration loops, which have the mode but nothing of the workload's."""
-        return replace(self.side(), threads=())
+        return replace(self.conditions(), threads=())
 
     def notices(self) -> tuple[Notice, ...]:
         """The warnings about how the mode was recorded."""
@@ -202,7 +202,7 @@ class RecordedMode:
 
 def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]:
     """Open folders, each with a label or None, and group their runs. The first is the baseline."""
-    groups: dict[tuple[str, str], list[Part]] = {}
+    groups: dict[tuple[str, str], list[ModePart]] = {}
     parts = find_parts(sources)
     for part, key in zip(parts, name_parts(parts), strict=True):
         groups.setdefault(key, []).append(part)

@@ -21,7 +21,7 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class ModePart:
     """One mode of one recording. `source` is the folder that the user named."""
 
     recording: Recording
@@ -73,9 +73,9 @@ class Part:
         return f"{self.recording.path.resolve()}, round " + rounds.astype(str)
 
 
-def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[Part]:
+def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[ModePart]:
     """Every mode with a finished run, in order."""
-    parts: list[Part] = []
+    parts: list[ModePart] = []
     seen = set()
     members = Members()
     for label, source in sources:
@@ -95,14 +95,14 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[Part]:
             if member := members.find(recording.path, recording.manifest):
                 recording = replace(recording, manifest=member.restate(recording.manifest))
             parts += (
-                Part(recording, entry, source, full, member)
+                ModePart(recording, entry, source, full, member)
                 for entry in recording.manifest.modes
                 if (recording.runs["mode"] == entry.name).any()
             )
     return parts
 
 
-def name_parts(parts: Sequence[Part]) -> list[tuple[str, str]]:
+def name_parts(parts: Sequence[ModePart]) -> list[tuple[str, str]]:
     """The workload and the mode's name for each part. Parts with the same two are pooled."""
     folders = _folder_names(part.source for part in parts)
     modes = _mode_names(parts, folders)
@@ -123,23 +123,23 @@ def _folder_names(sources: Iterable[Path]) -> dict[Path, str]:
 
 
 def _any_unlike(
-    parts: Sequence[Part], keys: Sequence[Hashable], settings: Sequence[Hashable]
+    parts: Sequence[ModePart], keys: Sequence[Hashable], settings: Sequence[Hashable]
 ) -> bool:
     """Whether parts with one key differ in their settings, or in what one workload asked for."""
     if max(_distinct(keys, settings).values()) > 1:
         return True
-    asked: dict[Hashable, list[Part]] = {}
+    asked: dict[Hashable, list[ModePart]] = {}
     for part, key in zip(parts, keys, strict=True):
         asked.setdefault((key, part.recording.manifest.workload or part.command), []).append(part)
     return any(len(set(map(_acting, same))) > 1 for same in asked.values() if len(same) > 1)
 
 
-def _acting(part: Part) -> Hashable:
+def _acting(part: ModePart) -> Hashable:
     variants = variants_in_force(part.recording.machine, part.entry.task_status, part.threads)
     return frozenset(variants.items())
 
 
-def _mode_names(parts: Sequence[Part], folders: dict[Path, str]) -> list[str]:
+def _mode_names(parts: Sequence[ModePart], folders: dict[Path, str]) -> list[str]:
     labels = [part.label for part in parts]
     plain = [part.mode_name for part in parts]
     if not any(labels):
@@ -168,7 +168,9 @@ def _mode_names(parts: Sequence[Part], folders: dict[Path, str]) -> list[str]:
     return names
 
 
-def _workload_names(parts: Sequence[Part], modes: list[str], folders: dict[Path, str]) -> list[str]:
+def _workload_names(
+    parts: Sequence[ModePart], modes: list[str], folders: dict[Path, str]
+) -> list[str]:
     stated = [part.recording.manifest.workload for part in parts]
     programs = [PurePath(part.recording.manifest.command[0]).name or "workload" for part in parts]
     names = [given or program for given, program in zip(stated, programs, strict=True)]

@@ -13,7 +13,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.states import RECORDED_KINDS
 from kerntax.recording import format as layout
 from kerntax.recording.checksums import check_streams
-from kerntax.recording.folder import Folder, is_text
+from kerntax.recording.folder import RecordingFolder, is_text
 from kerntax.recording.manifest import Manifest, read_manifest
 from kerntax.recording.runs import read_calibration, read_runs
 
@@ -98,8 +98,8 @@ class Recording:
         return self._folder.log(name) if isinstance(name, str) else self.output(run)
 
     @cached_property
-    def _folder(self) -> Folder:
-        return Folder(self.path)
+    def _folder(self) -> RecordingFolder:
+        return RecordingFolder(self.path)
 
     @cached_property
     def _calibration(self) -> pd.DataFrame:
@@ -159,7 +159,7 @@ def open_recording(path: Path | str) -> Recording:
     if not path.is_dir():
         problem = "is a file" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}. A recording is the folder that -o named")
-    folder = Folder(path.resolve() if path.is_symlink() else path)
+    folder = RecordingFolder(path.resolve() if path.is_symlink() else path)
     manifest = read_manifest(folder)
     runs = read_runs(folder, manifest)
     for stream in layout.RUN_STREAMS if len(runs) else ():

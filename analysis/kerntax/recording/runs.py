@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from kerntax.model.states import RECORDED_KINDS
-from kerntax.recording.folder import Fields, Folder
+from kerntax.recording.folder import Fields, RecordingFolder
 from kerntax.recording.format import PASSES, RUN_STREAMS
 from kerntax.recording.manifest import FEWEST_OPS, Manifest
 
@@ -32,7 +32,7 @@ LOSSES = {
 }
 
 
-def read_runs(folder: Folder, manifest: Manifest) -> pd.DataFrame:
+def read_runs(folder: RecordingFolder, manifest: Manifest) -> pd.DataFrame:
     """A row for each finished run, indexed by its number.
 
     `energy_uj` and `counters` hold a dictionary, which is empty where nothing was read.
@@ -104,7 +104,7 @@ def _readings(fields: Fields, key: str) -> dict[str, float]:
     return {name: float(round(amount)) for name, amount in amounts.items() if amount is not None}
 
 
-def read_calibration(folder: Folder) -> pd.DataFrame:
+def read_calibration(folder: RecordingFolder) -> pd.DataFrame:
     """A row for each timing of a loop. `KIND_count` and its like are the ledger's totals."""
     columns = ["mode", "round", "loop", "pages", "traced", "each_ns", "iterations", "cpu_kind"]
     totals = [f"{kind}_{total}" for kind in RECORDED_KINDS for total in _TOTALS]

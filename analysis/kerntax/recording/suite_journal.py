@@ -9,7 +9,7 @@ from typing import Any
 from kerntax.model.errors import InputError
 from kerntax.model.modes import DEFAULT, RUNTIME_MODES
 from kerntax.model.notices import Notice
-from kerntax.recording.folder import Fields, Folder
+from kerntax.recording.folder import Fields, RecordingFolder
 
 NAME = "suite.json"
 FORMAT = "kerntax-suite"
@@ -134,7 +134,7 @@ def runtime_of(mode_name: str) -> frozenset[str]:
 
 def read_journal(path: Path) -> Journal | None:
     """None unless the folder `path` holds a suite's results."""
-    folder = Folder(path)
+    folder = RecordingFolder(path)
     data = folder.read(NAME, _MAX_BYTES)
     value = None if data is None else folder.parse(data, NAME)
     if not isinstance(value, dict) or value.get("format") != FORMAT:

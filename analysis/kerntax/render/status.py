@@ -9,17 +9,17 @@ from rich.console import Console
 from kerntax.explain.status import Entry, Status, Tracing
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.switches import WayOff
-from kerntax.model.mitigations.terms import ENTRIES, PATHS, State
+from kerntax.model.mitigations.terms import ENTRIES, PATHS, Usage
 from kerntax.model.units import printable
 
 WIDTH = 80
 
 _DETAILED = {
-    State.ACTIVE: "In force for every task",
-    State.OPT_IN: "In force for tasks that ask",
-    State.GUESTS_ONLY: "In force only while running guests",
+    Usage.ACTIVE: "In force for every task",
+    Usage.OPT_IN: "In force for tasks that ask",
+    Usage.GUESTS_ONLY: "In force only while running guests",
 }
-_LISTED = {State.OFF: "Not in force", State.NOT_AFFECTED: "Not needed", State.UNKNOWN: "Unknown"}
+_LISTED = {Usage.OFF: "Not in force", Usage.NOT_AFFECTED: "Not needed", Usage.UNKNOWN: "Unknown"}
 
 _Row = tuple[str, str]
 
@@ -29,7 +29,7 @@ def print_status(out: Console, status: Status) -> None:
     _rows(out, _machine_rows(status), indent=0)
     for state, heading in _DETAILED.items():
         entries = [entry for entry in status.entries if entry.assessment.state is state]
-        if entries or state is State.ACTIVE:
+        if entries or state is Usage.ACTIVE:
             _heading(out, heading if entries else f"{heading}: none found")
         for entry in entries:
             variant = f" ({entry.assessment.variant})" if entry.assessment.variant else ""
@@ -54,7 +54,7 @@ def status_document(status: Status) -> dict[str, object]:
     machine, tracing = status.machine, status.tracing
     features = tracing.features if tracing else ()
     return {
-        "active": [e.assessment.name for e in status.entries if e.assessment.state is State.ACTIVE],
+        "active": [e.assessment.name for e in status.entries if e.assessment.state is Usage.ACTIVE],
         "mitigations": [
             {
                 "name": entry.assessment.name,
@@ -125,7 +125,7 @@ def _entry_rows(entry: Entry) -> Iterator[_Row]:
     yield "what", entry.mitigation.action
     for number, line in enumerate(entry.assessment.evidence):
         yield "" if number else "evidence", line
-    if entry.assessment.state is not State.GUESTS_ONLY:
+    if entry.assessment.state is not Usage.GUESTS_ONLY:
         refill = " and ".join(entry.mitigation.refill)
         yield "acts on", _paths(entry.paths) + (f"; leaves the {refill} cold" if refill else "")
     if entry.runtime_mode:

@@ -131,7 +131,7 @@ def _workload(compared: ComparedStudy, study: Study, detailed: bool) -> Workload
     traced = [one for one in breakdowns if one.traced_cpu_ns]
     workload = Workload(
         name=name,
-        emulated=any(m.emulated for mode in study.recorded for m in mode.side().machines),
+        emulated=any(m.emulated for mode in study.recorded for m in mode.conditions().machines),
         whole_runs=all(one.ticks == one.runs for one in summaries),
         comparisons=comparisons,
         waterfalls=tuple(map(waterfall_of, explained)),

@@ -8,7 +8,7 @@ from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.ladder import acting_in
 from kerntax.machine import Machine
 from kerntax.recording import RecordedMode
-from kerntax.recording.naming import Part
+from kerntax.recording.naming import ModePart
 
 _FOLDER = "again"
 _JOINED_OUTPUT = re.compile(r"-o.+|--output=.*", re.DOTALL)
@@ -81,7 +81,7 @@ def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Com
     return (*commands, Command(("kerntax", "compare", *analysis, *sources)))
 
 
-def _arguments(part: Part) -> Iterator[str]:
+def _arguments(part: ModePart) -> Iterator[str]:
     """The recorder's arguments, without the folder, which it would now refuse."""
     return _without_output(part.recording.manifest.arguments)
 

@@ -7,7 +7,7 @@ import pytest
 from kerntax.explain.estimate.loops import loops_of, most_refill
 from kerntax.explain.estimate.model import Demand, Model
 from kerntax.explain.estimate.prediction import _range
-from kerntax.machine.mitigations.changes import Side, find_changes
+from kerntax.machine.mitigations.changes import Conditions, find_changes
 from tests.unit.machines import ASKED_IBPB, ASKED_NOTHING, ASKED_SSBD, KPTI, PLAIN, reporting
 
 PAGE_NS = 10
@@ -41,7 +41,7 @@ def calibration(**machine):
 
 
 def side(machine=PLAIN, status=ASKED_NOTHING):
-    return Side("mode", [machine], status)
+    return Conditions("mode", [machine], status)
 
 
 def terms(model, cpu_ns, kernel_ns=0, **events):

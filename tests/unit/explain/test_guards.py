@@ -2,26 +2,26 @@ from dataclasses import replace
 
 import pytest
 
-from kerntax.explain.guards import check_sides
+from kerntax.explain.guards import check_pair
 from kerntax.machine import Machine
-from kerntax.machine.mitigations.changes import Side
+from kerntax.machine.mitigations.changes import Conditions
 from kerntax.machine.mitigations.kernel_config import ConfigChange
 from tests.unit.machines import ASKED_IBPB, ASKED_SSBD, KPTI, OFF, PLAIN, RETPOLINES, reporting
 
 
 def check(before, after):
-    difference, notices = check_sides(Side("a", [before]), Side("b", [after]))
+    difference, notices = check_pair(Conditions("a", [before]), Conditions("b", [after]))
     return difference, {notice.code: notice.message for notice in notices}
 
 
 def codes(baseline, other):
-    return [notice.code for notice in check_sides(baseline, other)[1]]
+    return [notice.code for notice in check_pair(baseline, other)[1]]
 
 
 def test_a_run_time_mode_differs_in_one_mitigation_and_warns_of_nothing():
     machine = replace(PLAIN, smt_active=False)
-    difference, notices = check_sides(
-        Side("default", [machine]), Side("ibpb", [machine], ASKED_IBPB)
+    difference, notices = check_pair(
+        Conditions("default", [machine]), Conditions("ibpb", [machine], ASKED_IBPB)
     )
     assert difference.summary == "IBPB on every switch of address space"
     assert difference.suspects("switch", "mm") == ("ibpb",)
@@ -81,12 +81,17 @@ def test_what_is_not_known_is_no_difference():
 
 def test_only_the_governors_of_the_cpus_in_use_count():
     mixed = replace(PLAIN, governors={**PLAIN.governors, 3: "powersave"})
-    assert codes(Side("a", [KPTI], cpus="0-1"), Side("b", [mixed], cpus="0,1")) == []
-    assert codes(Side("a", [KPTI], cpus="3"), Side("b", [mixed], cpus="3")) == ["governor-differs"]
+    assert codes(Conditions("a", [KPTI], cpus="0-1"), Conditions("b", [mixed], cpus="0,1")) == []
+    assert codes(Conditions("a", [KPTI], cpus="3"), Conditions("b", [mixed], cpus="3")) == [
+        "governor-differs"
+    ]
 
 
 def test_different_commands():
-    sides = Side("a", [KPTI], command=["x", "1"]), Side("b", [PLAIN], command=("x", "2"))
+    sides = (
+        Conditions("a", [KPTI], command=["x", "1"]),
+        Conditions("b", [PLAIN], command=("x", "2")),
+    )
     assert codes(*sides) == ["command-differs"]
 
 
@@ -94,7 +99,7 @@ def test_two_kernels_with_kpti_never_on():
     old = replace(PLAIN, config={"CONFIG_HZ": "250", "CONFIG_X86": "y"})
     config = {"CONFIG_HZ": "1000", "CONFIG_X86": "y", "CONFIG_MITIGATION_RETHUNK": "y"}
     new = replace(PLAIN, build_id="bb" * 20, config=config)
-    difference, notices = check_sides(Side("nopti", [old]), Side("pti", [new]))
+    difference, notices = check_pair(Conditions("nopti", [old]), Conditions("pti", [new]))
     assert [n.code for n in notices] == ["kernel-differs", "modes-identical", "mode-ineffective"]
     assert "CONFIG_HZ 250 to 1000" in notices[0].message
     assert difference.mitigations == set()
@@ -106,7 +111,7 @@ def test_two_kernels_with_kpti_never_on():
 
 def test_single_boot_counts_boots_and_not_recordings():
     def side(machine, *boots):
-        return Side("a", [replace(machine, boot_id=boot) for boot in boots])
+        return Conditions("a", [replace(machine, boot_id=boot) for boot in boots])
 
     assert codes(side(KPTI, "1", "2"), side(PLAIN, "3", "4")) == []
     assert codes(side(KPTI, "1", "2"), side(PLAIN, "3", "3")) == ["single-boot"]
@@ -114,13 +119,13 @@ def test_single_boot_counts_boots_and_not_recordings():
 
 def test_a_label_that_pools_unlike_boots():
     pooled = [KPTI, replace(PLAIN, microcode="0x11")]
-    found = codes(Side("a", pooled), Side("b", pooled, ASKED_SSBD))
+    found = codes(Conditions("a", pooled), Conditions("b", pooled, ASKED_SSBD))
     assert found == ["microcode-differs", "boots-differ", "boots-differ"]
 
 
 def test_emulation_is_said_once():
     before, after = (replace(machine, hypervisor="TCGTCGTCGTCG") for machine in (KPTI, PLAIN))
-    assert codes(Side("a", [before]), Side("b", [after])) == ["emulated"]
+    assert codes(Conditions("a", [before]), Conditions("b", [after])) == ["emulated"]
 
 
 @pytest.mark.parametrize(
@@ -139,5 +144,5 @@ def test_the_same_unknown_text_on_both_sides_is_no_doubt():
 
 
 def test_timing_files_have_no_machine_to_warn_about():
-    difference, notices = check_sides(Side("a", []), Side("b", []))
+    difference, notices = check_pair(Conditions("a", []), Conditions("b", []))
     assert (difference.summary, notices) == ("not known", ())

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from kerntax.explain.guards import check_sides
+from kerntax.explain.guards import check_pair
 from kerntax.explain.status import describe
 from kerntax.machine import read_machine
 from kerntax.machine.mitigations.boots import check_took_effect, name_for
-from kerntax.machine.mitigations.changes import Side, find_changes
+from kerntax.machine.mitigations.changes import Conditions, find_changes
 from kerntax.machine.mitigations.detect import assess, in_force, unknown_text
 from kerntax.machine.mitigations.kernel_config import ConfigChange, config_changes
 from kerntax.model.mitigations.tasks import ThreadGroup, in_another_mode
@@ -19,7 +19,7 @@ SSBD = "SSBD, which makes loads wait for earlier stores' addresses"
 
 
 def workload(*threads, mode="default", status=ASKED_NOTHING):
-    return Side(mode, [PLAIN], status, threads=[threads])
+    return Conditions(mode, [PLAIN], status, threads=[threads])
 
 
 def workers(ssbd=0, ibpb=0, name="work", role="command", count=4):
@@ -27,7 +27,9 @@ def workers(ssbd=0, ibpb=0, name="work", role="command", count=4):
 
 
 def differing(before, after, statuses=(None, None)):
-    return find_changes(Side("a", [before], statuses[0]), Side("b", [after], statuses[1]))
+    return find_changes(
+        Conditions("a", [before], statuses[0]), Conditions("b", [after], statuses[1])
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,7 @@ def differing(before, after, statuses=(None, None)):
     ],
 )
 def test_the_threads_own_state_is_a_difference(before, after, summary):
-    difference, notices = check_sides(workload(*before), workload(*after))
+    difference, notices = check_pair(workload(*before), workload(*after))
     assert (difference.summary, difference.suspects("user", "user")) == (summary, ("ssbd",))
     assert notices == ()
 
@@ -70,14 +72,14 @@ def test_one_request_brings_both_ibpb_and_stibp():
     ],
 )
 def test_a_mitigation_that_both_workloads_have_is_no_difference(before, after):
-    difference, notices = check_sides(before, after)
+    difference, notices = check_pair(before, after)
     assert (difference.summary, [n.code for n in notices]) == ("no mitigation", ["modes-identical"])
 
 
 @pytest.mark.parametrize(("mode", "status"), [("ssbd", ASKED_SSBD), ("ibpb", ASKED_IBPB)])
 def test_a_workload_that_turns_its_mode_off_again(mode, status):
     undone = workload(workers(), mode=mode, status=status)
-    difference, notices = check_sides(workload(workers()), undone)
+    difference, notices = check_pair(workload(workers()), undone)
     assert difference.mitigations == set()
     assert [notice.code for notice in notices] == ["modes-identical", "mode-ineffective"]
     assert f"turned {mode.upper()} off again" in notices[1].message

@@ -70,7 +70,7 @@ def attribute(
         changes,
         states,
         Suspects(differs, counted, _confounded(baseline, other, differs)),
-        same_command=baseline.side().command == other.side().command,
+        same_command=baseline.conditions().command == other.conditions().command,
         has_server=bool(other.first.manifest.server),
     )
     causes = listed.causes(~states["kind"].isin(OFF_CPU_KINDS))
@@ -90,7 +90,7 @@ def attribute(
 
 def _confounded(baseline: RecordedMode, other: RecordedMode, differs: MitigationChanges) -> bool:
     """Two builds of one version may differ only in a mitigation, but two versions never do."""
-    machines = (*baseline.side().machines, *other.side().machines)
+    machines = (*baseline.conditions().machines, *other.conditions().machines)
     versions = {(machine.release or "").split("-")[0].rstrip("+") for machine in machines}
     cpus = {machine.cpu_model for machine in machines}
     return bool(differs.undecided) or len(versions) > 1 or len(cpus) > 1

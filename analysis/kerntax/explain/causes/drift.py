@@ -64,7 +64,7 @@ def _unchanged_loops(
 ) -> Iterator[str]:
     """The loops that both modes timed, and that only the machine can have made differ."""
     modes = baseline, other
-    machines = [machine for mode in modes for machine in mode.side().machines]
+    machines = [machine for mode in modes for machine in mode.conditions().machines]
     if len({(one.cpu_model, one.microcode, one.smt_active) for one in machines}) > 1:
         return
     if len({mode.first.manifest.background for mode in modes}) > 1:

@@ -7,9 +7,9 @@ import numpy as np
 
 from kerntax.explain.estimate.loops import REPLICATES, loops_of
 from kerntax.explain.estimate.model import Demand, Event, Model, Term
-from kerntax.explain.guards import check_mode, check_sides
+from kerntax.explain.guards import check_mode, check_pair
 from kerntax.explain.ledger.breakdown import Breakdown, break_down
-from kerntax.machine.mitigations.changes import Side, find_changes
+from kerntax.machine.mitigations.changes import Conditions, find_changes
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.tasks import in_another_mode
 from kerntax.model.notices import Notice
@@ -80,7 +80,7 @@ def estimate(
                         f"{one.first.path} has no whole calibration of {one.name}. "
                         f"Record it again without --no-calibration, or make one: {CALIBRATE}"
                     )
-            differs, warnings = check_sides(*_sides(workload, target))
+            differs, warnings = check_pair(*_sides(workload, target))
             model = Model(loops[reference], loops[target], differs)
             notices += _machines(workload, reference, target)
             notices += (n for n in warnings if n.code != "single-boot")
@@ -100,21 +100,21 @@ def _harm(one: Estimate) -> float:
     )
 
 
-def _side(mode: RecordedMode) -> Side:
+def _side(mode: RecordedMode) -> Conditions:
     """A calibration's command and CPUs are not meant to be the workload's."""
-    return replace(mode.calibrated_side(), command=None, cpus=None)
+    return replace(mode.calibration_conditions(), command=None, cpus=None)
 
 
-def _sides(workload: RecordedMode, target: RecordedMode) -> tuple[Side, Side]:
+def _sides(workload: RecordedMode, target: RecordedMode) -> tuple[Conditions, Conditions]:
     """The workload as it ran, and as it would run. It keeps what it asks for by itself."""
-    before, after = replace(_side(workload), threads=workload.side().threads), _side(target)
+    before, after = replace(_side(workload), threads=workload.conditions().threads), _side(target)
     seen = [group for groups in before.threads for group in groups]
     moved = in_another_mode(seen, before.task_status or {}, after.task_status or {})
     return before, replace(after, threads=[moved] * len(after.machines))
 
 
 def _alike(first: RecordedMode, second: RecordedMode) -> bool:
-    differs = find_changes(first.side(), second.side())
+    differs = find_changes(first.conditions(), second.conditions())
     return not differs.changes and not differs.undecided
 
 

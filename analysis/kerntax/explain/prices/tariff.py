@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from kerntax.explain.guards import check_side, check_sides
+from kerntax.explain.guards import check_conditions, check_pair
 from kerntax.explain.prices.calibration import round_prices
 from kerntax.machine import read_machine
-from kerntax.machine.mitigations.changes import Side
+from kerntax.machine.mitigations.changes import Conditions
 from kerntax.machine.mitigations.detect import in_force
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
@@ -33,7 +33,7 @@ class Calibration:
     """`prices` has nanoseconds for each priced counter, and a row for each calibration round."""
 
     name: str
-    side: Side
+    side: Conditions
     prices: pd.DataFrame
 
 
@@ -54,7 +54,9 @@ def read_calibrations(folder: Path) -> list[Calibration]:
     for mode in load_modes([(None, folder)]):
         prices = _event_prices(mode.calibration())
         if len(prices):
-            found.setdefault(mode.name, Calibration(mode.name, mode.calibrated_side(), prices))
+            found.setdefault(
+                mode.name, Calibration(mode.name, mode.calibration_conditions(), prices)
+            )
     if not found:
         raise InputError(
             f"{folder} holds no calibration. Make one with: sudo kerntax record -o DIR -- true"
@@ -82,10 +84,10 @@ def tariff_of(current: Calibration, baseline: Calibration | None) -> Tariff:
     """A price is taxed only if it surely changed, and a mitigation that differs acts on it."""
     entry_ns = current.prices[list(ENTRIES)].median().clip(lower=0)
     entries = {str(counter): float(price) for counter, price in entry_ns.items()}
-    notices = [*check_side(current.side), *_misfit(current)]
+    notices = [*check_conditions(current.side), *_misfit(current)]
     if baseline is None:
         return Tariff(entries, {}, current.name, None, (*notices,))
-    differs, doubts = check_sides(baseline.side, current.side)
+    differs, doubts = check_pair(baseline.side, current.side)
     notices += (doubt for doubt in doubts if doubt.code not in _OF_NO_CONCERN)
     change = price_deltas(*(side.prices[list(_STATES)] for side in (baseline, current)))
     margin = change.margin(change.replicates)

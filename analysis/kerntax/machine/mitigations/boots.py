@@ -8,7 +8,7 @@ from kerntax.machine.mitigations.detect import assess, kernel_arguments, variant
 from kerntax.model.mitigations.phrases import NOT_AFFECTED
 from kerntax.model.mitigations.table import MITIGATIONS
 from kerntax.model.mitigations.tasks import ThreadGroup
-from kerntax.model.mitigations.terms import State
+from kerntax.model.mitigations.terms import Usage
 from kerntax.model.modes import BOOT_MODES, DEFAULT, PARAMETERS, RUNTIME_MODES
 from kerntax.model.notices import Notice
 
@@ -131,7 +131,7 @@ def _failure(mode: str, parts: list[str], machine: Machine) -> str | None:
         return f"the CPU flags still have {flag}. Check the boot's command line" if still else None
     assessments = assess(machine)
     if mode == "pti":
-        if "pti" not in assessments or assessments["pti"].state in (State.ACTIVE, State.UNKNOWN):
+        if "pti" not in assessments or assessments["pti"].state in (Usage.ACTIVE, Usage.UNKNOWN):
             return None
         if "off" in parts:
             return "this kernel lets mitigations=off overrule pti=on. Compare pti with nopti"
@@ -139,7 +139,7 @@ def _failure(mode: str, parts: list[str], machine: Machine) -> str | None:
     left = [
         assessment
         for assessment in assessments.values()
-        if assessment.name in TARGETS.get(mode, ()) and assessment.state is State.ACTIVE
+        if assessment.name in TARGETS.get(mode, ()) and assessment.state is Usage.ACTIVE
         if assessment.variant != "locked" and not (assessment.name == "pti" and "pti" in parts)
     ]
     if not left:

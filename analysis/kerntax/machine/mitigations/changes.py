@@ -10,7 +10,7 @@ from kerntax.machine.mitigations.detect import assess, unknown_text, variants_in
 from kerntax.machine.mitigations.kernel_config import ConfigChange, config_changes
 from kerntax.model.mitigations.table import MITIGATIONS, acts_on, refill_of
 from kerntax.model.mitigations.tasks import EVERY_THREAD, REQUESTS, ThreadGroup, unlike_threads
-from kerntax.model.mitigations.terms import State
+from kerntax.model.mitigations.terms import Usage
 
 _SETTINGS: dict[str, Callable[[Machine], bool | None]] = {
     "PCID": lambda machine: machine.has_flag("pcid"),
@@ -26,7 +26,7 @@ _MOST_SPELLED_OUT = 2  # with more changes than this, the summary lists their na
 
 
 @dataclass(frozen=True)
-class Side:
+class Conditions:
     """One side of a comparison."""
 
     mode: str
@@ -49,7 +49,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Change:
+class MitigationChange:
     """A mitigation or CPU setting that differs. Each side has the variants seen in its boots."""
 
     name: str  # a mitigation's, or a setting's, such as PCID, FRED or SMT
@@ -64,7 +64,7 @@ class MitigationChanges:
 
     summary: str  # one line, to follow "What differs: "
     mitigations: frozenset[str]  # the only ones that a cause may name
-    changes: tuple[Change, ...]
+    changes: tuple[MitigationChange, ...]
     undecided: tuple[str, ...]  # mitigations, or files, that we could not compare
     config: tuple[ConfigChange, ...]
 
@@ -89,7 +89,7 @@ class MitigationChanges:
         return {name: seen.get(name, ("",)) for name in MITIGATIONS if name in self.mitigations}
 
 
-def find_changes(baseline: Side, other: Side) -> MitigationChanges:
+def find_changes(baseline: Conditions, other: Conditions) -> MitigationChanges:
     """Compare what was in force, whatever the modes are called."""
     if not baseline.machines or not other.machines:
         return MitigationChanges("not known", frozenset(), (), (), ())
@@ -120,7 +120,7 @@ def find_changes(baseline: Side, other: Side) -> MitigationChanges:
     )
 
 
-def _variants(side: Side) -> dict[str, tuple[str, ...]]:
+def _variants(side: Conditions) -> dict[str, tuple[str, ...]]:
     seen: dict[str, set[str]] = {}
     for acting in side.variants():
         for name, variant in acting.items():
@@ -128,7 +128,7 @@ def _variants(side: Side) -> dict[str, tuple[str, ...]]:
     return {name: tuple(sorted(variants)) for name, variants in seen.items()}
 
 
-def _undecided(baseline: Side, other: Side) -> set[str]:
+def _undecided(baseline: Conditions, other: Conditions) -> set[str]:
     """The mitigations of unknown state, unless every boot reported them in the same words."""
     assessments = {
         assessment
@@ -140,12 +140,12 @@ def _undecided(baseline: Side, other: Side) -> set[str]:
     return {
         assessment.name
         for assessment in assessments
-        if assessment.state is State.UNKNOWN
+        if assessment.state is Usage.UNKNOWN
         and (wordings[assessment.name] > 1 or not assessment.reported)
     }
 
 
-def _differing_unknown_files(baseline: Side, other: Side) -> set[str]:
+def _differing_unknown_files(baseline: Conditions, other: Conditions) -> set[str]:
     before, after = (
         {item for machine in side.machines for item in unknown_text(machine).items()}
         for side in (baseline, other)
@@ -153,15 +153,17 @@ def _differing_unknown_files(baseline: Side, other: Side) -> set[str]:
     return {file for file, _ in before ^ after}
 
 
-def _mitigation_change(name: str, before: tuple[str, ...], after: tuple[str, ...]) -> Change:
+def _mitigation_change(
+    name: str, before: tuple[str, ...], after: tuple[str, ...]
+) -> MitigationChange:
     mitigation = MITIGATIONS[name]
     if before and after:
         old, new = (" or ".join(map(_variant_text, side)) for side in (before, after))
-        return Change(name, before, after, f"{mitigation.title}: {new} instead of {old}")
+        return MitigationChange(name, before, after, f"{mitigation.title}: {new} instead of {old}")
     text = mitigation.action if after else f"without {mitigation.action}"
     if name in REQUESTS and (partly := {*before, *after} - {"", EVERY_THREAD}):
         text += f" ({' or '.join(sorted(partly))})"
-    return Change(name, before, after, text)
+    return MitigationChange(name, before, after, text)
 
 
 def _variant_text(variant: str) -> str:
@@ -169,11 +171,11 @@ def _variant_text(variant: str) -> str:
 
 
 def _thread_changes(
-    baseline: Side,
-    other: Side,
+    baseline: Conditions,
+    other: Conditions,
     before: Mapping[str, tuple[str, ...]],
     after: Mapping[str, tuple[str, ...]],
-) -> Iterator[Change]:
+) -> Iterator[MitigationChange]:
     """The mitigations that both sides have in some threads, but not in the same ones."""
     old, new = ([group for seen in side.threads for group in seen] for side in (baseline, other))
     for name, request in REQUESTS.items():
@@ -183,27 +185,27 @@ def _thread_changes(
             more = len(unlike) - _MOST_THREADS_NAMED
             listed = ", ".join(unlike[:_MOST_THREADS_NAMED]) + (f", {more:,} more" * (more > 0))
             text = f"{MITIGATIONS[name].title} in other threads ({listed})"
-            yield Change(name, before[name], after[name], text)
+            yield MitigationChange(name, before[name], after[name], text)
 
 
 def _barrier_changes(
-    baseline: Side,
-    other: Side,
+    baseline: Conditions,
+    other: Conditions,
     before: Mapping[str, tuple[str, ...]],
     after: Mapping[str, tuple[str, ...]],
-) -> Iterator[Change]:
+) -> Iterator[MitigationChange]:
     """SBPB in the place of IBPB, on a side whose workload has that barrier at all."""
     boots = (*baseline.machines, *other.machines)
     old, new = ({uses_sbpb(m, boots) for m in side.machines} for side in (baseline, other))
     if (old, new) == ({False}, {True}) and "ibpb" in after:
-        yield Change("SBPB", (), ("",), "the cheaper SBPB in the place of IBPB")
+        yield MitigationChange("SBPB", (), ("",), "the cheaper SBPB in the place of IBPB")
     elif (old, new) == ({True}, {False}) and "ibpb" in before:
-        yield Change("SBPB", ("",), (), "without the cheaper SBPB in the place of IBPB")
+        yield MitigationChange("SBPB", ("",), (), "without the cheaper SBPB in the place of IBPB")
 
 
 def _setting_changes(
-    baseline: Side, other: Side, under_pti: bool, pti_differs: bool
-) -> list[Change]:
+    baseline: Conditions, other: Conditions, under_pti: bool, pti_differs: bool
+) -> list[MitigationChange]:
     changes = []
     for name, read in _SETTINGS.items():
         before, after = ({read(machine) for machine in s.machines} for s in (baseline, other))
@@ -214,11 +216,11 @@ def _setting_changes(
                 text += " under KPTI"
             elif pti_differs and name in _RULED_OUT_BY_KPTI:
                 text += ", which KPTI rules out"
-            changes.append(Change(name, () if on else ("",), ("",) if on else (), text))
+            changes.append(MitigationChange(name, () if on else ("",), ("",) if on else (), text))
     return changes
 
 
-def _summary(changes: list[Change], undecided: bool) -> str:
+def _summary(changes: list[MitigationChange], undecided: bool) -> str:
     if not changes:
         return "no mitigation that we can identify" if undecided else "no mitigation"
     if len(changes) <= _MOST_SPELLED_OUT:

@@ -7,17 +7,17 @@ from kerntax.machine import Machine
 from kerntax.model.mitigations.phrases import NOT_AFFECTED, ParsedText, read_report, squash
 from kerntax.model.mitigations.table import MITIGATIONS
 from kerntax.model.mitigations.tasks import EVERY_THREAD, REQUESTS, ThreadGroup, extent
-from kerntax.model.mitigations.terms import ARM64, X86, Mitigation, Sign, State
+from kerntax.model.mitigations.terms import ARM64, X86, Mitigation, Sign, Usage
 from kerntax.model.modes import split_arguments
 
-_PRECEDENCE = list(State)
-_RUNNING = (State.ACTIVE, State.OPT_IN, State.GUESTS_ONLY)
+_PRECEDENCE = list(Usage)
+_RUNNING = (Usage.ACTIVE, Usage.OPT_IN, Usage.GUESTS_ONLY)
 _WITHOUT_SUFFIXES = "spectre_v2: Vulnerable: eIBRS"
 # The kernel's choice for IBPB, by the first words of a task's SpeculationIndirectBranch.
 _IBPB_BY_STATUS = {
-    "conditional": State.OPT_IN,
-    "always disabled": State.ACTIVE,
-    "always enabled": State.OFF,
+    "conditional": Usage.OPT_IN,
+    "always disabled": Usage.ACTIVE,
+    "always enabled": Usage.OFF,
 }
 
 
@@ -26,7 +26,7 @@ class Assessment:
     """One mitigation's state on one machine, for a task that asked for nothing."""
 
     name: str
-    state: State
+    state: Usage
     evidence: tuple[str, ...]
     variant: str = ""
     files: tuple[str, ...] = ()  # the vulnerabilities files that call for it
@@ -45,7 +45,7 @@ def assess(machine: Machine, task_status: Mapping[str, str] | None = None) -> di
         if (machine.arch or X86) in mitigation.arches
     }
     ibpb = assessments.get("ibpb")
-    if ibpb and ibpb.state is State.UNKNOWN and ibpb.evidence[0].startswith(_WITHOUT_SUFFIXES):
+    if ibpb and ibpb.state is Usage.UNKNOWN and ibpb.evidence[0].startswith(_WITHOUT_SUFFIXES):
         assessments["ibpb"] = _ibpb_from_status(ibpb, machine, task_status or {})
     return assessments
 
@@ -84,13 +84,13 @@ def variants_in_force(
     The variant of one that tasks asked for says which of them did.
     """
     assessments, status = assess(machine, task_status), task_status or {}
-    variants = {f.name: f.variant for f in assessments.values() if f.state is State.ACTIVE}
+    variants = {f.name: f.variant for f in assessments.values() if f.state is Usage.ACTIVE}
     # A task gets whichever of IBPB and STIBP the kernel left to it. Where the reports do not say,
     # the prctl's success is itself the evidence for SSBD and IBPB.
     granted = {
-        "ssbd": tuple(State),
-        "ibpb": (State.OPT_IN, State.UNKNOWN),
-        "stibp": (State.OPT_IN,),
+        "ssbd": tuple(Usage),
+        "ibpb": (Usage.OPT_IN, Usage.UNKNOWN),
+        "stibp": (Usage.OPT_IN,),
     }
     for name, states in granted.items():
         which = extent(REQUESTS[name], status, threads)
@@ -102,7 +102,7 @@ def variants_in_force(
         until_exec
         and not threads
         and "ssbd" in assessments
-        and assessments["ssbd"].state is State.OPT_IN
+        and assessments["ssbd"].state is Usage.OPT_IN
     ):
         variants["ssbd"] = EVERY_THREAD
     return variants
@@ -129,9 +129,9 @@ def _from_reports(
     if not present:
         files = " or ".join(wanted)
         if machine.pasted or not readings:
-            return Assessment(name, State.UNKNOWN, (f"nothing given for {files}",), reported=False)
+            return Assessment(name, Usage.UNKNOWN, (f"nothing given for {files}",), reported=False)
         return Assessment(
-            name, State.OFF, (f"this kernel does not report {files}",), reported=False
+            name, Usage.OFF, (f"this kernel does not report {files}",), reported=False
         )
     assessments = [_from_file(mitigation, file, readings[file]) for file in present]
     state = min((assessment.state for assessment in assessments), key=_PRECEDENCE.index)
@@ -146,7 +146,7 @@ def _from_reports(
 
 
 def _from_file(mitigation: Mitigation, file: str, reading: ParsedText) -> Assessment:
-    def found(state: State, text: str, variant: str = "") -> Assessment:
+    def found(state: Usage, text: str, variant: str = "") -> Assessment:
         return Assessment(mitigation.name, state, (f"{file}: {text}",), variant)
 
     signs = [sign for sign in mitigation.signs if sign.file == file]
@@ -155,15 +155,15 @@ def _from_file(mitigation: Mitigation, file: str, reading: ParsedText) -> Assess
             if phrase in reading.phrases:
                 return found(sign.state, phrase, sign.variant)
     if not reading.headed:
-        return found(State.UNKNOWN, reading.unknown[0] if reading.unknown else "empty")
+        return found(Usage.UNKNOWN, reading.unknown[0] if reading.unknown else "empty")
     for text in reading.unknown:
         if squash(text).startswith(_subjects(signs)):
-            return found(State.UNKNOWN, text)
+            return found(Usage.UNKNOWN, text)
     head = reading.phrases[0]
     if head.startswith("Vulnerable: eIBRS") and _subjects(signs):
         # The kernel prints this warning in place of the whole line, suffixes and all.
-        return found(State.UNKNOWN, head)
-    return found(State.NOT_AFFECTED if head == NOT_AFFECTED else State.OFF, head)
+        return found(Usage.UNKNOWN, head)
+    return found(Usage.NOT_AFFECTED if head == NOT_AFFECTED else Usage.OFF, head)
 
 
 def _subjects(signs: list[Sign]) -> tuple[str, ...]:
@@ -182,52 +182,52 @@ def _ibpb_from_status(
     evidence = f"a task's SpeculationIndirectBranch: {text}"
     # The same line speaks for STIBP, which may be all that the CPU has or leaves to the task.
     if machine.has_flag("ibpb") is False:
-        state, evidence = State.OFF, "the CPU flags lack ibpb"
-    elif state is State.OPT_IN and {
+        state, evidence = Usage.OFF, "the CPU flags lack ibpb"
+    elif state is Usage.OPT_IN and {
         "spectre_v2_user=prctl,ibpb",
         "spectre_v2_user=seccomp,ibpb",
     } & set(kernel_arguments(machine)):
-        state, evidence = State.ACTIVE, "the command line turns it on for every task"
+        state, evidence = Usage.ACTIVE, "the command line turns it on for every task"
     return replace(assessment, state=state, evidence=(*assessment.evidence, evidence))
 
 
 def _correct(assessment: Assessment, machine: Machine) -> Assessment:
     """Allow for the cases in which the vulnerabilities files mislead."""
 
-    def instead(state: State, reason: str) -> Assessment:
+    def instead(state: Usage, reason: str) -> Assessment:
         return replace(assessment, state=state, evidence=(*assessment.evidence, reason))
 
     arguments = kernel_arguments(machine)
     match assessment.name:
-        case "pti" if assessment.state is not State.ACTIVE:
+        case "pti" if assessment.state is not Usage.ACTIVE:
             # A CPU without Meltdown reads "Not affected" even when KPTI is forced on.
             if machine.has_flag("pti"):
-                return instead(State.ACTIVE, "but the CPU flags have pti")
+                return instead(Usage.ACTIVE, "but the CPU flags have pti")
             if machine.arch == ARM64 and {"kpti=1", "kpti=on"} & set(arguments):
-                return instead(State.ACTIVE, "but the command line forces it on")
-            if assessment.state is State.UNKNOWN and machine.has_flag("pti") is False:
-                return instead(State.OFF, "the CPU flags lack pti")
+                return instead(Usage.ACTIVE, "but the command line forces it on")
+            if assessment.state is Usage.UNKNOWN and machine.has_flag("pti") is False:
+                return instead(Usage.OFF, "the CPU flags lack pti")
         case "stibp" if assessment.state in _RUNNING and machine.smt_active is False:
-            return instead(State.OFF, "but the kernel sets STIBP only while SMT is on")
+            return instead(Usage.OFF, "but the kernel sets STIBP only while SMT is on")
         case "stibp" if assessment.evidence[0].startswith(_WITHOUT_SUFFIXES):
             if machine.smt_active is False:
-                return instead(State.OFF, "the kernel sets STIBP only while SMT is on")
+                return instead(Usage.OFF, "the kernel sets STIBP only while SMT is on")
             if (machine.cpu_signature or "").startswith("GenuineIntel"):
-                return instead(State.OFF, "Intel's enhanced IBRS makes STIBP needless")
-        case "swapgs" if assessment.state is State.ACTIVE and machine.has_flag("fred"):
-            return instead(State.OFF, "but FRED enters the kernel without SWAPGS")
-        case "verw" if assessment.state is State.GUESTS_ONLY and assessment.files == (
+                return instead(Usage.OFF, "Intel's enhanced IBRS makes STIBP needless")
+        case "swapgs" if assessment.state is Usage.ACTIVE and machine.has_flag("fred"):
+            return instead(Usage.OFF, "but FRED enters the kernel without SWAPGS")
+        case "verw" if assessment.state is Usage.GUESTS_ONLY and assessment.files == (
             "mmio_stale_data",
         ):
             if not {"mds", "tsx_async_abort"} <= machine.vulnerabilities.keys():
-                return instead(State.UNKNOWN, "for tasks, that depends on mds and tsx_async_abort")
-            return instead(State.GUESTS_ONLY, "without MDS or TAA, that is done only for guests")
+                return instead(Usage.UNKNOWN, "for tasks, that depends on mds and tsx_async_abort")
+            return instead(Usage.GUESTS_ONLY, "without MDS or TAA, that is done only for guests")
         case "verw" if assessment.files == ("tsa",) and "attempted" in assessment.evidence[0]:
             if machine.virtual is False:
-                return instead(State.OFF, "but only a guest kernel makes the attempt")
+                return instead(Usage.OFF, "but only a guest kernel makes the attempt")
         case "rethunk" | "entry-ibpb" if "non-AMD" in assessment.evidence[0]:
             # One text stands for both choices of retbleed=.
             if any(argument.startswith("retbleed=ibpb") for argument in arguments):
-                state = State.OFF if assessment.name == "rethunk" else State.ACTIVE
+                state = Usage.OFF if assessment.name == "rethunk" else Usage.ACTIVE
                 return replace(instead(state, "booted with retbleed=ibpb"), files=("retbleed",))
     return assessment

@@ -8,7 +8,7 @@ from kerntax.machine.mitigations.detect import assess
 from kerntax.machine.mitigations.switches import way_off
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.table import MITIGATIONS
-from kerntax.model.mitigations.terms import State
+from kerntax.model.mitigations.terms import Usage
 from kerntax.model.modes import (
     DEFAULT,
     PARAMETERS,
@@ -34,7 +34,7 @@ def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
     """
     assessments = assess(machine)
     left = {
-        f.name for f in assessments.values() if f.state is State.ACTIVE and f.variant != "locked"
+        f.name for f in assessments.values() if f.state is Usage.ACTIVE and f.variant != "locked"
     }
     parts = list(boot_modes_in_force(machine))
     kept = [part for part in parts if part != "pti" and part not in TARGETS]  # nopcid, noinvpcid

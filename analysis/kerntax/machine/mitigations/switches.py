@@ -7,10 +7,10 @@ from kerntax.machine import Machine
 from kerntax.machine.mitigations.boots import TARGETS, mitigation_arguments
 from kerntax.machine.mitigations.detect import Assessment
 from kerntax.model.mitigations.table import MITIGATIONS
-from kerntax.model.mitigations.terms import X86, State
+from kerntax.model.mitigations.terms import X86, Usage
 from kerntax.model.modes import BOOT_MODES
 
-_TASKS_GET = (State.ACTIVE, State.OPT_IN)
+_TASKS_GET = (Usage.ACTIVE, Usage.OPT_IN)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ the spellings that released kernels have used. Case, spaces and punctuation do n
 import re
 from functools import lru_cache
 
-from kerntax.model.mitigations.terms import ARM64, ENTRIES, X86, Mitigation, State, Switch, sign
+from kerntax.model.mitigations.terms import ARM64, ENTRIES, X86, Mitigation, Switch, Usage, sign
 
-_OPT_IN, _GUESTS, _OFF, _UNKNOWN = State.OPT_IN, State.GUESTS_ONLY, State.OFF, State.UNKNOWN
+_OPT_IN, _GUESTS, _OFF, _UNKNOWN = Usage.OPT_IN, Usage.GUESTS_ONLY, Usage.OFF, Usage.UNKNOWN
 _V2, _SRSO, _ITS = "spectre_v2", "spec_rstack_overflow", "indirect_target_selection"
 _EIBRS = ("Mitigation: Enhanced IBRS", "Mitigation: Enhanced / Automatic IBRS")
 _EIBRS_RETPOLINE = tuple(f"{phrase} + Retpolines" for phrase in _EIBRS)
@@ -147,7 +147,7 @@ _TABLE = (
                # "Retpoline" means that retpolines suffice, and nothing more runs.
                sign(_V2, "BHI: Retpoline", "BHI: Vulnerable",
                     "BHI: Vulnerable (Syscall hardening enabled)", state=_OFF),
-               sign(_V2, "BHI: Not affected", state=State.NOT_AFFECTED)),
+               sign(_V2, "BHI: Not affected", state=Usage.NOT_AFFECTED)),
         switches=(Switch("spectre_bhi=off"),), paths=("entry/syscall", "kernel"),
         refill=("predictors",),
         symbols=(r"clear_bhb_(long_)?loop(_nofence)?",),

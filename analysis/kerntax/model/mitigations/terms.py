@@ -19,7 +19,7 @@ PATHS = {
 ENTRIES = ("entry/syscall", "entry/fault", "entry/irq")
 
 
-class State(StrEnum):
+class Usage(StrEnum):
     """Where the kernel's reports disagree, the state listed first wins."""
 
     ACTIVE = "active"
@@ -36,7 +36,7 @@ class Sign:
 
     file: str
     phrases: tuple[str, ...]
-    state: State = State.ACTIVE
+    state: Usage = Usage.ACTIVE
     variant: str = ""
     paths: tuple[str, ...] | None = None  # where this variant has fewer than the mitigation
     refill: tuple[str, ...] | None = None  # likewise
@@ -75,7 +75,7 @@ class Mitigation:
 def sign(
     file: str,
     *phrases: str,
-    state: State = State.ACTIVE,
+    state: Usage = Usage.ACTIVE,
     variant: str = "",
     paths: tuple[str, ...] | None = None,
     refill: tuple[str, ...] | None = None,

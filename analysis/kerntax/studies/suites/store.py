@@ -19,7 +19,7 @@ from pathlib import Path
 from kerntax.collect.privileges import hand_over, make_folder
 from kerntax.model.errors import InputError
 from kerntax.model.modes import Mode
-from kerntax.recording.folder import Folder
+from kerntax.recording.folder import RecordingFolder
 from kerntax.recording.format import STREAMS
 from kerntax.recording.manifest import Manifest, read_manifest
 from kerntax.recording.suite_journal import (
@@ -294,7 +294,7 @@ def _complete(path: Path) -> Manifest | None:
     if not os.path.lexists(path / _MANIFEST):
         return None
     try:
-        manifest = read_manifest(Folder(path))
+        manifest = read_manifest(RecordingFolder(path))
     except InputError as error:
         remedy = "To go on without it, move that folder out of the results"
         raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
