@@ -6,8 +6,8 @@ import tempfile
 from typing import NamedTuple
 
 from kerntax.collect.top.counter import counting
-from kerntax.explain.prices.tariff import Tariff
 from kerntax.explain.top.pace import Pace
+from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.rates import rates_of
 from tests.live.conftest import PROGRAMS
 from tests.live.watched import eventually, started
@@ -39,7 +39,7 @@ def watch_known_calls(burst, intervals, *options):
                 true = calls() - before
     estimated = scaled = 0
     for window in map(Pace().judge, windows):
-        if total := rates_of(window, Tariff({}, {}), "process", {}).total:
+        if total := rates_of(window, CounterPrices({}, {}), "process", {}).total:
             estimated += total["syscalls_per_s"] * window.interval_ns / 1e9
             scaled += total["syscalls"] * window.interval_ns / window.window_ns
     return Counts(true, estimated, scaled)

@@ -18,9 +18,15 @@ from kerntax.collect.privileges import drop_to_caller
 from kerntax.collect.top.calibration import calibrate
 from kerntax.collect.top.cgroups import CgroupNames, find_cgroup
 from kerntax.collect.top.counter import counting
-from kerntax.explain.prices import tariff as tariffs
-from kerntax.explain.prices.tariff import Calibration, Tariff
 from kerntax.explain.top.pace import Pace
+from kerntax.explain.top.prices import (
+    Calibration,
+    CounterPrices,
+    choose,
+    choose_current,
+    price_counters,
+    read_calibrations,
+)
 from kerntax.explain.top.rates import Rates, rates_of
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.modes import parse_mode
@@ -97,18 +103,18 @@ def _watch(args: argparse.Namespace, stack: ExitStack) -> None:
         fresh = _calibrate(args)
     counter = stack.enter_context(counting(arguments))
     drop_to_caller(filter(None, (args.calibration, args.baseline)))
-    tariff = _tariff(args, fresh)
+    prices = _prices(args, fresh)
     if url:
         print(f"Serving {url}", file=sys.stderr, flush=True)
 
     cgroups, matched = CgroupNames(), False
-    with _output(args, tariff) as show:
+    with _output(args, prices) as show:
         for window in map(Pace().judge, counter):
             paths = cgroups.of(window.rows["cgroup"]) if args.by == "cgroup" else {}
-            rates = rates_of(window, tariff, args.by, paths)
+            rates = rates_of(window, prices, args.by, paths)
             matched |= rates.total is not None
             if url:
-                metrics.add(rates, tariff)
+                metrics.add(rates, prices)
             show(rates)
     if not matched:
         cause = counter.ending or "nothing that matches ran while the probes were attached"
@@ -141,45 +147,45 @@ def _calibrate(args: argparse.Namespace) -> list[Calibration]:
         return calibrate(modes, on_progress)
 
 
-def _tariff(args: argparse.Namespace, fresh: list[Calibration]) -> Tariff:
+def _prices(args: argparse.Namespace, fresh: list[Calibration]) -> CounterPrices:
     if args.no_calibration:
-        return Tariff({}, {})
+        return CounterPrices({}, {})
     if fresh:  # in the order that `_calibrate` asked for
         own, current, baseline = fresh, fresh[0], fresh[-1] if args.baseline_mode else None
     else:
-        own, baseline = tariffs.read_calibrations(args.calibration), None
-        current = tariffs.choose_current(own, args.mode)
+        own, baseline = read_calibrations(args.calibration), None
+        current = choose_current(own, args.mode)
     if args.baseline or (args.baseline_mode and not fresh):
-        others = tariffs.read_calibrations(args.baseline) if args.baseline else own
-        baseline = tariffs.choose(others, args.baseline_mode, "--baseline-mode")
-    return tariffs.tariff_of(current, baseline)
+        others = read_calibrations(args.baseline) if args.baseline else own
+        baseline = choose(others, args.baseline_mode, "--baseline-mode")
+    return price_counters(current, baseline)
 
 
 @contextmanager
-def _output(args: argparse.Namespace, tariff: Tariff) -> Iterator[_Show]:
+def _output(args: argparse.Namespace, prices: CounterPrices) -> Iterator[_Show]:
     out, started = console(), False
 
     def as_json(rates: Rates) -> None:
         time = datetime.now().astimezone().isoformat(timespec="milliseconds")
-        document = render.top_document(rates, tariff, time, args.limit)
+        document = render.top_document(rates, prices, time, args.limit)
         print(json.dumps(document, allow_nan=False), flush=True)
 
     def as_lines(rates: Rates) -> None:
         nonlocal started
-        heading, started = () if started else render.plain_heading(rates, tariff), True
-        lines = render.plain_lines(rates, tariff, _clock(), args.limit)
+        heading, started = () if started else render.plain_heading(rates, prices), True
+        lines = render.plain_lines(rates, prices, _clock(), args.limit)
         print(*heading, *lines, sep="\n", flush=True)
 
     if args.json:
         yield as_json
     elif args.listen is not None or not out.is_terminal or out.is_dumb_terminal:
-        print_notices(console(stderr=True), tariff.notices)
+        print_notices(console(stderr=True), prices.notices)
         yield as_lines if args.listen is None else lambda _: None
     else:
         # Not on the alternate screen, so that the last table stays to be read and copied.
         with Live(Text("Counting. Ctrl-C quits."), console=out, auto_refresh=False) as live:
             yield lambda rates: live.update(
-                render.live_view(out, rates, tariff, _clock(), args.limit), refresh=True
+                render.live_view(out, rates, prices, _clock(), args.limit), refresh=True
             )
 
 

@@ -17,9 +17,9 @@ from kerntax.explain.ladder import acting_in, find_rungs
 from kerntax.explain.ledger.counts import CountChange, compare_counts
 from kerntax.explain.ledger.preemptions import PreemptionChange, compare_preemptions
 from kerntax.explain.ledger.totals import totals_of
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.explain.meters import MeterMeans, meter_means
 from kerntax.explain.study import Study
-from kerntax.explain.work import Work
 from kerntax.machine.mitigations.changes import MitigationChanges, find_changes
 from kerntax.machine.mitigations.ladder import label_step
 from kerntax.model.notices import Notice
@@ -179,7 +179,7 @@ def explain(study: Study, effect: Effect) -> Comparison:
             "result includes that; to price a mitigation, record both with the same --background."
         )
         notices = (*notices, Notice("background-differs", message))
-    work = Work(baseline, other, effect.unit, study.options)
+    work = MatchedModes(baseline, other, effect.unit, study.options)
     drift, metered = _drift(baseline, other, effect), (study.energy[baseline], study.energy[other])
     energy, of_energy = compare_energy(work, effect, *metered, drift.signs)
     comparable, attribution = effect.mean_pct is not None, Attribution()

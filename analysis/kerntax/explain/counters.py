@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from kerntax.explain.causes.results import Interval
-from kerntax.explain.work import Work
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import PASSES
 from kerntax.statistics import Effect
@@ -37,7 +37,7 @@ def counter_means(mode: RecordedMode) -> dict[str, float]:
     return {str(name): float(mean) for name, mean in means.items()}
 
 
-def compare_counters(work: Work, effect: Effect) -> tuple[CounterChange, ...]:
+def compare_counters(work: MatchedModes, effect: Effect) -> tuple[CounterChange, ...]:
     """For the counters that both modes have."""
     modes = work.baseline, work.other
     counted = [_counts(mode) for mode in modes]

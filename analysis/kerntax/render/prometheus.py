@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from kerntax.explain.prices.tariff import Tariff
+from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.rates import RATES, Rates, events_in
 from kerntax.explain.top.window import COUNTERS
 from kerntax.model.errors import InputError
@@ -48,14 +48,14 @@ class Metrics(Collector):
     def __init__(self, by: str, max_labels: int) -> None:
         self._by, self._max_labels = by, max_labels
         self._lock = threading.Lock()
-        self._tariff = Tariff({}, {})
+        self._prices = CounterPrices({}, {})
         self._totals = pd.DataFrame(columns=list(_HELP), dtype=float)
         self._activity = pd.Series(dtype=float)  # of the labelled names, since the last review
         self._reviewed_ns = self._elapsed_ns = self._counted_ns = self._dropped = 0
         self._windows = 0
         self._matched: int | None = None
 
-    def add(self, rates: Rates, tariff: Tariff) -> None:
+    def add(self, rates: Rates, prices: CounterPrices) -> None:
         """Take in one interval."""
         names = rates.rows["name"].str[:MAX_LABEL_CHARS]
         activity = events_in(rates.rows).groupby(names).sum().sort_values(ascending=False)
@@ -67,7 +67,7 @@ class Metrics(Collector):
             saved_seconds=-rates.rows["tax_pct"].clip(upper=0) / 100 * seconds,
         )
         with self._lock:
-            self._tariff, self._matched = tariff, len(rates.rows)
+            self._prices, self._matched = prices, len(rates.rows)
             self._elapsed_ns += rates.interval_ns
             self._counted_ns += rates.window_ns
             self._dropped += rates.dropped
@@ -98,7 +98,7 @@ class Metrics(Collector):
             return [*self._by_name(), *self._about_counting()]
 
     def _by_name(self) -> Iterator[Metric]:
-        entry, tax = self._tariff.entry_ns, self._tariff.tax_ns
+        entry, tax = self._prices.entry_ns, self._prices.tax_ns
         priced = {"entry_seconds": entry, "tax_seconds": tax, "saved_seconds": tax}
         for column, text in _HELP.items():
             if priced.get(column, True):
@@ -118,7 +118,7 @@ class Metrics(Collector):
         if self._matched is not None:
             text = "Processes or cgroups in the last window. 0 means that nothing matched."
             yield GaugeMetricFamily("kerntax_matched", text, self._matched)
-        for cost, prices in ("entry", self._tariff.entry_ns), ("tax", self._tariff.tax_ns):
+        for cost, prices in ("entry", self._prices.entry_ns), ("tax", self._prices.tax_ns):
             text = f"What one event adds to kerntax_{cost}_seconds_total."
             family = GaugeMetricFamily(f"kerntax_{cost}_price_seconds", text, labels=["event"])
             for counter, price_ns in prices.items():

@@ -8,7 +8,7 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from kerntax.explain.prices.tariff import Tariff
+from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.rates import Rates
 from kerntax.model.units import duration, printable
 from kerntax.reports.documents import Document, table_rows, warning_list
@@ -23,7 +23,7 @@ _RATES = {
 _LEAST_ROWS = 3
 
 
-def top_document(rates: Rates, tariff: Tariff, time: str, limit: int | None) -> Document:
+def top_document(rates: Rates, prices: CounterPrices, time: str, limit: int | None) -> Document:
     """One interval, for `--json`."""
     return {
         "time": time,
@@ -32,35 +32,39 @@ def top_document(rates: Rates, tariff: Tariff, time: str, limit: int | None) -> 
         "window_ns": rates.window_ns,
         "dropped": rates.dropped,
         "basis": "estimated",
-        "mode": tariff.mode,
-        "baseline": tariff.baseline,
-        "prices_ns": {"entry": dict(tariff.entry_ns), "tax": dict(tariff.tax_ns)},
+        "mode": prices.mode,
+        "baseline": prices.baseline,
+        "prices_ns": {"entry": dict(prices.entry_ns), "tax": dict(prices.tax_ns)},
         "total": table_rows(pd.DataFrame([rates.total]))[0] if rates.total else None,
         "rows": table_rows(rates.rows[:limit]),
-        "warnings": warning_list((*tariff.notices, *rates.notices)),
+        "warnings": warning_list((*prices.notices, *rates.notices)),
     }
 
 
-def plain_heading(rates: Rates, tariff: Tariff) -> Iterator[str]:
+def plain_heading(rates: Rates, prices: CounterPrices) -> Iterator[str]:
     """What comes once, before `plain_lines`."""
-    yield from (f"# {line}" for line in _legend(rates, tariff))
-    figures = " ".join(f"{heading:>9}" for heading in _columns(tariff).values())
+    yield from (f"# {line}" for line in _legend(rates, prices))
+    figures = " ".join(f"{heading:>9}" for heading in _columns(prices).values())
     yield f"# time   {'pid ':>8}"[: None if rates.by == "process" else 9] + f"{figures} {rates.by}"
 
 
-def plain_lines(rates: Rates, tariff: Tariff, clock: str, limit: int | None) -> Iterator[str]:
+def plain_lines(
+    rates: Rates, prices: CounterPrices, clock: str, limit: int | None
+) -> Iterator[str]:
     """Whole numbers in columns. The name comes last, since it may hold spaces."""
     for row in rates.rows[:limit].to_dict("records"):
         pid = f"{_pid(row) or '-':>7} " if rates.by == "process" else ""
-        figures = (f"{row[c]:z9.{0 if c in _RATES else 2}f}" for c in _columns(tariff))
+        figures = (f"{row[c]:z9.{0 if c in _RATES else 2}f}" for c in _columns(prices))
         yield f"{clock} {pid}{' '.join(figures)} {row['name']}"
     yield from (f"# {clock} warning ({n.code}): {n.message}" for n in rates.notices)
 
 
-def live_view(out: Console, rates: Rates, tariff: Tariff, clock: str, limit: int | None) -> Group:
+def live_view(
+    out: Console, rates: Rates, prices: CounterPrices, clock: str, limit: int | None
+) -> Group:
     """As many rows as fit on the screen."""
-    above = [Text(f"kerntax top  {clock}", "bold"), *map(Text, _legend(rates, tariff))]
-    for notice in (*tariff.notices, *rates.notices):
+    above = [Text(f"kerntax top  {clock}", "bold"), *map(Text, _legend(rates, prices))]
+    for notice in (*prices.notices, *rates.notices):
         label = (f"warning ({notice.code}): ", "yellow")
         above.append(Text.assemble(label, printable(notice.message)))
     if rates.total is None:
@@ -68,7 +72,7 @@ def live_view(out: Console, rates: Rates, tariff: Tariff, clock: str, limit: int
     # A blank line, the heading, the total, and the line about the rest.
     room = out.height - sum(len(text.wrap(out, out.width)) for text in above) - 4
     shown = rates.rows[: min(max(room, _LEAST_ROWS), limit or len(rates.rows))]
-    columns = _columns(tariff)
+    columns = _columns(prices)
     rows = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style="bold", expand=True)
     for heading in ["pid"] * (rates.by == "process") + list(columns.values()):
         rows.add_column(heading, justify="right", no_wrap=True)
@@ -97,22 +101,22 @@ class _Name:
         yield Text(name if len(name) <= width else f"…{name[1 - width :]}", no_wrap=True)
 
 
-def _columns(tariff: Tariff) -> dict[str, str]:
-    entry = {"entry_pct": "entry%"} if tariff.entry_ns else {}
-    return _RATES | entry | ({"tax_pct": "tax%"} if tariff.tax_ns else {})
+def _columns(prices: CounterPrices) -> dict[str, str]:
+    entry = {"entry_pct": "entry%"} if prices.entry_ns else {}
+    return _RATES | entry | ({"tax_pct": "tax%"} if prices.tax_ns else {})
 
 
-def _legend(rates: Rates, tariff: Tariff) -> Iterator[str]:
+def _legend(rates: Rates, prices: CounterPrices) -> Iterator[str]:
     if rates.window_ns == rates.interval_ns:
         yield f"Counted throughout {duration(rates.interval_ns)}."
     else:
         window, interval = duration(rates.window_ns), duration(rates.interval_ns)
         yield f"Counted for {window} in {interval}, and estimated for the rest."
-    if tariff.entry_ns:
-        yield printable(f"entry%: entering and leaving the kernel, priced in mode {tariff.mode}.")
-    if tariff.tax_ns:
-        yield printable(f"tax%: what entries and switches cost more than in {tariff.baseline}.")
-    if tariff.entry_ns:
+    if prices.entry_ns:
+        yield printable(f"entry%: entering and leaving the kernel, priced in mode {prices.mode}.")
+    if prices.tax_ns:
+        yield printable(f"tax%: what entries and switches cost more than in {prices.baseline}.")
+    if prices.entry_ns:
         yield "Shares are of one CPU. They are estimates and lower bounds."
 
 

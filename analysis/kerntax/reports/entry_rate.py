@@ -1,7 +1,7 @@
 """How often a workload enters the kernel."""
 
 from kerntax.explain.ledger.totals import totals_of
-from kerntax.explain.work import Work
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.recording import RecordedMode
 from kerntax.statistics.matching import Unit
 from kerntax.timing import TimingOptions
@@ -15,7 +15,7 @@ def entries_per_second(mode: RecordedMode, unit: Unit, options: TimingOptions) -
     totals, bare = totals_of(mode), mode.runs_of("bare")
     if totals is None or bare.empty:
         return None
-    work, accounts = Work(mode, mode, unit, options), totals.accounts
+    work, accounts = MatchedModes(mode, mode, unit, options), totals.accounts
     entries = accounts.count[:, (accounts.states["kind"] == "entry").to_numpy()].sum(axis=1)
     busy_ns = bare[["time_ns", "cpu_ns"]].max(axis="columns").to_numpy(float)
     count = float((entries * work.scales(mode, "ledger")).mean())

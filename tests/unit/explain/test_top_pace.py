@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from kerntax.explain.prices.tariff import Tariff
 from kerntax.explain.top.pace import Pace
+from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.rates import rates_of
 from kerntax.explain.top.window import COUNTERS, Window
 
@@ -18,7 +18,7 @@ def rates(seconds=3, processes=1, **figures):
     rows = pd.DataFrame([row | {"pid": 7 + number} for number in range(processes)])
     window = Window(SECOND, WINDOW, 0, rows, attached_ns=WINDOW, probe_ns=100)
     *_, last = map(Pace().judge, [window] * seconds)
-    return rates_of(last, Tariff({}, {}), "process", {}).total
+    return rates_of(last, CounterPrices({}, {}), "process", {}).total
 
 
 @pytest.mark.parametrize("cpus", [0.5, 1, 4])

@@ -3,23 +3,23 @@
 import pandas as pd
 import pytest
 
-from kerntax.explain.prices.tariff import Tariff
+from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.rates import rates_of
 from kerntax.explain.top.window import COUNTERS, PID_IDLE, Window
 from kerntax.model.errors import InputError
 from kerntax.render.prometheus import REST, Metrics, parse_address
 
 SECOND = 10**9
-TARIFF = Tariff({"syscalls": 500.0}, {"syscalls": 200.0}, "pti", "nopti")
+PRICES = CounterPrices({"syscalls": 500.0}, {"syscalls": 200.0}, "pti", "nopti")
 
 
-def second_of(tariff=TARIFF, **syscalls):
+def second_of(prices=PRICES, **syscalls):
     """A second, a tenth of which was counted."""
     rows = [
         {"pid": pid, "name": name, "cgroup": 1, **dict.fromkeys(COUNTERS, 0), "syscalls": count}
         for pid, (name, count) in enumerate(syscalls.items(), start=1)
     ]
-    return rates_of(Window(SECOND, SECOND // 10, 0, pd.DataFrame(rows)), tariff, "process", {})
+    return rates_of(Window(SECOND, SECOND // 10, 0, pd.DataFrame(rows)), prices, "process", {})
 
 
 def exported(metrics, name):
@@ -38,12 +38,15 @@ def test_idle_cpus_are_not_part_of_the_root_cgroup():
         {"pid": pid, "name": "", "cgroup": 1, **dict.fromkeys(COUNTERS, 1)}
         for pid in (PID_IDLE, 5, 6)
     ]
-    rates = rates_of(Window(SECOND, SECOND, 0, pd.DataFrame(rows)), TARIFF, "cgroup", {1: "/"})
+    rates = rates_of(Window(SECOND, SECOND, 0, pd.DataFrame(rows)), PRICES, "cgroup", {1: "/"})
     assert rates.rows.set_index("name")["irqs"].to_dict() == {"/": 2, "(CPUs that are idle)": 1}
 
 
 def test_counters_stand_for_the_whole_interval_and_never_fall():
-    metrics, faster = Metrics("process", 5), Tariff({"syscalls": 500.0}, {"syscalls": -200.0})
+    metrics, faster = (
+        Metrics("process", 5),
+        CounterPrices({"syscalls": 500.0}, {"syscalls": -200.0}),
+    )
     metrics.add(second_of(faster, busy=20_000), faster)
     assert exported(metrics, "syscalls") == {"busy": 200_000}
     assert exported(metrics, "entry_seconds") == {"busy": pytest.approx(0.1)}
@@ -53,9 +56,9 @@ def test_counters_stand_for_the_whole_interval_and_never_fall():
 
 def test_a_busy_latecomer_gets_a_label_and_churn_gets_few():
     metrics, ever = Metrics("process", 2), set()
-    metrics.add(second_of(steady=1000, early=1), TARIFF)
+    metrics.add(second_of(steady=1000, early=1), PRICES)
     for second in range(130):
-        metrics.add(second_of(steady=1000, late=500, **{f"brief{second}": 100}), TARIFF)
+        metrics.add(second_of(steady=1000, late=500, **{f"brief{second}": 100}), PRICES)
         ever |= exported(metrics, "syscalls").keys()
     assert exported(metrics, "syscalls").keys() == {"steady", "late", REST}
     assert ever == {"steady", "early", "late", REST}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kerntax.collect import recorder
-from kerntax.explain.prices.tariff import Calibration, read_calibrations
+from kerntax.explain.top.prices import Calibration, read_calibrations
 
 
 def calibrate(modes: Sequence[str], on_progress: recorder.OnProgress) -> list[Calibration]:

@@ -12,7 +12,7 @@ from kerntax.explain.causes.results import MAX_SHARE_MARGIN, Attribution, Basis,
 from kerntax.explain.causes.suspects import Suspects
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.totals import ModeTotals, alike, totals_of
-from kerntax.explain.work import Work
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.machine.mitigations.changes import MitigationChanges
 from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS
 from kerntax.recording import RecordedMode
@@ -29,7 +29,7 @@ _TIME, _COUNT, _SERVER_TIME = range(3)
 
 
 def attribute(
-    work: Work,
+    work: MatchedModes,
     effect: Effect,
     differs: MitigationChanges,
     inside: Sequence[ModeTotals] | None,
@@ -96,7 +96,7 @@ def _confounded(baseline: RecordedMode, other: RecordedMode, differs: Mitigation
     return bool(differs.undecided) or len(versions) > 1 or len(cpus) > 1
 
 
-def _bare_sample(mode: RecordedMode, work: Work) -> Sample:
+def _bare_sample(mode: RecordedMode, work: MatchedModes) -> Sample:
     """As in the headline, every run counts in full."""
     times = bare_cpu_times(mode).to_numpy() * work.scales(mode, "bare")[:, None]
     return Sample(mode.runs_of("bare"), times, times)
@@ -269,7 +269,7 @@ def _basis(kind: str, name: str) -> Basis:
     return "calibrated" if kind == "entry" or (kind, name) in _CALIBRATED else "measured"
 
 
-def _stolen(work: Work, effect: Effect) -> list[Cause]:
+def _stolen(work: MatchedModes, effect: Effect) -> list[Cause]:
     """The kernel counts stolen time in whole clock ticks, so only a mean says anything."""
     sides = []
     for mode in work.baseline, work.other:

@@ -9,9 +9,9 @@ import pandas as pd
 from kerntax.explain.causes.results import OutsideTicks
 from kerntax.explain.ledger.corrections import accounts_of, reduce_ledger
 from kerntax.explain.ledger.totals import ModeTotals, batches, totals_of
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.explain.ticks.overlap import divide
 from kerntax.explain.ticks.placement import windows
-from kerntax.explain.work import Work
 from kerntax.model.states import OFF_CPU_KINDS
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import log_format, tick_times, timing_pass
@@ -21,7 +21,7 @@ _AMOUNTS = ["time_ns", "count", "probes", "pages"]
 _KNOWN: WeakKeyDictionary[RecordedMode, dict[int, ModeTotals | None]] = WeakKeyDictionary()
 
 
-def totals_in_ticks(work: Work) -> list[ModeTotals] | None:
+def totals_in_ticks(work: MatchedModes) -> list[ModeTotals] | None:
     """Both modes' ledgers within their ticks. None unless every tick has a place on the clock."""
     found = []
     for mode in work.baseline, work.other:
@@ -34,7 +34,7 @@ def totals_in_ticks(work: Work) -> list[ModeTotals] | None:
     return found
 
 
-def _within(mode: RecordedMode, skipped: int, work: Work) -> ModeTotals | None:
+def _within(mode: RecordedMode, skipped: int, work: MatchedModes) -> ModeTotals | None:
     whole = totals_of(mode)
     if whole is None or whole.prices.empty or not mode.first.manifest.tick:
         return None
@@ -56,7 +56,7 @@ def _within(mode: RecordedMode, skipped: int, work: Work) -> ModeTotals | None:
 
 
 def outside_ticks(
-    work: Work, inside: list[ModeTotals] | None, *, by_boot: bool
+    work: MatchedModes, inside: list[ModeTotals] | None, *, by_boot: bool
 ) -> OutsideTicks | None:
     """From the pass that timed the ticks. `inside` is `totals_in_ticks`' result."""
     modes = work.baseline, work.other
@@ -77,7 +77,7 @@ def outside_ticks(
     return replace(found, leading_kind=kind, leading_name=name)
 
 
-def _time_outside(mode: RecordedMode, work: Work) -> Sample:
+def _time_outside(mode: RecordedMode, work: MatchedModes) -> Sample:
     pass_name = timing_pass(mode)
     runs, ticks = mode.runs_of(pass_name), tick_times(mode, pass_name, work.options)
     if log_format(mode) is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kerntax.explain.causes.results import Interval
 from kerntax.explain.energy.runs import RunEnergy
-from kerntax.explain.work import Work
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect
@@ -77,7 +77,11 @@ def mean_energy(mode: RecordedMode, measured: RunEnergy) -> Energy | None:
 
 
 def compare_energy(
-    work: Work, effect: Effect, baseline: RunEnergy, other: RunEnergy, drift: Sequence[Drift]
+    work: MatchedModes,
+    effect: Effect,
+    baseline: RunEnergy,
+    other: RunEnergy,
+    drift: Sequence[Drift],
 ) -> tuple[EnergyChange | None, tuple[Notice, ...]]:
     """None unless both modes were measured in the same way, and their work is comparable."""
     measured = [not side.joules.empty for side in (baseline, other)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from kerntax.explain.ledger.breakdown import break_down
-from kerntax.explain.work import Work
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.model.states import OFF_CPU_KINDS
 
 
@@ -19,7 +19,7 @@ class CountChange:
     count: float
 
 
-def compare_counts(work: Work) -> tuple[CountChange, ...]:
+def compare_counts(work: MatchedModes) -> tuple[CountChange, ...]:
     """The most frequent first. Empty unless both have a ledger and one holds only counts."""
     modes = work.baseline, work.other
     if not any(mode.counts_only for mode in modes):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kerntax.explain.ledger.totals import totals_of
-from kerntax.explain.work import Work
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.recording import RecordedMode
 from kerntax.statistics.intervals import Floats
 
@@ -38,7 +38,7 @@ def preemptions_of(mode: RecordedMode) -> tuple[Preemption, ...]:
     return tuple(Preemption(*row) for row in rows)
 
 
-def compare_preemptions(work: Work) -> tuple[PreemptionChange, ...]:
+def compare_preemptions(work: MatchedModes) -> tuple[PreemptionChange, ...]:
     """The longest first. Empty unless both modes have a timed ledger."""
     modes = work.baseline, work.other
     if any(mode.counts_only or totals_of(mode) is None for mode in modes):

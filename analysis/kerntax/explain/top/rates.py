@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kerntax.explain.prices.tariff import Tariff
+from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.window import COUNTERS, PID_HIDDEN, PID_IDLE, Window
 from kerntax.model.notices import Notice
 from kerntax.model.units import printable
@@ -36,7 +36,7 @@ class Rates:
     notices: tuple[Notice, ...]
 
 
-def rates_of(window: Window, tariff: Tariff, by: str, cgroups: Mapping[int, str]) -> Rates:
+def rates_of(window: Window, prices: CounterPrices, by: str, cgroups: Mapping[int, str]) -> Rates:
     """The costliest row comes first. `cgroups` has the paths for the window's ids."""
     rows = window.rows
     names = rows["name"] if by == "process" else rows["cgroup"].map(cgroups)
@@ -45,9 +45,9 @@ def rates_of(window: Window, tariff: Tariff, by: str, cgroups: Mapping[int, str]
     keys = ["name", "pid"] if by == "process" else ["name"]
     rows[RATES] = _per_second(window).to_numpy()
     rows = rows.groupby(keys, as_index=False)[[*COUNTERS, *RATES]].sum()
-    for cost, prices in zip(COSTS, (tariff.entry_ns, tariff.tax_ns), strict=True):
-        priced = rows[[f"{counter}_per_s" for counter in prices]].to_numpy(float)
-        rows[cost] = 100 * priced @ np.array(list(prices.values())) / 1e9 if prices else np.nan
+    for cost, each_ns in zip(COSTS, (prices.entry_ns, prices.tax_ns), strict=True):
+        priced = rows[[f"{counter}_per_s" for counter in each_ns]].to_numpy(float)
+        rows[cost] = 100 * priced @ np.array(list(each_ns.values())) / 1e9 if each_ns else np.nan
     if by == "process":
         rows["pid"] = rows["pid"].astype(float).where(rows["pid"] > 0)
     weight = rows.assign(tax=rows["tax_pct"].abs(), events=events_in(rows))

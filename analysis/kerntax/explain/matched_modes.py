@@ -14,7 +14,7 @@ from kerntax.timing import TimingOptions
 
 
 @dataclass(frozen=True, eq=False)
-class Work:
+class MatchedModes:
     """`unit` is what the headline of the two modes' comparison is per."""
 
     baseline: RecordedMode

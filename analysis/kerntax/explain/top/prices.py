@@ -38,7 +38,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Tariff:
+class CounterPrices:
     """Nanoseconds for one event of each counter. What is not known is empty, and never zero."""
 
     entry_ns: Mapping[str, float]
@@ -80,13 +80,13 @@ def choose_current(calibrations: Sequence[Calibration], name: str | None) -> Cal
     return choose(alike if alike and name is None else calibrations, name, "--mode")
 
 
-def tariff_of(current: Calibration, baseline: Calibration | None) -> Tariff:
+def price_counters(current: Calibration, baseline: Calibration | None) -> CounterPrices:
     """A price is taxed only if it surely changed, and a mitigation that differs acts on it."""
     entry_ns = current.prices[list(ENTRIES)].median().clip(lower=0)
     entries = {str(counter): float(price) for counter, price in entry_ns.items()}
     notices = [*check_conditions(current.side), *_misfit(current)]
     if baseline is None:
-        return Tariff(entries, {}, current.name, None, (*notices,))
+        return CounterPrices(entries, {}, current.name, None, (*notices,))
     differs, doubts = check_pair(baseline.side, current.side)
     notices += (doubt for doubt in doubts if doubt.code not in _OF_NO_CONCERN)
     change = price_deltas(*(side.prices[list(_STATES)] for side in (baseline, current)))
@@ -106,7 +106,7 @@ def tariff_of(current: Calibration, baseline: Calibration | None) -> Tariff:
             "`kerntax run` also measures code that runs slower."
         )
         notices.append(Notice("no-tax", message))
-    return Tariff(entries, tax_ns, current.name, baseline.name, (*dict.fromkeys(notices),))
+    return CounterPrices(entries, tax_ns, current.name, baseline.name, (*dict.fromkeys(notices),))
 
 
 def _event_prices(calibration: pd.DataFrame) -> pd.DataFrame:
