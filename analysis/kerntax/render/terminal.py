@@ -2,15 +2,41 @@
 
 import json
 import sys
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Iterator
 
+from rich.cells import cell_len
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from kerntax.model.masking import masked
 from kerntax.model.notices import Notice
 from kerntax.model.units import printable
+from kerntax.reports import blocks
+from kerntax.reports.blocks import (
+    Block,
+    Details,
+    Facts,
+    Heading,
+    Note,
+    Paragraph,
+    Tabs,
+    Verbatim,
+    Warnings,
+    plain,
+    spans,
+)
+
+_STYLES = {
+    "strong": "bold",
+    "faint": "dim",
+    "warning": "yellow",
+    "slower": "red",
+    "faster": "green",
+}
+_WIDEST_FACTS = 80
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -42,3 +68,110 @@ def print_json(document: object, *, with_secrets: bool = False) -> None:
     """Strict JSON: a figure that is not known must already be None."""
     json.dump(document if with_secrets else masked(document), sys.stdout, indent=2, allow_nan=False)
     sys.stdout.write("\n")
+
+
+def print_blocks(
+    out: Console, document: Iterable[Block], *, everything: bool = False, indent: int = 0
+) -> None:
+    """Draw a document. With `everything`, what is folded is shown too."""
+    before = None
+    for block in flattened(document, everything):
+        if before and _stands_apart(before, block):
+            out.print()
+        before = block
+        match block:
+            case Heading():
+                _print_text(out, _styled(block.text, "bold"), indent)
+            case Paragraph() | Note():
+                _print_text(out, _styled(block.text), indent)
+            case Verbatim():
+                for line in block.lines:
+                    out.print(" " * indent + printable(line), soft_wrap=True)
+            case Facts():
+                for line in fact_lines(block, min(out.width, _WIDEST_FACTS) - indent):
+                    out.print(" " * indent + line, soft_wrap=True)
+            case Warnings():
+                print_notices(out, block.notices)
+            case Details():
+                _print_text(out, _styled(block.summary), indent)
+                print_blocks(out, block.blocks, everything=everything, indent=indent + 2)
+            case blocks.Table():
+                out.print(Padding.indent(grid(block, out.width - indent, everything), indent))
+
+
+def flattened(document: Iterable[Block], everything: bool) -> Iterator[Block]:
+    """The blocks that text shows."""
+    for block in document:
+        match block:
+            case Tabs():
+                for panel in block.panels.values():
+                    yield from flattened(panel, everything)
+            case Details(open=False) if not everything:
+                pass
+            case blocks.Table(rows=[]) | Facts(rows=[]) | Warnings(notices=[]):
+                pass
+            case _:
+                yield block
+
+
+def _stands_apart(before: Block, block: Block) -> bool:
+    if isinstance(block, Heading):
+        return True
+    if isinstance(before, Heading) or isinstance(block, Note):
+        return False
+    return isinstance(before, blocks.Table | Note) or isinstance(block, blocks.Table | Warnings)
+
+
+def _styled(text: blocks.Text, style: str = "") -> Text:
+    parts = ((printable(span.text), _STYLES.get(span.tone, "")) for span in spans(text))
+    return Text.assemble(*parts, style=style)
+
+
+def _print_text(out: Console, text: Text, indent: int) -> None:
+    for line in text.wrap(out, out.width - indent):
+        line.rstrip()
+        out.print(Text(" " * indent) + line)
+
+
+def fact_lines(facts: Facts, width: int) -> Iterator[str]:
+    """Lines break between words only, so that kernel arguments can be copied."""
+    rows = [(printable(label), printable(plain(text))) for label, text in facts.rows]
+    margin = min(max(len(label) for label, _ in rows), _WIDEST_FACTS // 3) + 2
+    for label, text in rows:
+        lines = textwrap.wrap(
+            f"{label:{margin - 2}}  {text}".replace("--mode ", "--mode\0"),
+            max(width, margin + 20),
+            subsequent_indent=" " * margin,
+            break_on_hyphens=False,
+        )
+        yield from (line.replace("\0", " ") for line in lines)
+
+
+def grid(table: blocks.Table, width: int, everything: bool) -> Table:
+    """Spare columns go, and then the gaps narrow, before a name is broken over two lines."""
+    rows, columns = table.visible(everything), table.columns()
+    widths = {
+        place: max(cell_len(plain(cell)) for cell in (c.heading, *(r.cells[place] for r in rows)))
+        for place, c in columns.items()
+    }
+
+    def fits() -> bool:
+        return sum(widths[place] + 2 for place in columns) - 2 <= width
+
+    for place, column in reversed(list(columns.items())):
+        if column.spare and not fits():
+            del columns[place]
+    drawn = Table(
+        box=None, pad_edge=False, header_style="bold", padding=(0, 2 if fits() else 1, 0, 0)
+    )
+    for column in columns.values():
+        if column.is_text:
+            drawn.add_column(_styled(column.heading), overflow="fold")
+        else:
+            drawn.add_column(_styled(column.heading), justify="right", no_wrap=True)
+    for row in rows:
+        cells = [_styled(row.cells[place]) for place in columns]
+        if row.part == "summary":
+            cells[0].append(" (--all)")
+        drawn.add_row(*cells, style=_STYLES.get(row.tone))
+    return drawn
