@@ -1,0 +1,55 @@
+"""What the analysis knows of each CPU architecture: its kernel's entry code, and its guests."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class GuestMachine:
+    """How QEMU boots a kernel of one architecture."""
+
+    qemu: str
+    debian_package: str
+    board: str
+    emulated_cpu: str
+    console_arguments: tuple[str, ...]
+    image_in_tree: str
+    max_command_line_bytes: int  # COMMAND_LINE_SIZE less one; the kernel drops the rest in silence
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Which function unmasks interrupts depends on the release and on inlining."""
+
+    syscall_entry: str  # a regular expression for the outermost functions of a syscall
+    fault_entry: str  # likewise for a page fault
+    syscall_handler: str  # likewise for what comes before `_sys_NAME`
+    unmasks_in_syscall: str  # likewise for the whole name of a function that may unmask
+    unmasks_in_fault: str
+    guest: GuestMachine | None = None
+
+
+X86_64 = Architecture(
+    syscall_entry="entry_SYSCALL|entry_SYSENTER|entry_INT80|do_syscall_64",
+    fault_entry="(?:asm_exc_|exc_|async_)?page_fault$",
+    syscall_handler="__x64|__ia32",
+    unmasks_in_syscall="do_syscall_64|do_int80_emulation|(?:__)?do_fast_syscall_32",
+    unmasks_in_fault="do_user_addr_fault|__do_page_fault",
+    guest=GuestMachine(
+        qemu="qemu-system-x86_64",
+        debian_package="qemu-system-x86",
+        board="q35,sata=off,smbus=off",
+        emulated_cpu="Haswell",
+        console_arguments=("console=ttyS0", "earlyprintk=serial"),
+        image_in_tree="arch/x86/boot/bzImage",
+        max_command_line_bytes=2047,
+    ),
+)
+ARM64 = Architecture(
+    syscall_entry="el0_svc",
+    fault_entry="el0_[di]a$",
+    syscall_handler="__arm64",
+    unmasks_in_syscall="el0_svc|el0_svc_common",
+    unmasks_in_fault="el0_da|el0_ia",
+)
+# A profile does not say where it was taken, so its frames are matched against all of these.
+ARCHITECTURES = (X86_64, ARM64)
