@@ -18,11 +18,12 @@ from kerntax.explain.ticks import SlowTick, TickCause, explain_study, tick_ledge
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording import load_modes
-from kerntax.statistics.effect import UNPUBLISHED
+from kerntax.reports.json.comparison import comparison_json
+from kerntax.reports.json.shapes import builtins_of
 from kerntax.timing import TimingOptions
 
 _NESTED = ("causes", "elsewhere", "ledger")
-_CIRCUMSTANCES = ("baseline_ops", "baseline_background", "background")
+_NOT_COLUMNS = ["causes", "waits", "groups", "differs", "energy", "counters", "preemptions"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,17 +111,10 @@ def compare(
         ]
         return pd.DataFrame(rows, columns=["workload", "mode", *(f.name for f in fields(kind))])
 
-    comparisons = pd.DataFrame(
-        [
-            asdict(one.effect)
-            | asdict(one.attribution)
-            | {key: getattr(one, key) for key in _CIRCUMSTANCES}
-            for one in compared.comparisons
-        ]
-    )
+    comparisons = pd.DataFrame([builtins_of(comparison_json(one)) for one in compared.comparisons])
     return ComparisonTables(
         baseline=compared.baseline,
-        comparisons=comparisons.drop(columns=[*UNPUBLISHED, "causes", "waits", "groups"]),
+        comparisons=comparisons.drop(columns=_NOT_COLUMNS),
         causes=listed(Cause, lambda one: one.attribution.causes),
         waits=listed(Cause, lambda one: one.attribution.waits),
         index=pd.DataFrame([asdict(entry) for entry in compared.index]),

@@ -15,7 +15,7 @@ from kerntax.model.modes import DEFAULT, Mode, parse_mode
 from kerntax.model.notices import Notice
 from kerntax.render.ladder import print_boots
 from kerntax.render.terminal import console, print_json, print_notices
-from kerntax.reports.documents import boots_document
+from kerntax.reports.json.plans import boots_json
 from kerntax.studies.boots import Campaign
 
 
@@ -46,7 +46,7 @@ def ladder_boots(args: argparse.Namespace, modes: Sequence[Mode]) -> list[Boot]:
 def show_boots(args: argparse.Namespace, commands: dict[Boot, str], last: str) -> None:
     """What to type in each boot, and after them all."""
     if args.json:
-        print_json(boots_document(commands, last), with_secrets=True)  # they are to be run
+        print_json(boots_json(commands, last), with_secrets=True)  # they are to be run
     else:
         print_boots(console(), commands, last)
 

@@ -13,7 +13,7 @@ from kerntax.model.errors import InputError
 from kerntax.recording import RecordedMode, load_modes
 from kerntax.render.estimate import print_estimates
 from kerntax.render.terminal import console, print_json
-from kerntax.reports.documents import estimate_document
+from kerntax.reports.json.estimate import EstimateJson
 
 EXAMPLES = """examples:
   sudo kerntax record --mode ibpb -o calibration -- true       once for each machine and mode
@@ -49,7 +49,7 @@ def execute(args: argparse.Namespace) -> None:
     drop_to_caller(path for _, path in (*recordings, *calibrations))
     result = estimate(_workloads(recordings, args.baseline), _calibrations(calibrations), args.mode)
     if args.json:
-        print_json(estimate_document(result))
+        print_json(EstimateJson(result.estimates, result.notices))
     else:
         print_estimates(console(), result)
 

@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, cast
 
 from kerntax.cli.writing import STANDARD_STREAM, check_output, file_stems, say, write_text
 from kerntax.explain.comparison import ComparedStudy
@@ -19,9 +18,10 @@ from kerntax.render.ledger import print_breakdowns
 from kerntax.render.markdown import render_markdown
 from kerntax.render.suite import print_suite
 from kerntax.render.terminal import console, print_json, print_notices
-from kerntax.render.thunks import print_thunks, thunk_list
-from kerntax.reports.documents import comparison_document, report_document
+from kerntax.render.thunks import print_thunks
 from kerntax.reports.gathering import Report, gather
+from kerntax.reports.json.comparison import compare_json
+from kerntax.reports.json.report import report_json
 from kerntax.stacks.shares import thunk_shares
 
 
@@ -62,7 +62,7 @@ def _gather(compared: ComparedStudy, *, detailed: bool) -> Report:
 
 def show_comparison(compared: ComparedStudy, args: argparse.Namespace) -> None:
     if args.json:
-        print_json(comparison_document(compared))
+        print_json(compare_json(compared))
     elif args.markdown:
         write_text(STANDARD_STREAM, render_markdown(_gather(compared, detailed=False)))
     elif compared.study.is_suite:
@@ -76,10 +76,7 @@ def show_breakdowns(compared: ComparedStudy, args: argparse.Namespace) -> None:
     profiles = profiles_of(compared.study.recorded, "cpu")
     thunks = {name: thunk_shares(profile) for name, profile in profiles.items()}
     if args.json:
-        document = report_document(breakdowns, compared.readings, compared.notices)
-        for name, mode in cast(dict[str, Any], document["modes"]).items():
-            mode["thunks"] = thunk_list(thunks[name]) if name in thunks else None
-        print_json(document)
+        print_json(report_json(compared, breakdowns, thunks))
     else:
         print_breakdowns(console(), breakdowns, compared.readings, everything=args.all)
         print_thunks(console(), thunks, everything=args.all)

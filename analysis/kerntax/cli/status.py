@@ -9,8 +9,9 @@ from kerntax.explain.status import describe, own_task_status
 from kerntax.machine import Machine, read_machine
 from kerntax.machine.dump import HOW_TO_DUMP, read_dump
 from kerntax.model.errors import InputError
-from kerntax.render.status import print_status, status_document
+from kerntax.render.status import print_status
 from kerntax.render.terminal import console, print_json
+from kerntax.reports.json.status import status_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +38,7 @@ def execute(args: argparse.Namespace) -> None:
     else:
         status = describe(_read(args.dump))
     if args.json:
-        print_json(status_document(status))
+        print_json(status_json(status))
     else:
         print_status(console(), status)
 

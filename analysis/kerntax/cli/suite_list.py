@@ -10,6 +10,7 @@ from rich.padding import Padding
 from kerntax.model.errors import InputError
 from kerntax.model.units import printable
 from kerntax.render.terminal import console, print_json, table
+from kerntax.reports.json.plans import NeedJson, SuiteJson, SuiteListJson, WorkloadJson
 from kerntax.studies.suites.definition import Suite, find_suite, shipped_names
 from kerntax.studies.suites.expansion import (
     Workload,
@@ -43,7 +44,7 @@ def list_suites(args: argparse.Namespace) -> None:
         raise InputError("--set and --only apply to one suite: name it")
     surveys = [_survey(word, args) for word in ([args.suite] if args.suite else shipped_names())]
     if args.json:
-        print_json({"suites": [_document(survey) for survey in surveys]})
+        print_json(SuiteListJson([_suite_json(survey) for survey in surveys]))
         return
     out = console()
     for survey in surveys:
@@ -61,27 +62,19 @@ def _survey(word: str, args: argparse.Namespace) -> _Survey:
     return _Survey(suite, {one: one.needs(built_in) for one in select(workloads, args.only)})
 
 
-def _document(survey: _Survey) -> dict[str, object]:
-    return {
-        "name": survey.suite.name,
-        "description": survey.suite.description,
-        "file": str(survey.suite.path),
-        "needs": _needs(survey.needs),
-        "workloads": [
-            {
-                "name": one.name,
-                "group": one.template.name,
-                "parameters": one.parameters,
-                "values": one.values,
-                "needs": _needs(needs),
-            }
-            for one, needs in survey.workloads.items()
-        ],
-    }
+def _suite_json(survey: _Survey) -> SuiteJson:
+    suite = survey.suite
+    workloads = [
+        WorkloadJson(one.name, one.template.name, one.parameters, one.values, _needs(needs))
+        for one, needs in survey.workloads.items()
+    ]
+    return SuiteJson(
+        suite.name, suite.description, str(suite.path), _needs(survey.needs), workloads
+    )
 
 
-def _needs(needs: Mapping[Need, bool]) -> list[dict[str, object]]:
-    return [asdict(need) | {"missing": not met} for need, met in needs.items()]
+def _needs(needs: Mapping[Need, bool]) -> list[NeedJson]:
+    return [NeedJson(**asdict(need), missing=not met) for need, met in needs.items()]
 
 
 def _print_summary(out: Console, survey: _Survey) -> None:

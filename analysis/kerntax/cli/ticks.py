@@ -9,7 +9,7 @@ from kerntax.explain.ticks.explanation import WORST, explain_study
 from kerntax.marker import get_include
 from kerntax.render.terminal import console, print_json, print_notices
 from kerntax.render.ticks import print_ticks
-from kerntax.reports.tick_documents import ticks_document
+from kerntax.reports.json.ticks import ticks_json
 
 MAX_WORST = 1000
 
@@ -53,7 +53,7 @@ def execute(args: argparse.Namespace) -> None:
     found = explain_study(study, args.worst)
     notices = dict.fromkeys((*study.notices(), *(n for one in found for n in one.notices)))
     if args.json:
-        print_json(ticks_document(found, notices, args.worst))
+        print_json(ticks_json(found, tuple(notices), args.worst))
     else:
         print_ticks(console(), found, args.worst, everything=args.all)
         print_notices(console(), notices)

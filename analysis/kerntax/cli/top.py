@@ -1,7 +1,6 @@
 """`kerntax top`."""
 
 import argparse
-import json
 import os
 import signal
 import sys
@@ -32,7 +31,8 @@ from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.modes import parse_mode
 from kerntax.render import top as render
 from kerntax.render.prometheus import Metrics, serving
-from kerntax.render.terminal import console, print_notices
+from kerntax.render.terminal import console, print_json, print_notices
+from kerntax.reports.json.top import top_json
 
 EXAMPLES = """examples:
   sudo kerntax top
@@ -167,8 +167,7 @@ def _output(args: argparse.Namespace, prices: CounterPrices) -> Iterator[_Show]:
 
     def as_json(rates: Rates) -> None:
         time = datetime.now().astimezone().isoformat(timespec="milliseconds")
-        document = render.top_document(rates, prices, time, args.limit)
-        print(json.dumps(document, allow_nan=False), flush=True)
+        print_json(top_json(rates, prices, time, args.limit), indent=None)
 
     def as_lines(rates: Rates) -> None:
         nonlocal started

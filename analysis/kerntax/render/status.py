@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 
 from rich.console import Console
 
@@ -47,49 +46,6 @@ def print_status(out: Console, status: Status) -> None:
     if status.notes:
         out.print()
         _rows(out, (("Note", note) for note in status.notes), indent=0)
-
-
-def status_document(status: Status) -> dict[str, object]:
-    """The document of `--json`."""
-    machine, tracing = status.machine, status.tracing
-    features = tracing.features if tracing else ()
-    return {
-        "active": [e.assessment.name for e in status.entries if e.assessment.state is Usage.ACTIVE],
-        "mitigations": [
-            {
-                "name": entry.assessment.name,
-                "state": entry.assessment.state.value,
-                "evidence": "; ".join(entry.assessment.evidence),
-                "title": entry.mitigation.title,
-                "variant": entry.assessment.variant or None,
-                "paths": entry.paths,
-                "refill": entry.mitigation.refill,
-                "switch": asdict(entry.way_off) if entry.way_off else None,
-                "runtime_mode": entry.runtime_mode,
-            }
-            for entry in status.entries
-        ],
-        "inherited": status.inherited,
-        "unknown": [
-            {"file": file, "text": text} for file, texts in status.unknown.items() for text in texts
-        ],
-        "vulnerabilities": dict(machine.vulnerabilities),
-        "machine": {
-            "arch": machine.arch,
-            "cpu": machine.cpu_model,
-            "microcode": machine.microcode,
-            "kernel": machine.release,
-            "build_id": machine.build_id,
-            "boot_mode": status.boot_mode,
-            "pcid": machine.has_flag("pcid"),
-            "invpcid": machine.has_flag("invpcid"),
-            "smt": machine.smt_active,
-            "virtual": machine.virtual,
-        },
-        "tracing": {f.name: {"works": f.works, "detail": f.detail} for f in features} or None,
-        "tracing_not_checked": tracing.not_checked if tracing else None,
-        "notes": status.notes,
-    }
 
 
 def _machine_rows(status: Status) -> Iterator[_Row]:

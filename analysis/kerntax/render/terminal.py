@@ -1,10 +1,10 @@
 """The terminal: tables, warnings and the one JSON document of `--json`."""
 
 import json
-import sys
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from msgspec import Struct
 from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
@@ -28,6 +28,7 @@ from kerntax.reports.blocks import (
     plain,
     spans,
 )
+from kerntax.reports.json.shapes import builtins_of
 
 _STYLES = {
     "strong": "bold",
@@ -64,10 +65,11 @@ def print_notices(out: Console, notices: Iterable[Notice]) -> None:
         )
 
 
-def print_json(document: object, *, with_secrets: bool = False) -> None:
-    """Strict JSON: a figure that is not known must already be None."""
-    json.dump(document if with_secrets else masked(document), sys.stdout, indent=2, allow_nan=False)
-    sys.stdout.write("\n")
+def print_json(document: Struct, *, with_secrets: bool = False, indent: int | None = 2) -> None:
+    """Strict JSON in ASCII. msgspec's encoder would refuse a name that is not UTF-8."""
+    values = builtins_of(document)
+    text = json.dumps(values if with_secrets else masked(values), indent=indent, allow_nan=False)
+    print(text, flush=True)
 
 
 def print_blocks(

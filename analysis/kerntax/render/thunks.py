@@ -37,20 +37,3 @@ def print_thunks(
         out.print(rows, NewLine())
     if any(modes.values()):
         out.print(LOWER_BOUND, NewLine())
-
-
-def thunk_list(thunks: Sequence[ThunkShare]) -> list[dict[str, object]]:
-    """For `report --json`."""
-    return [
-        {
-            "mitigation": thunk.mitigation,
-            "basis": thunk.basis,
-            "time_ns": thunk.weight,
-            "share": thunk.share,
-            "callers": [
-                {"name": caller.name, "time_ns": caller.weight, "share": caller.share}
-                for caller in thunk.callers
-            ],
-        }
-        for thunk in thunks
-    ]

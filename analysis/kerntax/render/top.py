@@ -11,7 +11,6 @@ from rich.text import Text
 from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.rates import Rates
 from kerntax.model.units import duration, printable
-from kerntax.reports.documents import Document, table_rows, warning_list
 
 _RATES = {
     "syscalls_per_s": "syscall/s",
@@ -21,24 +20,6 @@ _RATES = {
     "tlb_flushes_per_s": "flush/s",
 }
 _LEAST_ROWS = 3
-
-
-def top_document(rates: Rates, prices: CounterPrices, time: str, limit: int | None) -> Document:
-    """One interval, for `--json`."""
-    return {
-        "time": time,
-        "by": rates.by,
-        "interval_ns": rates.interval_ns,
-        "window_ns": rates.window_ns,
-        "dropped": rates.dropped,
-        "basis": "estimated",
-        "mode": prices.mode,
-        "baseline": prices.baseline,
-        "prices_ns": {"entry": dict(prices.entry_ns), "tax": dict(prices.tax_ns)},
-        "total": table_rows(pd.DataFrame([rates.total]))[0] if rates.total else None,
-        "rows": table_rows(rates.rows[:limit]),
-        "warnings": warning_list((*prices.notices, *rates.notices)),
-    }
 
 
 def plain_heading(rates: Rates, prices: CounterPrices) -> Iterator[str]:

@@ -16,7 +16,6 @@ from kerntax.statistics.summary import percentiles, require_ticks
 Verdict = Literal["slower", "faster", "no-difference", "inconclusive"]
 
 NO_DIFFERENCE_PCT = 1.0
-UNPUBLISHED = ("notices", "margin", "amount")
 """The fields of an `Effect` that are no part of `--json`."""
 
 

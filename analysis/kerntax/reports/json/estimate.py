@@ -1,0 +1,11 @@
+"""The JSON of `estimate`."""
+
+from msgspec import Struct
+
+from kerntax.explain.estimate import Estimate
+from kerntax.model.notices import Notice
+
+
+class EstimateJson(Struct):
+    estimates: tuple[Estimate, ...]
+    warnings: tuple[Notice, ...]
