@@ -1,16 +1,22 @@
 """checksums.jsonl: a changed bit in a row can look as plausible as the truth."""
 
+import os
 import zlib
 from collections import deque
-from typing import BinaryIO
+from typing import Annotated
+
+from msgspec import Meta
 
 from kerntax.model.notices import Notice
-from kerntax.recording.folder import MAX_STREAM_BYTES, Fields, RecordingFolder, written_bytes
+from kerntax.recording.folder import MAX_STREAM_BYTES, RecordingFolder, written_bytes
 from kerntax.recording.format import STREAMS
 
 _NAME = "checksums.jsonl"
 _JSON_STREAMS = ("runs.jsonl", "calibration.jsonl", "names.jsonl")
 _PIECE_BYTES = 1 << 20
+
+# For each stream, how many bytes it had, and their CRC-32.
+_Line = dict[str, tuple[Annotated[int, Meta(ge=0, le=MAX_STREAM_BYTES)], int]]
 
 
 def check_streams(folder: RecordingFolder) -> list[Notice]:
@@ -19,10 +25,8 @@ def check_streams(folder: RecordingFolder) -> list[Notice]:
     People edit JSON on purpose, to leave out a run or a name. What was added after the last
     checksum is not checked, and neither is a recording without any.
     """
-    with folder.opened_file(_NAME) as file:
-        if file is None:
-            return []
-    lines = deque(folder.records(_NAME), maxlen=1)
+    present = os.path.lexists(folder.root / _NAME)
+    lines = deque(folder.lines(_NAME, _Line) if present else (), maxlen=1)
     if not lines:
         return []
     for name in (f"{stream}.bin" for stream in STREAMS):
@@ -38,20 +42,15 @@ def check_streams(folder: RecordingFolder) -> list[Notice]:
     return [Notice("changed-recording", message)]
 
 
-def _problem(folder: RecordingFolder, line: Fields, name: str) -> str | None:
+def _problem(folder: RecordingFolder, line: _Line, name: str) -> str | None:
     stream = name.partition(".")[0]
-    stated = line.list_of(stream, int)
-    if len(stated) != 2 or not 0 <= stated[0] <= MAX_STREAM_BYTES:
-        raise line.wrong(stream)
-    size, checksum = stated
+    if stream not in line:
+        raise folder.damaged(_NAME, f"has no `{stream}`")
+    size, stated = line[stream]
+    checksum = 0
     with folder.opened_file(name) as file:
         if file is None or written_bytes(file) < size:
             return "is cut short"
-        return None if _crc32(file, size) == checksum else "does not match its checksum"
-
-
-def _crc32(file: BinaryIO, size: int) -> int:
-    checksum = 0
-    for start in range(0, size, _PIECE_BYTES):
-        checksum = zlib.crc32(file.read(min(_PIECE_BYTES, size - start)), checksum)
-    return checksum
+        for start in range(0, size, _PIECE_BYTES):
+            checksum = zlib.crc32(file.read(min(_PIECE_BYTES, size - start)), checksum)
+    return None if checksum == stated else "does not match its checksum"

@@ -1,16 +1,15 @@
-"""A recording's files, and the checks on the JSON in them. They may come from anyone."""
+"""A recording's files, which may come from anyone. JSON is read only into declared types."""
 
+import codecs
 import io
-import json
-import math
 import os
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Annotated, Any, BinaryIO, TypeVar
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from kerntax.files.folder import Folder
@@ -22,41 +21,54 @@ MAX_JSON_LINES = 10_000_000
 MAX_JSON_LINE_BYTES = 1 << 20
 MAX_STREAM_BYTES = 64 << 30
 MAX_LOG_BYTES = 1 << 30
-_LARGEST_NUMBER = 2**62
+LARGEST = 2**62  # the sum of two such numbers still fits in 64 bits
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+Integer = Annotated[int, Meta(gt=-LARGEST, lt=LARGEST)]
+Count = Annotated[int, Meta(ge=0, lt=LARGEST)]
+Positive = Annotated[int, Meta(gt=0, lt=LARGEST)]
 
 _T = TypeVar("_T")
 
 
-class RecordingFolder(Folder):
-    """Reads below a recording's folder, where no link is followed."""
+class _Versioned(msgspec.Struct):
+    version: Positive
 
-    def json_lines(self, name: str) -> Iterator[object]:
+
+class RecordingFolder(Folder):
+    """The folder of a recording, or of a suite's recordings."""
+
+    def document(self, name: str, limit: int, form: str, newest: int) -> dict[str, Any] | None:
+        """A JSON file of the format `form`, or None if it is absent or another program's."""
+        data = self.read(name, limit)
+        content = None if data is None else self._parse(data, name)
+        if not isinstance(content, dict) or content.get("format") != form:
+            return None
+        if (version := self.convert(content, _Versioned, name).version) > newest:
+            raise InputError(
+                f"{self.root / name} has format version {version}, and this kerntax reads up to "
+                f"{newest}: upgrade kerntax"
+            )
+        return content
+
+    def lines(self, name: str, kind: type[_T]) -> Iterator[_T]:
         """The values in a stream. A last line that a dying recorder left unfinished is dropped."""
-        data = self.read(name, MAX_JSON_BYTES)
-        if data is None:
-            raise self.damaged(name, "is missing")
+        data = self._required(name, MAX_JSON_BYTES)
         if data.count(b"\n") > MAX_JSON_LINES:
             raise self.damaged(name, f"has more than {MAX_JSON_LINES:,} lines")
         for number, line in enumerate(io.BytesIO(data), start=1):
             if not line.endswith(b"\n"):
                 return
+            place = f"{name}, line {number},"
             if len(line) > MAX_JSON_LINE_BYTES:
-                problem = f"is longer than {MAX_JSON_LINE_BYTES:,} bytes"
-                raise self.damaged(f"{name}, line {number},", problem)
-            yield self.parse(line, f"{name}, line {number},")
+                raise self.damaged(place, f"is longer than {MAX_JSON_LINE_BYTES:,} bytes")
+            yield self.convert(self._parse(line, place), kind, place)
 
-    def records(self, name: str) -> Iterator["Fields"]:
-        """The objects in a stream."""
-        for number, value in enumerate(self.json_lines(name), start=1):
-            yield Fields(self, f"{name}, line {number},", value)
-
-    def parse(self, data: bytes, place: str) -> object:
+    def convert(self, value: object, kind: type[_T], place: str) -> _T:
+        """Parsed JSON as a declared type. Keys that the type does not have are passed over."""
         try:
-            return json.loads(data)
-        except (ValueError, RecursionError):
-            raise self.damaged(place, "is not JSON") from None
+            return msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            raise self.damaged(place, f"cannot be used ({error})") from None
 
     def rows(self, stream: str) -> NDArray[np.void]:
         """A binary stream's whole rows, mapped and not read."""
@@ -74,50 +86,18 @@ class RecordingFolder(Folder):
         folder, _, leaf = name.partition("/")
         if folder != "output" or "/" in leaf or "\0" in leaf or not leaf.endswith(".log"):
             raise self.damaged("runs.jsonl", f"names the file {name!r}, which is not a log")
-        data = self.read(name, MAX_LOG_BYTES)
-        if data is None:
+        return self._required(name, MAX_LOG_BYTES)
+
+    def _required(self, name: str, limit: int) -> bytes:
+        if (data := self.read(name, limit)) is None:
             raise self.damaged(name, "is missing")
         return data
 
-
-@dataclass(frozen=True)
-class Fields:
-    """A JSON object whose values are checked as they are taken."""
-
-    folder: RecordingFolder
-    place: str
-    value: Any
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.value, dict):
-            raise self.folder.damaged(self.place, "does not hold a JSON object")
-
-    def wrong(self, key: str) -> InputError:
-        return self.folder.damaged(self.place, f"has no usable {key!r}")
-
-    def need(self, key: str, kind: type[_T]) -> _T:
-        value = self.value.get(key)
-        if kind is float and type(value) is int and abs(value) < _LARGEST_NUMBER:
-            value = float(value)
-        if type(value) is not kind or not _usable(value):
-            raise self.wrong(key)
-        return value
-
-    def maybe(self, key: str, kind: type[_T]) -> _T | None:
-        return None if self.value.get(key) is None else self.need(key, kind)
-
-    def list_of(self, key: str, kind: type[_T]) -> tuple[_T, ...]:
-        values = self.need(key, list)
-        if not all(type(value) is kind and _usable(value) for value in values):
-            raise self.wrong(key)
-        return tuple(values)
-
-    def inner(self, key: str) -> "Fields":
-        return Fields(self.folder, self.place, self.need(key, dict))
-
-    def mapping(self, key: str, kind: type[_T]) -> dict[str, _T]:
-        inner = self.inner(key)
-        return {name: inner.need(name, kind) for name in inner.value}
+    def _parse(self, data: bytes, place: str) -> object:
+        try:
+            return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise self.damaged(place, "is not JSON") from None
 
 
 def written_bytes(file: BinaryIO) -> int:
@@ -130,19 +110,6 @@ def written_bytes(file: BinaryIO) -> int:
     os.lseek(file.fileno(), 0, os.SEEK_SET)
     # No stream has two rows of zeros, and file systems have reported holes that were not there.
     return size if any(os.pread(file.fileno(), 256, hole)) else hole
-
-
-def is_text(value: object) -> bool:
-    """JSON can spell half of a surrogate pair, which no output could encode."""
-    return isinstance(value, str) and (value.isascii() or not _SURROGATE.search(value))
-
-
-def _usable(value: object) -> bool:
-    if isinstance(value, str):
-        return is_text(value)
-    if isinstance(value, int | float):
-        return abs(value) < _LARGEST_NUMBER and not math.isnan(value)
-    return True
 
 
 def find_recordings(path: Path, depth: int = 4) -> list[Path]:

@@ -5,12 +5,15 @@ import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
-from kerntax.recording.folder import Fields, RecordingFolder
+from kerntax.recording.folder import LARGEST, Count, Integer, RecordingFolder
 from kerntax.recording.format import VERSION
 
 _NAME = "manifest.json"
@@ -30,7 +33,7 @@ class ModeEntry:
     task_status: Mapping[str, str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Manifest:
     """`arguments` are the recorder's. `modes_named` is false if it was given no --mode.
 
@@ -40,26 +43,30 @@ class Manifest:
     complete: bool
     created: str
     arguments: tuple[str, ...]
-    label: str | None
-    workload: str | None
-    command: tuple[str, ...]
-    attached: bool
-    server: str | None
-    cpus: str | None
-    tick: str | None
-    ops: float | None
-    resolution_ns: int
+    label: str | None = None
+    workload: str | None = None
+    command: Annotated[tuple[str, ...], Meta(min_length=1)]
+    attached: bool = False
+    server: str | None = None
+    cpus: str | None = None
+    tick: str | None = None
+    ops: Annotated[float, Meta(ge=FEWEST_OPS, lt=LARGEST)] | None = None
+    resolution_ns: Integer
     modes_named: bool
-    modes: tuple[ModeEntry, ...]
-    warnings: tuple[Notice, ...]
+    modes: Annotated[tuple[ModeEntry, ...], Meta(min_length=1)]
+    warnings: tuple[Notice, ...]  # the file has them as messages by code
     counts_only: bool = False  # the ledger's times were not measured, and are stored as 0
     ops_pattern: str | None = None
     server_cpus: str | None = None
     background: str | None = None
     background_cpus: str | None = None
-    cooldown_ns: int = 0
+    cooldown_ns: Count = 0
     energy_source: str | None = None
     input: str | None = None  # the file on the command's standard input
+
+    def __post_init__(self) -> None:
+        if len({mode.name for mode in self.modes}) < len(self.modes):
+            raise ValueError("`modes` has a name twice")
 
     @property
     def tick_type(self) -> str | None:
@@ -69,77 +76,30 @@ class Manifest:
 
 def read_manifest(folder: RecordingFolder) -> Manifest:
     """Refuses other programs' manifests, and versions newer than this release."""
-    data = folder.read(_NAME, _MAX_BYTES)
-    if data is None:
-        raise InputError(f"{folder.root} is not a recording: it has no {_NAME}")
-    fields = Fields(folder, _NAME, folder.parse(data, _NAME))
-    if fields.value.get("format") != "kerntax":
-        raise InputError(f"{folder.root} is not a recording: its {_NAME} is another program's")
-    version = fields.need("version", int)
-    if version > VERSION:
-        raise InputError(
-            f"{folder.root} has format version {version}, and this kerntax reads up to {VERSION}: "
-            "upgrade kerntax"
-        )
-    modes = tuple(_mode(Fields(folder, _NAME, mode)) for mode in fields.list_of("modes", dict))
-    command, ops = fields.list_of("command", str), fields.maybe("ops", float)
-    cooldown_ns = fields.maybe("cooldown_ns", int) or 0
-    checks = {
-        "version": version >= 1,
-        "modes": 0 < len(modes) == len({mode.name for mode in modes}),
-        "command": bool(command),
-        "ops": ops is None or ops >= FEWEST_OPS,
-        "cooldown_ns": cooldown_ns >= 0,
-    }
-    for key, usable in checks.items():
-        if not usable:
-            raise fields.wrong(key)
-    return Manifest(
-        complete=fields.need("complete", bool),
-        created=fields.need("created", str),
-        arguments=fields.list_of("arguments", str),
-        label=fields.maybe("label", str),
-        workload=fields.maybe("workload", str),
-        command=command,
-        attached=bool(fields.maybe("attached", bool)),
-        server=fields.maybe("server", str),
-        cpus=fields.maybe("cpus", str),
-        tick=fields.maybe("tick", str),
-        ops=ops,
-        resolution_ns=fields.need("resolution_ns", int),
-        modes_named=fields.need("modes_named", bool),
-        modes=modes,
-        warnings=tuple(Notice(*item) for item in fields.mapping("warnings", str).items()),
-        counts_only=bool(fields.maybe("counts_only", bool)),
-        ops_pattern=fields.maybe("ops_pattern", str),
-        server_cpus=fields.maybe("server_cpus", str),
-        background=fields.maybe("background", str) or None,
-        background_cpus=fields.maybe("background_cpus", str),
-        cooldown_ns=cooldown_ns,
-        energy_source=fields.maybe("energy_source", str),
-        input=fields.maybe("input", str),
-    )
+    content = _content(folder)
+    manifest = folder.convert(content | {"warnings": ()}, Manifest, _NAME)
+    warnings = tuple(Notice(*item) for item in content["warnings"].items())
+    return replace(manifest, warnings=warnings, background=manifest.background or None)
 
 
 def add_warning(recording: Path, notice: Notice) -> None:
     """Store a warning that the recorder could not know of."""
-    folder = RecordingFolder(recording)
-    content = Fields(folder, _NAME, folder.parse(folder.read(_NAME, _MAX_BYTES) or b"", _NAME))
-    warnings = {**content.mapping("warnings", str), notice.code: notice.message}
+    content = _content(RecordingFolder(recording))
+    content["warnings"][notice.code] = notice.message
     before = (recording / _NAME).lstat()
     descriptor, draft = tempfile.mkstemp(prefix=_NAME, dir=recording)
     with os.fdopen(descriptor, "w") as file:
-        json.dump({**content.value, "warnings": warnings}, file, indent=2)
+        json.dump(content, file, indent=2)
         os.fchmod(descriptor, before.st_mode & 0o666)
         with suppress(PermissionError):  # some file systems have no owners to set
             os.fchown(descriptor, before.st_uid, before.st_gid)
     Path(draft).replace(recording / _NAME)
 
 
-def _mode(fields: Fields) -> ModeEntry:
-    return ModeEntry(
-        name=fields.need("name", str),
-        text=fields.need("text", str),
-        kernel_arguments=fields.need("kernel_arguments", str),
-        task_status=fields.mapping("task_status", str),
-    )
+def _content(folder: RecordingFolder) -> dict[str, Any]:
+    content = folder.document(_NAME, _MAX_BYTES, "kerntax", VERSION)
+    if content is None:
+        problem = "is another program's" if (folder.root / _NAME).exists() else "is missing"
+        raise InputError(f"{folder.root} is not a recording: its {_NAME} {problem}")
+    folder.convert(content.get("warnings"), dict[str, str], f"{_NAME}, in `warnings`,")
+    return content

@@ -16,11 +16,23 @@ from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording.naming import ModePart, find_parts, name_parts
 from kerntax.recording.reader import Recording
-from kerntax.recording.runs import LOSSES
 from kerntax.recording.seccomp import with_seccomp
 
 _THREADS_PER_PART = 2**32
 _SAME_IN_A_POOL = "tick", "cpus", "server_cpus", "background", "background_cpus"
+_LOSSES = {
+    "events": "events that did not fit in a ring buffer (raise --buffer)",
+    "spans": "spans of time that did not fit in a ring buffer (raise --buffer)",
+    "records": "samples, ticks or threads that did not fit in a buffer (raise --buffer)",
+    "threads": "threads that were never traced (raise --max-threads)",
+    "nested_events": "interrupts that came faster than the probes could book them",
+    "counts": "events that did not fit in the BCC counter's table (record fewer --runs)",
+    "names": "names of other tasks",
+    "switches": "context switches that the kernel did not report, and what followed them",
+    "recursion_misses": "events that interrupted their own probe",
+    "ticks": "ticks that the markers wrote too fast, or never finished",
+    "mappings": "reports of mapped files, so some frames have no name",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +185,7 @@ class RecordedMode:
         losses = sum(map(Counter, self.runs["losses"]), Counter[str]())
         if losses:
             listed = "; ".join(
-                f"{n:,} {LOSSES.get(reason, reason)}" for reason, n in losses.items()
+                f"{n:,} {_LOSSES.get(reason, reason)}" for reason, n in losses.items()
             )
             yield Notice(
                 "lost-events",

@@ -13,7 +13,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.states import RECORDED_KINDS
 from kerntax.recording import format as layout
 from kerntax.recording.checksums import check_streams
-from kerntax.recording.folder import RecordingFolder, is_text
+from kerntax.recording.folder import LARGEST, RecordingFolder
 from kerntax.recording.manifest import Manifest, read_manifest
 from kerntax.recording.runs import read_calibration, read_runs
 
@@ -107,10 +107,7 @@ class Recording:
 
     @cached_property
     def _names(self) -> "pd.Series[str]":
-        names = list(self._folder.json_lines("names.jsonl"))
-        if not all(map(is_text, names)):
-            raise self._folder.damaged("names.jsonl", "holds something that is not a name")
-        return pd.Series(names, dtype=str)
+        return pd.Series(list(self._folder.lines("names.jsonl", str)), dtype=str)
 
     def _table(
         self, stream: str, runs: Runs, names: Sequence[str] = (), **choices: Sequence[str]
@@ -123,7 +120,7 @@ class Recording:
         table = self._decode(stream, rows.view(stored.dtype), names, choices)
         table.insert(0, "run", np.repeat(chosen.index, [end - first for first, end in ranges]))
         times = [table[name].to_numpy() for name in table.filter(regex="_ns$|^weight$")]
-        if any(one.min(initial=0) < 0 or one.max(initial=0) > 2**62 for one in times) or (
+        if any(one.min(initial=0) < 0 or one.max(initial=0) > LARGEST for one in times) or (
             "end_ns" in table and (table["end_ns"] < table["start_ns"]).any()
         ):
             raise self._folder.damaged(f"{stream}.bin", "has a time that cannot be")

@@ -1,35 +1,70 @@
-"""runs.jsonl and calibration.jsonl, as tables."""
+"""runs.jsonl and calibration.jsonl: what a line of each holds, and the tables made from them."""
 
-import numpy as np
+from typing import Annotated
+
+import msgspec
 import pandas as pd
+from msgspec import Meta
 
 from kerntax.model.states import RECORDED_KINDS
-from kerntax.recording.folder import Fields, RecordingFolder
+from kerntax.recording.folder import LARGEST, Count, Integer, Positive, RecordingFolder
 from kerntax.recording.format import PASSES, RUN_STREAMS
 from kerntax.recording.manifest import FEWEST_OPS, Manifest
 
-_TIMES = ("start_ns", "end_ns", "cpu_ns", "server_cpu_ns", "stolen_ns")
-_FIGURES = ("round", *_TIMES)
-_TOTALS = ("count", "time_ns", "probes")
-_READINGS = ("energy_uj", "counters")
-
-MAX_READINGS = 256
+MAX_METERS = 256
 """How many energy domains, and how many counters, a recording may name."""
-MAX_NAME_LENGTH = 256
 
-LOSSES = {
-    "events": "events that did not fit in a ring buffer (raise --buffer)",
-    "spans": "spans of time that did not fit in a ring buffer (raise --buffer)",
-    "records": "samples, ticks or threads that did not fit in a buffer (raise --buffer)",
-    "threads": "threads that were never traced (raise --max-threads)",
-    "nested_events": "interrupts that came faster than the probes could book them",
-    "counts": "events that did not fit in the BCC counter's table (record fewer --runs)",
-    "names": "names of other tasks",
-    "switches": "context switches that the kernel did not report, and what followed them",
-    "recursion_misses": "events that interrupted their own probe",
-    "ticks": "ticks that the markers wrote too fast, or never finished",
-    "mappings": "reports of mapped files, so some frames have no name",
-}
+_Amount = Annotated[float, Meta(ge=0, lt=LARGEST)]
+_MeterName = Annotated[str, Meta(min_length=1, max_length=256)]
+_Meters = dict[_MeterName, _Amount | None]  # null where the recorder could not read one
+
+
+class _Run(msgspec.Struct, kw_only=True, rename={"pass_name": "pass"}):
+    mode: str
+    pass_name: Annotated[str, Meta(pattern=rf"\A({'|'.join(PASSES)})\Z")]
+    round: Integer
+    start_ns: Count
+    end_ns: Count
+    cpu_ns: Count
+    server_cpu_ns: Integer
+    stolen_ns: Integer
+    lost: dict[str, Annotated[int, Meta(ge=0, lt=2**48)]]
+    output: str | None = None
+    tick_log: str | None = None
+    weight_unit: str | None = None
+    rows: dict[str, tuple[Count, Count]]  # the first, and the one after the last
+    wall_start_ns: Count | None = None
+    ops: _Amount | None = None
+    energy_uj: _Meters | None = None
+    counters: _Meters | None = None
+
+    def __post_init__(self) -> None:
+        if self.end_ns <= self.start_ns:
+            raise ValueError("`end_ns` is not after `start_ns`")
+        if self.ops and self.ops < FEWEST_OPS:
+            raise ValueError(f"`ops` is below {FEWEST_OPS}")
+        for stream in RUN_STREAMS:
+            if stream not in self.rows or self.rows[stream][0] > self.rows[stream][1]:
+                raise ValueError(f"`rows` has no range for `{stream}`")
+        self.wall_start_ns = self.wall_start_ns or 0  # a None would turn the column into floats
+
+
+class _LoopTotals(msgspec.Struct):
+    count: Integer
+    time_ns: Integer
+    probes: Integer
+
+
+class _LoopTiming(msgspec.Struct, kw_only=True):
+    mode: str
+    round: Integer
+    loop: str
+    pages: Integer
+    traced: bool
+    each_ns: Annotated[float, Meta(gt=-LARGEST, lt=LARGEST)]
+    iterations: Positive
+    cpu_kind: str = ""
+    ledger: dict[str, _LoopTotals]  # by kind of state
 
 
 def read_runs(folder: RecordingFolder, manifest: Manifest) -> pd.DataFrame:
@@ -37,15 +72,24 @@ def read_runs(folder: RecordingFolder, manifest: Manifest) -> pd.DataFrame:
 
     `energy_uj` and `counters` hold a dictionary, which is empty where nothing was read.
     """
-    modes = {mode.name for mode in manifest.modes}
-    runs = pd.DataFrame([_run(fields, modes) for fields in folder.records("runs.jsonl")])
+    runs = pd.DataFrame(msgspec.to_builtins(list(folder.lines("runs.jsonl", _Run))))
     if not len(runs):
         return runs.rename_axis("run")
+    if not runs["mode"].isin([mode.name for mode in manifest.modes]).all():
+        raise folder.damaged("runs.jsonl", "has a `mode` that the manifest does not list")
     if runs.duplicated(["mode", "pass", "round"]).any():
         raise folder.damaged("runs.jsonl", "has a run twice")
-    for key in _READINGS:
-        if len(set().union(*runs[key])) > MAX_READINGS:
-            raise folder.damaged("runs.jsonl", f"has more than {MAX_READINGS} names in {key!r}")
+    for key in "energy_uj", "counters":
+        runs[key] = runs[key].map(_amounts_read)
+        names = set[str]().union(*runs[key])
+        if len(names) > MAX_METERS or not all(name.isprintable() for name in names):
+            raise folder.damaged(
+                "runs.jsonl", f"needs up to {MAX_METERS} printable names in `{key}`"
+            )
+    runs = runs.rename(columns={"lost": "losses"})
+    after_times = list(runs).index("losses")
+    runs.insert(after_times, "lost", [sum(losses.values()) for losses in runs["losses"]])
+    runs.insert(after_times, "time_ns", runs["end_ns"] - runs["start_ns"])
     ops = runs["ops"].astype(float)
     return runs.assign(
         ops=ops.fillna(manifest.ops) if manifest.ops else ops,
@@ -53,81 +97,21 @@ def read_runs(folder: RecordingFolder, manifest: Manifest) -> pd.DataFrame:
     ).rename_axis("run")
 
 
-def _run(fields: Fields, modes: set[str]) -> dict[str, object]:
-    figures = {key: fields.need(key, int) for key in _FIGURES}
-    losses = fields.mapping("lost", int)
-    mode, name = fields.need("mode", str), fields.need("pass", str)
-    ranges = {stream: fields.inner("rows").list_of(stream, int) for stream in RUN_STREAMS}
-    ops, wall_start_ns = fields.maybe("ops", float), fields.maybe("wall_start_ns", int) or 0
-    checks = {
-        "mode": mode in modes,
-        "pass": name in PASSES,
-        "ops": not ops or ops >= FEWEST_OPS,
-        "wall_start_ns": wall_start_ns >= 0,
-        "end_ns": 0 <= figures["start_ns"] < figures["end_ns"],
-        "cpu_ns": figures["cpu_ns"] >= 0,
-        "lost": all(0 <= amount < 2**48 for amount in losses.values()),
-        "rows": all(len(ends) == 2 and 0 <= ends[0] <= ends[1] for ends in ranges.values()),
-    }
-    for key, usable in checks.items():
-        if not usable:
-            raise fields.wrong(key)
-    return {
-        "mode": mode,
-        "pass": name,
-        **figures,
-        "time_ns": figures["end_ns"] - figures["start_ns"],
-        "lost": sum(losses.values()),
-        "losses": losses,
-        "output": fields.maybe("output", str),
-        "tick_log": fields.maybe("tick_log", str),
-        "weight_unit": fields.maybe("weight_unit", str),
-        "rows": ranges,
-        "wall_start_ns": wall_start_ns,
-        "ops": ops,
-        **{key: _readings(fields, key) for key in _READINGS},
-    }
-
-
-def _readings(fields: Fields, key: str) -> dict[str, float]:
-    """Amounts by name. One that the recorder could not read is null, and is left out."""
-    if fields.maybe(key, dict) is None:
-        return {}
-    amounts = fields.inner(key).value
-    for name, amount in amounts.items():
-        named = name.isprintable() and 0 < len(name) <= MAX_NAME_LENGTH
-        if not named or not (
-            amount is None or (type(amount) in (int, float) and 0 <= amount < 2**62)
-        ):
-            raise fields.wrong(key)
-    # Both are whole numbers, unless the kernel scaled a counter that had to share the PMU.
-    return {name: float(round(amount)) for name, amount in amounts.items() if amount is not None}
+def _amounts_read(meters: _Meters | None) -> dict[str, float]:
+    """They are whole numbers, unless the kernel scaled a counter that had to share the PMU."""
+    amounts = (meters or {}).items()
+    return {name: float(round(amount)) for name, amount in amounts if amount is not None}
 
 
 def read_calibration(folder: RecordingFolder) -> pd.DataFrame:
     """A row for each timing of a loop. `KIND_count` and its like are the ledger's totals."""
-    columns = ["mode", "round", "loop", "pages", "traced", "each_ns", "iterations", "cpu_kind"]
-    totals = [f"{kind}_{total}" for kind in RECORDED_KINDS for total in _TOTALS]
-    rows = [_timing(fields) for fields in folder.records("calibration.jsonl")]
-    types = {"round": int, "pages": int, "traced": bool, "each_ns": float}
-    table = pd.DataFrame(rows, columns=columns).astype(types)
-    amounts = np.array([[row.get(total, 0) for total in totals] for row in rows], float)
-    return table.join(pd.DataFrame(amounts.reshape(-1, len(totals)), columns=totals))
-
-
-def _timing(fields: Fields) -> dict[str, object]:
-    if fields.need("iterations", int) <= 0:
-        raise fields.wrong("iterations")
-    ledger = fields.inner("ledger")
-    return {
-        **{key: fields.need(key, str) for key in ("mode", "loop")},
-        **{key: fields.need(key, int) for key in ("round", "pages", "iterations")},
-        "traced": fields.need("traced", bool),
-        "each_ns": fields.need("each_ns", float),
-        "cpu_kind": fields.maybe("cpu_kind", str) or "",
-        **{
-            f"{kind}_{total}": ledger.inner(kind).need(total, int)
-            for kind in ledger.value
-            for total in _TOTALS
-        },
+    timings = msgspec.to_builtins(list(folder.lines("calibration.jsonl", _LoopTiming)))
+    table = pd.DataFrame(timings, columns=list(_LoopTiming.__struct_fields__))
+    ledgers = table.pop("ledger")
+    totals = {
+        f"{kind}_{total}": [one[kind][total] if kind in one else 0 for one in ledgers]
+        for kind in RECORDED_KINDS
+        for total in _LoopTotals.__struct_fields__
     }
+    types = {"round": int, "pages": int, "traced": bool, "each_ns": float}
+    return table.astype(types).join(pd.DataFrame(totals, dtype=float))

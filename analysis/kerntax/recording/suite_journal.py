@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from kerntax.model.errors import InputError
+from msgspec import Meta
+
 from kerntax.model.modes import DEFAULT, RUNTIME_MODES
 from kerntax.model.notices import Notice
-from kerntax.recording.folder import Fields, RecordingFolder
+from kerntax.recording.folder import Count, Integer, Positive, RecordingFolder
 
 NAME = "suite.json"
 FORMAT = "kerntax-suite"
@@ -24,16 +25,16 @@ class WorkloadEntry:
 
     name: str
     group: str
-    parameters: dict[str, Any]
-    command: tuple[str, ...]
-    server: str | None
-    skip_ticks: int
-    digest: str
-    uses_disk: bool
+    parameters: dict[str, Any] = field(default_factory=dict)
+    command: tuple[str, ...] = ()
+    server: str | None = None
+    skip_ticks: Count = 0
+    digest: str = ""
+    uses_disk: bool = False
     scripts: Mapping[str, str] = field(default_factory=dict)  # a digest of each, by its name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BootEntry:
     """A subfolder. `turn` counts the repeats of --boots, and `machine` is a digest.
 
@@ -41,10 +42,10 @@ class BootEntry:
     workloads' files were: `disk`, `memory`, or `guest` for a guest's memory.
     """
 
-    folder: str
-    label: str | None
+    folder: Annotated[str, Meta(pattern=r"\A\d[^/\x00-\x1f\x7f-\x9f]*\Z")]
+    label: str | None = None
     boot_mode: str
-    turn: int
+    turn: Integer
     machine: str
     options: dict[str, str]
     modes: list[str]
@@ -73,9 +74,9 @@ class Journal:
     """`cpus` is the value of `{cpus}`, kept from the first boot so that the work stays the same."""
 
     suite: str
-    description: str
-    quick: bool
-    cpus: int
+    description: str = ""
+    quick: bool = False
+    cpus: Positive = 1
     workloads: list[WorkloadEntry] = field(default_factory=list)
     boots: list[BootEntry] = field(default_factory=list)
     skipped: list[Skip] = field(default_factory=list)
@@ -135,60 +136,5 @@ def runtime_of(mode_name: str) -> frozenset[str]:
 def read_journal(path: Path) -> Journal | None:
     """None unless the folder `path` holds a suite's results."""
     folder = RecordingFolder(path)
-    data = folder.read(NAME, _MAX_BYTES)
-    value = None if data is None else folder.parse(data, NAME)
-    if not isinstance(value, dict) or value.get("format") != FORMAT:
-        return None
-    fields = Fields(folder, NAME, value)
-    if (version := fields.need("version", int)) > VERSION:
-        raise InputError(
-            f"{path / NAME} has version {version}, and this kerntax reads up to {VERSION}: "
-            "upgrade kerntax"
-        )
-
-    def entries(key: str) -> list[Fields]:
-        return [Fields(folder, NAME, item) for item in fields.maybe(key, list) or ()]
-
-    return Journal(
-        fields.need("suite", str),
-        fields.maybe("description", str) or "",
-        bool(fields.maybe("quick", bool)),
-        fields.maybe("cpus", int) or 1,
-        [_workload(one) for one in entries("workloads")],
-        [_boot(one) for one in entries("boots")],
-        [Skip(one.need("name", str), one.need("reason", str)) for one in entries("skipped")],
-        [
-            Failure(one.need("name", str), one.need("folder", str), one.need("reason", str))
-            for one in entries("failed")
-        ],
-    )
-
-
-def _workload(fields: Fields) -> WorkloadEntry:
-    return WorkloadEntry(
-        fields.need("name", str),
-        fields.need("group", str),
-        fields.maybe("parameters", dict) or {},
-        fields.list_of("command", str) if "command" in fields.value else (),
-        fields.maybe("server", str),
-        max(0, fields.maybe("skip_ticks", int) or 0),
-        fields.maybe("digest", str) or "",
-        bool(fields.maybe("uses_disk", bool)),
-        fields.mapping("scripts", str) if "scripts" in fields.value else {},
-    )
-
-
-def _boot(fields: Fields) -> BootEntry:
-    name = fields.need("folder", str)
-    if not name[:1].isdecimal() or "/" in name or not name.isprintable():
-        raise fields.wrong("folder")
-    return BootEntry(
-        name,
-        fields.maybe("label", str),
-        fields.need("boot_mode", str),
-        fields.need("turn", int),
-        fields.need("machine", str),
-        fields.mapping("options", str),
-        list(fields.list_of("modes", str)),
-        fields.maybe("scratch_in", str) or "disk",
-    )
+    content = folder.document(NAME, _MAX_BYTES, FORMAT, VERSION)
+    return None if content is None else folder.convert(content, Journal, NAME)

@@ -79,9 +79,20 @@ def edit_json(path, change):
     [
         ("manifest.json", {"version": 2}, "upgrade kerntax"),
         ("manifest.json", {"format": "npm"}, "another program's"),
-        ("manifest.json", {"modes": []}, "no usable 'modes'"),
-        ("runs.jsonl", {"cpu_ns": "1"}, "line 1, has no usable 'cpu_ns'"),
-        ("runs.jsonl", {"end_ns": 0}, "no usable 'end_ns'"),
+        (
+            "manifest.json",
+            {"modes": []},
+            r"manifest.json cannot be used.*\$.modes.*record it again",
+        ),
+        ("manifest.json", {"warnings": {"a": 1}}, "in `warnings`, cannot be used"),
+        ("manifest.json", {"ops": 1e-300}, r"\$.ops"),
+        ("manifest.json", {"label": "\ud800"}, "manifest.json is not JSON"),
+        ("runs.jsonl", {"cpu_ns": "1"}, r"runs.jsonl, line 1, cannot be used.*\$.cpu_ns"),
+        ("runs.jsonl", {"cpu_ns": 2**62}, r"\$.cpu_ns"),
+        ("runs.jsonl", {"end_ns": 0}, "`end_ns` is not after"),
+        ("runs.jsonl", {"rows": {}}, "`rows` has no range"),
+        ("runs.jsonl", {"mode": "other"}, "`mode` that the manifest does not list"),
+        ("runs.jsonl", {"pass": "other"}, r"\$.pass"),
         ("runs.jsonl", {"pass": "ledger"}, "has a run twice"),
     ],
 )

@@ -143,7 +143,7 @@ BAD = [
     ("[[workload]]\nname = 'w'\ncommand = []", "workload 'w': command must be given"),
     ('[[workload]]\nname = "a\\nb"\ncommand = "x"', "name must be one line"),
     (f"{ONE}setup = 'echo {{prot}}'", r"setup uses \{prot\}, which has no value.*'port'"),
-    (f'{ONE}setup = "a\\u0000"', "setup must be at most.*NUL"),
+    (f'{ONE}setup = "a\\u0000"', "setup must be text.*at most.*NUL"),
     (f"{ONE}server = 'x'", "server needs ready"),
     (f"{ONE}ops = 0", "ops must be a number above 0"),
     (f"{ONE}ops = 1\nops_pattern = 'x'", "keep one"),
@@ -155,7 +155,7 @@ BAD = [
     (f"{ONE}sweep = {{ a = [1, 1] }}", "2 workloads are called 'w a=1'"),
     (f"{ONE}sweep = {{ {WIDE} }}", "beyond 999 workloads"),
     (f"{ONE}values = {{ a = [1] }}", "values.a must be text.*Lists go in sweep"),
-    (f"{ONE}values = {{ a = nan }}", "values.a is not a usable number"),
+    (f"{ONE}values = {{ a = nan }}", "values.a must be.*an ordinary number"),
     (f"{ONE}values = {{ port = 1 }}", "values.port is a built-in"),
     (f"{ONE}values = {{ a = '{{a}}' }}", "only the built-in"),
     (f"{ONE}values.a = '{'x' * 4000}'\nsetup = '{'{a}' * 4000}'", "over 1 MiB"),
@@ -167,6 +167,12 @@ BAD = [
     (f"{ONE}env = {{ 'A B' = '' }}", "env.A B cannot be a variable"),
     (f"{ONE}needs = ['ab']", "needs must be like"),
     (f"{ONE}needs = [{{ package = 'x' }}]", "exactly one of program"),
+    (f"{ONE}needs = [{{ progam = 'x' }}]", "needs.progam is not a key.*Did you mean 'program'"),
+    (f"{ONE}needs = [{{ value = 'port' }}]", "needs.value is a built-in"),
+    (f"{ONE}setup = ' '", "setup must be text in quotes, not empty"),
+    (f"{ONE}env = 1", "env must be a table"),
+    (f"{ONE}ops = 2026-01-01", "ops must be a number"),
+    (ONE * 1000, "at most 999 tables"),
     (ONE + ONE, "2 workloads are called 'w'"),
 ]
 
@@ -230,8 +236,9 @@ def test_a_boot_records_the_modes_that_it_is_for(cmdline, expected):
 
 
 def test_modes_take_their_boots_name_once_boots_differ():
+    rest = {"turn": 0, "machine": "", "options": {}}
     off, usual = (
-        BootEntry(f"00{n}", None, name, 0, "", {}, ["default", "ibpb"])
+        BootEntry(folder=f"00{n}", boot_mode=name, modes=["default", "ibpb"], **rest)
         for n, name in enumerate(["off", "default"])
     )
     journal = Journal("s", "", False, 1, boots=[off])

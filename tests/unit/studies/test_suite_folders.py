@@ -27,6 +27,11 @@ uses_disk = true
 FRESH = "mine", "", False, 1
 
 
+def boot_entry(boot_mode, modes, scratch_in):
+    same = {"folder": "b", "turn": 0, "machine": "", "options": {}}
+    return BootEntry(boot_mode=boot_mode, modes=modes, scratch_in=scratch_in, **same)
+
+
 @pytest.fixture
 def recorded(tmp_path):
     """Make a suite's folder with one recording for each group of modes; give their paths."""
@@ -38,7 +43,7 @@ def recorded(tmp_path):
         with open_store(tmp_path / name, Journal(*FRESH)) as store:
             store.define(workloads, tmp_path)
             for modes in groups:
-                boot = store.enter(BootEntry("b", None, "default", 0, "", {}, modes, scratch_in))
+                boot = store.enter(boot_entry("default", modes, scratch_in))
                 paths.append(store.clear_place(boot, one))
                 worlds = dict.fromkeys(modes, World())
                 write_recording(paths[-1], worlds, rounds=3, workload=one.name, **manifest)
@@ -72,7 +77,7 @@ def test_a_half_recorded_folder_gives_way(recorded):
 
 
 @pytest.mark.parametrize(
-    ("change", "reason"), [({"version": 99}, "upgrade kerntax"), ({"modes": 1}, "'modes'")]
+    ("change", "reason"), [({"version": 99}, "upgrade kerntax"), ({"modes": 1}, r"\$.modes")]
 )
 def test_a_recording_that_cannot_be_read_is_left_as_it_is(recorded, change, reason):
     [path] = recorded("out", ["default"])
@@ -125,4 +130,4 @@ def test_a_scratch_folder_that_has_moved_into_memory_is_refused(recorded, tmp_pa
         open_store(tmp_path / "out", Journal(*FRESH)) as store,
         pytest.raises(kerntax.InputError, match="on a disk, and it is now in memory"),
     ):
-        store.check(BootEntry("b", None, "off", 0, "", {}, ["off"], "memory"))
+        store.check(boot_entry("off", ["off"], "memory"))

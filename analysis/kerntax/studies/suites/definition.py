@@ -1,63 +1,144 @@
-"""Read and check a suite file. It may come from anyone."""
+"""The tables of a suite file, and the rules between their keys. The file may come from anyone."""
+# ruff: noqa: RUF012 (msgspec gives each table its own copy of an empty default)
 
+import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from msgspec import Meta, field
 
 from kerntax.model.errors import InputError
-from kerntax.model.placeholders import BUILT_IN, NAME, Value, names_in, spell
+from kerntax.model.placeholders import BUILT_IN, Value, names_in, spell
+from kerntax.studies.suites import schema
 from kerntax.studies.suites.needs import KINDS, Need
-from kerntax.studies.suites.tables import Table, read_toml, suggest
+from kerntax.studies.suites.schema import Table, Text, read_table, suggest
 from kerntax.suites import shipped
 
 SHIPPED = Path(shipped.__file__).resolve().parent
+MAX_FILE_BYTES = 1 << 20
 MAX_WORKLOADS = 999  # so that folders with three digits sort in the order of the file
 MAX_NAME = 100
 
 SHELL_KEYS = ("server", "ready", "prepare", "setup", "teardown")
-_TEXT_KEYS = ("tick", "ops_pattern")
-_NUMBER_KEYS = ("ops", "skip_ticks")
-_KEYS = (
-    *("name", "command", *SHELL_KEYS, *_TEXT_KEYS, *_NUMBER_KEYS),
-    *("one_cpu", "uses_disk", "env", "files", "needs", "values", "sweep", "quick"),
+_WorkloadTables = Annotated[
+    tuple[dict[str, Any], ...],
+    Meta(max_length=MAX_WORKLOADS),
+    Meta(description=f"must be at most {MAX_WORKLOADS} tables that each begin with [[workload]]"),
+]
+_NEEDS = Meta(
+    description='must be like [{ program = "ab", package = "apache2-utils" }], with exactly one '
+    f"of {', '.join(KINDS)} in each entry"
 )
 
-Values = Mapping[str, Value | tuple[Value, ...]]
-"""Placeholders. A tuple is swept."""
+
+class _NeedTable(Table, frozen=True):
+    program: Text = ""
+    module: Text = ""
+    file: Text = ""
+    value: schema.Placeholder = ""
+    package: Text = ""
+    hint: Text = ""
+
+    def __post_init__(self) -> None:
+        if sum(bool(getattr(self, kind)) for kind in KINDS) != 1:
+            raise ValueError(_NEEDS.description)
+
+    def need(self) -> Need:
+        kind = next(kind for kind in KINDS if getattr(self, kind))
+        return Need(kind, getattr(self, kind), self.package or None, self.hint or None)
 
 
-@dataclass(frozen=True)
-class Template:
-    """A `[[workload]]` table. `texts` has its optional keys that hold one text or number."""
+class Template(Table, frozen=True):
+    """A `[[workload]]` table."""
 
-    place: str
-    name: str
-    command: str | tuple[str, ...]
-    texts: Mapping[str, str]
-    one_cpu: bool
-    uses_disk: bool
-    env: Mapping[str, str]
-    files: Mapping[str, str]
-    needs: tuple[Need, ...]
-    values: Values
-    quick: Values
+    name: Text
+    command: schema.Command
+    server: Text = ""
+    ready: Text = ""
+    prepare: Text = ""
+    setup: Text = ""
+    teardown: Text = ""
+    tick: Text = ""
+    ops_pattern: Text = ""
+    ops: schema.Number = None
+    skip_ticks: schema.Number = None
+    one_cpu: schema.Flag = False
+    uses_disk: schema.Flag = False
+    env: schema.Environment = {}
+    files: schema.Files = {}
+    need_tables: Annotated[list[_NeedTable], _NEEDS] = field(default=[], name="needs")
+    values: schema.Values = {}
+    sweep: schema.Sweep = {}
+    quick: schema.QuickValues = {}
+
+    def __post_init__(self) -> None:
+        if len(self.name) > MAX_NAME or not self.name.isprintable():
+            raise ValueError(f"name must be one line of at most {MAX_NAME} characters")
+        if not self.words[0]:
+            raise ValueError("command must begin with a program")
+        if self.server and not self.ready:
+            raise ValueError("server needs ready, a command that succeeds once the server is up")
+        if self.ready and not self.server:
+            raise ValueError("ready waits for a server: add server")
+        if self.ops is not None and self.ops_pattern:
+            raise ValueError("ops and ops_pattern both count the operations: keep one")
+        if self.skip_ticks is not None and not self.tick:
+            raise ValueError('skip_ticks needs ticks: add a source, such as tick = "marker"')
+        for name in self.values.keys() & self.sweep.keys():
+            raise ValueError(f"sweep.{name} is also in values: keep one of them")
+        for name in self.files:
+            path = PurePosixPath(name)
+            if path.is_absolute() or ".." in path.parts or not path.parts or not name.isprintable():
+                problem = "is not a name within the scratch folder: use a relative one"
+                raise ValueError(f"files.{name[:100]} {problem}")
+        _check_placeholders(values=self.values, sweep=self.sweep, quick=self.quick)
+
+    @property
+    def words(self) -> list[str]:
+        """The command's words, or its one line for the shell."""
+        return [self.command] if isinstance(self.command, str) else [*map(spell, self.command)]
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """Those of its optional keys with one text or number that are given."""
+        texts = {key: getattr(self, key) for key in (*SHELL_KEYS, "tick", "ops_pattern")}
+        numbers = {"ops": self.ops, "skip_ticks": self.skip_ticks}
+        spelled = {key: spell(number) for key, number in numbers.items() if number is not None}
+        return {key: text for key, text in texts.items() if text} | spelled
+
+    @property
+    def needs(self) -> list[Need]:
+        return [table.need() for table in self.need_tables]
 
     @property
     def asked(self) -> list[str]:
         """The values that the user must give."""
-        return [need.name for need in self.needs if need.kind == "value"]
+        return [table.value for table in self.need_tables if table.value]
 
     def uses(self) -> Iterator[tuple[str, str]]:
         """Each placeholder in it, after the key that holds it."""
-        words = (self.command,) if isinstance(self.command, str) else self.command
         texts = (
-            *(("command", word) for word in words),
+            *(("command", word) for word in self.words),
             *self.texts.items(),
-            *((f"env.{name}", text) for name, text in self.env.items()),
+            *((f"env.{name}", spell(value)) for name, value in self.env.items()),
             *((f"files.{name}", text) for name, text in self.files.items()),
             *(("needs", need.name) for need in self.needs),
         )
         return ((key, name) for key, text in texts for name in names_in(text))
+
+
+class _TopTable(Table, frozen=True):
+    description: Text = ""
+    values: schema.Values = {}
+    quick: schema.Values = {}
+    workload: _WorkloadTables = ()  # each is read by itself, so that an error can name it
+
+    def __post_init__(self) -> None:
+        _check_placeholders(values=self.values, quick=self.quick)
+        for name in self.quick.keys() - self.values.keys():
+            raise ValueError(f"quick.{name} replaces nothing: give its usual value in [values]")
 
 
 @dataclass(frozen=True)
@@ -67,8 +148,8 @@ class Suite:
     name: str
     path: Path
     description: str
-    values: Values
-    quick: Values
+    values: Mapping[str, Value]
+    quick: Mapping[str, Value]
     templates: tuple[Template, ...]
 
 
@@ -89,137 +170,53 @@ def find_suite(word: str) -> Suite:
 
 def read_suite(path: Path) -> Suite:
     """Every error names the file, the workload and the key."""
-    top = read_toml(path)
-    top.allow(("description", "values", "quick", "workload"))
-    tables = top.items.get("workload")
-    if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+    top = read_table(_read_toml(path), _TopTable, str(path))
+    if not top.workload:
         raise InputError(f"{path} has no workload: begin each with the line [[workload]]")
-    if len(tables) > MAX_WORKLOADS:
-        raise InputError(f"{path} has more than {MAX_WORKLOADS} workloads: split it")
-    values, quick = top.inner("values").values(), top.inner("quick").values()
-    for key, group in ("values", values), ("quick", quick):
-        _check_values(top.inner(key), group)
-    for name in quick.keys() - values.keys():
-        raise top.inner("quick").wrong(name, "replaces nothing: give its usual value in [values]")
     templates = tuple(
-        _template(Table(f"{path}, workload {number}", table), str(path), values)
-        for number, table in enumerate(tables, start=1)
+        _template(table, f"{path}, workload {table.get('name', number)!r:.{MAX_NAME + 2}}", top)
+        for number, table in enumerate(top.workload, start=1)
     )
     name = path.stem.encode(errors="replace").decode()
-    return Suite(name, path.absolute(), top.text("description") or "", values, quick, templates)
+    return Suite(name, path.absolute(), top.description, top.values, top.quick, templates)
 
 
-def _template(table: Table, file: str, shared: Values) -> Template:
-    name = table.text("name")
-    if name is None:
-        table.allow(_KEYS)
-        raise table.wrong("name", 'is missing: add name = "..."')
-    if len(name) > MAX_NAME or not name.isprintable():
-        raise table.wrong("name", f"must be one line of at most {MAX_NAME} characters")
-    table = Table(f"{file}, workload {name!r}", table.items)
-    table.allow(_KEYS)
-    values, sweep = table.inner("values").values(), table.inner("sweep").lists()
-    quick = table.inner("quick").lists(single_too=True)
-    for key, group in ("values", values), ("sweep", sweep), ("quick", quick):
-        _check_values(table.inner(key), group)
-    for key in values.keys() & sweep.keys():
-        raise table.inner("sweep").wrong(key, "is also in values: keep one of them")
-    for key in quick.keys() - {*shared, *values, *sweep}:
-        raise table.inner("quick").wrong(key, "replaces nothing: add it to values or sweep")
-    template = Template(
-        place=table.place,
-        name=name,
-        command=_command(table),
-        texts=_texts(table),
-        one_cpu=_switch(table, "one_cpu"),
-        uses_disk=_switch(table, "uses_disk"),
-        env=_env(table.inner("env")),
-        files=_files(table.inner("files")),
-        needs=tuple(_needs(table)),
-        values={**values, **sweep},
-        quick=quick,
-    )
-    known = dict.fromkeys((*values, *sweep, *template.asked, *shared, *BUILT_IN))
+def _read_toml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. `kerntax suite --list` shows the shipped suites")
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than a suite file may be (1 MiB): split it")
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as a suite file must be") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a suite file") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def _template(table: dict[str, Any], place: str, top: _TopTable) -> Template:
+    template = read_table(table, Template, place)
+    for name in template.quick.keys() - {*template.values, *template.sweep, *top.values}:
+        raise InputError(f"{place}: quick.{name} replaces nothing: add it to values or sweep")
+    names = *template.values, *template.sweep, *template.asked, *top.values, *BUILT_IN
+    known = dict.fromkeys(names)
     for key, used in template.uses():
         if used not in known:
-            raise table.wrong(
-                key,
-                f"uses {{{used}}}, which has no value. {suggest(used, known)} Add it to values, "
-                f"or write {{{{{used}}}}} to keep the braces",
+            raise InputError(
+                f"{place}: {key[:100]} uses {{{used}}}, which has no value. {suggest(used, known)} "
+                f"Add it to values, or write {{{{{used}}}}} to keep the braces"
             )
     return template
 
 
-def _check_values(table: Table, values: Values) -> None:
-    for key, given in values.items():
-        for value in given if isinstance(given, tuple) else (given,):
-            for name in set(names_in(spell(value))) - set(BUILT_IN):
-                raise table.wrong(
-                    key, f"uses {{{name}}}, and a value may use only the built-in placeholders"
-                )
-
-
-def _switch(table: Table, key: str) -> bool:
-    value = table.items.get(key, False)
-    if not isinstance(value, bool):
-        raise table.wrong(key, "must be true or false, without quotes")
-    return value
-
-
-def _command(table: Table) -> str | tuple[str, ...]:
-    given = table.items.get("command")
-    if isinstance(given, str) and given.strip():
-        return table.checked_text("command", given)
-    if not (isinstance(given, list) and given and given[0] != ""):
-        raise table.wrong("command", 'must be given, as ["program", "argument"] or a shell line')
-    words = (spell(word) if isinstance(word, int | float) else word for word in given)
-    return tuple(table.checked_text("each word of command", word) for word in words)
-
-
-def _texts(table: Table) -> dict[str, str]:
-    texts = {key: text for key in (*SHELL_KEYS, *_TEXT_KEYS) if (text := table.text(key))}
-    for key in _NUMBER_KEYS:
-        if key in table.items:
-            texts[key] = spell(table.checked_value(key, table.items[key]))
-    if "server" in texts and "ready" not in texts:
-        raise table.wrong("server", "needs ready, a command that succeeds once the server is up")
-    if "ready" in texts and "server" not in texts:
-        raise table.wrong("ready", "waits for a server: add server")
-    if "ops" in texts and "ops_pattern" in texts:
-        raise table.wrong("ops", "and ops_pattern both count the operations: keep one")
-    if "skip_ticks" in texts and "tick" not in texts:
-        raise table.wrong("skip_ticks", 'needs ticks: add a source, such as tick = "marker"')
-    return texts
-
-
-def _env(table: Table) -> dict[str, str]:
-    for name in table.items:
-        if not NAME.fullmatch(name):
-            raise table.wrong(name, "cannot be a variable: use letters, digits and _")
-    return {name: spell(table.checked_value(name, value)) for name, value in table.items.items()}
-
-
-def _files(table: Table) -> dict[str, str]:
-    for name, text in table.items.items():
-        path = PurePosixPath(name)
-        if isinstance(text, dict):
-            raise table.wrong(name, "must be text. Put a file's name in quotes if it has a dot")
-        if path.is_absolute() or ".." in path.parts or not path.parts or not name.isprintable():
-            raise table.wrong(name, "is not a name within the scratch folder: use a relative one")
-    return {name: table.checked_text(name, text) for name, text in table.items.items()}
-
-
-def _needs(table: Table) -> Iterator[Need]:
-    given = table.items.get("needs", [])
-    if not (isinstance(given, list) and all(isinstance(item, dict) for item in given)):
-        raise table.wrong("needs", 'must be like [{ program = "ab", package = "apache2-utils" }]')
-    for item in given:
-        need = Table(table.place, item, "needs.")
-        need.allow((*KINDS, "package", "hint"))
-        kinds = [kind for kind in KINDS if kind in item]
-        if len(kinds) != 1:
-            raise table.wrong("needs", f"takes exactly one of {', '.join(KINDS)} in each entry")
-        name = need.text(kinds[0]) or ""
-        if kinds[0] == "value":
-            need.checked_name(name)
-        yield Need(kinds[0], name, need.text("package"), need.text("hint"))
+def _check_placeholders(**tables: Mapping[str, Value | tuple[Value, ...]]) -> None:
+    for key, table in tables.items():
+        for name, given in table.items():
+            for value in given if isinstance(given, tuple) else (given,):
+                for used in set(names_in(spell(value))) - set(BUILT_IN):
+                    problem = "and a value may use only the built-in placeholders"
+                    raise ValueError(f"{key}.{name} uses {{{used}}}, {problem}")

@@ -18,7 +18,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.placeholders import BUILT_IN, Value, fill, names_in, spell
 from kerntax.studies.suites.definition import MAX_WORKLOADS, SHELL_KEYS, Suite, Template
 from kerntax.studies.suites.needs import Need, search_path
-from kerntax.studies.suites.tables import MAX_VALUE, suggest
+from kerntax.studies.suites.schema import MAX_VALUE, suggest
 from kerntax.timing import LOG_FORMATS
 
 MAX_FULL_NAME = 1000
@@ -57,17 +57,15 @@ class Workload:
     def recipe(self, built_in: Mapping[str, str] = _UNFILLED) -> Recipe:
         """By default the built-in placeholders stay, so that it is the same in every boot."""
         template, values = self.template, self._spelled(built_in)
-        if isinstance(template.command, str):
-            command = ["/bin/sh", "-c", fill(template.command, values, for_shell=True)]
-        else:
-            command = [fill(word, values) for word in template.command]
+        for_shell = isinstance(template.command, str)
+        words = [fill(word, values, for_shell=for_shell) for word in template.words]
         return Recipe(
-            tuple(command),
+            ("/bin/sh", "-c", *words) if for_shell else tuple(words),
             {
                 k: fill(text, values, for_shell=k in SHELL_KEYS)
                 for k, text in template.texts.items()
             },
-            {name: fill(text, values) for name, text in template.env.items()},
+            {name: fill(spell(value), values) for name, value in template.env.items()},
             {name: fill(text, values) for name, text in template.files.items()},
             template.one_cpu,
         )
@@ -100,8 +98,8 @@ class Workload:
         template, values = self.template, self._spelled(built_in)
         needs = [*template.needs]
         if not isinstance(template.command, str):
-            needs.append(Need("program", template.command[0]))
-        path = fill(template.env["PATH"], values) if "PATH" in template.env else search_path()
+            needs.append(Need("program", template.words[0]))
+        path = self.recipe(built_in).env.get("PATH", search_path())
         found: dict[str, tuple[Need, bool]] = {}
         for need in needs:
             name = fill(need.name, values)
@@ -136,7 +134,7 @@ def built_in_values(suite: Suite, cpus: int) -> dict[str, str]:
 def parse_settings(words: Sequence[str], suite: Suite) -> Settings:
     """The words of --set. A path is made absolute, since workloads run in a folder of their own."""
     asked = [name for template in suite.templates for name in template.asked]
-    own = (name for template in suite.templates for name in template.values)
+    own = (name for template in suite.templates for name in (*template.values, *template.sweep))
     known = dict.fromkeys((*asked, *suite.values, *own))
     settings: dict[str, list[str]] = {}
     for word in words:
@@ -185,9 +183,11 @@ def select(workloads: Sequence[Workload], patterns: Sequence[str]) -> list[Workl
 def _points(
     suite: Suite, template: Template, quick: bool, settings: Settings, room: int
 ) -> Iterator[Workload]:
+    place = f"{suite.path}, workload {template.name!r}"
     uses = Counter(name for _, name in template.uses())
     shared = {**suite.values, **(suite.quick if quick else {})}
-    values = {name: value for name, value in shared.items() if name in uses} | dict(template.values)
+    used = {name: value for name, value in shared.items() if name in uses}
+    values: dict[str, Value | tuple[Value, ...]] = {**used, **template.values, **template.sweep}
     changes = dict(template.quick) if quick else {}
     from_user = frozenset(settings) & {*values, *template.asked}
     for name in (name for name in settings if name in from_user):
@@ -200,7 +200,7 @@ def _points(
     fixed = {name: value for name, value in values.items() if not isinstance(value, tuple)}
     if math.prod(map(len, swept.values())) > room:
         raise InputError(
-            f"{template.place}: its sweep takes the suite beyond {MAX_WORKLOADS} workloads. "
+            f"{place}: its sweep takes the suite beyond {MAX_WORKLOADS} workloads. "
             "Sweep fewer values, or split the file"
         )
     for point in product(*swept.values()):
@@ -208,11 +208,11 @@ def _points(
         name = " ".join([template.name, *(f"{k}={spell(v)}" for k, v in parameters.items())])
         filling = fixed | parameters
         if len(name) > MAX_FULL_NAME or not name.isprintable():
-            raise InputError(f"{template.place}: sweep values go into names, so keep them short")
+            raise InputError(f"{place}: sweep values go into names, so keep them short")
         if sum(n * len(spell(filling.get(key, ""))) for key, n in uses.items()) > MAX_FILLED:
-            raise InputError(f"{template.place}: its values add over 1 MiB of text: use a script")
+            raise InputError(f"{place}: its values add over 1 MiB of text: use a script")
         workload = Workload(name, template, parameters, filling, from_user)
-        _check_filled(workload)
+        _check_filled(workload, place)
         yield workload
 
 
@@ -224,8 +224,8 @@ def _typed(text: str) -> Value:
     return number if spell(number) == text else text
 
 
-def _check_filled(workload: Workload) -> None:
-    place, texts = workload.template.place, workload.recipe().texts
+def _check_filled(workload: Workload, place: str) -> None:
+    texts = workload.recipe().texts
     skip, ops = texts.get("skip_ticks", "0"), texts.get("ops", "1")
     unset = {f"{{{name}}}" for name in workload.template.asked}
     if skip not in unset and not re.fullmatch(r"[0-9]{1,15}", skip):
