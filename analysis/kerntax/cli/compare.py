@@ -9,11 +9,10 @@ from kerntax.cli.outputs import (
     show_comparison,
     write_html,
 )
-from kerntax.cli.timing_options import add_timing_arguments, timing_options
+from kerntax.cli.timing_options import add_source_arguments, sources_of, timing_options
 from kerntax.cli.writing import say
-from kerntax.collect.privileges import drop_to_caller
 from kerntax.explain.comparison import compare_modes
-from kerntax.explain.study import load_study, parse_source
+from kerntax.explain.study import load_study
 
 EXAMPLES = """examples:
   kerntax compare out                           the modes of one recording
@@ -24,19 +23,15 @@ EXAMPLES = """examples:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
-    parser.add_argument(
-        "sources", nargs="+", metavar="[LABEL=]SOURCE", help="a recording or a timing file"
-    )
     parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
     parser.add_argument("--ladder", action="store_true", help="price each step from mode to mode")
     add_html_argument(parser)
     add_output_arguments(parser)
-    add_timing_arguments(parser)
+    add_source_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
-    sources = [parse_source(word) for word in args.sources]
-    drop_to_caller(path for _, path in sources)
+    sources = sources_of(args)
     check_html(args, [path for _, path in sources])
     study = load_study(sources, timing_options(args))
     compared = compare_modes(study, args.baseline, ladder=args.ladder)

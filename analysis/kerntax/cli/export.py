@@ -7,10 +7,9 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from kerntax.cli.timing_options import add_timing_arguments, timing_options
+from kerntax.cli.timing_options import add_source_arguments, sources_of, timing_options
 from kerntax.cli.writing import STANDARD_STREAM, check_output, opened_output, say
-from kerntax.collect.privileges import drop_to_caller
-from kerntax.explain.study import Study, load_study, parse_source
+from kerntax.explain.study import Study, load_study
 from kerntax.model.errors import InputError
 from kerntax.model.masking import masked
 from kerntax.recording import RecordedMode
@@ -36,9 +35,6 @@ _SUFFIXES = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     parser.add_argument(
-        "sources", nargs="+", metavar="[LABEL=]SOURCE", help="a recording or a timing file"
-    )
-    parser.add_argument(
         "-o",
         "--output",
         type=Path,
@@ -58,13 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N|all",
         help="which ledger run a timeline shows, from 0 (default: the one of median length)",
     )
-    add_timing_arguments(parser)
+    add_source_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
-    sources = [parse_source(word) for word in args.sources]
+    sources = sources_of(args)
     paths = [path for _, path in sources]
-    drop_to_caller(paths)
     output, form = args.output, _format(args)
     whole_folder = form in _TABLE_WRITERS and _is_folder(args)
     if not whole_folder:

@@ -4,14 +4,15 @@ import argparse
 import sys
 from pathlib import Path
 
+from kerntax.cli.arguments import add_json_argument
 from kerntax.collect.features import check_tracing
 from kerntax.explain.status import describe, own_task_status
 from kerntax.machine import Machine, read_machine
 from kerntax.machine.dump import HOW_TO_DUMP, read_dump
 from kerntax.model.errors import InputError
-from kerntax.render.status import print_status
-from kerntax.render.terminal import console, print_json
+from kerntax.render.terminal import console, print_blocks, print_json
 from kerntax.reports.json.status import status_json
+from kerntax.reports.status import status_blocks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="read another machine's state: a file with the output of lscpu or inxi -Ca, or of "
         "grep or tail on the vulnerabilities files; - for standard input; or a recording",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    add_json_argument(parser)
     parser.epilog = (
         "examples:\n"
         "  kerntax status\n"
@@ -40,7 +41,7 @@ def execute(args: argparse.Namespace) -> None:
     if args.json:
         print_json(status_json(status))
     else:
-        print_status(console(), status)
+        print_blocks(console(), status_blocks(status))
 
 
 def _read(source: str) -> Machine:

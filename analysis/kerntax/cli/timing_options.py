@@ -1,9 +1,12 @@
-"""The options of every command that reads tick times."""
+"""The sources and options of every command that reads tick times."""
 
 import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from kerntax.cli.arguments import whole_number
+from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.study import Source, parse_source
 from kerntax.timing.options import UNIT_NS, TimingOptions
 
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -15,7 +18,7 @@ def add_tick_arguments(parser: argparse.ArgumentParser, *, energy: bool = True) 
     ticks = parser.add_argument_group("ticks")
     ticks.add_argument(
         "--skip-ticks",
-        type=_count,
+        type=whole_number(0),
         default=0,
         metavar="N",
         help="leave out the first N ticks of every run, as warm-up",
@@ -61,6 +64,21 @@ def add_timing_arguments(parser: argparse.ArgumentParser, *, energy: bool = True
     )
 
 
+def add_source_arguments(parser: argparse.ArgumentParser, *, energy: bool = True) -> None:
+    """Add what `sources_of` and `timing_options` read."""
+    parser.add_argument(
+        "sources", nargs="+", metavar="[LABEL=]SOURCE", help="a recording or a timing file"
+    )
+    add_timing_arguments(parser, energy=energy)
+
+
+def sources_of(args: argparse.Namespace) -> list[Source]:
+    """Reading them needs no root, so this also gives it up."""
+    sources = [parse_source(word) for word in args.sources]
+    drop_to_caller(path for _, path in sources)
+    return sources
+
+
 def tick_options(args: argparse.Namespace) -> TimingOptions:
     """What the user chose, for a command that has only one workload."""
     return TimingOptions(
@@ -89,9 +107,3 @@ def _existing(word: str) -> Path:
             "`kerntax compare` afterwards"
         ) from None
     return Path(word)
-
-
-def _count(word: str) -> int:
-    if not (word.isascii() and word.isdigit() and len(word) < 16):
-        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number, 0 or more")
-    return int(word)

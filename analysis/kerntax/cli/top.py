@@ -12,6 +12,7 @@ from pathlib import Path
 from rich.live import Live
 from rich.text import Text
 
+from kerntax.cli.arguments import whole_number
 from kerntax.cli.progress import progress_bar
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.collect.top.calibration import calibrate
@@ -41,6 +42,7 @@ EXAMPLES = """examples:
   sudo kerntax top --by cgroup --listen 9747"""
 
 _Show = Callable[[Rates], None]
+_positive = whole_number(1)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,12 +68,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-labels", type=_positive, default=100, metavar="N", help="names to export (100)")
 
 
-def _positive(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and int(text)):
-        raise argparse.ArgumentTypeError(f"takes a whole number above zero, not {text!r}")
-    return int(text)
-
-
 def execute(args: argparse.Namespace) -> None:
     _check(args)
     # Both are the usual way to leave, so neither is a failure.
@@ -81,15 +77,12 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def _check(args: argparse.Namespace) -> None:
-    if args.no_calibration and (args.calibration or args.mode or _wants_tax(args)):
+    about_prices = args.calibration, args.mode, args.baseline, args.baseline_mode
+    if args.no_calibration and any(about_prices):
         raise InputError("--no-calibration leaves no prices: drop it, or the options about prices")
     for folder in filter(None, (args.calibration, args.baseline)):
         if not folder.exists():
             raise InputError(f"{folder} does not exist. Name the folder that -o named")
-
-
-def _wants_tax(args: argparse.Namespace) -> bool:
-    return bool(args.baseline or args.baseline_mode)
 
 
 def _watch(args: argparse.Namespace, stack: ExitStack) -> None:
@@ -171,9 +164,9 @@ def _output(args: argparse.Namespace, prices: CounterPrices) -> Iterator[_Show]:
 
     def as_lines(rates: Rates) -> None:
         nonlocal started
-        heading, started = () if started else render.plain_heading(rates, prices), True
-        lines = render.plain_lines(rates, prices, _clock(), args.limit)
-        print(*heading, *lines, sep="\n", flush=True)
+        lines = render.plain_lines(rates, prices, _clock(), args.limit, first=not started)
+        print(*lines, sep="\n", flush=True)
+        started = True
 
     if args.json:
         yield as_json

@@ -60,9 +60,11 @@ def table(*headings: str, left: Iterable[int] = (0,)) -> Table:
 def print_notices(out: Console, notices: Iterable[Notice]) -> None:
     """One paragraph for each warning."""
     for notice in notices:
-        out.print(
-            Text.assemble((f"warning ({notice.code}): ", "yellow"), printable(notice.message))
-        )
+        out.print(notice_text(notice))
+
+
+def notice_text(notice: Notice) -> Text:
+    return Text.assemble((f"warning ({notice.code}): ", "yellow"), printable(notice.message))
 
 
 def print_json(document: Struct, *, with_secrets: bool = False, indent: int | None = 2) -> None:

@@ -10,8 +10,8 @@ from kerntax.explain.status import describe
 from kerntax.machine.dump import read_dump
 from kerntax.machine.mitigations.detect import assess, in_force, unknown_text
 from kerntax.model.errors import InputError
-from kerntax.render.status import print_status
-from kerntax.render.terminal import console
+from kerntax.render.terminal import console, print_blocks
+from kerntax.reports.status import status_blocks
 from tests.unit.machines import SKYLAKE, reporting
 
 FOLDER = "/sys/devices/system/cpu/vulnerabilities"
@@ -139,7 +139,7 @@ def test_a_damaged_dump_is_shown_safely_or_refused(start, length, text):
         return
     out = console()
     with out.capture() as shown:
-        print_status(out, describe(machine))
+        print_blocks(out, status_blocks(describe(machine)))
     assert all(len(line) <= 80 and line.isprintable() for line in shown.get().split("\n"))
 
 

@@ -35,6 +35,11 @@ def explain_study(study: Study, worst: int = WORST) -> tuple[TickAnalysis, ...]:
     )
 
 
+def tick_notices(study: Study, found: tuple[TickAnalysis, ...]) -> tuple[Notice, ...]:
+    """The warnings of the study and of its series, each once."""
+    return tuple(dict.fromkeys((*study.notices(), *(n for one in found for n in one.notices))))
+
+
 def explain_series(
     series: Series, worst: int = WORST, pass_name: str | None = None
 ) -> TickAnalysis:

@@ -1,14 +1,12 @@
-"""Estimates in the terminal."""
+"""What `kerntax estimate` says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from rich.console import Console, NewLine
-
 from kerntax.explain.estimate import Estimate, Estimates
-from kerntax.model.units import count, duration, printable
-from kerntax.render.terminal import print_notices, table
-from kerntax.reports import sentences as words
+from kerntax.model.units import count, duration
+from kerntax.reports.blocks import Block, Column, Heading, Note, Paragraph, Table, Warnings
+from kerntax.reports.sentences import percent_interval
 
 _NAMES = {
     "mm_switches": "switches of address space",
@@ -23,62 +21,58 @@ _NAMES = {
 _MOST_NAMED = 3
 
 
-def print_estimates(out: Console, result: Estimates) -> None:
+def estimate_blocks(result: Estimates) -> Iterator[Block]:
     """For each mode, a ranking if there are several workloads, and then each in full."""
     for _, members in groupby(result.estimates, key=lambda one: one.mode):
         group = list(members)
         if len(group) > 1:
-            _print_ranking(out, group)
+            yield from _ranking(group)
         for one in group:
-            _print_estimate(out, one)
-    out.print(
+            yield from _estimate(one)
+    yield Paragraph(
         "These are predictions from calibration loops, not measurements. A range includes the "
         "calibrations' noise."
     )
-    print_notices(out, result.notices)
+    yield Warnings(result.notices)
 
 
-def _print_ranking(out: Console, group: Sequence[Estimate]) -> None:
-    out.print(printable(f"Hit hardest by {group[0].mode}{_emulated(group[0])}"), style="bold")
-    rows = table("workload", "slowdown", "syscalls", "faults", "interrupts", "switches")
+def _ranking(group: Sequence[Estimate]) -> Iterator[Block]:
+    yield Heading(f"Hit hardest by {group[0].mode}{_emulated(group[0])}")
+    table = Table(["workload", "slowdown", "syscalls", "faults", "interrupts", "switches"])
     for one in group:
         rates = one.rates
         switches = rates["mm_switches"] + rates["thread_switches"]
-        rows.add_row(
-            printable(one.workload),
-            words.percent_interval(one.slowdown_pct or one.cpu_pct),
-            *map(count, (rates["syscalls"], rates["faults"], rates["interrupts"], switches)),
-        )
-    out.print(rows)
-    out.print("(events per second of CPU time)\n")
+        events = map(count, (rates["syscalls"], rates["faults"], rates["interrupts"], switches))
+        table.add(one.workload, percent_interval(one.slowdown_pct or one.cpu_pct), *events)
+    yield table
+    yield Note("(events per second of CPU time)")
 
 
-def _print_estimate(out: Console, one: Estimate) -> None:
+def _estimate(one: Estimate) -> Iterator[Block]:
     measure = "time" if one.slowdown_pct else "CPU time"
-    change = words.percent_interval(one.slowdown_pct or one.cpu_pct)
+    change = percent_interval(one.slowdown_pct or one.cpu_pct)
     title = f"{one.workload}: {change} {measure} in {one.mode}, against {one.baseline}"
-    out.print(printable(title) + _emulated(one), style="bold")
-    out.print(printable(f"What differs: {one.differs}"))
-    out.print(
+    yield Heading(title + _emulated(one))
+    yield Paragraph(f"What differs: {one.differs}")
+    yield Paragraph(
         f"Extra CPU time per run: {duration(one.direct_ns, signed=True)} direct, "
         f"{duration(one.with_refill_ns, signed=True)} with every bound, "
         f"on {duration(one.baseline_cpu_ns)}"
     )
-    if not one.terms:
-        out.print("No mitigation that differs acts on anything that this workload does.\n")
-        return
-    rows = table("from", "count", "each", "extra", "basis", left=(0, 4))
+    table = Table(["from", "count", "each", "extra", Column("basis", is_text=True)])
     for term in one.terms:
         more = len(term.mitigations) - _MOST_NAMED
         named = ", ".join(term.mitigations[:_MOST_NAMED]) + (f", {more} more" if more > 0 else "")
-        rows.add_row(
+        table.add(
             f"{_NAMES.get(term.name, term.name)} ({named})",
-            "" if term.count is None else count(term.count),
-            "" if term.each_ns is None else duration(term.each_ns, signed=True),
+            count(term.count),
+            duration(term.each_ns, signed=True),
             duration(term.extra_ns, signed=True),
             "direct" if term.basis == "direct" else "at most",
         )
-    out.print(rows, NewLine())
+    yield table
+    if not one.terms:
+        yield Note("No mitigation that differs acts on anything that this workload does.")
 
 
 def _emulated(one: Estimate) -> str:

@@ -1,17 +1,12 @@
-"""`kerntax status` as text and as JSON."""
+"""What `kerntax status` says."""
 
-import textwrap
-from collections.abc import Iterable, Iterator
-
-from rich.console import Console
+from collections.abc import Iterator
 
 from kerntax.explain.status import Entry, Status, Tracing
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.switches import WayOff
 from kerntax.model.mitigations.terms import ENTRIES, PATHS, Usage
-from kerntax.model.units import printable
-
-WIDTH = 80
+from kerntax.reports.blocks import Block, Details, Facts, Heading, Paragraph, Span
 
 _DETAILED = {
     Usage.ACTIVE: "In force for every task",
@@ -23,29 +18,27 @@ _LISTED = {Usage.OFF: "Not in force", Usage.NOT_AFFECTED: "Not needed", Usage.UN
 _Row = tuple[str, str]
 
 
-def print_status(out: Console, status: Status) -> None:
+def status_blocks(status: Status) -> Iterator[Block]:
     """The machine, its mitigations by state, and what tracing can use."""
-    _rows(out, _machine_rows(status), indent=0)
+    yield Facts([*_machine_rows(status)])
     for state, heading in _DETAILED.items():
         entries = [entry for entry in status.entries if entry.assessment.state is state]
         if entries or state is Usage.ACTIVE:
-            _heading(out, heading if entries else f"{heading}: none found")
+            yield Heading(heading if entries else f"{heading}: none found")
         for entry in entries:
             variant = f" ({entry.assessment.variant})" if entry.assessment.variant else ""
-            title = f"  {entry.assessment.name}: {entry.mitigation.title}{variant}"
-            out.print(title, style="cyan", soft_wrap=True)
-            _rows(out, _entry_rows(entry), indent=4, label_width=8)
-    _heading(out, "The other mitigations")
-    _rows(out, _listed_rows(status))
-    if status.unknown:
-        _heading(out, "Unknown text, kept as it was given")
-        _rows(out, ((file, "; ".join(texts)) for file, texts in status.unknown.items()))
-    if status.tracing:
-        _heading(out, "Tracing")
-        _rows(out, _tracing_rows(status.tracing))
+            title = Span(f"{entry.assessment.name}: {entry.mitigation.title}{variant}", "strong")
+            yield Details(title, [Facts([*_entry_rows(entry)])], open=True)
+    unknown = [(file, "; ".join(texts)) for file, texts in status.unknown.items()]
+    for heading, rows in {
+        "The other mitigations": [*_listed_rows(status)],
+        "Unknown text, kept as it was given": unknown,
+        "Tracing": [*_tracing_rows(status.tracing)] if status.tracing else [],
+    }.items():
+        if rows:
+            yield from (Heading(heading), Facts(rows))
     if status.notes:
-        out.print()
-        _rows(out, (("Note", note) for note in status.notes), indent=0)
+        yield from (Heading("Notes"), *map(Paragraph, status.notes))
 
 
 def _machine_rows(status: Status) -> Iterator[_Row]:
@@ -109,16 +102,14 @@ def _way_off(way: WayOff) -> str:
 
 
 def _listed_rows(status: Status) -> Iterator[_Row]:
-    assessments = [entry.assessment for entry in status.entries]
+    every = [entry.assessment for entry in status.entries]
     groups = {
-        label: [
-            assessment.name
-            for assessment in assessments
-            if assessment.state is state and assessment.reported
-        ]
+        label: [one.name for one in every if one.state is state and one.reported]
         for state, label in _LISTED.items()
     }
-    groups["Not reported"] = [f.name for f in assessments if not f.reported and f.state in _LISTED]
+    groups["Not reported"] = [
+        one.name for one in every if not one.reported and one.state in _LISTED
+    ]
     groups["Vulnerable to"] = list(status.vulnerable)
     yield from ((label, ", ".join(names)) for label, names in groups.items() if names)
     if not status.machine.vulnerabilities:
@@ -131,24 +122,3 @@ def _tracing_rows(tracing: Tracing) -> Iterator[_Row]:
     for feature in tracing.features:
         detail = f": {feature.detail}" if feature.detail else ""
         yield feature.name, ("works" if feature.works else "no") + detail
-
-
-def _heading(out: Console, text: str) -> None:
-    out.print()
-    out.print(text, style="bold", soft_wrap=True)
-
-
-def _rows(out: Console, rows: Iterable[_Row], indent: int = 2, label_width: int = 0) -> None:
-    """Labelled paragraphs. Lines break between words, so that kernel arguments can be copied."""
-    shown = [(printable(label), printable(text)) for label, text in rows]
-    width = min(max([label_width, *(len(label) for label, _ in shown)]), WIDTH // 3)
-    margin = " " * (indent + width + 2)
-    for label, text in shown:
-        lines = textwrap.wrap(
-            f"{label:{width}}  {text}".replace("--mode ", "--mode\0"),
-            max(min(out.width, WIDTH), len(margin) + 20),
-            initial_indent=" " * indent,
-            subsequent_indent=margin,
-            break_on_hyphens=False,
-        )
-        out.print("\n".join(lines).replace("\0", " "), soft_wrap=True)
