@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.boots import check_took_effect
 from kerntax.machine.mitigations.changes import Conditions, MitigationChanges, find_changes
+from kerntax.machine.mitigations.detect import in_force
 from kerntax.machine.mitigations.kernel_config import ConfigChange
 from kerntax.model.masking import safe_cut
 from kerntax.model.notices import Notice
@@ -20,7 +21,7 @@ _CPU_RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
 
 @dataclass(frozen=True)
 class _Guard:
-    """Something that should be the same in every boot. `read` gives None where it is not known."""
+    """Something that should be the same in every boot. `read` gives nothing if it is not known."""
 
     code: str
     subject: str
@@ -32,17 +33,17 @@ def check_pair(
     baseline: Conditions, other: Conditions
 ) -> tuple[MitigationChanges, tuple[Notice, ...]]:
     """What really differed between two sides, and the warnings that their comparison carries."""
-    difference = find_changes(baseline, other)
+    changes = find_changes(baseline, other)
     notices = [
-        *_kernels(baseline, other, difference),
+        *_kernels(baseline, other, changes),
         *(notice for guard in _GUARDS for notice in _compare(guard, baseline, other)),
         *_workloads(baseline, other),
-        *_modes(baseline, other, difference),
+        *_modes(baseline, other, changes),
         *_boots(baseline, other),
         *check_conditions(baseline),
         *check_conditions(other),
     ]
-    return difference, tuple(dict.fromkeys(notices))
+    return changes, tuple(dict.fromkeys(notices))
 
 
 def check_mode(mode: RecordedMode) -> tuple[Notice, ...]:
@@ -58,7 +59,7 @@ def check_conditions(side: Conditions) -> tuple[Notice, ...]:
         for machine, threads in side.recordings()
         for notice in check_took_effect(setting, machine, side.task_status, threads)
     ]
-    acting = {frozenset(variants) for variants in side.variants()}
+    acting = {in_force(machine, side.task_status, seen) for machine, seen in side.recordings()}
     if len(acting) > 1:
         unsteady = ", ".join(sorted(frozenset.union(*acting) - frozenset.intersection(*acting)))
         message = f"only some boots of {side.mode} had {unsteady}. Give them different labels."
@@ -73,14 +74,8 @@ def check_conditions(side: Conditions) -> tuple[Notice, ...]:
 
 
 def _cpu(machine: Machine, _: Conditions) -> str | None:
-    if not machine.cpu_model and not machine.cpu_signature:
-        return None
-    parts = (machine.cpu_model, machine.cpu_signature, "emulated" if machine.emulated else None)
-    return ", ".join(filter(None, parts))
-
-
-def _smt(machine: Machine, _: Conditions) -> str | None:
-    return None if machine.smt_active is None else "on" if machine.smt_active else "off"
+    cpu = ", ".join(filter(None, (machine.cpu_model, machine.cpu_signature)))
+    return f"{cpu}, emulated" if cpu and machine.emulated else cpu
 
 
 def _governor(machine: Machine, side: Conditions) -> str | None:
@@ -119,7 +114,7 @@ _GUARDS = (
     _Guard(
         "smt-differs",
         "SMT",
-        _smt,
+        lambda machine, _: {True: "on", False: "off", None: None}[machine.smt_active],
         "Unless that is what you compare, set /sys/devices/system/cpu/smt/control alike.",
     ),
     _Guard(
@@ -151,12 +146,13 @@ def _compare(guard: _Guard, baseline: Conditions, other: Conditions) -> Iterator
         for side in (baseline, other)
     )
     if len(before | after) > 1:
-        values = f"{_had(baseline, before)}, and {_had(other, after)}"
+        values = _had(baseline, before, other, after)
         yield Notice(guard.code, f"{guard.subject} differs: {values}. {guard.remedy}")
 
 
-def _had(side: Conditions, values: set[str]) -> str:
-    return f"{side.mode} had {' and '.join(map(_short, sorted(values))) or 'an unknown one'}"
+def _had(baseline: Conditions, before: set[str], other: Conditions, after: set[str]) -> str:
+    old, new = (" and ".join(map(_short, sorted(v))) or "an unknown one" for v in (before, after))
+    return f"{baseline.mode} had {old}, and {other.mode} had {new}"
 
 
 def _short(text: str) -> str:
@@ -164,7 +160,7 @@ def _short(text: str) -> str:
 
 
 def _kernels(
-    baseline: Conditions, other: Conditions, difference: MitigationChanges
+    baseline: Conditions, other: Conditions, changes: MitigationChanges
 ) -> Iterator[Notice]:
     """Two builds can share a release, so go by the best identity that every boot has."""
     machines = (*baseline.machines, *other.machines)
@@ -181,8 +177,8 @@ def _kernels(
     before, after = set(filter(None, identities[:count])), set(filter(None, identities[count:]))
     yield Notice(
         "kernel-differs",
-        f"the kernel differs: {_had(baseline, before)}, and {_had(other, after)}. "
-        f"{_config_text(difference.config)}"
+        f"the kernel differs: {_had(baseline, before, other, after)}. "
+        f"{_config_text(changes.config)}"
         "The result includes every change between them; to price a mitigation, use one kernel.",
     )
 
@@ -222,22 +218,20 @@ def _workloads(baseline: Conditions, other: Conditions) -> Iterator[Notice]:
     if ours and theirs and _cpu_set(ours) != _cpu_set(theirs):
         yield Notice(
             "cpu-differs",
-            f"the CPUs in use differ: {_had(baseline, {ours})}, and {_had(other, {theirs})}. "
+            f"the CPUs in use differ: {_had(baseline, {ours}, other, {theirs})}. "
             "Record every mode with the same --cpus.",
         )
 
 
-def _modes(
-    baseline: Conditions, other: Conditions, difference: MitigationChanges
-) -> Iterator[Notice]:
-    if difference.undecided:
+def _modes(baseline: Conditions, other: Conditions, changes: MitigationChanges) -> Iterator[Notice]:
+    if changes.undecided:
         yield Notice(
             "mitigations-unknown",
             f"cannot tell whether {baseline.mode} and {other.mode} differ in "
-            f"{_short(', '.join(difference.undecided))}, so no cause names them. "
+            f"{_short(', '.join(changes.undecided))}, so no cause names them. "
             "Run `kerntax status` in each boot to see what the kernel reports.",
         )
-    elif not difference.changes and baseline.machines and other.machines:
+    elif not changes.changes and baseline.machines and other.machines:
         yield Notice(
             "modes-identical",
             f"the same mitigations were in force in {baseline.mode} and {other.mode}, so any "

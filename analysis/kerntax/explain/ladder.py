@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from kerntax.explain.study import Study
 from kerntax.model.errors import InputError
-from kerntax.model.modes import RUNTIME_MODES
+from kerntax.model.modes import DEFAULT, RUNTIME_MODES
 from kerntax.recording import RecordedMode
 
 _LEAST_RUNGS = 3  # two modes are an ordinary comparison
@@ -13,7 +13,7 @@ _LEAST_RUNGS = 3  # two modes are an ordinary comparison
 
 def acting_in(mode: RecordedMode) -> frozenset[str]:
     """The mitigations that were in force for the workload, in any of a mode's boots."""
-    return frozenset(name for variants in mode.conditions().variants() for name in variants)
+    return frozenset(mode.conditions().in_force)
 
 
 def find_rungs(study: Study, *, required: bool) -> tuple[RecordedMode, ...]:
@@ -43,7 +43,7 @@ def _obstacle(study: Study) -> str | None:
 
 
 def _parts(mode: RecordedMode) -> set[str]:
-    return set(mode.parts[0].mode_name.split("+")) - {"default"}
+    return set(mode.parts[0].mode_name.split("+")) - {DEFAULT}
 
 
 def _descends(modes: Sequence[RecordedMode]) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kerntax.files.folder import Folder
 from kerntax.machine.state import Machine
-from kerntax.model.mitigations.terms import ARM64, X86
+from kerntax.model.architectures import ARCHITECTURES
 
 MAX_CPUINFO_BYTES = 32 << 20
 MAX_CONFIG_BYTES = 4 << 20
@@ -19,11 +19,9 @@ MAX_REPORT_BYTES = 4096  # one page, as in sysfs
 
 _CPU = "sys/devices/system/cpu"
 _NT_GNU_BUILD_ID = 3
-_CPUINFO_FIELD = re.compile(
-    r"^(vendor_id|cpu family|model|model name|stepping|microcode|flags"
-    r"|CPU implementer|CPU part|CPU variant|CPU revision)[ \t]*:(.*)$",
-    re.MULTILINE,
-)
+_SIGNATURE = {key: label for arch in ARCHITECTURES for key, label in arch.cpuinfo_signature.items()}
+_CPUINFO_KEYS = "|".join(("model name", "microcode", "flags", *_SIGNATURE))
+_CPUINFO_FIELD = re.compile(rf"^({_CPUINFO_KEYS})[ \t]*:(.*)$", re.MULTILINE)
 
 
 def read_machine(root: Path) -> Machine:
@@ -68,9 +66,7 @@ def read_machine(root: Path) -> Machine:
 
 def arch_named(name: str) -> str:
     """Our name for what `uname -m` prints."""
-    if re.fullmatch(r"x86_64|amd64|i[3-6]86", name):
-        return X86
-    return ARM64 if name in ("aarch64", "arm64") else name
+    return next((arch.name for arch in ARCHITECTURES if re.fullmatch(arch.uname, name)), name)
 
 
 def build_id_in(notes: bytes) -> str | None:
@@ -112,14 +108,12 @@ def _cpuinfo(text: str) -> dict[str, list[str]]:
 def _arch(files: Folder, cpus: dict[str, list[str]]) -> str | None:
     if files.live:
         return arch_named(platform.machine())
-    return X86 if "flags" in cpus else ARM64 if "CPU implementer" in cpus else None
+    return next((arch.name for arch in ARCHITECTURES if arch.cpuinfo_mark in cpus), None)
 
 
 def _signature(cpus: dict[str, list[str]]) -> str | None:
-    labels = {"vendor_id": "", "cpu family": "family ", "model": "model ", "stepping": "stepping "}
-    labels |= {f"CPU {word}": f"{word} " for word in ("implementer", "part", "variant", "revision")}
-    parts = (label + "/".join(cpus[key]) for key, label in labels.items() if key in cpus)
-    return " ".join(parts) or None
+    parts = (f"{label} {'/'.join(cpus[key])}" for key, label in _SIGNATURE.items() if key in cpus)
+    return " ".join(parts).lstrip() or None
 
 
 def _governors(files: Folder) -> dict[int, str]:

@@ -16,10 +16,14 @@ class GuestMachine:
     max_command_line_bytes: int  # COMMAND_LINE_SIZE less one; the kernel drops the rest in silence
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Architecture:
     """Which function unmasks interrupts depends on the release and on inlining."""
 
+    name: str  # as reports give it
+    uname: str  # a regular expression for what `uname -m` prints
+    cpuinfo_mark: str  # a field of /proc/cpuinfo that the others lack
+    cpuinfo_signature: dict[str, str]  # the fields that identify a CPU, each with its label
     syscall_entry: str  # a regular expression for the outermost functions of a syscall
     fault_entry: str  # likewise for a page fault
     syscall_handler: str  # likewise for what comes before `_sys_NAME`
@@ -29,6 +33,15 @@ class Architecture:
 
 
 X86_64 = Architecture(
+    name="x86",
+    uname="x86_64|amd64|i[3-6]86",
+    cpuinfo_mark="flags",
+    cpuinfo_signature={
+        "vendor_id": "",
+        "cpu family": "family",
+        "model": "model",
+        "stepping": "stepping",
+    },
     syscall_entry="entry_SYSCALL|entry_SYSENTER|entry_INT80|do_syscall_64",
     fault_entry="(?:asm_exc_|exc_|async_)?page_fault$",
     syscall_handler="__x64|__ia32",
@@ -45,6 +58,10 @@ X86_64 = Architecture(
     ),
 )
 ARM64 = Architecture(
+    name="arm64",
+    uname="aarch64|arm64",
+    cpuinfo_mark="CPU implementer",
+    cpuinfo_signature={f"CPU {w}": w for w in ("implementer", "part", "variant", "revision")},
     syscall_entry="el0_svc",
     fault_entry="el0_[di]a$",
     syscall_handler="__arm64",

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +50,7 @@ class RecordedMode:
     @property
     def counts_only(self) -> bool:
         """Whether any part's ledger lacks times, which leaves the whole without."""
-        return any(part.recording.manifest.counts_only for part in self.parts)
+        return any(part.manifest.counts_only for part in self.parts)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -69,13 +68,13 @@ class RecordedMode:
     @property
     def reports_ops(self) -> bool:
         """Whether each run was to say how much it did, as one that lasts a fixed time must."""
-        return any(part.recording.manifest.ops_pattern for part in self.parts)
+        return any(part.manifest.ops_pattern for part in self.parts)
 
     @cached_property
     def _all_runs(self) -> pd.DataFrame:
         tables = []
         for number, part in enumerate(self.parts):
-            runs, manifest = part.recording.runs, part.recording.manifest
+            runs, manifest = part.recording.runs, part.manifest
             runs = runs[runs["mode"] == part.entry.name].reset_index(names="own_run")
             tables.append(
                 runs.assign(
@@ -89,7 +88,8 @@ class RecordedMode:
 
     def ticks_to_skip(self, asked: int) -> int:
         """How many ticks of each run are warm-up: what the user asked for, or else its suite."""
-        return asked or self.parts[0].skip_ticks
+        member = self.parts[0].member
+        return asked or (member.workload.skip_ticks if member else 0)
 
     def runs_of(self, pass_name: str) -> pd.DataFrame:
         """The runs of one pass."""
@@ -139,30 +139,38 @@ class RecordedMode:
         manifest, entry = self.first.manifest, self.parts[0].entry
         command = (*manifest.command, *(("--server", manifest.server) if manifest.server else ()))
         command += ("<", manifest.input) if manifest.input else ()
-        machines = [part.recording.machine for part in self.parts]
-        digest = next((part.digest for part in self.parts if part.digest), None)
-        threads = [part.threads for part in self.parts]
-        status = entry.task_status
         return Conditions(
-            self.name, machines, status, command, manifest.cpus, entry.name, digest, threads
+            mode=self.name,
+            machines=[part.recording.machine for part in self.parts],
+            task_status=entry.task_status,
+            command=command,
+            cpus=manifest.cpus,
+            setting=entry.name,
+            digest=next((part.digest for part in self.parts if part.digest), None),
+            threads=[part.threads for part in self.parts],
         )
 
     def calibration_conditions(self) -> Conditions:
-        """The side of its calibration loops, which have the mode but nothing of the workload's."""
+        """Those of its calibration loops, which have the mode but nothing of the workload's."""
         return replace(self.conditions(), threads=())
 
     def notices(self) -> tuple[Notice, ...]:
         """The warnings about how the mode was recorded."""
-        recorded = (
-            notice
-            for part in self.parts
-            for notice in part.recording.manifest.warnings
-            if notice.code != "lost-events"
-        )
-        own = (*self._unfinished(), *self._losses(), *self._uncounted())
-        return tuple(dict.fromkeys((*own, *recorded)))
+        recorded = (notice for part in self.parts for notice in part.manifest.warnings)
+        kept = (notice for notice in recorded if notice.code != "lost-events")  # ours says more
+        return tuple(dict.fromkeys((*self._gaps(), *kept)))
 
-    def _uncounted(self) -> Iterator[Notice]:
+    def _gaps(self) -> Iterator[Notice]:
+        for recording in (part.recording for part in self.parts if not part.manifest.complete):
+            yield Notice(
+                "incomplete",
+                f"{recording.path} was not recorded to its end. Its "
+                f"{len(recording.runs):,} finished runs are used.",
+            )
+        if losses := sum(map(Counter, self.runs["losses"]), Counter[str]()):
+            lost = "; ".join(f"{n:,} {_LOSSES.get(cause, cause)}" for cause, n in losses.items())
+            message = f"{self.name} lost {lost}. Its counts and times are lower bounds."
+            yield Notice("lost-events", message)
         runs = self._all_runs
         if self.reports_ops and (missing := int((~(runs["ops"] > 0)).sum())):
             fate = ", and are left out" if len(self.runs) < len(runs) else ""
@@ -170,26 +178,6 @@ class RecordedMode:
                 "no-ops",
                 f"{missing:,} of the {len(runs):,} runs of {self.workload} in {self.name} reported "
                 f"no operations{fate}. Check --ops-pattern against the recording's output folder.",
-            )
-
-    def _unfinished(self) -> Iterator[Notice]:
-        for part in self.parts:
-            if not part.recording.manifest.complete:
-                yield Notice(
-                    "incomplete",
-                    f"{part.recording.path} was not recorded to its end. Its "
-                    f"{len(part.recording.runs):,} finished runs are used.",
-                )
-
-    def _losses(self) -> Iterator[Notice]:
-        losses = sum(map(Counter, self.runs["losses"]), Counter[str]())
-        if losses:
-            listed = "; ".join(
-                f"{n:,} {_LOSSES.get(reason, reason)}" for reason, n in losses.items()
-            )
-            yield Notice(
-                "lost-events",
-                f"{self.name} lost {listed}. Its counts and times are lower bounds.",
             )
 
     def _gather(
@@ -218,21 +206,27 @@ def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]
     parts = find_parts(sources)
     for part, key in zip(parts, name_parts(parts), strict=True):
         groups.setdefault(key, []).append(part)
-    for (workload, name), (first, *others) in groups.items():
-        defined = {part.digest: part.recording.path for part in (first, *others) if part.digest}
-        if len(defined) > 1:
-            one, another, *_ = defined.values()
+    modes = [RecordedMode(*key, tuple(group)) for key, group in groups.items()]
+    for mode in modes:
+        _check_pool(mode)
+    return modes
+
+
+def _check_pool(mode: RecordedMode) -> None:
+    def refuse_unlike(paths: dict[object, Path], reason: str) -> None:
+        if len(paths) > 1:
+            one, another, *_ = paths.values()
             raise InputError(
-                f"{one} and {another} would pool as {name}, but their suites define {workload} "
-                "differently: by the file, --set or --quick. Give them different labels"
+                f"{one} and {another} would pool as {mode.name}, but {reason}. "
+                "Give them different labels"
             )
-        for part, option in product(others, _SAME_IN_A_POOL):
-            if getattr(part.recording.manifest, option) != getattr(
-                first.recording.manifest, option
-            ):
-                raise InputError(
-                    f"{first.recording.path} and {part.recording.path} would pool as {name}, but "
-                    f"were recorded with different --{option.replace('_', '-')}. Give them "
-                    "different labels"
-                )
-    return [RecordedMode(*key, tuple(group)) for key, group in groups.items()]
+
+    refuse_unlike(
+        {part.digest: part.recording.path for part in mode.parts if part.digest},
+        f"their suites define {mode.workload} differently: by the file, --set or --quick",
+    )
+    for option in _SAME_IN_A_POOL:
+        refuse_unlike(
+            {getattr(part.manifest, option): part.recording.path for part in mode.parts},
+            f"were recorded with different --{option.replace('_', '-')}",
+        )

@@ -13,9 +13,9 @@ from kerntax.machine.mitigations.detect import in_force, variants_in_force
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.tasks import ThreadGroup
 from kerntax.recording.folder import find_recordings
-from kerntax.recording.manifest import ModeEntry
+from kerntax.recording.manifest import Manifest, ModeEntry
 from kerntax.recording.reader import Recording, open_recording
-from kerntax.recording.suite_members import Member, Members
+from kerntax.recording.suite_members import SuiteMember, Suites, find_member
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -28,20 +28,18 @@ class ModePart:
     entry: ModeEntry
     source: Path
     label: str | None
-    member: Member | None = None  # if a suite made it
+    member: SuiteMember | None = None  # if a suite made it
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.recording.manifest
 
     @property
     def mode_name(self) -> str:
         """As given to the recorder, or else after what was in force."""
         if self.member:
-            return self.member.mode_name(self.entry.name)
-        named = self.recording.manifest.modes_named
-        return self.entry.name if named else name_for(self.recording.machine)
-
-    @property
-    def skip_ticks(self) -> int:
-        """The warm-up that its suite leaves out of every run."""
-        return self.member.workload.skip_ticks if self.member else 0
+            return self.member.journal.mode_name(self.member.boot, self.entry.name)
+        return self.entry.name if self.manifest.modes_named else name_for(self.recording.machine)
 
     @property
     def digest(self) -> str | None:
@@ -54,15 +52,14 @@ class ModePart:
 
     @property
     def command(self) -> Hashable:
-        manifest = self.recording.manifest
-        return manifest.command, manifest.server, manifest.input
+        return self.manifest.command, self.manifest.server, self.manifest.input
 
     @cached_property
     def threads(self) -> tuple[ThreadGroup, ...]:
         """What its threads had asked for when they were last seen. BCC's counter does not look."""
         runs = self.recording.runs
         traced = runs.index[(runs["mode"] == self.entry.name) & (runs["pass"] == "ledger")]
-        if self.recording.manifest.counts_only or traced.empty:
+        if self.manifest.counts_only or traced.empty:
             return ()
         groups = self.recording.threads(traced).groupby(["role", "name"], observed=True)
         sums = groups.agg(count=("ssbd", "size"), ssbd=("ssbd", "sum"), ibpb=("ibpb", "sum"))
@@ -77,7 +74,7 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[ModePart]:
     """Every mode with a finished run, in order."""
     parts: list[ModePart] = []
     seen = set()
-    members = Members()
+    suites: Suites = {}
     for label, source in sources:
         paths = find_recordings(source) if source.is_dir() else [source]
         if not paths:
@@ -92,7 +89,7 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[ModePart]:
             seen.add((label, recording.path.resolve()))
             own = recording.manifest.label
             full = f"{label}:{own}" if label and own and several_labels else label or own
-            if member := members.find(recording.path, recording.manifest):
+            if member := find_member(recording.path, recording.manifest, suites):
                 recording = replace(recording, manifest=member.restate(recording.manifest))
             parts += (
                 ModePart(recording, entry, source, full, member)
@@ -130,8 +127,13 @@ def _any_unlike(
         return True
     asked: dict[Hashable, list[ModePart]] = {}
     for part, key in zip(parts, keys, strict=True):
-        asked.setdefault((key, part.recording.manifest.workload or part.command), []).append(part)
+        asked.setdefault((key, part.manifest.workload or part.command), []).append(part)
     return any(len(set(map(_acting, same))) > 1 for same in asked.values() if len(same) > 1)
+
+
+def _setting(part: ModePart) -> Hashable:
+    machine = part.recording.machine
+    return machine.build_id, machine.cpu_model, in_force(machine, part.entry.task_status)
 
 
 def _acting(part: ModePart) -> Hashable:
@@ -144,11 +146,7 @@ def _mode_names(parts: Sequence[ModePart], folders: dict[Path, str]) -> list[str
     plain = [part.mode_name for part in parts]
     if not any(labels):
         # Recordings of one name pool as boots of one mode, unless they are what is to be compared.
-        settings = [
-            (machine.build_id, machine.cpu_model, in_force(machine, part.entry.task_status))
-            for part in parts
-            for machine in [part.recording.machine]
-        ]
+        settings = [_setting(part) for part in parts]
         unlike = _any_unlike(parts, plain, settings)
         places = [(part.source, mode) for part, mode in zip(parts, plain, strict=True)]
         # A suite has refused unlike boots already, and its folders are workloads and not modes.
@@ -171,8 +169,8 @@ def _mode_names(parts: Sequence[ModePart], folders: dict[Path, str]) -> list[str
 def _workload_names(
     parts: Sequence[ModePart], modes: list[str], folders: dict[Path, str]
 ) -> list[str]:
-    stated = [part.recording.manifest.workload for part in parts]
-    programs = [PurePath(part.recording.manifest.command[0]).name or "workload" for part in parts]
+    stated = [part.manifest.workload for part in parts]
+    programs = [PurePath(part.manifest.command[0]).name or "workload" for part in parts]
     names = [given or program for given, program in zip(stated, programs, strict=True)]
     identities = [given or part.command for given, part in zip(stated, parts, strict=True)]
     of_suites = all(part.member for part in parts)

@@ -7,15 +7,17 @@ that land in them, and each stands for the run's mean CPU time between two timer
 import numpy as np
 import pandas as pd
 
-SECCOMP = ("kernel", "seccomp")
-_INTERRUPTIBLE = ("user", "syscall", "fault", "softirq", "switch", "kernel")
+from kerntax.model.states import Kind, Trait, kinds
+
+SECCOMP = (Kind.KERNEL.value, "seccomp")
+_INTERRUPTIBLE = set(kinds(Trait.RECORDED | Trait.BUSY)) - {Kind.IRQ, Kind.TLB}
 
 
 def with_seccomp(ledger: pd.DataFrame) -> pd.DataFrame:
     """The ledger with a `kernel: seccomp` row beside each `user` row that held filter time."""
     if ": ".join(SECCOMP) not in ledger["other"].cat.categories:
         return ledger
-    user = ledger[ledger["kind"] == "user"]
+    user = ledger[ledger["kind"] == Kind.USER]
     moved_ns = (user["time_ns"] * _shares(ledger, user)).round().astype(np.int64)
     kind, name = SECCOMP
     ledger = ledger.assign(
@@ -31,7 +33,7 @@ def with_seccomp(ledger: pd.DataFrame) -> pd.DataFrame:
 
 def _shares(ledger: pd.DataFrame, user: pd.DataFrame) -> "pd.Series[float]":
     """The part of each row of `user` that was the filters'."""
-    timers = ledger[(ledger["kind"] == "irq") & (ledger["name"] == "local_timer")]
+    timers = ledger[(ledger["kind"] == Kind.IRQ) & (ledger["name"] == "local_timer")]
     running = ledger[ledger["kind"].isin(_INTERRUPTIBLE)]
     period_ns = running.groupby("run")["time_ns"].sum() / timers.groupby("run")["count"].sum()
     hits = timers[timers["other"] == ": ".join(SECCOMP)].groupby(["run", "thread"])["count"].sum()

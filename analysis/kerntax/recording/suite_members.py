@@ -7,25 +7,20 @@ from pathlib import Path
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording.manifest import Manifest
-from kerntax.recording.suite_journal import (
-    BootEntry,
-    Journal,
-    WorkloadEntry,
-    read_journal,
-)
+from kerntax.recording.suite_journal import BootEntry, Journal, WorkloadEntry, read_journal
+
+Suites = dict[Path, tuple[Journal, tuple[Notice, ...]] | None]
+"""The journal and the warnings of each folder that was looked at, so that it is read once."""
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class SuiteMember:
     """A recording's place in a suite. `notices` are those of the whole suite."""
 
     journal: Journal
     boot: BootEntry
     workload: WorkloadEntry
     notices: tuple[Notice, ...]
-
-    def mode_name(self, recorded: str) -> str:
-        return self.journal.mode_name(self.boot, recorded)
 
     def restate(self, manifest: Manifest) -> Manifest:
         """With commands as the suite has them: another port or scratch folder is no difference."""
@@ -53,23 +48,17 @@ class Member:
             )
 
 
-class Members:
-    """Reads each suite.json once."""
-
-    def __init__(self) -> None:
-        self._suites: dict[Path, tuple[Journal, tuple[Notice, ...]] | None] = {}
-
-    def find(self, path: Path, manifest: Manifest) -> Member | None:
-        """None unless a suite made the recording in `path`."""
-        boot_folder = path.resolve().parent
-        if boot_folder.parent not in self._suites:
-            self._suites[boot_folder.parent] = _read(boot_folder.parent)
-        if (found := self._suites[boot_folder.parent]) is None:
-            return None
-        journal, notices = found
-        boot = next((one for one in journal.boots if one.folder == boot_folder.name), None)
-        workload = next((one for one in journal.workloads if one.name == manifest.workload), None)
-        return Member(journal, boot, workload, notices) if boot and workload else None
+def find_member(path: Path, manifest: Manifest, suites: Suites) -> SuiteMember | None:
+    """None unless a suite made the recording in `path`."""
+    boot_folder = path.resolve().parent
+    if boot_folder.parent not in suites:
+        suites[boot_folder.parent] = _read(boot_folder.parent)
+    if (found := suites[boot_folder.parent]) is None:
+        return None
+    journal, notices = found
+    boot = next((one for one in journal.boots if one.folder == boot_folder.name), None)
+    workload = next((one for one in journal.workloads if one.name == manifest.workload), None)
+    return SuiteMember(journal, boot, workload, notices) if boot and workload else None
 
 
 def _read(folder: Path) -> tuple[Journal, tuple[Notice, ...]] | None:

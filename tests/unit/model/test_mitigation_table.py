@@ -3,16 +3,19 @@ import sys
 
 import pytest
 
+from kerntax.model.architectures import ARCHITECTURES
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.table import MITIGATIONS, acts_on, mitigation_of_symbol
 from kerntax.model.mitigations.terms import PATHS
-from kerntax.model.modes import BOOT_MODES, parse_mode
+from kerntax.model.modes import BOOT_MODES, RUNTIME_MODES, parse_mode
 
 
 def test_the_table_refers_only_to_paths_and_mitigations_that_exist():
     for mitigation in MITIGATIONS.values():
         assert set(mitigation.paths) <= PATHS.keys()
-        assert {switch.arch for switch in mitigation.switches} == set(mitigation.arches)
+        assert mitigation.arches <= {architecture.name for architecture in ARCHITECTURES}
+        assert mitigation.boot_mode in ("", *BOOT_MODES)
+        assert mitigation.request in ("", *RUNTIME_MODES)
         for switch in mitigation.switches:
             assert {*switch.drops, *switch.brings} <= MITIGATIONS.keys()
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from kerntax.machine import Machine
-from kerntax.machine.mitigations.detect import assess, kernel_arguments, variants_in_force
+from kerntax.machine.mitigations.detect import assess, in_force, kernel_arguments
 from kerntax.model.mitigations.phrases import NOT_AFFECTED
-from kerntax.model.mitigations.table import MITIGATIONS
+from kerntax.model.mitigations.table import IN_LADDER_ORDER, MITIGATIONS, turned_off_by
 from kerntax.model.mitigations.tasks import ThreadGroup
 from kerntax.model.mitigations.terms import Usage
 from kerntax.model.modes import BOOT_MODES, DEFAULT, PARAMETERS, RUNTIME_MODES
@@ -14,19 +14,9 @@ from kerntax.model.notices import Notice
 
 MAX_NAME = 64
 
-# The mitigations that each boot mode exists to turn off.
-TARGETS = {
-    "off": tuple(MITIGATIONS),
-    "nopti": ("pti",),
-    "noretpoline": ("retpoline",),
-    "norethunk": ("rethunk", "call-depth", "its", "entry-ibpb"),
-    "noibrs": ("ibrs", "eibrs"),
-    "nobhi": ("bhi",),
-    "noverw": ("verw",),
-}
-# As a ladder adds them. The order counts where the last of two arguments wins.
-_LAST_IN_A_NAME = ("noverw", "nobhi", "noibrs", "norethunk", "noretpoline")
-_FOR_EVERY_TASK = {"ssbd": "spec_store_bypass_disable=on", "ibpb": "spectre_v2_user=on"}
+# A name has the modes about KPTI first, and then the others as a ladder adds them. The order
+# counts where the last of two arguments wins.
+_LAST_IN_A_NAME = [m.boot_mode for m in IN_LADDER_ORDER if m.boot_mode and m.name != "pti"]
 _CLEARED_FLAGS = {"nopcid": "pcid", "noinvpcid": "invpcid"}
 _SPELLINGS = {"pti=off": "nopti", "kpti=0": "nopti", "spectre_v2=off": "nospectre_v2"}
 _SPELLINGS |= {"kpti=1": "pti=on", "spectre_v2=retpoline,generic": "spectre_v2=retpoline"}
@@ -71,12 +61,12 @@ def boot_modes_in_force(machine: Machine) -> tuple[str, ...]:
     """The boot modes that the command line asks for and that took effect."""
     arguments = mitigation_arguments(machine)
     ordered = [*(mode for mode in BOOT_MODES if mode not in _LAST_IN_A_NAME), *_LAST_IN_A_NAME]
-    asked = [mode for mode in ordered if _asked_for(mode, arguments, machine)]
+    asked = [mode for mode in dict.fromkeys(ordered) if _asked_for(mode, arguments, machine)]
     if not arguments and machine.vulnerabilities.get("spectre_v1", "").startswith("Vulnerable"):
         asked = ["off"]  # a kernel built without mitigations
     modes = [mode for mode in asked if not _failure(mode, asked, machine)]
     if "off" in modes:
-        modes = [mode for mode in modes if mode == "off" or mode not in TARGETS]
+        modes = [mode for mode in modes if mode == "off" or not turned_off_by(mode)]
     return tuple(modes)
 
 
@@ -93,21 +83,18 @@ def check_took_effect(
     parts = mode_name.split("+")
     failures = {part: _failure(part, parts, machine) for part in parts if part in BOOT_MODES}
     if task_status and machine.vulnerabilities:
-        acting = variants_in_force(machine, task_status)
-        failures |= {
-            part: f"{MITIGATIONS[part].title} was not in force for the workload. "
-            "`kerntax status` shows whether a task can ask for it there"
-            for part in parts
-            if part in RUNTIME_MODES and part not in acting
-        }
-        kept = variants_in_force(machine, task_status, threads)
-        failures |= {
-            part: f"the workload turned {MITIGATIONS[part].title} off again with prctl. "
-            "Only a boot can force it on: "
-            f"--mode strict='{_FOR_EVERY_TASK[part]}'"
-            for part in parts
-            if part in RUNTIME_MODES and part in acting and part not in kept
-        }
+        at_start, at_end = (in_force(machine, task_status, seen) for seen in ((), threads))
+        for part in (part for part in parts if part in RUNTIME_MODES):
+            if part not in at_start:
+                failures[part] = (
+                    f"{MITIGATIONS[part].title} was not in force for the workload. "
+                    "`kerntax status` shows whether a task can ask for it there"
+                )
+            elif part not in at_end:
+                failures[part] = (
+                    f"the workload turned {MITIGATIONS[part].title} off again with prctl. "
+                    f"Only a boot can force it on: --mode strict='{MITIGATIONS[part].forced_by}'"
+                )
     return [
         Notice("mode-ineffective", f"{part} did not take effect in mode {mode_name}: {failure}.")
         for part, failure in failures.items()
@@ -137,12 +124,10 @@ def _failure(mode: str, parts: list[str], machine: Machine) -> str | None:
             return "this kernel lets mitigations=off overrule pti=on. Compare pti with nopti"
         return "KPTI was off. Use a kernel built with page table isolation, and not a Xen PV guest"
     left = [
-        assessment
-        for assessment in assessments.values()
-        if assessment.name in TARGETS.get(mode, ()) and assessment.state is Usage.ACTIVE
-        if assessment.variant != "locked" and not (assessment.name == "pti" and "pti" in parts)
+        f"{name} ({assessment.evidence[0]})"
+        for name, assessment in assessments.items()
+        if name in turned_off_by(mode) and assessment.removable
+        if not (name == "pti" and "pti" in parts)
     ]
-    if not left:
-        return None
-    names = ", ".join(f"{assessment.name} ({assessment.evidence[0]})" for assessment in left)
-    return f"still in force: {names}. Look on the command line for an argument that overrules it"
+    remedy = "Look on the command line for an argument that overrules it"
+    return f"still in force: {', '.join(left)}. {remedy}" if left else None

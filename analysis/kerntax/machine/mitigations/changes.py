@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.cpu_features import uses_invlpgb, uses_sbpb
-from kerntax.machine.mitigations.detect import assess, unknown_text, variants_in_force
+from kerntax.machine.mitigations.detect import Assessment, assess, unknown_text, variants_in_force
 from kerntax.machine.mitigations.kernel_config import ConfigChange, config_changes
-from kerntax.model.mitigations.table import MITIGATIONS, acts_on, refill_of
-from kerntax.model.mitigations.tasks import EVERY_THREAD, REQUESTS, ThreadGroup, unlike_threads
+from kerntax.model.mitigations.table import MITIGATIONS, REQUESTS, acts_on, refill_of
+from kerntax.model.mitigations.tasks import EVERY_THREAD, ThreadGroup, unlike_threads
 from kerntax.model.mitigations.terms import Usage
 
 _SETTINGS: dict[str, Callable[[Machine], bool | None]] = {
@@ -27,7 +28,7 @@ _MOST_SPELLED_OUT = 2  # with more changes than this, the summary lists their na
 
 @dataclass(frozen=True)
 class Conditions:
-    """One side of a comparison."""
+    """What a mode ran under: its machines, its mitigations and its command."""
 
     mode: str
     machines: Sequence[Machine]  # one for each recording; several may be of the same boot
@@ -39,9 +40,14 @@ class Conditions:
     # For each machine, the workload's threads. Where none were seen, `task_status` speaks for them.
     threads: Sequence[Sequence[ThreadGroup]] = ()
 
-    def variants(self) -> list[dict[str, str]]:
-        """For each recording, the mitigations that acted on the workload, with their variants."""
-        return [variants_in_force(m, self.task_status, seen) for m, seen in self.recordings()]
+    @cached_property
+    def in_force(self) -> dict[str, tuple[str, ...]]:
+        """The mitigations that acted on the workload in any recording, with their variants."""
+        seen: dict[str, set[str]] = {}
+        for machine, threads in self.recordings():
+            for name, variant in variants_in_force(machine, self.task_status, threads).items():
+                seen.setdefault(name, set()).add(variant)
+        return {name: tuple(sorted(variants)) for name, variants in seen.items()}
 
     def recordings(self) -> Iterator[tuple[Machine, Sequence[ThreadGroup]]]:
         """Each machine, with the threads that were seen on it."""
@@ -93,22 +99,21 @@ def find_changes(baseline: Conditions, other: Conditions) -> MitigationChanges:
     """Compare what was in force, whatever the modes are called."""
     if not baseline.machines or not other.machines:
         return MitigationChanges("not known", frozenset(), (), (), ())
-    before, after = _variants(baseline), _variants(other)
+    before, after = baseline.in_force, other.in_force
     undecided = _undecided(baseline, other) - (before.keys() & after.keys())
     changes = [
         _mitigation_change(name, before.get(name, ()), after.get(name, ()))
         for name in MITIGATIONS
         if before.get(name) != after.get(name) and name not in undecided
     ]
-    changes += _thread_changes(baseline, other, before, after)
+    changes += _thread_changes(baseline, other)
     mitigations = {change.name for change in changes}
     under_pti = "pti" in before and "pti" in after
-    for change in _setting_changes(baseline, other, under_pti, "pti" in mitigations):
-        changes.append(change)
-        if under_pti and change.name in _USED_BY_KPTI:
-            mitigations.add("pti")
-    for change in _barrier_changes(baseline, other, before, after):
-        changes.append(change)
+    changes += _setting_changes(baseline, other, under_pti, "pti" in mitigations)
+    changes += _barrier_changes(baseline, other)
+    if under_pti and any(change.name in _USED_BY_KPTI for change in changes):
+        mitigations.add("pti")
+    if any(change.name == "SBPB" for change in changes):
         mitigations.add("ibpb")
     undecided |= _differing_unknown_files(baseline, other)
     return MitigationChanges(
@@ -120,29 +125,15 @@ def find_changes(baseline: Conditions, other: Conditions) -> MitigationChanges:
     )
 
 
-def _variants(side: Conditions) -> dict[str, tuple[str, ...]]:
-    seen: dict[str, set[str]] = {}
-    for acting in side.variants():
-        for name, variant in acting.items():
-            seen.setdefault(name, set()).add(variant)
-    return {name: tuple(sorted(variants)) for name, variants in seen.items()}
-
-
 def _undecided(baseline: Conditions, other: Conditions) -> set[str]:
     """The mitigations of unknown state, unless every boot reported them in the same words."""
-    assessments = {
-        assessment
-        for side in (baseline, other)
-        for machine in side.machines
-        for assessment in assess(machine, side.task_status).values()
-    }
-    wordings = Counter(assessment.name for assessment in assessments)
-    return {
-        assessment.name
-        for assessment in assessments
-        if assessment.state is Usage.UNKNOWN
-        and (wordings[assessment.name] > 1 or not assessment.reported)
-    }
+    seen: set[Assessment] = set()
+    for side in baseline, other:
+        for machine in side.machines:
+            seen.update(assess(machine, side.task_status).values())
+    wordings = Counter(one.name for one in seen)
+    unknown = (one for one in seen if one.state is Usage.UNKNOWN)
+    return {one.name for one in unknown if wordings[one.name] > 1 or not one.reported}
 
 
 def _differing_unknown_files(baseline: Conditions, other: Conditions) -> set[str]:
@@ -170,14 +161,10 @@ def _variant_text(variant: str) -> str:
     return {"": "the usual form", EVERY_THREAD: "in every thread"}.get(variant, variant)
 
 
-def _thread_changes(
-    baseline: Conditions,
-    other: Conditions,
-    before: Mapping[str, tuple[str, ...]],
-    after: Mapping[str, tuple[str, ...]],
-) -> Iterator[MitigationChange]:
+def _thread_changes(baseline: Conditions, other: Conditions) -> Iterator[MitigationChange]:
     """The mitigations that both sides have in some threads, but not in the same ones."""
     old, new = ([group for seen in side.threads for group in seen] for side in (baseline, other))
+    before, after = baseline.in_force, other.in_force
     for name, request in REQUESTS.items():
         if name not in before or before[name] != after.get(name) or before[name] == ("",):
             continue
@@ -188,25 +175,19 @@ def _thread_changes(
             yield MitigationChange(name, before[name], after[name], text)
 
 
-def _barrier_changes(
-    baseline: Conditions,
-    other: Conditions,
-    before: Mapping[str, tuple[str, ...]],
-    after: Mapping[str, tuple[str, ...]],
-) -> Iterator[MitigationChange]:
+def _barrier_changes(baseline: Conditions, other: Conditions) -> Iterator[MitigationChange]:
     """SBPB in the place of IBPB, on a side whose workload has that barrier at all."""
     boots = (*baseline.machines, *other.machines)
     old, new = ({uses_sbpb(m, boots) for m in side.machines} for side in (baseline, other))
-    if (old, new) == ({False}, {True}) and "ibpb" in after:
+    if (old, new) == ({False}, {True}) and "ibpb" in other.in_force:
         yield MitigationChange("SBPB", (), ("",), "the cheaper SBPB in the place of IBPB")
-    elif (old, new) == ({True}, {False}) and "ibpb" in before:
+    elif (old, new) == ({True}, {False}) and "ibpb" in baseline.in_force:
         yield MitigationChange("SBPB", ("",), (), "without the cheaper SBPB in the place of IBPB")
 
 
 def _setting_changes(
     baseline: Conditions, other: Conditions, under_pti: bool, pti_differs: bool
-) -> list[MitigationChange]:
-    changes = []
+) -> Iterator[MitigationChange]:
     for name, read in _SETTINGS.items():
         before, after = ({read(machine) for machine in s.machines} for s in (baseline, other))
         if {*before, *after} == {True, False} and len(before) == len(after) == 1:
@@ -216,8 +197,7 @@ def _setting_changes(
                 text += " under KPTI"
             elif pti_differs and name in _RULED_OUT_BY_KPTI:
                 text += ", which KPTI rules out"
-            changes.append(MitigationChange(name, () if on else ("",), ("",) if on else (), text))
-    return changes
+            yield MitigationChange(name, () if on else ("",), ("",) if on else (), text)
 
 
 def _summary(changes: list[MitigationChange], undecided: bool) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from kerntax.machine import Machine
 from kerntax.model.mitigations.phrases import NOT_AFFECTED, ParsedText, read_report, squash
-from kerntax.model.mitigations.table import MITIGATIONS
-from kerntax.model.mitigations.tasks import EVERY_THREAD, REQUESTS, ThreadGroup, extent
+from kerntax.model.mitigations.table import MITIGATIONS, REQUESTS
+from kerntax.model.mitigations.tasks import EVERY_THREAD, ThreadGroup, extent, status_of
 from kerntax.model.mitigations.terms import ARM64, X86, Mitigation, Sign, Usage
 from kerntax.model.modes import split_arguments
 
@@ -19,6 +19,10 @@ _IBPB_BY_STATUS = {
     "always disabled": Usage.ACTIVE,
     "always enabled": Usage.OFF,
 }
+_IBPB_FOR_EVERY_TASK = {"spectre_v2_user=prctl,ibpb", "spectre_v2_user=seccomp,ibpb"}
+# A task gets what the kernel left to it. Where the reports do not say, the prctl's success is
+# itself the evidence for SSBD and IBPB.
+_ALSO_GRANTED_IF = {"ssbd": tuple(Usage), "ibpb": (Usage.UNKNOWN,)}
 
 
 @dataclass(frozen=True)
@@ -32,27 +36,28 @@ class Assessment:
     files: tuple[str, ...] = ()  # the vulnerabilities files that call for it
     reported: bool = True  # False if the source has none of the files that would tell
 
+    @property
+    def removable(self) -> bool:
+        """Whether every task has it, and a kernel argument could change that."""
+        return self.state is Usage.ACTIVE and self.variant != "locked"
+
 
 def assess(machine: Machine, task_status: Mapping[str, str] | None = None) -> dict[str, Assessment]:
     """An assessment for each mitigation that exists on the machine's architecture.
 
     The status of any task of that boot tells what a report that is cut short leaves out.
     """
-    readings = _readings(machine)
-    assessments = {
-        name: _correct(_from_reports(mitigation, readings, machine), machine)
+    reports = _reports(machine)
+    return {
+        name: _correct(_from_reports(mitigation, reports, machine), machine, task_status or {})
         for name, mitigation in MITIGATIONS.items()
         if (machine.arch or X86) in mitigation.arches
     }
-    ibpb = assessments.get("ibpb")
-    if ibpb and ibpb.state is Usage.UNKNOWN and ibpb.evidence[0].startswith(_WITHOUT_SUFFIXES):
-        assessments["ibpb"] = _ibpb_from_status(ibpb, machine, task_status or {})
-    return assessments
 
 
 def unknown_text(machine: Machine) -> dict[str, tuple[str, ...]]:
     """What the kernel reports that we cannot interpret, by file."""
-    return {file: r.unknown for file, r in _readings(machine).items() if r.unknown}
+    return {file: r.unknown for file, r in _reports(machine).items() if r.unknown}
 
 
 def vulnerable(machine: Machine) -> tuple[str, ...]:
@@ -84,27 +89,17 @@ def variants_in_force(
     The variant of one that tasks asked for says which of them did.
     """
     assessments, status = assess(machine, task_status), task_status or {}
-    variants = {f.name: f.variant for f in assessments.values() if f.state is Usage.ACTIVE}
-    # A task gets whichever of IBPB and STIBP the kernel left to it. Where the reports do not say,
-    # the prctl's success is itself the evidence for SSBD and IBPB.
-    granted = {
-        "ssbd": tuple(Usage),
-        "ibpb": (Usage.OPT_IN, Usage.UNKNOWN),
-        "stibp": (Usage.OPT_IN,),
-    }
-    for name, states in granted.items():
-        which = extent(REQUESTS[name], status, threads)
-        if which and name in assessments and assessments[name].state in states:
-            variants.setdefault(name, which)
     # /proc has no word for PR_SPEC_DISABLE_NOEXEC. Without it, this task would be "thread ...".
-    until_exec = status.get("Speculation_Store_Bypass", "").strip() == "vulnerable"
-    if (
-        until_exec
-        and not threads
-        and "ssbd" in assessments
-        and assessments["ssbd"].state is Usage.OPT_IN
-    ):
-        variants["ssbd"] = EVERY_THREAD
+    until_exec = not threads and status_of("ssbd", status) == "vulnerable"
+    variants = {}
+    for name, assessment in assessments.items():
+        granted = assessment.state in (Usage.OPT_IN, *_ALSO_GRANTED_IF.get(name, ()))
+        if assessment.state is Usage.ACTIVE:
+            variants[name] = assessment.variant
+        elif granted and name in REQUESTS and (which := extent(REQUESTS[name], status, threads)):
+            variants[name] = which
+        elif name == "ssbd" and assessment.state is Usage.OPT_IN and until_exec:
+            variants[name] = EVERY_THREAD
     return variants
 
 
@@ -114,26 +109,25 @@ def kernel_arguments(machine: Machine) -> tuple[str, ...]:
     return words[: words.index("--")] if "--" in words else words
 
 
-def _readings(machine: Machine) -> dict[str, ParsedText]:
+def _reports(machine: Machine) -> dict[str, ParsedText]:
     return {file: read_report(file, text) for file, text in sorted(machine.vulnerabilities.items())}
 
 
 def _from_reports(
-    mitigation: Mitigation, readings: Mapping[str, ParsedText], machine: Machine
+    mitigation: Mitigation, reports: Mapping[str, ParsedText], machine: Machine
 ) -> Assessment:
     name = mitigation.name
     wanted = list(dict.fromkeys(sign.file for sign in mitigation.signs))
-    present = [file for file in wanted if file in readings]
-    if mitigation.decided_by in present and readings[mitigation.decided_by].headed:
+    present = [file for file in wanted if file in reports]
+    if mitigation.decided_by in present and reports[mitigation.decided_by].headed:
         present = [mitigation.decided_by]
     if not present:
         files = " or ".join(wanted)
-        if machine.pasted or not readings:
+        if machine.pasted or not reports:
             return Assessment(name, Usage.UNKNOWN, (f"nothing given for {files}",), reported=False)
-        return Assessment(
-            name, Usage.OFF, (f"this kernel does not report {files}",), reported=False
-        )
-    assessments = [_from_file(mitigation, file, readings[file]) for file in present]
+        evidence = f"this kernel does not report {files}"
+        return Assessment(name, Usage.OFF, (evidence,), reported=False)
+    assessments = [_from_file(mitigation, file, reports[file]) for file in present]
     state = min((assessment.state for assessment in assessments), key=_PRECEDENCE.index)
     decisive = [assessment for assessment in assessments if assessment.state is state]
     return Assessment(
@@ -145,21 +139,21 @@ def _from_reports(
     )
 
 
-def _from_file(mitigation: Mitigation, file: str, reading: ParsedText) -> Assessment:
+def _from_file(mitigation: Mitigation, file: str, report: ParsedText) -> Assessment:
     def found(state: Usage, text: str, variant: str = "") -> Assessment:
         return Assessment(mitigation.name, state, (f"{file}: {text}",), variant)
 
     signs = [sign for sign in mitigation.signs if sign.file == file]
     for sign in signs:
         for phrase in sign.phrases:
-            if phrase in reading.phrases:
+            if phrase in report.phrases:
                 return found(sign.state, phrase, sign.variant)
-    if not reading.headed:
-        return found(Usage.UNKNOWN, reading.unknown[0] if reading.unknown else "empty")
-    for text in reading.unknown:
+    if not report.headed:
+        return found(Usage.UNKNOWN, report.unknown[0] if report.unknown else "empty")
+    for text in report.unknown:
         if squash(text).startswith(_subjects(signs)):
             return found(Usage.UNKNOWN, text)
-    head = reading.phrases[0]
+    head = report.phrases[0]
     if head.startswith("Vulnerable: eIBRS") and _subjects(signs):
         # The kernel prints this warning in place of the whole line, suffixes and all.
         return found(Usage.UNKNOWN, head)
@@ -172,32 +166,13 @@ def _subjects(signs: list[Sign]) -> tuple[str, ...]:
     return tuple(words - {"mitigation", "vulnerable"})
 
 
-def _ibpb_from_status(
-    assessment: Assessment, machine: Machine, status: Mapping[str, str]
-) -> Assessment:
-    text = status.get("SpeculationIndirectBranch", "").strip()
-    state = next((s for words, s in _IBPB_BY_STATUS.items() if text.startswith(words)), None)
-    if state is None:
-        return assessment
-    evidence = f"a task's SpeculationIndirectBranch: {text}"
-    # The same line speaks for STIBP, which may be all that the CPU has or leaves to the task.
-    if machine.has_flag("ibpb") is False:
-        state, evidence = Usage.OFF, "the CPU flags lack ibpb"
-    elif state is Usage.OPT_IN and {
-        "spectre_v2_user=prctl,ibpb",
-        "spectre_v2_user=seccomp,ibpb",
-    } & set(kernel_arguments(machine)):
-        state, evidence = Usage.ACTIVE, "the command line turns it on for every task"
-    return replace(assessment, state=state, evidence=(*assessment.evidence, evidence))
-
-
-def _correct(assessment: Assessment, machine: Machine) -> Assessment:
+def _correct(assessment: Assessment, machine: Machine, status: Mapping[str, str]) -> Assessment:
     """Allow for the cases in which the vulnerabilities files mislead."""
 
     def instead(state: Usage, reason: str) -> Assessment:
         return replace(assessment, state=state, evidence=(*assessment.evidence, reason))
 
-    arguments = kernel_arguments(machine)
+    arguments, files = kernel_arguments(machine), assessment.files
     match assessment.name:
         case "pti" if assessment.state is not Usage.ACTIVE:
             # A CPU without Meltdown reads "Not affected" even when KPTI is forced on.
@@ -207,6 +182,15 @@ def _correct(assessment: Assessment, machine: Machine) -> Assessment:
                 return instead(Usage.ACTIVE, "but the command line forces it on")
             if assessment.state is Usage.UNKNOWN and machine.has_flag("pti") is False:
                 return instead(Usage.OFF, "the CPU flags lack pti")
+        case "ibpb" if assessment.evidence[0].startswith(_WITHOUT_SUFFIXES):
+            text = status_of("ibpb", status)
+            if state := next((s for k, s in _IBPB_BY_STATUS.items() if text.startswith(k)), None):
+                # The same line speaks for STIBP, which may be all that the CPU offers a task.
+                if machine.has_flag("ibpb") is False:
+                    return instead(Usage.OFF, "the CPU flags lack ibpb")
+                if state is Usage.OPT_IN and _IBPB_FOR_EVERY_TASK.intersection(arguments):
+                    return instead(Usage.ACTIVE, "the command line turns it on for every task")
+                return instead(state, f"a task's SpeculationIndirectBranch: {text}")
         case "stibp" if assessment.state in _RUNNING and machine.smt_active is False:
             return instead(Usage.OFF, "but the kernel sets STIBP only while SMT is on")
         case "stibp" if assessment.evidence[0].startswith(_WITHOUT_SUFFIXES):
@@ -216,13 +200,11 @@ def _correct(assessment: Assessment, machine: Machine) -> Assessment:
                 return instead(Usage.OFF, "Intel's enhanced IBRS makes STIBP needless")
         case "swapgs" if assessment.state is Usage.ACTIVE and machine.has_flag("fred"):
             return instead(Usage.OFF, "but FRED enters the kernel without SWAPGS")
-        case "verw" if assessment.state is Usage.GUESTS_ONLY and assessment.files == (
-            "mmio_stale_data",
-        ):
+        case "verw" if assessment.state is Usage.GUESTS_ONLY and files == ("mmio_stale_data",):
             if not {"mds", "tsx_async_abort"} <= machine.vulnerabilities.keys():
                 return instead(Usage.UNKNOWN, "for tasks, that depends on mds and tsx_async_abort")
             return instead(Usage.GUESTS_ONLY, "without MDS or TAA, that is done only for guests")
-        case "verw" if assessment.files == ("tsa",) and "attempted" in assessment.evidence[0]:
+        case "verw" if files == ("tsa",) and "attempted" in assessment.evidence[0]:
             if machine.virtual is False:
                 return instead(Usage.OFF, "but only a guest kernel makes the attempt")
         case "rethunk" | "entry-ibpb" if "non-AMD" in assessment.evidence[0]:

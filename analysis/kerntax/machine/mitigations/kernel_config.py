@@ -8,22 +8,16 @@ ABSENT = "absent"
 """The value of an option that a config does not mention, as when its version has no such option."""
 
 # Linux 6.9 gave the mitigations' options one prefix. Stable series took only some of the names.
+_GIVEN_THE_PREFIX = ("CALL_DEPTH_TRACKING", "PAGE_TABLE_ISOLATION", "RETHUNK", "RETPOLINE", "SLS")
 _NEW_NAMES = {
-    f"CONFIG_{old}": f"CONFIG_{new}"
-    for old, new in {
-        "CALL_DEPTH_TRACKING": "MITIGATION_CALL_DEPTH_TRACKING",
-        "CPU_IBPB_ENTRY": "MITIGATION_IBPB_ENTRY",
-        "CPU_IBRS_ENTRY": "MITIGATION_IBRS_ENTRY",
-        "CPU_SRSO": "MITIGATION_SRSO",
-        "CPU_UNRET_ENTRY": "MITIGATION_UNRET_ENTRY",
-        "GDS_FORCE_MITIGATION": "MITIGATION_GDS_FORCE",
-        "PAGE_TABLE_ISOLATION": "MITIGATION_PAGE_TABLE_ISOLATION",
-        "RETHUNK": "MITIGATION_RETHUNK",
-        "RETPOLINE": "MITIGATION_RETPOLINE",
-        "SLS": "MITIGATION_SLS",
-        "SPECTRE_BHI_ON": "MITIGATION_SPECTRE_BHI",
-        "SPECULATION_MITIGATIONS": "CPU_MITIGATIONS",
-    }.items()
+    **{f"CONFIG_{name}": f"CONFIG_MITIGATION_{name}" for name in _GIVEN_THE_PREFIX},
+    "CONFIG_CPU_IBPB_ENTRY": "CONFIG_MITIGATION_IBPB_ENTRY",
+    "CONFIG_CPU_IBRS_ENTRY": "CONFIG_MITIGATION_IBRS_ENTRY",
+    "CONFIG_CPU_SRSO": "CONFIG_MITIGATION_SRSO",
+    "CONFIG_CPU_UNRET_ENTRY": "CONFIG_MITIGATION_UNRET_ENTRY",
+    "CONFIG_GDS_FORCE_MITIGATION": "CONFIG_MITIGATION_GDS_FORCE",
+    "CONFIG_SPECTRE_BHI_ON": "CONFIG_MITIGATION_SPECTRE_BHI",
+    "CONFIG_SPECULATION_MITIGATIONS": "CONFIG_CPU_MITIGATIONS",
 }
 # Linux 6.12 added these options for mitigations that had always been built in and on.
 _ONCE_ALWAYS_ON = frozenset(
@@ -56,15 +50,11 @@ def config_changes(baseline: Machine, other: Machine) -> tuple[ConfigChange, ...
     missing = None if baseline.release == other.release else ABSENT
     changes = [
         ConfigChange(option, before.get(option, missing), after.get(option, missing))
-        for option in before.keys() | after.keys()
+        for option in sorted(before.keys() | after.keys())
         if before.get(option) != after.get(option)
     ]
-    return tuple(
-        sorted(
-            changes,
-            key=lambda c: (ABSENT in (c.baseline, c.other), "MITIGATION" not in c.option, c.option),
-        )
-    )
+    changes.sort(key=lambda c: (ABSENT in (c.baseline, c.other), "MITIGATION" not in c.option))
+    return tuple(changes)
 
 
 def _options(machine: Machine) -> dict[str, str | None]:

@@ -3,28 +3,12 @@
 from collections.abc import Set
 
 from kerntax.machine import Machine
-from kerntax.machine.mitigations.boots import TARGETS, boot_modes_in_force
+from kerntax.machine.mitigations.boots import boot_modes_in_force
 from kerntax.machine.mitigations.detect import assess
 from kerntax.machine.mitigations.switches import way_off
 from kerntax.model.errors import InputError
-from kerntax.model.mitigations.table import MITIGATIONS
-from kerntax.model.mitigations.terms import Usage
-from kerntax.model.modes import (
-    DEFAULT,
-    PARAMETERS,
-    RUNTIME_MODES,
-    Mode,
-    own_parts,
-    parse_mode,
-)
-
-# Narrow switches come before nospectre_v2, which drops many mitigations at once. Legacy IBRS goes
-# before the return thunks, because their retbleed=off would swap it for retpolines unannounced;
-# eIBRS goes after them, so that ITS is priced as the machine runs it.
-_ORDER = (
-    *("pti", "verw", "bhi", "bhb", "ibrs", "rethunk", "call-depth", "its", "entry-ibpb"),
-    *("ssbd", "gds", "srbds", "ibpb", "stibp", "eibrs", "retpoline", "bp-hardening", "rsb-fill"),
-)
+from kerntax.model.mitigations.table import IN_LADDER_ORDER, MITIGATIONS, turned_off_by
+from kerntax.model.modes import DEFAULT, PARAMETERS, RUNTIME_MODES, Mode, own_parts, parse_mode
 
 
 def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
@@ -33,17 +17,17 @@ def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
     This is a forecast from the table. Label each step with `label_step`, from what was recorded.
     """
     assessments = assess(machine)
-    left = {
-        f.name for f in assessments.values() if f.state is Usage.ACTIVE and f.variant != "locked"
-    }
+    left = {name for name, assessment in assessments.items() if assessment.removable}
     parts = list(boot_modes_in_force(machine))
-    kept = [part for part in parts if part != "pti" and part not in TARGETS]  # nopcid, noinvpcid
+    kept = [
+        part for part in parts if part != "pti" and not turned_off_by(part)
+    ]  # nopcid, noinvpcid
     rungs = ["+".join(parts) or DEFAULT]
-    for name in _ORDER:
+    for name in (mitigation.name for mitigation in IN_LADDER_ORDER):
         if name not in left:
             continue
         way = way_off(name, assessments, machine)
-        left -= {name, *way.drops, *TARGETS.get(way.mode or "", ())}
+        left -= {name, *way.drops, *turned_off_by(way.mode)}
         if "nospectre_v2" in way.arguments:
             left.discard("rsb-fill")  # which an earlier rung may have brought in
         left |= set(way.brings)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kerntax.machine import Machine
-from kerntax.machine.mitigations.boots import TARGETS, mitigation_arguments
+from kerntax.machine.mitigations.boots import mitigation_arguments
 from kerntax.machine.mitigations.detect import Assessment
-from kerntax.model.mitigations.table import MITIGATIONS
+from kerntax.model.mitigations.table import MITIGATIONS, turned_off_by
 from kerntax.model.mitigations.terms import X86, Usage
 from kerntax.model.modes import BOOT_MODES
 
@@ -32,9 +32,7 @@ def way_off(name: str, assessments: Mapping[str, Assessment], machine: Machine) 
         if switch.arch == (machine.arch or X86) and switch.file in ("", *assessments[name].files)
     ]
     arguments = tuple(switch.argument for switch in switches)
-    present = {
-        assessment.name for assessment in assessments.values() if assessment.state in _TASKS_GET
-    }
+    present = {other for other in assessments if assessments[other].state in _TASKS_GET}
     dropped = {other for switch in switches for other in switch.drops} - {name}
     brought = {other for switch in switches for other in switch.brings}
     caveats = [switch.caveat for switch in switches if switch.caveat]
@@ -44,9 +42,9 @@ def way_off(name: str, assessments: Mapping[str, Assessment], machine: Machine) 
         caveats.append("the return thunks stay")
     modes = (
         mode
-        for mode, targets in TARGETS.items()
-        if arguments == BOOT_MODES[mode]
-        or (name in targets and arguments and set(arguments) <= set(BOOT_MODES[mode]))
+        for mode, own in BOOT_MODES.items()
+        if arguments == own
+        or (name in turned_off_by(mode) and arguments and {*arguments} <= {*own})
     )
     return WayOff(
         arguments,

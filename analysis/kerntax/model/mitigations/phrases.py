@@ -12,16 +12,8 @@ from kerntax.model.mitigations.table import MITIGATIONS
 
 NOT_AFFECTED = "Not affected"
 
-_SMT = tuple(
-    f"SMT {state}"
-    for state in (
-        "vulnerable",
-        "disabled",
-        "mitigated",
-        "Host state unknown",
-        "enabled with STIBP protection",
-    )
-)
+_SMT_STATES = ("vulnerable", "disabled", "mitigated", "Host state unknown")
+_SMT = (*(f"SMT {state}" for state in _SMT_STATES), "SMT enabled with STIBP protection")
 _NO_MICROCODE = "Vulnerable: No microcode"
 _NO_TSX = "Mitigation: TSX disabled"
 
@@ -53,7 +45,6 @@ _INERT = {
         _NO_MICROCODE,
         "no microcode",
     ),
-    "spec_store_bypass": (),
     "spectre_v1": (
         "Mitigation: __user pointer sanitization",
         "Mitigation: Load fences",
@@ -74,9 +65,9 @@ _INERT = {
     "srbds": (_NO_MICROCODE, _NO_TSX),
     "tsa": (_NO_MICROCODE,),
     "tsx_async_abort": (_NO_TSX, *_SMT),
-    "vmscape": (),
 }
-KNOWN_FILES = tuple(_INERT)
+_SIGNS = [sign for mitigation in MITIGATIONS.values() for sign in mitigation.signs]
+KNOWN_FILES = sorted({*_INERT, *(sign.file for sign in _SIGNS)})
 
 _CLAUSE = re.compile(r"[^;,]+")
 _MOST_CLAUSES = 4  # in one phrase, as lscpu punctuates it
@@ -99,8 +90,8 @@ def squash(text: str) -> str:
 
 
 def _vocabulary(file: str) -> dict[str, str]:
-    signs = (s for m in MITIGATIONS.values() for s in m.signs if s.file == file)
-    phrases = [*(p for s in signs for p in s.phrases), *_INERT[file], NOT_AFFECTED, "Vulnerable"]
+    proving = (phrase for sign in _SIGNS if sign.file == file for phrase in sign.phrases)
+    phrases = *proving, *_INERT.get(file, ()), NOT_AFFECTED, "Vulnerable"
     return {squash(phrase): phrase for phrase in phrases}
 
 

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 EVERY_THREAD = "per task"
 SOME_THREADS = "in some threads"
 
-# The prctl that gives a task each mitigation. One asks for both IBPB and STIBP.
-REQUESTS = {"ssbd": "ssbd", "ibpb": "ibpb", "stibp": "ibpb"}
-
-_SSBD_SET = ("thread mitigated", "thread force mitigated", "globally mitigated")
-# What is "disabled" here is speculation.
-_BRANCHES_RESTRICTED = ("conditional disabled", "conditional force disabled")
+# For each request, its line in /proc/PID/status, and what that says of a task that has made it.
+_IN_STATUS = {
+    "ssbd": (
+        "Speculation_Store_Bypass",
+        ("thread mitigated", "thread force mitigated", "globally mitigated"),
+    ),
+    # What is "disabled" here is speculation.
+    "ibpb": ("SpeculationIndirectBranch", ("conditional disabled", "conditional force disabled")),
+}
 # A pool of threads grows and shrinks, so two recordings of it never agree exactly.
 _SAME_SHARE = 0.1
 
@@ -27,17 +30,18 @@ class ThreadGroup:
     ibpb: int = 0
 
 
+def status_of(request: str, task_status: Mapping[str, str]) -> str:
+    """What a task's /proc/PID/status says about a request."""
+    return task_status.get(_IN_STATUS[request][0], "").strip()
+
+
 def extent(request: str, task_status: Mapping[str, str], threads: Sequence[ThreadGroup]) -> str:
     """Which of a workload's threads have a request, or nothing if none has.
 
     `task_status` is how the workload began, and counts only where its threads were not seen.
     """
     if not threads:
-        if request == "ssbd":
-            asked = task_status.get("Speculation_Store_Bypass", "").strip() in _SSBD_SET
-        else:
-            asked = task_status.get("SpeculationIndirectBranch", "").strip() in _BRANCHES_RESTRICTED
-        return EVERY_THREAD if asked else ""
+        return EVERY_THREAD if status_of(request, task_status) in _IN_STATUS[request][1] else ""
     having = {group.role for group in threads if getattr(group, request)}
     lacking = {group.role for group in threads if getattr(group, request) < group.count}
     if not having or not lacking:

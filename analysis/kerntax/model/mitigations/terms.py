@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-X86 = "x86"
-ARM64 = "arm64"
+from kerntax.model import architectures
+
+X86, ARM64 = architectures.X86_64.name, architectures.ARM64.name
 
 PATHS = {
     "entry/syscall": "system call entry and exit",
@@ -20,7 +21,7 @@ ENTRIES = ("entry/syscall", "entry/fault", "entry/irq")
 
 
 class Usage(StrEnum):
-    """Where the kernel's reports disagree, the state listed first wins."""
+    """For whom a kernel runs a mitigation. Where its reports disagree, the first of these wins."""
 
     ACTIVE = "active"
     OPT_IN = "opt-in"  # for tasks that ask
@@ -30,16 +31,23 @@ class Usage(StrEnum):
     NOT_AFFECTED = "not-affected"
 
 
-@dataclass(frozen=True)
 class Sign:
-    """Phrases of one file in /sys/devices/system/cpu/vulnerabilities, and what they prove."""
+    """Phrases of one file in /sys/devices/system/cpu/vulnerabilities, and what they prove.
 
-    file: str
-    phrases: tuple[str, ...]
-    state: Usage = Usage.ACTIVE
-    variant: str = ""
-    paths: tuple[str, ...] | None = None  # where this variant has fewer than the mitigation
-    refill: tuple[str, ...] | None = None  # likewise
+    `paths` and `refill` are given where this variant has fewer than the mitigation.
+    """
+
+    def __init__(
+        self,
+        file: str,
+        *phrases: str,
+        state: Usage = Usage.ACTIVE,
+        variant: str = "",
+        paths: tuple[str, ...] | None = None,
+        refill: tuple[str, ...] | None = None,
+    ) -> None:
+        self.file, self.phrases, self.state = file, phrases, state
+        self.variant, self.paths, self.refill = variant, paths, refill
 
 
 @dataclass(frozen=True)
@@ -66,19 +74,15 @@ class Mitigation:
     paths: tuple[str, ...]
     refill: tuple[str, ...] = ()  # what it leaves cold: TLB, cache, predictors
     symbols: tuple[str, ...] = ()  # regular expressions for whole names
-    arches: tuple[str, ...] = (X86,)
+    boot_mode: str = ""  # the built-in mode that exists to turn it off
+    ladder_stage: int | None = 5  # a ladder drops the lowest first; None leaves it to `off`
+    request: str = ""  # the run-time mode whose prctl gives it to a task
+    forced_by: str = ""  # the kernel argument that gives it to every task
     decided_by: str = ""  # a file that overrules the others, wherever it can be read
     # Routines that several mitigations call, each with the callers that make it this one's.
     shared_symbols: tuple[tuple[str, str], ...] = ()
 
-
-def sign(
-    file: str,
-    *phrases: str,
-    state: Usage = Usage.ACTIVE,
-    variant: str = "",
-    paths: tuple[str, ...] | None = None,
-    refill: tuple[str, ...] | None = None,
-) -> Sign:
-    """A `Sign`, without the brackets around its phrases."""
-    return Sign(file, phrases, state, variant, paths, refill)
+    @property
+    def arches(self) -> set[str]:
+        """The architectures that have it."""
+        return {switch.arch for switch in self.switches}
