@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.boots import check_took_effect
@@ -12,7 +13,9 @@ from kerntax.machine.mitigations.detect import in_force
 from kerntax.machine.mitigations.kernel_config import ConfigChange
 from kerntax.model.masking import safe_cut
 from kerntax.model.notices import Notice
-from kerntax.recording import RecordedMode
+
+if TYPE_CHECKING:  # the guards must load without pandas
+    from kerntax.recording import RecordedMode
 
 _MOST_OPTIONS = 3
 _MOST_QUOTED = 160
@@ -46,7 +49,7 @@ def check_pair(
     return changes, tuple(dict.fromkeys(notices))
 
 
-def check_mode(mode: RecordedMode) -> tuple[Notice, ...]:
+def check_mode(mode: "RecordedMode") -> tuple[Notice, ...]:
     """The warnings that every figure of a recorded mode carries."""
     return tuple(dict.fromkeys((*mode.notices(), *check_conditions(mode.conditions()))))
 
