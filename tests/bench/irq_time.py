@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kerntax.collect.guest.kernel import find_kernel
+from kerntax.collect.targets.guest.kernel import find_kernel
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.study import load_study
 from kerntax.model.units import duration

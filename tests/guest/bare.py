@@ -5,7 +5,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerntax.collect.guest import GuestOptions, initramfs, qemu
+from kerntax.collect.targets.guest import initramfs, qemu
+from kerntax.collect.targets.guest.options import GuestOptions
 from tests.guest.kernels import fastest_image
 
 # Start-up work that no test needs: self-tests, and probing for hardware that is not there.
@@ -78,7 +79,7 @@ def run(
     contents = {f"bin/{Path(program).name}": program for program in programs} | (files or {})
     archive = _initramfs(kernel, script, contents, folder)
     options = GuestOptions(qemu_cpu=cpu, accel="tcg", cpus=cpus, memory_mb=memory_mb)
-    command = qemu.command(fastest_image(kernel), archive, [*FAST_BOOT, *arguments], options, "tcg")
+    command = qemu.command(fastest_image(kernel), archive, [*FAST_BOOT, *arguments], options)
     log = folder / "console.log"
     try:
         with qemu.running([*command, *qemu.share(reply, "reply", writable=True)], log) as process:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from kerntax.collect.guest import find_kernel
+from kerntax.collect.targets.guest.kernel import find_kernel
 
 FOLDER = Path(__file__).resolve().parents[2] / "build" / "kernels"
 

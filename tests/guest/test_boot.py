@@ -13,22 +13,21 @@ from pathlib import Path
 
 import pytest
 
-from kerntax.collect.guest import BootResult, GuestOptions, boot, find_kernel, qemu, session
+from kerntax.collect.targets.guest import qemu, target
+from kerntax.collect.targets.guest.kernel import find_kernel
+from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import MeasurementError
+from kerntax.model.modes import parse_mode
+from tests.conftest import ROOT
 
 EMULATED = GuestOptions(accel="tcg", cpus=1)
-AWKWARD = ["two words", "", "it's", '"$HOME" `id` \\n', "line\nbreak", "-x", "é,=;*", "\udcff"]
 SLEEP_S = 11
 
-# Standard error is read as it comes: the script waits for the host's answer to its first line.
 SURVEY = f"""
-out=$1; shift
-printf '%s\\0' "$@" >"$out/arguments"
-printf '%s' "$AWKWARD" >"$out/variable"
-echo question >&2
-while ! test -e "$out/answer"; do sleep 0.1; done
+out=$1
 echo sleeping >/dev/stderr; sleep {SLEEP_S}; echo awake >&2
-exec 3>&1 >"$out/facts"
+exec >"$out/facts"
 echo "uid=$(id -u)"
 echo "directory=$PWD"
 echo "input=$(cat input)"
@@ -42,17 +41,23 @@ echo "meltdown=$(cat /sys/devices/system/cpu/vulnerabilities/meltdown)"
 echo "clocksource=$(cat /sys/devices/system/clocksource/*/current_clocksource)"
 /sbin/modprobe dummy && echo "module=$(cat /sys/module/dummy/initstate)"
 setsid sleep 1000 &
-echo printed >&3
 printf unfinished >&2
 exit 7
 """
 
 
+def boot(kernel, command, folder, options, on_line=print, mode="default"):
+    """Run one command in a new guest, and give its exit status."""
+    folder.mkdir(exist_ok=True)
+    guest = target.GuestTarget([kernel], options)
+    with guest.boot(Boot(1, None, (parse_mode(mode),)), folder):
+        return guest.run(command, on_line)
+
+
 @dataclass
 class Survey:
-    result: BootResult
+    status: int
     work: Path
-    output: Path
     lines: dict  # each line of standard error, and when it came
     facts: dict
 
@@ -72,26 +77,18 @@ def survey(kernels, tmp_path_factory):
 
     def on_line(line):
         lines[line] = time.monotonic()
-        (output / "answer").touch()
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(work)
-        patch.setenv("AWKWARD", "".join(AWKWARD))
         options = GuestOptions(accel="tcg", cpus=2, hang_timeout_s=SLEEP_S - 1)
-        command = ["./a=b.sh", output.name, *AWKWARD]
-        result = boot(kernels[-1], ["nopti"], command, Path(output.name), options, on_line)
+        command = ["./a=b.sh", output.name]
+        status = boot(kernels[-1], command, Path(output.name), options, on_line, "nopti")
     facts = dict(line.split("=", 1) for line in (output / "facts").read_text().splitlines())
-    return Survey(result, work, output, lines, facts)
+    return Survey(status, work, lines, facts)
 
 
 def test_status_and_output_come_back_though_a_daemon_is_left(survey):
-    assert survey.result == BootResult(7, "printed\n", "tcg", "Haswell", None)
-    assert list(survey.lines) == ["question", "sleeping", "awake", "unfinished"]
-
-
-def test_any_text_survives_in_arguments_and_environment(survey):
-    assert os.fsdecode((survey.output / "arguments").read_bytes()).split("\0")[:-1] == AWKWARD
-    assert os.fsdecode((survey.output / "variable").read_bytes()) == "".join(AWKWARD)
+    assert (survey.status, list(survey.lines)) == (7, ["sleeping", "awake", "unfinished"])
 
 
 def test_the_command_is_root_in_our_directory(survey):
@@ -147,7 +144,7 @@ def test_a_build_tree_boots_and_its_panic_is_shown(kernel, tmp_path, monkeypatch
     built = build_tree(kernel, tmp_path / "linux")
     command = ["sh", "-c", "echo kept >$0/early; echo c >/proc/sysrq-trigger", f"{tmp_path}/out"]
     with pytest.raises(MeasurementError, match=r"panicked \(sysrq triggered crash\)") as error:
-        boot(built, [], command, tmp_path / "out", EMULATED, print)
+        boot(built, command, tmp_path / "out", EMULATED)
     message, _, log = str(error.value).rpartition("The whole log is kept in ")
     assert "sysrq_handle_crash" in message
     assert f"Linux version {kernel.release}" in Path(log).read_text()
@@ -162,12 +159,13 @@ def test_auto_emulates_when_kvm_hangs_and_then_notices_a_hung_guest(kernel, tmp_
     )
     stand_in.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(session, "KVM_DEVICE", Path(os.devnull))
-    monkeypatch.setattr(session, "KVM_TRIAL_S", 1)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(target, "KVM_DEVICE", Path(os.devnull))
+    monkeypatch.setattr(target, "KVM_TRIAL_S", 1)
     options = GuestOptions(cpus=1, hang_timeout_s=3)
     freeze = ["sh", "-c", "kill -STOP -1; kill -STOP $$"]
     with pytest.raises(MeasurementError, match="hung, with no sign of life for 3 s"):
-        boot(kernel, [], freeze, tmp_path / "out", options, print, console_log=tmp_path / "log")
+        boot(kernel, freeze, tmp_path / "out", options)
     assert (tmp_path / "tried").exists()
 
 
@@ -179,9 +177,10 @@ def test_auto_emulates_when_kvm_hangs_and_then_notices_a_hung_guest(kernel, tmp_
     ],
     ids=["too-slow", "unknown-cpu"],
 )
-def test_a_guest_that_never_starts_says_why(kernel, tmp_path, options, message):
+def test_a_guest_that_never_starts_says_why(kernel, tmp_path, monkeypatch, options, message):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with pytest.raises(MeasurementError, match=message):
-        boot(kernel, [], ["true"], tmp_path / "out", options, print, console_log=tmp_path / "log")
+        boot(kernel, ["true"], tmp_path / "out", options)
 
 
 def qemu_child(parent):
@@ -201,12 +200,12 @@ def qemu_child(parent):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
 def test_qemu_does_not_outlive_us(kernel, tmp_path, ending):
     program = (
-        "import pathlib, signal; from kerntax.collect.guest import *;"
+        "import pathlib, signal; from tests.guest.test_boot import *;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"boot(find_kernel({json.dumps(str(kernel.image))}), [], ['sleep', '60'],"
-        "pathlib.Path('out'), GuestOptions(accel='tcg'), print)"
+        f"boot(find_kernel({json.dumps(str(kernel.image))}), ['sleep', '60'],"
+        "pathlib.Path('out'), GuestOptions(accel='tcg'))"
     )
-    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, env=environment) as parent:
         child = qemu_child(parent)
         parent.send_signal(ending)

@@ -71,7 +71,9 @@ def test_the_wheel_is_tagged_for_the_machine_and_carries_what_is_not_python(whee
     assert wheel.name.endswith(f"-py3-none-linux_{platform.machine()}.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert archive.getinfo("kerntax/bin/kerntax-record").external_attr >> 16 & 0o111 == 0o111
-        assert {"kerntax/include/kerntax.h", "kerntax/guest/init.sh"} <= set(archive.namelist())
+        assert {"kerntax/include/kerntax.h", "kerntax/collect/targets/guest/init.sh"} <= set(
+            archive.namelist()
+        )
 
 
 def test_the_wheel_carries_the_suites_and_the_programs_that_they_run(source, wheel):

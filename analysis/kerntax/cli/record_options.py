@@ -1,14 +1,15 @@
-"""The recorder's options on kerntax's command line, and back on the recorder's."""
+"""The options of every command that records."""
 
 import argparse
-from collections.abc import Collection
 
 from kerntax.model.modes import parse_mode
 from kerntax.model.options import USER_OPTIONS
+from kerntax.studies.backends import check_backend
+from kerntax.studies.request import Request
 
 
 def add_record_arguments(parser: argparse.ArgumentParser) -> None:
-    """Each option lands in `args` under its name, as text, or as a list if it repeats."""
+    """Add the options that `request_of` reads."""
     group = parser.add_argument_group("recording")
     for option in USER_OPTIONS:
         flags = filter(None, (option.short, option.flag))
@@ -19,6 +20,12 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
         else:
             group.add_argument(*flags, action="store_true", help=text)
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+    parser.add_argument(
+        "--backend",
+        choices=("libbpf", "bcc"),
+        default="libbpf",
+        help="bcc works without BTF, and counts events without timing them (libbpf)",
+    )
 
 
 def command_of(args: argparse.Namespace) -> list[str]:
@@ -27,16 +34,11 @@ def command_of(args: argparse.Namespace) -> list[str]:
     return words[1:] if words[:1] == ["--"] else words
 
 
-def recorder_arguments(args: argparse.Namespace, without: Collection[str] = ()) -> list[str]:
-    """The recorder's command line for what the user asked, less the flags in `without`."""
+def request_of(args: argparse.Namespace, *, boots: bool = False) -> Request:
+    """What the user asked for, once its modes and its backend are known to be usable."""
     for mode in args.mode or ():
         parse_mode(mode)
-    words = []
-    for option in USER_OPTIONS:
-        given = None if option.flag in without else getattr(args, option.name)
-        for value in given if isinstance(given, list) else [given]:
-            if value is True:
-                words.append(option.flag)
-            elif isinstance(value, str):
-                words += [option.flag, value]
-    return [*words, "--", *command_of(args)]
+    options = {option.name: getattr(args, option.name) for option in USER_OPTIONS}
+    request = Request(options, command_of(args), args.backend)
+    check_backend(request, boots=boots)
+    return request

@@ -5,21 +5,21 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from kerntax.cli import boots
-from kerntax.cli.backends import add_backend_argument, check_backend, record_with_backend
-from kerntax.cli.guest_options import add_boot_arguments, check_before_booting, guest_options
-from kerntax.cli.outputs import add_output_arguments, finish_run
+from kerntax.cli.boots import make_boots, show_boots
+from kerntax.cli.outputs import finish_run
 from kerntax.cli.progress import progress_bar
-from kerntax.cli.record_options import add_record_arguments, command_of, recorder_arguments
-from kerntax.cli.timing_options import add_tick_arguments, tick_options
+from kerntax.cli.study_options import add_study_arguments, study_of
+from kerntax.cli.timing_options import tick_options
 from kerntax.collect import recorder
-from kerntax.collect.guest import GuestOptions
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.explain.comparison import compare_modes, describe
 from kerntax.explain.study import load_study
-from kerntax.model.modes import Mode, parse_mode
+from kerntax.model.boot_schedule import Boot
 from kerntax.model.notices import Notice
-from kerntax.studies.boots import Campaign
+from kerntax.studies.backends import record_here
+from kerntax.studies.by_hand import ladder_by_hand
+from kerntax.studies.command import CommandSeries
+from kerntax.studies.request import Request
 
 EXAMPLES = """examples:
   sudo kerntax run --mode default --mode ibpb --cpus 1 -o out -- ./benchmark
@@ -32,27 +32,22 @@ EXAMPLES = """examples:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
-    parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
-    add_output_arguments(parser)
-    add_record_arguments(parser)
-    add_backend_argument(parser)
-    add_boot_arguments(parser)
-    add_tick_arguments(parser)
+    add_study_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
-    check_backend(args)
-    options = guest_options(args)
-    modes = [parse_mode(text) for text in args.mode or ()]
-    if boots.only_plans(args, modes):
-        _print_boots(args, modes)
+    target, request = study_of(args)
+    if boots := ladder_by_hand(request, target.booted):
+        folder = Path(args.output or "ladder")
+        commands = {boot: _command_by_hand(request, boot, folder) for boot in boots}
+        show_boots(args, commands, shlex.join(["kerntax", "compare", "--ladder", str(folder)]))
         return
-    if args.kernel:
-        _record_in_guests(args, modes, options)
-    else:
-        boots.check_baseline(args, [mode.name for mode in modes])
+    if target.booted:
+        request.check_baseline([mode.name for mode in request.modes])
         with progress_bar() as on_progress:
-            record_with_backend(args, on_progress)
+            record_here(request, on_progress)
+    else:
+        make_boots(CommandSeries(target, request), lambda notice: _finish(args, None, notice))
     _finish(args, args.baseline)
 
 
@@ -65,34 +60,9 @@ def _finish(args: argparse.Namespace, baseline: str | None, *notices: Notice) ->
     finish_run(replace(compared, notices=(*notices, *compared.notices)), folder, args)
 
 
-def _record_in_guests(args: argparse.Namespace, modes: list[Mode], options: GuestOptions) -> None:
-    kernels = boots.labelled_kernels(args)
-    check_before_booting(args, options)
-    campaign = Campaign(
-        kernels,
-        recorder_arguments(args, without=("--output", "--mode", "--label")),
-        Path(args.output),
-        options,
-        args.label,
-        name_modes=bool(modes or args.ladder),
+def _command_by_hand(request: Request, boot: Boot, folder: Path) -> str:
+    own = request.in_modes(boot.modes).changed(
+        request.command or ["COMMAND"], output=None, label=None
     )
-    boots.record_in_guests(args, modes, campaign, lambda notice: _finish(args, None, notice))
-
-
-def _print_boots(args: argparse.Namespace, modes: list[Mode]) -> None:
-    planned = boots.ladder_boots(args, modes)
-    folder = Path(args.output or "ladder")
-    common = recorder_arguments(args, without=("--output", "--mode", "--label"))
-    if not command_of(args):
-        common.append("COMMAND")
-    commands = {
-        boot: shlex.join(
-            [
-                *("sudo", str(recorder.executable()), "-o", str(folder / boot.folder)),
-                *(word for mode in boot.modes for word in ("--mode", mode.text)),
-                *common,
-            ]
-        )
-        for boot in planned
-    }
-    boots.show_boots(args, commands, shlex.join(["kerntax", "compare", "--ladder", str(folder)]))
+    start = "sudo", str(recorder.executable()), "-o", str(folder / boot.folder)
+    return shlex.join([*start, *own.arguments()])

@@ -1,6 +1,5 @@
 """Find and run kerntax-record."""
 
-import ctypes
 import fcntl
 import os
 import re
@@ -11,11 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from kerntax.collect.children import ending_with_us
 from kerntax.files.bundled import bundled
 from kerntax.model.errors import InputError, MeasurementError
 
 NAME = "kerntax-record"
-_PR_SET_PDEATHSIG = 1
 _KILLED = 128  # a shell adds the signal's number to this
 _PROGRESS = re.compile(r"progress (\d+) (\d+) (.*)")
 
@@ -93,10 +92,6 @@ def _obeying_signals(process: "subprocess.Popen[str]") -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _end_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
-
-
 def record(arguments: Sequence[str], on_progress: OnProgress = lambda *_: None) -> None:
     """Run the recorder with its own command-line arguments, and our standard input."""
     transcript = Transcript(on_progress)
@@ -107,7 +102,7 @@ def record(arguments: Sequence[str], on_progress: OnProgress = lambda *_: None) 
         stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="surrogateescape",
-        preexec_fn=_end_with_parent,
+        preexec_fn=ending_with_us(signal.SIGTERM),
     )
     with process, _obeying_signals(process):
         for line in process.stderr or ():

@@ -1,9 +1,10 @@
 """Which boots a comparison needs, and in what order."""
 
+import itertools
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from kerntax.model.errors import InputError
 from kerntax.model.modes import Mode
@@ -19,6 +20,8 @@ class Boot:
     number: int
     kernel: str | None
     modes: tuple[Mode, ...]
+    turn: int = 0
+    """How many earlier boots have its name."""
 
     @property
     def kernel_arguments(self) -> tuple[str, ...]:
@@ -49,4 +52,6 @@ def schedule(kernels: Sequence[str | None], modes: Sequence[Mode], repeats: int)
     if (count := len(once) * repeats) > MAX_BOOTS:
         raise InputError(f"that takes {count:,} boots, and the limit is {MAX_BOOTS}: lower --boots")
     order = (one for turn in range(repeats) for one in (once[::-1] if turn % 2 else once))
-    return [Boot(number, *one) for number, one in enumerate(order, start=1)]
+    boots = [Boot(number, *one) for number, one in enumerate(order, start=1)]
+    turns: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+    return [replace(boot, turn=next(turns[boot.name])) for boot in boots]

@@ -1,12 +1,15 @@
-"""Comparison kernels and describing guests, without booting any."""
+"""Finding kernels and describing guests, without booting any."""
 
 from pathlib import Path
 
 import pytest
 
-from kerntax.collect.guest import GuestOptions, boot, find_kernel, find_kernels, qemu, session
-from kerntax.collect.guest.kernel import REQUIRED_OPTIONS
+from kerntax.collect.targets.guest import qemu, session, target
+from kerntax.collect.targets.guest.kernel import REQUIRED_OPTIONS, find_kernel, find_kernels
+from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.modes import parse_mode
 
 RELEASE = "6.6.6-test"
 
@@ -115,23 +118,28 @@ def test_unusable_options_are_refused(options):
         GuestOptions(**options)
 
 
+def boot(folder, options):
+    guest = target.GuestTarget([find_kernel(str(tree(folder)))], options)
+    with guest.boot(Boot(1, None, (parse_mode("default"),)), folder):
+        pytest.fail("a guest was booted")
+
+
 def test_a_missing_qemu_names_its_package(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match="apt-get install qemu-system-x86"):
-        boot(find_kernel(str(tree(tmp_path))), [], ["true"], tmp_path, GuestOptions(), print)
+        boot(tmp_path, GuestOptions())
 
 
 def test_kvm_that_is_demanded_and_absent_is_an_error(tmp_path, monkeypatch):
     monkeypatch.setattr(qemu, "executable", lambda: "qemu")
-    monkeypatch.setattr(session, "KVM_DEVICE", tmp_path / "kvm")
-    kernel = find_kernel(str(tree(tmp_path)))
+    monkeypatch.setattr(target, "KVM_DEVICE", tmp_path / "kvm")
     with pytest.raises(MeasurementError, match=r"No such file.*--accel tcg"):
-        boot(kernel, [], ["true"], tmp_path, GuestOptions(accel="kvm"), print)
+        boot(tmp_path, GuestOptions(accel="kvm"))
 
 
 def test_kernel_arguments_that_would_be_cut_off_are_refused():
     with pytest.raises(InputError, match="at most 2047 bytes"):
-        qemu.command(Path("image"), Path("initramfs"), ["x" * 2048], GuestOptions(), "kvm")
+        qemu.command(Path("image"), Path("initramfs"), ["x" * 2048], GuestOptions(accel="kvm"))
 
 
 def test_the_tsc_is_vouched_for_only_where_the_hosts_is_steady():

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from kerntax.collect.guest import initramfs
-from kerntax.collect.guest.standard_input import opening_command
+from kerntax.collect.targets.guest import initramfs
+from kerntax.collect.targets.guest.standard_input import opening_command
 from kerntax.model.errors import InputError
 
 

@@ -1,19 +1,21 @@
 """Planning boots, and what `kerntax run` refuses before the first."""
 
 import json
+import os
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from kerntax.cli.main import main
 from kerntax.collect import recorder
-from kerntax.collect.guest import BootResult
+from kerntax.collect.targets.guest import initramfs, target
+from kerntax.collect.targets.guest.session import Session
 from kerntax.machine.mitigations.ladder import plan_ladder_from
 from kerntax.model.boot_schedule import schedule
-from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.errors import InputError
 from kerntax.model.modes import parse_mode
-from kerntax.studies import boots as campaign
 from tests.unit.machines import KPTI
 
 
@@ -25,6 +27,10 @@ def test_kernels_are_crossed_with_modes_and_every_second_pass_runs_backwards():
     names = [boot.name for boot in schedule(["a", "b"], modes("nopti", "pti"), 2)]
     assert names[:4] == ["a nopti", "b nopti", "a pti", "b pti"]
     assert names[4:] == names[3::-1]
+
+
+def test_a_boots_turn_counts_those_before_it_of_the_same_name():
+    assert [boot.turn for boot in schedule([None], modes("nopti", "pti"), 3)] == [0, 0, 1, 1, 2, 2]
 
 
 def test_modes_that_differ_only_at_run_time_share_a_boot():
@@ -84,7 +90,7 @@ def image(tmp_path, monkeypatch):
     ids=lambda value: value[:40],
 )
 def test_bad_input_is_refused_before_any_boot(image, tmp_path, monkeypatch, capsys, line, message):
-    monkeypatch.setattr(campaign, "boot", lambda *_: pytest.fail("a guest was booted"))
+    monkeypatch.setattr(target.GuestTarget, "boot", lambda *_: pytest.fail("a guest was booted"))
     assert main(["run", "--kernel", "bzImage", *line.split()]) == InputError.exit_status
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
@@ -99,15 +105,17 @@ def test_guest_options_need_a_kernel(option, tmp_path, capsys):
 def test_the_first_boot_settles_the_accelerator(image, monkeypatch, capsys):
     asked = []
 
-    def boot(kernel, arguments, command, folder, options, on_line):
+    def start(_, options):
         asked.append(options.accel)
-        if len(asked) == 3:
-            raise MeasurementError("the guest hung")
-        return BootResult(0, "", "tcg", "Haswell", "it crawled" if len(asked) == 1 else None)
+        return {1: "it crawled", 4: "it hung"}.get(len(asked))
 
-    monkeypatch.setattr(campaign, "boot", boot)
+    monkeypatch.setattr(target, "KVM_DEVICE", Path(os.devnull))
+    monkeypatch.setattr(initramfs, "build", lambda *_: None)
+    monkeypatch.setattr(Session, "start", start)
+    monkeypatch.setattr(Session, "run", lambda *_: 0)
+    monkeypatch.setattr("tempfile.tempdir", str(Path.cwd()))
     assert main(["run", "--kernel", "bzImage", "--boots", "4", "-o", "out", "--", "true"]) == 1
-    assert asked == ["auto", "tcg", "tcg"]
+    assert asked == ["kvm", "tcg", "tcg", "tcg"]
     printed = " ".join(capsys.readouterr().err.split())
     assert "it crawled" in printed
     assert "2 of 4 boots finished" in printed

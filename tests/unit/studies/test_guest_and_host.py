@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from kerntax import open_recording
-from kerntax.collect.guest import GuestOptions, pinning, qemu
-from kerntax.model.boot_schedule import schedule
-from kerntax.model.modes import parse_mode
-from kerntax.studies.boots import Campaign
-from kerntax.studies.host_comparison import compare_with_host
+from kerntax.collect.targets.guest import pinning, qemu, target
+from kerntax.collect.targets.guest.host_comparison import compare_with_host
+from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.model.options import USER_OPTIONS
+from kerntax.studies.request import Request
+from kerntax.studies.series import Series
 from tests.live.processes import wait_until
 from tests.unit.machines import KPTI, PLAIN, SKYLAKE
 from tests.unit.recordings import World, write_recording
@@ -18,15 +19,19 @@ from tests.unit.recordings import World, write_recording
 
 def test_each_cpu_of_a_guest_gets_one_of_the_hosts(tmp_path):
     count = min(2, len(os.sched_getaffinity(0)))
-    words = qemu.command(Path("unused"), Path("unused"), [], GuestOptions(cpus=count), "tcg")
+    words = qemu.command(Path("unused"), Path("unused"), [], GuestOptions(accel="tcg", cpus=count))
     # Stopped before its first instruction, and with a thread for each CPU, as under KVM.
     words = [*words[: words.index("-kernel")], "-S"]
     words[words.index("-accel") + 1] = "tcg,thread=multi"
     with qemu.running(words, tmp_path / "log") as process:
-        wait_until(lambda: pinning.pin(process.pid, count))
-        threads = Path(f"/proc/{process.pid}/task").iterdir()
-        cpus = [one for one in threads if (one / "comm").read_text().startswith("CPU")]
-        places = [os.sched_getaffinity(int(thread.name)) for thread in cpus]
+        tasks = Path(f"/proc/{process.pid}/task")
+
+        def cpu_threads():
+            return [name.parent for name in tasks.glob("*/comm") if name.read_text()[:3] == "CPU"]
+
+        wait_until(lambda: len(cpu_threads()) == count)
+        pinning.pin(process.pid, count)
+        places = [os.sched_getaffinity(int(thread.name)) for thread in cpu_threads()]
     assert [len(place) for place in places] == [1] * count
     assert len(set.union(*places)) == count
 
@@ -58,16 +63,28 @@ def test_what_the_modes_switch_is_no_difference(host):
     assert compare_with_host([PLAIN, KPTI], host) is None
 
 
-@pytest.mark.parametrize(("accel", "warned"), [("kvm", True), ("tcg", False)])
-def test_the_recordings_keep_the_warning(tmp_path, accel, warned):
-    boots = schedule([None], [parse_mode("default"), parse_mode("off")], 1)
-    for one in boots:
-        write_recording(tmp_path / one.folder, {one.name: World()})
-    campaign = Campaign({None: None}, [], tmp_path, GuestOptions(accel=accel), finished=boots)
-    guest = campaign.machine_of(boots[0])
-    campaign.note_how_the_host_differs(guest)
-    assert not open_recording(tmp_path / boots[0].folder).manifest.warnings
-    campaign.note_how_the_host_differs(SKYLAKE)
-    for one in boots:
-        warnings = open_recording(tmp_path / one.folder).manifest.warnings
+class Written(Series):
+    """Its recordings are written, with no boot."""
+
+    def record(self, boot, report):
+        write_recording(self.folder / boot.folder, {boot.name: World()})
+
+    def recordings(self, boot):
+        return [self.folder / boot.folder]
+
+
+@pytest.mark.parametrize(
+    ("accel", "alike", "warned"),
+    [("kvm", False, True), ("kvm", True, False), ("tcg", False, False)],
+)
+def test_the_recordings_keep_the_warning(tmp_path, monkeypatch, accel, alike, warned):
+    def host(_):
+        return open_recording(tmp_path / "001-default").machine if alike else SKYLAKE
+
+    monkeypatch.setattr(target, "read_machine", host)
+    options = dict.fromkeys(option.name for option in USER_OPTIONS)
+    request = Request(options | {"output": tmp_path, "mode": ["default", "off"]}, ["true"])
+    Written(target.GuestTarget([None], GuestOptions(accel=accel)), request).make(lambda *_: None)
+    for name in "001-default", "002-off":
+        warnings = open_recording(tmp_path / name).manifest.warnings
         assert [warning.code for warning in warnings] == ["guest-differs"] * warned

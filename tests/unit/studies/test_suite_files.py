@@ -10,9 +10,9 @@ from kerntax.machine import Machine
 from kerntax.model.errors import InputError
 from kerntax.model.modes import parse_mode
 from kerntax.recording.suite_journal import BootEntry, Journal
+from kerntax.studies.by_hand import possible_now
 from kerntax.studies.suites.definition import read_suite
 from kerntax.studies.suites.expansion import built_in_values, expand, parse_settings, select
-from kerntax.studies.suites.local import possible_now
 
 ONE = '[[workload]]\nname = "w"\ncommand = ["true"]\n'
 SWEPT = """

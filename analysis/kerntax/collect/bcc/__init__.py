@@ -3,7 +3,3 @@
 The recorder runs twice, each time with only the bare pass, which needs no BTF. The second time it
 runs under tools/bcc/counter.py, and those runs join the first recording as its ledger pass.
 """
-
-from kerntax.collect.bcc.launch import record
-
-__all__ = ["record"]

@@ -23,11 +23,7 @@ _PYTHONS = ("/usr/bin/python3", "/usr/libexec/platform-python")
 
 
 def record(
-    arguments: Sequence[str],
-    output: Path,
-    on_progress: recorder.OnProgress,
-    *,
-    max_threads: str | None = None,
+    arguments: Sequence[str], output: Path, on_progress: recorder.OnProgress, threads: str | None
 ) -> None:
     """`arguments` are the recorder's, without -o and --passes. Gives up root when it is done."""
     if os.geteuid():
@@ -38,7 +34,7 @@ def record(
         counted = Path(scratch, "counted")
         second = ["--progress-lines", "-o", str(counted), "--runs", str(_COUNTED_RUNS)]
         result = Path(scratch, "counts.json")
-        counter = [*_counter(), str(result), max_threads or str(_MAX_THREADS), str(given.fileno())]
+        counter = [*_counter(), str(result), threads or str(_MAX_THREADS), str(given.fileno())]
         command = [*counter, str(recorder.executable()), *second, *bare]
         _run(command, given.fileno(), ["-o", str(output), *bare], on_progress)
         counts = Counts.from_json(json.loads(result.read_text()))

@@ -1,12 +1,15 @@
-# The steps around the recording of a suite's workload, on this machine and in a guest alike.
+# The steps around the recording of a suite's workload, the same on every target.
 #
-# script.py puts $mark and $become before this, and after it, for each workload, the functions
-# write_files, set_up, record and tear_down and a call of `workload`. Lines on standard error that
-# start with $mark say where we are; the others are the recorder's, or explain a failure.
+# script.py puts before this $mark, $become and $scratch, and the functions write_files, setup,
+# record and teardown. A line on standard error that starts with $mark names a stage that failed,
+# and the end of that stage's output follows it. The lines before the first are the recorder's.
 
 # Our standard input is for the recorder alone, and nothing is written to our standard output.
 exec 3<&0 </dev/null
-log=$0.log
+private=$(mktemp -d /tmp/kerntax-log-XXXXXX) || exit
+log=$private/log
+: >"$log"
+chmod 666 "$log" # a setup may reopen it as /dev/stderr
 child=
 stopping=
 patient=
@@ -45,17 +48,18 @@ put() {
 	printf %s "$2" | (as_user sh -c 'mkdir -p "${1%/*}" && cat >"$1"' sh "$scratch/$1")
 }
 
+failed() {
+	printf '\n%s\n' "$mark $1 $status" >&2
+}
+
 # `attempt STAGE COMMAND...` reports a failure with the end of the command's output.
 attempt() {
 	stage=$1
 	shift
 	: >"$log"
 	step logged "$@" && return
-	{
-		echo "$mark output"
-		tail -c 2000 "$log" | tail -n 12
-		printf '\n%s\n' "$mark failed $stage $status"
-	} >&2
+	failed "$stage"
+	tail -c 2000 "$log" | tail -n 12 >&2
 	return 1
 }
 
@@ -69,26 +73,16 @@ make_scratch() {
 	(remove_scratch) && (as_user mkdir -m 755 "$scratch") && write_files
 }
 
-workload() {
-	[ -z "$stopping" ] || return 0
-	scratch=$2
-	echo "$mark begin $1" >&2
-	if attempt scratch make_scratch && cd "$scratch"; then
-		if attempt setup set_up && ! step record >/dev/null; then
-			printf '\n%s\n' "$mark failed record $status" >&2
-		fi
-		patient=1
-		attempt teardown tear_down
+if attempt scratch make_scratch && cd "$scratch"; then
+	if attempt setup setup && ! step record >/dev/null; then
+		failed record
 	fi
 	patient=1
-	cd /
-	attempt cleanup remove_scratch
-	patient=
-	echo "$mark end" >&2
-}
+	attempt teardown teardown
+fi
+patient=1
+cd /
+attempt cleanup remove_scratch
 
-finish() {
-	rm -f "$0" "$log"
-	rmdir "${0%/*}"
-	exit 0
-}
+# kerntax may have been killed, so the script removes itself. It reads nothing after this line.
+rm -f "$0" "$log"; rmdir "${0%/*}" "$private"; exit 0

@@ -1,62 +1,34 @@
-"""The end of `kerntax suite`: compare what the folder holds, print it and write the report."""
+"""Compare what a suite's folder holds."""
 
-import argparse
-import shlex
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kerntax.cli.outputs import show_comparison, write_html
-from kerntax.cli.timing_options import tick_options
-from kerntax.cli.writing import say
-from kerntax.collect.privileges import drop_to_caller
 from kerntax.explain.comparison import ComparedStudy, compare_modes, describe
 from kerntax.explain.study import Study, load_study
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.notices import Notice
-from kerntax.model.units import printable
 from kerntax.recording import load_modes
 from kerntax.recording.tick_times import series_of
-from kerntax.render.suite import print_suite
-from kerntax.render.terminal import console
+from kerntax.studies.suites.series import SuiteSeries
 from kerntax.timing import TimingOptions
 
 
-def finish_suite(
-    args: argparse.Namespace, baselines: Sequence[str], notices: Sequence[Notice]
-) -> list[str]:
-    """Gives the workloads whose times cannot be read. Stops being root first, for good.
-
-    The baseline is the first of `baselines` that has been recorded.
-    """
-    folder = Path(args.output)
-    drop_to_caller([folder])
-    study, unreadable = _load(folder, tick_options(args))
-    baseline = next((name for name in baselines if name in study.mode_names), study.mode_names[0])
-    compared = _compare(study, baseline, ladder=args.ladder)
-    notices = (*notices, *unreadable.values(), *compared.notices)
-    compared = replace(compared, notices=tuple(dict.fromkeys(notices)))
-    report = folder / "report.html"
-    try:
-        if args.json or args.markdown or compared.ladder:
-            show_comparison(compared, args)
-        else:
-            print_suite(console(), compared, everything=args.all)
-        sys.stdout.flush()
-    finally:  # even if nobody reads standard output any more
-        write_html(compared, report)
-    lines = [f"Report: {report}"]
-    if args.ladder and not compared.ladder:
-        command = f"kerntax compare --ladder {shlex.quote(args.output)} --workload NAME"
-        lines.append(f"For one workload's ladder: {command}")
-    for line in lines:
-        if args.json or args.markdown:
-            say(line)
-        else:
-            console().print(printable(line), soft_wrap=True)
-    return list(unreadable)
+def compare_suite(
+    series: SuiteSeries, options: TimingOptions, notices: Sequence[Notice]
+) -> ComparedStudy:
+    """A workload whose times cannot be read is left out, and counts as failed."""
+    study, unreadable = _load(series.folder, options)
+    series.failed += unreadable
+    request, names = series.request, study.mode_names
+    # A single --mode is being added to the others, and is not what they are to be compared with.
+    first = request.modes[0].name if len(request.modes) > 1 else None
+    wishes = request.baseline, first, *series.store.journal.mode_names()
+    baseline = next((name for name in wishes if name and name in names), names[0])
+    compared = _compare(study, baseline, ladder=request.ladder)
+    notices = (*series.notices, *notices, *unreadable.values(), *compared.notices)
+    return replace(compared, notices=tuple(dict.fromkeys(notices)))
 
 
 def _load(folder: Path, options: TimingOptions) -> tuple[Study, dict[str, Notice]]:

@@ -1,6 +1,5 @@
 """QEMU's command line, and a QEMU process that cannot outlive us."""
 
-import ctypes
 import os
 import re
 import shutil
@@ -9,17 +8,18 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
 
-from kerntax.collect.guest.options import GuestOptions
+from kerntax.collect.children import ending_with_us
+from kerntax.collect.targets.guest.options import Accelerator, GuestOptions
 from kerntax.model.errors import InputError, MeasurementError
 
 # KPTI and retpolines come on for this model, so an emulated guest has something to measure.
 EMULATED_CPU = "Haswell"
 MAX_COMMAND_LINE_BYTES = 2047  # x86's COMMAND_LINE_SIZE; the kernel drops the rest in silence
 LOG_TAIL_LINES = 40
-
-_PR_SET_PDEATHSIG = 1
+# Attaching a probe patches kernel code. With a thread for each CPU, the emulator can go on running
+# the old code, and the guest dies of a stray int3.
+_ACCELERATORS = {"kvm": "kvm", "tcg": "tcg,thread=single"}
 
 
 def program(name: str, package: str) -> str:
@@ -35,37 +35,24 @@ def executable() -> str:
     return program("qemu-system-x86_64", "qemu-system-x86")
 
 
-# Attaching a probe patches kernel code. With a thread for each CPU, the emulator can go on running
-# the old code, and the guest dies of a stray int3.
-_ACCELERATORS = {"kvm": "kvm", "tcg": "tcg,thread=single"}
-
-
-def cpu_model(options: GuestOptions, accel: Literal["kvm", "tcg"]) -> str:
-    """What the guest gets as `-cpu`."""
-    return options.qemu_cpu or ("host" if accel == "kvm" else EMULATED_CPU)
-
-
 def command(
-    image: Path,
-    initramfs: Path,
-    kernel_arguments: Sequence[str],
-    options: GuestOptions,
-    accel: Literal["kvm", "tcg"],
+    image: Path, initramfs: Path, kernel_arguments: Sequence[str], options: GuestOptions
 ) -> list[str]:
     """A machine with no network or disk, whose console is standard output. It ends on a panic."""
-    line = command_line(kernel_arguments, accel)
+    line = command_line(kernel_arguments, options.accel)
+    model = options.qemu_cpu or ("host" if options.accel == "kvm" else EMULATED_CPU)
     return [
         executable(),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-name", "kerntax,debug-threads=on"),
-        *("-machine", "q35,sata=off,smbus=off", "-accel", _ACCELERATORS[accel]),
-        *("-cpu", cpu_model(options, accel), "-smp", str(options.cpus)),
+        *("-machine", "q35,sata=off,smbus=off", "-accel", _ACCELERATORS[options.accel]),
+        *("-cpu", model, "-smp", str(options.cpus)),
         *("-m", f"{options.memory_mb}M", "-serial", "stdio"),
         *("-kernel", str(image), "-initrd", str(initramfs), "-append", line),
     ]
 
 
-def command_line(kernel_arguments: Sequence[str], accel: Literal["kvm", "tcg"]) -> str:
+def command_line(kernel_arguments: Sequence[str], accel: Accelerator) -> str:
     """The kernel's whole command line."""
     ours = ["console=ttyS0", "earlyprintk=serial", "panic=-1", "oops=panic"]
     if accel == "tcg":
@@ -108,14 +95,6 @@ def share(folder: Path, tag: str, *, writable: bool) -> list[str]:
 @contextmanager
 def running(arguments: Sequence[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
     """QEMU, printing to `log`. It is killed when the block ends, or when this process does."""
-    prctl = ctypes.CDLL(None).prctl
-    parent = os.getpid()
-
-    def die_with_parent() -> None:
-        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        if os.getppid() != parent:
-            os._exit(1)
-
     with log.open("wb") as output:
         process = subprocess.Popen(
             arguments,
@@ -123,7 +102,7 @@ def running(arguments: Sequence[str], log: Path) -> Iterator[subprocess.Popen[by
             stdout=output,
             stderr=output,
             start_new_session=True,  # Ctrl-C is for us; QEMU's exit would pass for a crash
-            preexec_fn=die_with_parent,
+            preexec_fn=ending_with_us(signal.SIGKILL),
         )
     try:
         yield process

@@ -1,12 +1,13 @@
 #!/busybox sh
-# Process 1 of a guest: make the host's files the root, run one command, and power off.
+# Process 1 of a guest: make the host's files the root, and run the host's commands until killed.
 #
-# It starts in a folder that the host prepared (session.py), with the job in /job. It answers in
-# /reply: `alive` grows from the moment the command starts, `stdout` and `stderr` take the
-# command's output, and `status` comes last. A failed step ends init, and the kernel panics.
+# It starts in a folder that session.py prepared, and talks to the host through /exchange. `alive`
+# appears once the guest is up, and grows while a command runs. The host hands over each command as
+# `job`, `stderr` takes what it prints there, and `status` comes last. A step of the boot that
+# fails ends init, and the kernel panics.
 set -e
 PATH=/bin
-. /job
+. /settings
 
 share() {
 	mount -t 9p -o "version=9p2000.L,trans=virtio,access=any,msize=524288$3" "$1" "$2"
@@ -15,7 +16,7 @@ share() {
 mount -t proc proc /proc
 mount -t tmpfs -o mode=755 tmpfs /guest
 mkdir /guest/host /guest/writes /guest/work /guest/root
-share reply /reply
+share exchange /exchange
 # The host's files are not expected to change under the guest, so it may cache them.
 share host /guest/host ,ro,cache=loose
 mount -t overlay -o lowerdir=/guest/host,upperdir=/guest/writes,workdir=/guest/work \
@@ -55,36 +56,41 @@ hostname "$hostname"
 ip link set lo up || true
 cd "$working_dir"
 
-# Pipes, so that the command can reopen /dev/stderr without truncating it.
-mkfifo -m 666 $home/guest/stdout $home/guest/stderr $home/guest/never
-cat $home/guest/stdout >>$home/reply/stdout &
-stdout_copier=$!
-cat $home/guest/stderr >>$home/reply/stderr &
-stderr_copier=$!
-
-# Builtins only: a new process at every beat would disturb the measurement.
-echo >$home/reply/alive
-while :; do
-	read -r -t "$heartbeat_s" _ || echo
-done <>$home/guest/never >>$home/reply/alive &
-
+# A pipe, so that a command can reopen /dev/stderr without truncating it.
+mkfifo -m 666 $home/guest/stderr $home/guest/never
+echo >$home/exchange/alive
 set +e
-(
-	umask "$umask"
-	ulimit -n "$open_files" 2>/dev/null
-	open_input
-	run_command
-) >$home/guest/stdout 2>$home/guest/stderr
-status=$?
+while :; do
+	until [ -e $home/exchange/job ]; do
+		read -r -t 0.1 _
+	done <>$home/guest/never
+	. $home/exchange/job
+	# It holds the environment, and would stay on the host's disk if kerntax were killed.
+	rm $home/exchange/job
 
-# What the command left running would hold the pipes open.
-for process in /proc/[0-9]*; do
-	case ${process#/proc/} in
-	1 | "$stdout_copier" | "$stderr_copier") ;;
-	*) [ ! -e "$process/exe" ] || kill -KILL "${process#/proc/}" 2>/dev/null ;;
-	esac
+	cat $home/guest/stderr >>$home/exchange/stderr &
+	copier=$!
+	# Builtins only: a new process at every beat would disturb the measurement.
+	while :; do
+		echo
+		read -r -t "$heartbeat_s" _
+	done <>$home/guest/never >>$home/exchange/alive &
+	(
+		umask "$umask"
+		ulimit -n "$open_files" 2>/dev/null
+		eval "$open_input"
+		exec "$@"
+	) >/dev/null 2>$home/guest/stderr
+	status=$?
+
+	# What the command left running would hold the pipe open. The heartbeat ends here too.
+	for process in /proc/[0-9]*; do
+		case ${process#/proc/} in
+		1 | "$copier") ;;
+		*) [ ! -e "$process/exe" ] || kill -KILL "${process#/proc/}" 2>/dev/null ;;
+		esac
+	done
+	wait "$copier"
+	sync
+	echo $status >$home/exchange/status
 done
-wait "$stdout_copier" "$stderr_copier"
-sync
-echo $status >$home/reply/status
-poweroff -f

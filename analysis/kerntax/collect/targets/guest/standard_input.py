@@ -10,7 +10,6 @@ from pathlib import Path
 
 from kerntax.model.errors import InputError
 
-_NOT_SHARED = ("/dev/", "/proc/", "/sys/")  # a guest has its own
 _COMMON_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 _CHUNK_BYTES = 1 << 20
 
@@ -23,7 +22,7 @@ def opening_command(descriptor: int | None, folder: Path) -> str:
     if stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode):
         # The recorder never reads a pipe. It only asks whether there is anything in it.
         fill = "; echo >&0" if _holds_data(descriptor) else ""
-        return f"mkfifo $home/guest/input; exec <>$home/guest/input{fill}"
+        return f"pipe=$home/guest/input; [ -p $pipe ] || mkfifo $pipe; exec <>$pipe{fill}"
     name = os.readlink(f"/proc/self/fd/{descriptor}")  # noqa: PTH115
     if name in _COMMON_DEVICES or _is_shared_whole(descriptor, name):
         (folder / "input").symlink_to(name)
@@ -34,6 +33,11 @@ def opening_command(descriptor: int | None, folder: Path) -> str:
     return "exec <$home/input"
 
 
+def is_shared(path: str) -> bool:
+    """Whether a guest sees the host's file at `path`, and not one of its own."""
+    return not path.startswith(("/dev/", "/proc/", "/sys/"))
+
+
 def _holds_data(pipe: int) -> bool:
     with suppress(OSError):  # a socket that only listens
         return bool(int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder))
@@ -42,7 +46,7 @@ def _holds_data(pipe: int) -> bool:
 
 def _is_shared_whole(descriptor: int, name: str) -> bool:
     return (
-        not name.startswith(_NOT_SHARED)
+        is_shared(name)
         and os.access(name, os.R_OK)
         and Path(name).is_file()
         and os.path.samestat(Path(name).stat(), os.fstat(descriptor))

@@ -12,8 +12,8 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from kerntax.collect.guest import qemu
-from kerntax.collect.guest.kernel import Kernel
+from kerntax.collect.targets.guest import qemu
+from kerntax.collect.targets.guest.kernel import Kernel
 from kerntax.model.errors import InputError, MeasurementError
 
 ROOT_TAG = "/dev/root"

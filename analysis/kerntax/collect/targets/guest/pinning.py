@@ -11,23 +11,22 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from kerntax.model.cpu_lists import cpus_in
+
 _THREAD_NAME = re.compile(r"CPU (\d+)/\w+\n")  # under QEMU's debug-threads=on
 _LOOK_S = 0.2
 _IDLE_SHARE = 0.5
 
 
-def pin(qemu_pid: int, guest_cpus: int) -> bool:
-    """False while QEMU has not started all of them. With too few CPUs here, none is pinned."""
+def pin(qemu_pid: int, guest_cpus: int) -> None:
+    """Pin the CPUs of a QEMU that has started them. With too few CPUs here, none is pinned."""
     host_cpus = _host_cpus()
     if guest_cpus > len(host_cpus):
-        return True
-    pinned = 0
-    with suppress(FileNotFoundError, ProcessLookupError):  # a thread, or QEMU, has just ended
-        for thread in Path(f"/proc/{qemu_pid}/task").iterdir():
+        return
+    for thread in Path(f"/proc/{qemu_pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
             if named := _THREAD_NAME.fullmatch((thread / "comm").read_text("latin-1")):
                 os.sched_setaffinity(int(thread.name), {host_cpus[int(named[1])]})
-                pinned += 1
-    return pinned == guest_cpus
 
 
 def best_first(idle_shares: Mapping[int, float], root: Path) -> Sequence[int]:
@@ -39,7 +38,8 @@ def best_first(idle_shares: Mapping[int, float], root: Path) -> Sequence[int]:
     cores = {cpu: (folder / f"cpu{cpu}/topology/core_cpus_list").read_text() for cpu in idle_shares}
     busy = {cores[cpu] for cpu, share in idle_shares.items() if share < _IDLE_SHARE}
     last_of = {cores[cpu]: cpu for cpu in sorted(cores)}
-    performance = _listed(root / "sys/devices/cpu_core/cpus")
+    hybrid = root / "sys/devices/cpu_core/cpus"
+    performance = cpus_in(hybrid.read_text()) if hybrid.exists() else []
     return sorted(
         cores,
         key=lambda cpu: (
@@ -63,8 +63,3 @@ def _host_cpus() -> Sequence[int]:
 def _idle_seconds() -> dict[int, float]:
     lines = re.findall(r"^cpu(\d+) \d+ \d+ \d+ (\d+)", Path("/proc/stat").read_text(), re.M)
     return {int(cpu): int(ticks) / os.sysconf("SC_CLK_TCK") for cpu, ticks in lines}
-
-
-def _listed(path: Path) -> set[int]:
-    ranges = re.findall(r"(\d+)(?:-(\d+))?", path.read_text()) if path.exists() else []
-    return {cpu for first, last in ranges for cpu in range(int(first), int(last or first) + 1)}

@@ -1,0 +1,105 @@
+"""The options that `run` and `suite` share: what to record, on which target, and what to show."""
+
+import argparse
+import re
+from dataclasses import replace
+
+from kerntax.cli.outputs import add_output_arguments
+from kerntax.cli.record_options import add_record_arguments, request_of
+from kerntax.cli.timing_options import add_tick_arguments
+from kerntax.collect.targets import Target
+from kerntax.collect.targets.guest.kernel import find_kernels
+from kerntax.collect.targets.guest.options import ACCELERATORS, GuestOptions
+from kerntax.collect.targets.guest.target import GuestTarget
+from kerntax.collect.targets.local import LocalTarget
+from kerntax.model.errors import InputError
+from kerntax.studies.request import Request
+
+_GUEST_FIELDS = {
+    "qemu_cpu": "qemu_cpu",
+    "accel": "accel",
+    "guest_cpus": "cpus",
+    "guest_memory": "memory_mb",
+    "boot_timeout": "boot_timeout_s",
+    "hang_timeout": "hang_timeout_s",
+}
+
+
+def add_study_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `study_of` reads, and those for showing the results."""
+    parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
+    add_output_arguments(parser)
+    add_record_arguments(parser)
+    _add_boot_arguments(parser)
+    add_tick_arguments(parser)
+
+
+def study_of(args: argparse.Namespace) -> tuple[Target, Request]:
+    """Where the user wants to record, and what."""
+    request = request_of(args, boots=bool(args.kernel))
+    request = replace(request, boots=args.boots, ladder=args.ladder, baseline=args.baseline)
+    given = {name: value for name in _GUEST_FIELDS if (value := getattr(args, name)) is not None}
+    if not args.kernel:
+        for name in given:
+            raise InputError(
+                f"--{name.replace('_', '-')} describes a guest: give --kernel IMAGE too"
+            )
+        return LocalTarget(), request
+    options = GuestOptions(**{_GUEST_FIELDS[name]: value for name, value in given.items()})
+    if args.ladder and len(args.kernel) > 1:
+        raise InputError("a ladder prices the mitigations of one kernel: give --kernel once")
+    return GuestTarget(find_kernels(args.kernel), options), request
+
+
+def _add_boot_arguments(parser: argparse.ArgumentParser) -> None:
+    usual = GuestOptions()
+    add = parser.add_argument_group("boots").add_argument
+    add(
+        "--kernel",
+        action="append",
+        metavar="[LABEL=]IMAGE",
+        help="boot each mode in QEMU: an image, an unpacked package or a build tree (repeats)",
+    )
+    add("--boots", type=_count, metavar="N", help="boots of each kernel and mode, interleaved (1)")
+    add(
+        "--ladder",
+        action="store_true",
+        help="turn the mitigations off one after another and price each; without --kernel, "
+        "print the boots to make",
+    )
+    add("--qemu-cpu", metavar="MODEL", help="the guest's CPU (host on KVM; Haswell when emulated)")
+    add("--accel", choices=ACCELERATORS, help="tcg emulates (auto: KVM if it works)")
+    add("--guest-cpus", type=_count, metavar="N", help=f"the guest's CPUs ({usual.cpus})")
+    add("--guest-memory", type=_megabytes, metavar="SIZE", help="such as 512M or 8G (2G)")
+    add(
+        "--boot-timeout",
+        type=_seconds,
+        metavar="TIME",
+        help=f"give up on a guest that has not booted by then ({usual.boot_timeout_s:g}s)",
+    )
+    add(
+        "--hang-timeout",
+        type=_seconds,
+        metavar="TIME",
+        help=f"give up on a guest with no sign of life for that long ({usual.hang_timeout_s:g}s)",
+    )
+
+
+def _count(word: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", word) or not int(word):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number, 1 or more")
+    return int(word)
+
+
+def _megabytes(word: str) -> int:
+    size = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)(?:([MG])(?:i?B)?)?", word, re.IGNORECASE)
+    if not size:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a size such as 512M or 8G")
+    return round(float(size[1]) * (1024 if size[2] in ("G", "g") else 1))
+
+
+def _seconds(word: str) -> float:
+    time = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([smh]?)", word)
+    if not time:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a time such as 90s or 5m")
+    return float(time[1]) * {"m": 60, "h": 3600}.get(time[2], 1)

@@ -1,0 +1,73 @@
+"""Somewhere to record: it boots a kernel, takes files, runs commands and gives files back.
+
+To add one, subclass `Target`, choose it in cli/study_options.py, and add it to the fixture of
+tests/guest/test_targets.py, which holds every target to what is promised here.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from kerntax.machine import Machine
+from kerntax.model.boot_schedule import Boot
+from kerntax.model.notices import Notice
+
+OnLine = Callable[[str], None]
+
+
+class Target(ABC):
+    """Files and commands are for inside `boot`, or for any time if the target is `booted`.
+
+    The defaults of `put`, `place` and `fetch` suit a target that shares this machine's files.
+    """
+
+    booted: Machine | None = None
+    """The boot that it stays in. None if it boots afresh each time."""
+    kernels: Collection[str | None] = (None,)
+    """The labels of the kernels that it can boot. A single one needs none."""
+    cpus: Sequence[int]
+    """Where workloads may run."""
+    uid: int
+    """Whom commands run as."""
+    notices: Sequence[Notice] = ()
+    """What the user should hear about the boots so far, whether or not they finished."""
+
+    def check(self, boot: Boot) -> None:  # noqa: B027 - most targets have nothing to refuse
+        """Refuse now a boot that could not be made later."""
+
+    @abstractmethod
+    def boot(self, boot: Boot, folder: Path) -> AbstractContextManager[object]:
+        """Stay in `boot` for the length of the block. Results are to come back to `folder`."""
+
+    def put(self, path: Path) -> Path:
+        """Hand it one of our files. Gives the path under which commands find it."""
+        return path.absolute()
+
+    @abstractmethod
+    def run(self, command: Sequence[str], on_line: OnLine, lock: int | None = None) -> int:
+        """Run a command with our standard input. Gives its exit status, or -N after signal N.
+
+        `on_line` gets each line of its standard error as it comes; standard output is not kept.
+        If the command can outlive us, the descriptor `lock` stays open until it ends. Raises
+        MeasurementError if the target dies, and KeyboardInterrupt if the user stopped it.
+        """
+
+    def place(self, path: Path) -> Path:
+        """Where a command must write what is to become `path`, within the boot's `folder`."""
+        return path.resolve()
+
+    def fetch(self, path: Path) -> None:  # noqa: B027 - a shared folder already has it
+        """Bring back what was written to `place(path)`."""
+
+    @abstractmethod
+    def fingerprint(self, boot: Boot) -> str:
+        """Equal for boots whose runs may be pooled. Suites store its digest: keep its form."""
+
+    @abstractmethod
+    def medium(self, folder: Path) -> str:
+        """What holds the files that commands write in `folder`: see `BootEntry.scratch_in`."""
+
+    def caveat(self, machines: Iterable[Machine]) -> Notice | None:
+        """A warning for the recordings of one kernel, given what they ran on."""
+        return None

@@ -1,0 +1,1 @@
+"""QEMU guests, as a target: any kernel with any arguments, on this machine's files."""

@@ -1,0 +1,163 @@
+"""One boot of a guest: the host's side of init.sh, which says how the two talk."""
+
+import os
+import resource
+import shlex
+import shutil
+import socket
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from importlib.resources import files
+from pathlib import Path
+
+from kerntax.collect import recorder
+from kerntax.collect.children import with_variables
+from kerntax.collect.targets import OnLine
+from kerntax.collect.targets.guest import initramfs, pinning, qemu, standard_input
+from kerntax.collect.targets.guest.kernel import Kernel, modules_remedy
+from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.model.boot_schedule import Boot
+from kerntax.model.errors import MeasurementError
+
+MAX_HEARTBEAT_S = 10
+MAX_LINE_BYTES = 64 << 10
+POLL_S = 0.1
+
+# The programs that init.sh calls, besides the shell's builtins.
+_APPLETS = ("cat", "hostname", "ip", "ln", "mkdir", "mkfifo", "mount", "pivot_root", "rm", "sync")
+_EXCHANGE_IN_GUEST = Path("/dev/.kerntax/exchange")
+
+
+class Session(ExitStack):
+    """Keeps its files in `scratch`. QEMU is killed when the session is closed."""
+
+    def __init__(self, kernel: Kernel, boot: Boot, output: Path, scratch: Path) -> None:
+        super().__init__()
+        self._kernel, self._arguments = kernel, boot.kernel_arguments
+        self._output, scratch = output.resolve(), scratch.resolve()
+        self._home, self._exchange = scratch / "home", scratch / "exchange"
+        self._initramfs, self.log = scratch / "initramfs", scratch / "console.log"
+        self._alive = self._exchange / "alive"
+        self._began = time.time()
+        self._exchange.mkdir()
+        self.log.touch()
+        self._fill_home(initramfs.build(kernel, self._initramfs))
+
+    def _fill_home(self, modules: Path | None) -> None:
+        home = self._home
+        for name in ("bin", "guest", "proc", "exchange"):
+            (home / name).mkdir(parents=True)
+        shutil.copy(initramfs.busybox(), home / "busybox")
+        for applet in _APPLETS:
+            (home / "bin" / applet).symlink_to("../busybox")
+        (home / "init").write_bytes(files(__package__).joinpath("init.sh").read_bytes())
+        (home / "init").chmod(0o755)
+        if self._kernel.config:
+            shutil.copyfile(self._kernel.config, home / "config")
+        # os.umask() can only read it by changing it, for every thread.
+        umask = Path("/proc/self/status").read_text("latin-1").split("\nUmask:")[1].split()[0]
+        settings = {
+            "output_dir": self._output,
+            "working_dir": Path.cwd(),
+            "release": self._kernel.release,
+            "modules": modules or "",
+            "hostname": socket.gethostname(),
+            "umask": umask,
+            "open_files": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
+            "open_input": standard_input.opening_command(0 if recorder.has_input() else None, home),
+        }
+        lines = (f"{name}={shlex.quote(str(value))}\n" for name, value in settings.items())
+        (home / "settings").write_bytes(os.fsencode("".join(lines)))
+
+    def start(self, options: GuestOptions) -> str | None:
+        """Boot, in place of any earlier attempt. Gives the reason if the guest did not come up."""
+        self.close()
+        self._alive.unlink(missing_ok=True)
+        arguments = ["init=/init", *self._arguments]
+        command = [
+            *qemu.command(self._kernel.image, self._initramfs, arguments, options),
+            *qemu.share(self._home, initramfs.ROOT_TAG, writable=False),
+            *qemu.share(Path("/"), "host", writable=False),
+            *qemu.share(self._exchange, "exchange", writable=True),
+            *qemu.share(self._output, "output", writable=True),
+        ]
+        self._process = self.enter_context(qemu.running(command, self.log))
+        deadline = time.monotonic() + options.boot_timeout_s
+        while not self._alive.exists():
+            if (ended := self._process.poll()) is not None:
+                return qemu.how_it_ended(ended, self.log)
+            if time.monotonic() > deadline:
+                return f"the guest did not boot within {options.boot_timeout_s:g} s"
+            time.sleep(POLL_S)
+        if options.accel == "kvm":
+            pinning.pin(self._process.pid, options.cpus)
+        return None
+
+    def put(self, path: Path) -> Path:
+        """The guest caches the host's files, so one that changed since the boot is copied."""
+        if path.stat().st_ctime < self._began and standard_input.is_shared(str(path)):
+            return path
+        copy = Path(shutil.copy(path, tempfile.mkdtemp(dir=self._exchange)))
+        return _EXCHANGE_IN_GUEST / copy.relative_to(self._exchange)
+
+    def run(
+        self, command: Sequence[str], variables: Mapping[str, str], on_line: OnLine, hang_s: float
+    ) -> int:
+        """Gives the exit status as a shell does. `hang_s` without a heartbeat is a failure."""
+        status, stderr, job = (self._exchange / name for name in ("status", "stderr", "job.new"))
+        for path in status, stderr:
+            path.write_bytes(b"")
+        heartbeat_s = max(1, min(MAX_HEARTBEAT_S, int(hang_s / 5)))
+        words = shlex.join(with_variables(command, variables, alone=True))
+        job.write_bytes(os.fsencode(f"heartbeat_s={heartbeat_s}\nset -- {words}\n"))
+        job.replace(job.with_suffix(""))
+
+        beats, deadline, lines = 0, 0.0, Lines(on_line)
+        with stderr.open("rb", buffering=0) as stream, closing(lines):
+            while True:
+                # In this order, so that whatever was written before the end is seen.
+                now = time.monotonic()
+                ended = self._process.poll()
+                answer = status.read_text()
+                lines.feed(stream.read())
+                if answer.endswith("\n"):
+                    return int(answer)
+                if ended is not None:
+                    raise self.failure(qemu.how_it_ended(ended, self.log))
+                if not deadline or self._alive.stat().st_size > beats:
+                    beats, deadline = self._alive.stat().st_size, time.monotonic() + hang_s
+                elif now > deadline:
+                    raise self.failure(f"the guest hung, with no sign of life for {hang_s:g} s")
+                time.sleep(POLL_S)
+
+    def failure(self, reason: str) -> MeasurementError:
+        """The error for a guest that did not finish. Its console log then outlasts the session."""
+        kernel = self._kernel
+        what = f"{' '.join([kernel.label, *self._arguments])}: {reason}"
+        if not (self._alive.exists() or kernel.config or kernel.modules):
+            what += f". It may need its modules. {modules_remedy(kernel)}"
+        descriptor, name = tempfile.mkstemp(prefix="kerntax-console-", suffix=".log")
+        os.close(descriptor)
+        return qemu.failure(what, self.log.replace(name))
+
+
+class Lines:
+    """Turns bytes that arrive in pieces into lines. An endless line is passed on in parts."""
+
+    def __init__(self, on_line: OnLine) -> None:
+        self._on_line = on_line
+        self._pending = b""
+
+    def feed(self, data: bytes) -> None:
+        *whole, self._pending = (self._pending + data).split(b"\n")
+        for line in whole:
+            self._on_line(os.fsdecode(line))
+        if len(self._pending) > MAX_LINE_BYTES:
+            self.close()
+
+    def close(self) -> None:
+        line, self._pending = self._pending, b""
+        if line:
+            self._on_line(os.fsdecode(line))

@@ -1,0 +1,118 @@
+"""The target that boots a new guest each time. The first boot settles the accelerator."""
+
+import hashlib
+import os
+import signal
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from kerntax.collect import recorder
+from kerntax.collect.privileges import caller
+from kerntax.collect.targets import OnLine, Target
+from kerntax.collect.targets.guest import qemu
+from kerntax.collect.targets.guest.host_comparison import compare_with_host
+from kerntax.collect.targets.guest.kernel import Kernel
+from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.collect.targets.guest.session import Session
+from kerntax.machine import Machine, read_machine
+from kerntax.model.boot_schedule import Boot
+from kerntax.model.errors import MeasurementError
+from kerntax.model.notices import Notice
+
+KVM_DEVICE = Path("/dev/kvm")
+# On a working KVM a kernel boots in a few seconds. Some nested ones start and then crawl or hang.
+KVM_TRIAL_S = 30
+
+
+class GuestTarget(Target):
+    """Commands run as root, with our working directory and environment.
+
+    The guest sees the host's files at their own paths. What it writes in the boot's folder reaches
+    the host; every other write is gone with the guest. Its only network is loopback. QEMU stays
+    root under sudo, because /dev/kvm and the images in /boot may be only root's.
+    """
+
+    kernels: dict[str | None, Kernel]
+    uid = 0
+    _session: Session
+
+    def __init__(self, kernels: Sequence[Kernel], options: GuestOptions) -> None:
+        self.kernels = {kernel.label if len(kernels) > 1 else None: kernel for kernel in kernels}
+        self.options = options
+        self.cpus = range(options.cpus)
+
+    def check(self, boot: Boot) -> None:
+        qemu.command_line(["init=/init", *boot.kernel_arguments], "tcg")
+
+    @contextmanager
+    def boot(self, boot: Boot, folder: Path) -> Iterator[None]:
+        qemu.executable()
+        if self.options.accel == "kvm" and (obstacle := _kvm_obstacle()):
+            raise MeasurementError(f"KVM cannot be used: {obstacle}. Use --accel tcg to emulate")
+        with (
+            tempfile.TemporaryDirectory(prefix="kerntax-guest-") as scratch,
+            Session(self.kernels[boot.kernel], boot, folder, Path(scratch)) as self._session,
+        ):
+            if problem := self._start():
+                raise self._session.failure(problem)
+            yield
+
+    def _start(self) -> str | None:
+        options = self.options
+        if options.accel == "auto":
+            trial_s = min(options.boot_timeout_s, KVM_TRIAL_S)
+            trial = replace(options, accel="kvm", boot_timeout_s=trial_s)
+            problem = _kvm_obstacle() or self._session.start(trial)
+            self.options = replace(options, accel="tcg" if problem else "kvm")
+            if not problem:
+                return None
+            problem = ": ".join([problem, *qemu.log_tail(self._session.log, 1)])
+            why = f"the guests were emulated, as KVM did not work ({problem})."
+            self.notices = [Notice("no-kvm", f"{why} --accel tcg skips the attempt.")]
+        return self._session.start(self.options)
+
+    def put(self, path: Path) -> Path:
+        return self._session.put(path.resolve())
+
+    def run(self, command: Sequence[str], on_line: OnLine, lock: int | None = None) -> int:
+        environment = dict(os.environ)
+        if os.geteuid():
+            # The guest's root then does as under sudo: the workload and the files are the caller's.
+            environment["SUDO_UID"], environment["SUDO_GID"] = map(str, caller())
+        status = self._session.run(command, environment, on_line, self.options.hang_timeout_s)
+        status = recorder.status_behind_shell(status)
+        if status == -signal.SIGKILL:
+            raise MeasurementError(
+                f"{Path(command[0]).name} was killed by SIGKILL. Finished runs are kept. "
+                "The guest may need more --guest-memory"
+            )
+        return status
+
+    def fingerprint(self, boot: Boot) -> str:
+        image = _digest(self.kernels[boot.kernel].image)
+        return repr((image, boot.kernel_arguments, self.options.qemu_cpu, self.options.cpus))
+
+    def medium(self, folder: Path) -> str:
+        return "guest"
+
+    def caveat(self, machines: Iterable[Machine]) -> Notice | None:
+        guests = list(machines) if self.options.accel == "kvm" else []
+        return compare_with_host(guests, read_machine(Path("/"))) if guests else None
+
+
+def _kvm_obstacle() -> str | None:
+    try:
+        os.close(os.open(KVM_DEVICE, os.O_RDWR))
+    except OSError as error:
+        return f"{KVM_DEVICE}: {error.strerror}"
+    return None
+
+
+@cache
+def _digest(image: Path) -> str:
+    with image.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

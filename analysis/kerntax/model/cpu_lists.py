@@ -1,0 +1,16 @@
+"""Lists of CPUs, as sysfs and --cpus write them."""
+
+import re
+
+_RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
+
+
+def cpus_in(text: str) -> list[int]:
+    """The CPUs of a list such as `0-3,8`, in order. None at all if `text` is no such list."""
+    cpus: set[int] = set()
+    for part in filter(None, text.strip().split(",")):
+        ends = _RANGE.fullmatch(part)
+        if not ends or int(ends[1]) > int(ends[2] or ends[1]):
+            return []
+        cpus.update(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+    return sorted(cpus)

@@ -1,0 +1,120 @@
+"""A series of boots on a target, and the ladder among them. Subclasses say what each records."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from kerntax.collect import recorder
+from kerntax.collect.privileges import make_folder
+from kerntax.collect.targets import Target
+from kerntax.machine.mitigations.ladder import first_rungs, plan_ladder_from
+from kerntax.model.boot_schedule import Boot, schedule
+from kerntax.model.errors import KerntaxError, MeasurementError
+from kerntax.model.modes import DEFAULT, Mode, parse_mode
+from kerntax.model.notices import Notice
+from kerntax.recording.manifest import add_warning
+from kerntax.recording.reader import open_recording
+from kerntax.studies.request import Request
+
+Report = Callable[[float, str], None]
+"""Called with the share of a boot's work that is done, and what is happening now."""
+
+
+class Series(ABC):
+    """Boots that are to be compared. Where a ladder has no steps yet, its first boot shows them."""
+
+    def __init__(self, target: Target, request: Request) -> None:
+        self.target, self.request = target, request
+        self.folder = Path(request.options["output"])
+        self.modes = request.modes or [parse_mode(DEFAULT)]
+        self.unplanned = request.ladder and len(self.modes) < 2
+        self.boots: list[Boot] = []
+        self.finished: list[Boot] = []
+
+    @abstractmethod
+    def record(self, boot: Boot, report: Report) -> None:
+        """Make one boot's recordings."""
+
+    @abstractmethod
+    def recordings(self, boot: Boot) -> list[Path]:
+        """What a finished boot made."""
+
+    def plan(self, modes: Sequence[Mode]) -> list[Boot]:
+        """The boots for `modes`. What would stop a later one is refused now."""
+        boots = schedule(list(self.target.kernels), modes, self.request.boots or 1)
+        for boot in boots:
+            self.target.check(boot)
+        return boots
+
+    def mode_names(self) -> list[str]:
+        """What the modes will be called once they are recorded."""
+        if self.unplanned:
+            return [self.modes[0].name, "off"]
+        if len(self.target.kernels) == 1:
+            return [mode.name for mode in self.modes]
+        labels = [self.labelled(kernel) for kernel in self.target.kernels]
+        if len(self.modes) == 1:
+            return labels
+        return [f"{label}:{mode.name}" for label in labels for mode in self.modes]
+
+    def labelled(self, name: str | None) -> str:
+        """`name` after --label."""
+        return "-".join(filter(None, (self.request.options["label"], name)))
+
+    def make(self, on_progress: recorder.OnProgress) -> None:
+        """Make every boot."""
+        self.boots = self.plan(first_rungs(self.modes[0]) if self.unplanned else self.modes)
+        self.request.check_baseline(self.mode_names())
+        make_folder(self.folder)
+        if self.unplanned:
+            self._make_boot(self.boots[0], 0, on_progress)
+            if not (made := self.recordings(self.boots[0])):
+                raise MeasurementError("nothing finished in the first boot: no ladder was planned")
+            self.boots = self.plan(plan_ladder_from(self.modes[0], open_recording(made[0]).machine))
+        try:
+            for boot in self.boots[len(self.finished) :]:
+                self._make_boot(boot, len(self.boots), on_progress)
+        finally:
+            self._store_caveats()
+
+    @contextmanager
+    def salvaging(self, show: Callable[[Notice], object]) -> Iterator[None]:
+        """If a boot fails in the block, `show` what the others gave before that is raised."""
+        try:
+            yield
+        except KerntaxError as error:
+            if not self.finished:
+                raise
+            kept = f"{len(self.finished)} of {len(self.boots)} boots finished"
+            kept += f", and are in {self.folder}"
+            try:
+                show(Notice("incomplete", f"only {kept}."))
+            except KerntaxError as second:
+                kept += f". They could not be compared: {second}"
+            raise type(error)(f"{error}\n{kept}") from None
+
+    def _make_boot(self, boot: Boot, planned: int, on_progress: recorder.OnProgress) -> None:
+        """`planned` is the number of boots in all, or 0 while that is not known."""
+        total = f" of {planned}" if planned else ""
+        place = "" if self.target.booted else f"boot {boot.number}{total} ({boot.name}): "
+
+        def report(share: float, text: str) -> None:
+            whole = (boot.number - 1 + share) / planned if planned else 0
+            on_progress(int(100 * whole), 100, f"{place}{text}")
+
+        try:
+            self.record(boot, report)
+        except KerntaxError as error:
+            raise type(error)(f"{place}{error}") from None
+        self.finished.append(boot)
+
+    def _store_caveats(self) -> None:
+        for kernel in self.target.kernels:
+            boots = [boot for boot in self.finished if boot.kernel == kernel]
+            # What a mode turns on or off is meant to differ.
+            plain = [boot for boot in boots if not boot.kernel_arguments] or boots
+            machines = (open_recording(p).machine for boot in plain for p in self.recordings(boot))
+            if notice := self.target.caveat(machines):
+                for path in {path for boot in boots for path in self.recordings(boot)}:
+                    add_warning(path, notice)

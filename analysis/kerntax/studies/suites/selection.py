@@ -1,0 +1,38 @@
+"""The workloads of a suite that the user chose."""
+
+from collections.abc import Sequence
+
+from kerntax.recording.suite_journal import Skip
+from kerntax.studies.suites.definition import find_suite
+from kerntax.studies.suites.expansion import (
+    Workload,
+    built_in_values,
+    expand,
+    parse_settings,
+    select,
+)
+from kerntax.studies.suites.needs import Need
+
+
+class Selection:
+    """`word` names a suite. `settings` and `only` are the words of --set and --only."""
+
+    def __init__(
+        self, word: str, quick: bool, settings: Sequence[str], only: Sequence[str]
+    ) -> None:
+        self.suite, self.quick = find_suite(word), quick
+        self.all = expand(self.suite, quick=quick, settings=parse_settings(settings, self.suite))
+        self.chosen = select(self.all, only)
+
+    def needs(self, cpus: int) -> dict[Workload, dict[Need, bool]]:
+        """What each chosen workload needs, and whether that is met."""
+        built_in = built_in_values(self.suite, cpus)
+        return {workload: workload.needs(built_in) for workload in self.chosen}
+
+    def skips(self, cpus: int) -> list[Skip]:
+        """The chosen workloads that cannot run."""
+        return [
+            Skip(workload.name, "; ".join(need.complaint for need in needs if not needs[need]))
+            for workload, needs in self.needs(cpus).items()
+            if not all(needs.values())
+        ]
