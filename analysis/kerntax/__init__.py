@@ -12,21 +12,6 @@ if TYPE_CHECKING:
     from kerntax.model.errors import InputError, KerntaxError, MeasurementError
     from kerntax.recording import Recording, open_recording
 
-_HOMES = {
-    "ComparisonTables": "api",
-    "compare": "api",
-    "report": "api",
-    "TickTables": "api",
-    "tick_tables": "api",
-    "get_include": "marker",
-    "tick": "marker",
-    "InputError": "model.errors",
-    "KerntaxError": "model.errors",
-    "MeasurementError": "model.errors",
-    "Recording": "recording",
-    "open_recording": "recording",
-}
-
 __all__ = [
     "ComparisonTables",
     "InputError",
@@ -41,11 +26,13 @@ __all__ = [
     "tick",
     "tick_tables",
 ]
+_HOMES = ("model.errors", "marker", "recording", "api")  # searched in this order: lightest first
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'kerntax' has no attribute {name!r}")
+    modules = (importlib.import_module(f"kerntax.{home}") for home in _HOMES)
     # Kept, so that `kerntax.tick` costs a lookup and not an import in every tick.
-    globals()[name] = getattr(importlib.import_module(f"kerntax.{_HOMES[name]}"), name)
+    globals()[name] = next(getattr(module, name) for module in modules if hasattr(module, name))
     return globals()[name]

@@ -15,11 +15,13 @@ from kerntax.explain.ledger.preemptions import PreemptionChange
 from kerntax.explain.meters import meter_means
 from kerntax.explain.study import Study, load_study, load_watt_log, parse_source
 from kerntax.explain.ticks import SlowTick, TickCause, explain_study, tick_ledger
+from kerntax.explain.ticks.explanation import tick_notices
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording import load_modes
 from kerntax.reports.json.comparison import comparison_json
 from kerntax.reports.json.shapes import builtins_of
+from kerntax.reports.tables import labelled
 from kerntax.timing import TimingOptions
 
 _NESTED = ("causes", "elsewhere", "ledger")
@@ -74,9 +76,8 @@ def report(
     modes = load_modes([(None, Path(recording))])
     options = TimingOptions(watt_log=Path(watt_log) if watt_log else None, watt_column=watt_column)
     study = Study((), tuple(modes), options, load_watt_log(modes, options))
-    tables = {(mode.workload, mode.name): break_down(mode).by_role for mode in modes}
-    table = pd.concat(tables, names=["workload", "mode", None]).reset_index(["workload", "mode"])
-    table = table.reset_index(drop=True)
+    tables = [labelled(break_down(mode).by_role, mode.workload, mode.name) for mode in modes]
+    table = pd.concat(tables, ignore_index=True)
     table.attrs["warnings"] = study.notices()
     table.attrs["readings"] = tuple(asdict(meter_means(*item)) for item in study.energy.items())
     return table
@@ -105,7 +106,7 @@ def compare(
 
     def listed(kind: type, items: Callable[[Comparison], Iterable[object]]) -> pd.DataFrame:
         rows = [
-            {"workload": one.effect.workload, "mode": one.effect.mode, **vars(item)}
+            {"workload": one.effect.workload, "mode": one.effect.mode, **builtins_of(item)}
             for one in compared.comparisons
             for item in items(one)
         ]
@@ -117,7 +118,7 @@ def compare(
         comparisons=comparisons.drop(columns=_NOT_COLUMNS),
         causes=listed(Cause, lambda one: one.attribution.causes),
         waits=listed(Cause, lambda one: one.attribution.waits),
-        index=pd.DataFrame([asdict(entry) for entry in compared.index]),
+        index=pd.DataFrame(list(compared.index)),
         warnings=compared.notices,
         energy=listed(EnergyChange, lambda one: filter(None, [one.energy])),
         counters=listed(CounterChange, lambda one: one.counters),
@@ -149,14 +150,13 @@ def tick_tables(
             traced[key], ledgers[key] = ticks, rows
     slow = [tick for one in found.values() for tick in one.worst]
     causes = [
-        vars(tick) | asdict(cause) | {"own": own}
+        vars(tick) | builtins_of(cause) | {"own": own}
         for tick in slow
         for own, listed in ((True, tick.causes), (False, tick.elsewhere))
         for cause in listed
     ]
     tick_columns = [f.name for f in fields(SlowTick) if f.name not in _NESTED]
     cause_columns = ["workload", "mode", "run", "tick", "own", *(f.name for f in fields(TickCause))]
-    notices = (*study.notices(), *(notice for one in found.values() for notice in one.notices))
     return TickTables(
         series=pd.DataFrame([one.summary for one in found.values()]).drop(columns="notices"),
         times=_stacked(times),
@@ -166,13 +166,10 @@ def tick_tables(
         causes=pd.DataFrame(causes, columns=cause_columns),
         rates=_stacked({key: one.rates for key, one in found.items()}),
         gap=_stacked({key: pd.DataFrame(one.gap.causes) for key, one in found.items() if one.gap}),
-        warnings=tuple(dict.fromkeys(notices)),
+        warnings=tick_notices(study, tuple(found.values())),
     )
 
 
 def _stacked(tables: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
-    filled = {key: table for key, table in tables.items() if len(table)}
-    if not filled:
-        return pd.DataFrame(columns=["workload", "mode"])
-    table = pd.concat(filled, names=["workload", "mode", None]).reset_index(["workload", "mode"])
-    return table.reset_index(drop=True)
+    filled = [labelled(table, *key) for key, table in tables.items() if len(table)]
+    return pd.concat(filled or [pd.DataFrame(columns=["workload", "mode"])], ignore_index=True)

@@ -12,7 +12,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from kerntax.render.prometheus import REST
+from kerntax.explain.top.totals import REST
 from tests.conftest import ROOT
 from tests.live.watched import CALLS, CALLS_AROUND, KERNTAX, cue, eventually, started, waiting
 

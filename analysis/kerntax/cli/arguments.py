@@ -2,10 +2,16 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 
 
 def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON document instead")
+
+
+def add_output_argument(parser: argparse.ArgumentParser, metavar: str, what: str) -> None:
+    text = f"{what}; - is standard output"
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar=metavar, help=text)
 
 
 def whole_number(least: int, most: int | None = None) -> Callable[[str], int]:

@@ -10,7 +10,7 @@ from kerntax.cli.outputs import (
     write_html,
 )
 from kerntax.cli.timing_options import add_source_arguments, sources_of, timing_options
-from kerntax.cli.writing import say
+from kerntax.cli.writing import say_written
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.study import load_study
 
@@ -38,5 +38,4 @@ def execute(args: argparse.Namespace) -> None:
     if args.html:
         write_html(compared, args.html)
     show_comparison(compared, args)
-    if args.html:
-        say(f"Wrote {args.html}")
+    say_written(args.html)

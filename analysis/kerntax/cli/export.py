@@ -2,22 +2,22 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from kerntax.cli.arguments import add_output_argument
 from kerntax.cli.timing_options import add_source_arguments, sources_of, timing_options
-from kerntax.cli.writing import STANDARD_STREAM, check_output, opened_output, say
+from kerntax.cli.writing import STANDARD_STREAM, check_output, opened_output, say, say_written
 from kerntax.explain.study import Study, load_study
 from kerntax.model.errors import InputError
 from kerntax.model.masking import masked
-from kerntax.recording import RecordedMode
 from kerntax.render.export.table_files import write_csv, write_parquet
-from kerntax.render.export.tables import TABLES
-from kerntax.render.export.timeline import Timeline, timeline_of, typical_run
 from kerntax.render.export.traces import write_json, write_protobuf
 from kerntax.render.terminal import console, print_notices
+from kerntax.reports.tables import TABLES
+from kerntax.reports.timeline import Timeline, timelines_of
 
 EXAMPLES = """examples:
   kerntax export out -o out.pftrace             a timeline for ui.perfetto.dev
@@ -34,14 +34,7 @@ _SUFFIXES = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        required=True,
-        metavar="PATH",
-        help="a file, a folder for all tables, or - for standard output",
-    )
+    add_output_argument(parser, "PATH", "a file, or a folder for all tables")
     parser.add_argument(
         "--format",
         choices=[*_TIMELINE_WRITERS, *_TABLE_WRITERS],
@@ -67,10 +60,10 @@ def execute(args: argparse.Namespace) -> None:
     study = masked(_selected(load_study(sources, timing_options(args)), args.mode))
     print_notices(console(stderr=True), study.notices())
     if form in _TIMELINE_WRITERS:
-        chosen = _chosen_runs(study, args.run)
+        timelines = timelines_of(study, args.run)
         with opened_output(output) as stream:
-            _TIMELINE_WRITERS[form](stream, _timelines(chosen))
-        _wrote(output)
+            _TIMELINE_WRITERS[form](stream, _announced(timelines))
+        say_written(output)
     elif whole_folder:
         output.mkdir(parents=True, exist_ok=True)
         files = {name: output / f"{name}.{form}" for name in TABLES}
@@ -123,39 +116,13 @@ def _write_table(study: Study, name: str, form: str, output: Path) -> bool:
     if first is not None:
         with opened_output(output) as stream:
             _TABLE_WRITERS[form](stream, chain([first], pieces))
-        _wrote(output)
+        say_written(output)
     return first is not None
 
 
-def _chosen_runs(study: Study, wanted: str | None) -> list[tuple[RecordedMode, int, str]]:
-    modes = [mode for mode in study.recorded if len(mode.runs_of("ledger"))]
-    if any(mode.counts_only for mode in modes):
-        raise InputError("a timeline needs times, and --backend bcc only counts. Export a table.")
-    if not modes:
-        raise InputError(
-            "a timeline needs a recording with a ledger pass. Add ledger to --passes, or export "
-            "the ticks as CSV."
-        )
-    several = len({mode.workload for mode in modes}) > 1
-    chosen = []
-    for mode in modes:
-        runs = {str(number): int(run) for number, run in enumerate(mode.runs_of("ledger").index)}
-        if wanted is None:
-            typical = typical_run(mode)
-            runs = {number: run for number, run in runs.items() if run == typical}
-        elif wanted in runs:
-            runs = {wanted: runs[wanted]}
-        elif wanted != "all":
-            raise InputError(f"--run takes all, or 0 to {len(runs) - 1} for {mode.name}.")
-        name = f"{mode.workload} ({mode.name})" if several else mode.name
-        chosen += [(mode, run, f"{name}, run {number}") for number, run in runs.items()]
-    return chosen
-
-
-def _timelines(chosen: list[tuple[RecordedMode, int, str]]) -> Iterator[Timeline]:
+def _announced(timelines: Iterable[Timeline]) -> Iterator[Timeline]:
     coarse = False
-    for mode, run, title in chosen:
-        timeline = timeline_of(mode, run, title)
+    for timeline in timelines:
         slices = sum(len(track.slices) for track in timeline.tracks)
         say(f"{timeline.title}: {slices:,} slices; {timeline.exact_share:.0%} of the time in spans")
         coarse |= timeline.exact_share < 1
@@ -163,8 +130,3 @@ def _timelines(chosen: list[tuple[RecordedMode, int, str]]) -> Iterator[Timeline
     say("Times are as traced, so they include the probes.")
     if coarse:
         say("The rest is summed over time slices. For every span, record with --resolution 0.")
-
-
-def _wrote(output: Path) -> None:
-    if output != STANDARD_STREAM:
-        say(f"Wrote {output}")

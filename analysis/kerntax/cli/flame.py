@@ -4,23 +4,22 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from kerntax.cli.writing import STANDARD_STREAM, check_output, say, write_text
+from kerntax.cli.arguments import add_output_argument
+from kerntax.cli.writing import check_output, say, say_written, write_text
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.model.errors import InputError
-from kerntax.render import terminal
 from kerntax.render.flame import (
     render_differential,
     render_flame,
     render_folded,
     render_folded_pair,
 )
-from kerntax.render.flame.captions import change, summary
-from kerntax.render.flame.wording import amount, percent
+from kerntax.render.terminal import console, print_blocks
+from kerntax.reports.flame_captions import drawn_blocks
 from kerntax.stacks.files import STANDARD_INPUT, read_profile
 from kerntax.stacks.perf_data import is_perf_folder
 from kerntax.stacks.profile import Profile
 from kerntax.stacks.renaming import with_names_of
-from kerntax.stacks.shares import thunk_shares, truncated_share
 
 KINDS = {
     "cpu": "sample in --passes",
@@ -29,7 +28,6 @@ KINDS = {
     "slowest": "--tick, and sample in --passes",
 }
 
-_CALLERS_SHOWN = 5
 _EXAMPLES = """\
 examples:
   kerntax flame out --mode ibpb -o ibpb.svg
@@ -40,37 +38,19 @@ examples:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "source",
         metavar="SOURCE",
         type=Path,
         help="a recording, perf.data, `perf script` text or folded stacks; - is standard input",
     )
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="FILE",
-        type=Path,
-        required=True,
-        help="the file to write; - is standard output",
-    )
-    parser.add_argument(
-        "--mode",
-        metavar="M",
-        help="the mode of a recording to draw (default: the first that is not the baseline)",
-    )
-    parser.add_argument(
-        "--diff",
-        metavar="BASELINE",
-        help="draw the change from this mode of the recording, or from this other source",
-    )
-    parser.add_argument("--folded", action="store_true", help="write folded stacks, not SVG")
-    parser.add_argument(
-        "--kind", choices=KINDS, default="cpu", help="which stacks of a recording (default: cpu)"
-    )
-    parser.add_argument(
-        "--event", metavar="NAME", help="which event of perf's (default: the most sampled)"
-    )
+    add_output_argument(parser, "FILE", "the file to write")
+    add("--mode", metavar="M", help="the mode to draw (the first that is not the baseline)")
+    add("--diff", metavar="BASELINE", help="draw the change from this mode, or this other source")
+    add("--folded", action="store_true", help="write folded stacks, not SVG")
+    add("--kind", choices=KINDS, default="cpu", help="which stacks of a recording (cpu)")
+    add("--event", metavar="NAME", help="which event of perf's (the most sampled)")
 
 
 def execute(args: argparse.Namespace) -> None:
@@ -94,7 +74,9 @@ def execute(args: argparse.Namespace) -> None:
         else:
             text = render_differential(*drawn, scale=scale)
     write_text(args.output, text)
-    _tell(drawn, args.output)
+    # On standard error, since the picture may be on standard output.
+    print_blocks(console(stderr=True), drawn_blocks(drawn))
+    say_written(args.output)
 
 
 def _is_recording(source: Path) -> bool:
@@ -155,28 +137,3 @@ def _pair(modes: dict[str, Profile], profile: Profile, args: argparse.Namespace)
         dataclasses.replace(each, mode=f"{path}: {each.mode}" if _is_recording(path) else str(path))
         for each, path in ((baseline, source), (profile, args.source))
     ]
-
-
-def _tell(drawn: list[Profile], output: Path) -> None:
-    """Say what was drawn, on standard error, since the picture may be on standard output."""
-    out = terminal.console(stderr=True)
-    terminal.print_notices(out, dict.fromkeys(n for profile in drawn for n in profile.notices))
-    for note in dict.fromkeys(note for profile in drawn for note in profile.notes):
-        say(note)
-    for profile in drawn:
-        cut = truncated_share(profile)
-        short = f"; {percent(cut)} in stacks cut short" if cut else ""
-        say(f"{profile.mode}: {summary(profile)}{short}")
-        for thunk in thunk_shares(profile):
-            weight = amount(thunk.weight, profile.unit)
-            say(f"  {thunk.mitigation}: {percent(thunk.share)}, {weight} ({thunk.basis}), under")
-            for caller in thunk.callers[:_CALLERS_SHOWN]:
-                say(f"    {percent(caller.share):>6}  {caller.name}")
-            if len(thunk.callers) > _CALLERS_SHOWN:
-                say(f"            {len(thunk.callers) - _CALLERS_SHOWN:,} more")
-    if len(drawn) > 1:
-        say(f"Change: {change(*drawn)}")
-    if any(map(truncated_share, drawn)):
-        say("For whole stacks: -fno-omit-frame-pointer, --sampler perf or --call-graph dwarf.")
-    if output != STANDARD_STREAM:
-        say(f"Wrote {output}")

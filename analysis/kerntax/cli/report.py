@@ -12,7 +12,7 @@ from kerntax.cli.outputs import (
     write_html,
 )
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
-from kerntax.cli.writing import say
+from kerntax.cli.writing import say_written
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.explain.comparison import describe, describe_or_compare
 from kerntax.explain.study import load_study
@@ -48,5 +48,4 @@ def execute(args: argparse.Namespace) -> None:
         show_comparison(compared, args)
     else:
         show_breakdowns(describe(study), args)
-    if args.html:
-        say(f"Wrote {args.html}")
+    say_written(args.html)

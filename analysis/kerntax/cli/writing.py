@@ -84,3 +84,8 @@ def file_stems(names: Iterable[str]) -> list[str]:
 def say(message: str) -> None:
     """Tell the user on standard error, since a result may be on standard output."""
     print(printable(message), file=sys.stderr)
+
+
+def say_written(output: Path | None) -> None:
+    if output not in (None, STANDARD_STREAM):
+        say(f"Wrote {output}")

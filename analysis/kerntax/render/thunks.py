@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console, NewLine
 
 from kerntax.model.units import duration, printable
-from kerntax.render.flame.wording import percent
 from kerntax.render.terminal import table
+from kerntax.reports.flame_captions import percent
 from kerntax.stacks.shares import ThunkShare
 
 CALLERS_SHOWN = 5

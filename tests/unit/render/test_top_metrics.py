@@ -5,9 +5,10 @@ import pytest
 
 from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.rates import rates_of
+from kerntax.explain.top.totals import REST
 from kerntax.explain.top.window import COUNTERS, PID_IDLE, Window
 from kerntax.model.errors import InputError
-from kerntax.render.prometheus import REST, Metrics, parse_address
+from kerntax.render.prometheus import Metrics, parse_address
 
 SECOND = 10**9
 PRICES = CounterPrices({"syscalls": 500.0}, {"syscalls": 200.0}, "pti", "nopti")

@@ -10,7 +10,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import (  # type: ignore[
     TrackEvent,
 )
 
-from kerntax.render.export.timeline import Slice, Timeline, Track
+from kerntax.reports.timeline import Slice, Timeline, Track
 
 _TRACK_NAMES = {"ticks": "ticks", "states": "kernel states", "sums": "sums, not spans"}
 _SEQUENCE = 1

@@ -17,7 +17,7 @@
     return element;
   }
 
-  // Wording, as in wording.py.
+  // Wording, as in reports/flame_captions.py.
 
   const figure = (value, digits) =>
     value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from kerntax.model.units import printable
-from kerntax.render.flame.secrets import masked_profiles
 from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Frame, Profile
 from kerntax.stacks.renaming import with_names_of
+from kerntax.stacks.secrets import masked_profiles
 from kerntax.stacks.tree import ROOT, check_comparable
 
 # What a reader would take for a separator, an annotation, a comment or a weight.

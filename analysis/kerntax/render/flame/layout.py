@@ -1,5 +1,7 @@
 """Where the frames of the still picture go. flame.js lays out zoomed views by the same rules."""
 
+import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kerntax.stacks.tree import Node
@@ -52,3 +54,22 @@ def _boxes(root: Node, column: int, zoom: float, min_width: float) -> list[Box]:
             rest = Node(None, tuple(map(sum, zip(*thin, strict=True))))
             boxes.append(Box(rest, box.row + 1, x, rest.weights[column] * zoom))
     return boxes
+
+
+def preorder(root: Node) -> Iterator[tuple[Node, int]]:
+    """Each node with its depth, before its callees."""
+    pending = [(root, 0)]
+    while pending:
+        node, depth = pending.pop()
+        yield node, depth
+        pending += ((child, depth + 1) for child in reversed(node.children))
+
+
+def fit(text: str, columns: int) -> str:
+    """As much of `text` as fits in so many columns of a monospace font."""
+    if not text.isascii():
+        wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text[:columns])
+        columns = max(columns - wide, columns // 2)
+    if len(text) <= columns:
+        return text
+    return f"{text[: columns - 1]}…" if columns >= 3 else ""

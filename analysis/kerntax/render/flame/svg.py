@@ -1,6 +1,5 @@
 """Put a flame graph together: a still picture, and the finer tree that its script zooms into."""
 
-import json
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,11 +9,13 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from kerntax.render.flame import captions, layout, paint
-from kerntax.render.flame.secrets import masked_profiles
-from kerntax.render.flame.wording import amount, fit, name, percent
+from kerntax.render.flame import layout, paint
+from kerntax.render.flame.layout import fit
+from kerntax.reports import flame_captions as captions
+from kerntax.reports.flame_captions import amount, name, percent
 from kerntax.stacks.profile import Frame, Profile
 from kerntax.stacks.renaming import with_names_of
+from kerntax.stacks.secrets import masked_profiles
 from kerntax.stacks.shares import mitigation_of_frame
 from kerntax.stacks.tree import Node, call_tree, check_comparable
 
@@ -55,7 +56,7 @@ def render_flame(profile: Profile, *, scale: float | None = None) -> str:
         scale,
         title=": ".join(filter(None, (profile.title, profile.mode))),
         subtitle=captions.summary(profile),
-        legend=captions.kind_legend(profile),
+        legend=paint.kind_legend(profile),
         colour=lambda node: paint.kind_class(node.frame),
     )
 
@@ -75,7 +76,7 @@ def render_differential(baseline: Profile, other: Profile, *, scale: float | Non
         scale,
         title=f"{other.mode} against {baseline.mode}",
         subtitle=f"{name(other.title)}: {captions.change(baseline, other)}",
-        legend=captions.change_legend(steps, other.unit),
+        legend=paint.change_legend(steps, other.unit),
         colour=lambda node: paint.change_class(node, steps),
     )
 
@@ -87,7 +88,7 @@ def _render(
     *,
     title: str,
     subtitle: str,
-    legend: list[captions.Key],
+    legend: list[paint.Key],
     colour: Callable[[Node], str],
 ) -> str:
     unit = profiles[0].unit
@@ -131,7 +132,7 @@ def _render(
         top=(keys[-1][1] if keys else _LEGEND_TOP) + 14,
         panels=panels[::-1],
         notes=notes,
-        data=_as_text(data),
+        data=data,
     )
 
 
@@ -167,7 +168,7 @@ def _rectangle(box: layout.Box, column: int, root: Node, unit: str, colour: str)
     return _Rectangle(box, colour, label, tooltip)
 
 
-def _place_keys(legend: list[captions.Key]) -> list[tuple[int, int, captions.Key]]:
+def _place_keys(legend: list[paint.Key]) -> list[tuple[int, int, paint.Key]]:
     placed = []
     x, y = float(layout.MARGIN), _LEGEND_TOP
     for key in legend:
@@ -184,16 +185,13 @@ def _tree_data(root: Node, colour: Callable[[Node], str]) -> dict[str, object]:
     frames: dict[Frame, int] = {}
     colours: dict[str, int] = {}
     numbers: list[float] = []
-    pending = [(root, 0)]
-    while pending:
-        node, depth = pending.pop()
+    for node, depth in layout.preorder(root):
         numbers += (
             depth,
             frames.setdefault(node.frame, len(frames)) if node.frame else -1,
             colours.setdefault(colour(node), len(colours)),
             *map(_short, node.weights),
         )
-        pending += ((child, depth + 1) for child in reversed(node.children))
     return {
         "frames": [
             (name(frame.name), name(frame.module), frame.kind, mitigation_of_frame(frame) or "")
@@ -208,20 +206,13 @@ def _short(weight: float) -> float:
     return int(weight) if weight == int(weight) else float(f"{weight:.12g}")
 
 
-def _as_text(data: dict[str, object]) -> Markup:
-    """JSON with no character that XML or HTML would read as markup."""
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    for char in "<>&":
-        text = text.replace(char, f"\\u{ord(char):04x}")
-    return Markup(text)
-
-
 @cache
 def _template() -> jinja2.Template:
     folder = files(__package__)
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.from_string(
         folder.joinpath("flame.svg.jinja").read_text("utf-8"),
         globals={

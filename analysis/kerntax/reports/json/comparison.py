@@ -58,7 +58,7 @@ class CompareJson(Struct):
 
 def compare_json(compared: ComparedStudy) -> CompareJson:
     comparisons = [comparison_json(one) for one in compared.comparisons]
-    ladder = compared.ladder and _ladder(compared.ladder)
+    ladder = _ladder(compared.ladder) if compared.ladder else None
     return CompareJson(compared.baseline, compared.notices, compared.index, comparisons, ladder)
 
 

@@ -2,17 +2,22 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from kerntax.explain.study import Study
 from kerntax.explain.ticks import windows
+from kerntax.model.errors import InputError
+from kerntax.model.states import Kind
 from kerntax.model.units import printable
 from kerntax.recording import RecordedMode
 from kerntax.reports.sentences import state_name
+from kerntax.reports.tables import traced_modes
 
 _STATES_IN_A_NAME = 2
-_OTHER = {"blocked": "woken_by", "runqueue": "queued_once"}
+_OTHER = {Kind.BLOCKED: "woken_by", Kind.RUNQUEUE: "queued_once"}
 
 
 class Slice(NamedTuple):
@@ -49,14 +54,34 @@ class Timeline:
     exact_share: float
 
 
-def typical_run(mode: RecordedMode) -> int:
-    """The ledger run of median length."""
-    runs = mode.runs_of("ledger").sort_values("time_ns", kind="stable")
-    return int(runs.index[(len(runs) - 1) // 2])
+def timelines_of(study: Study, wanted: str | None) -> Iterator[Timeline]:
+    """For each mode, ledger run number `wanted`, or `all`, or else the one of median length.
+
+    A wrong choice is refused at once. Each timeline is made only when it is asked for.
+    """
+    modes = traced_modes(study)
+    if any(mode.counts_only for mode in modes):
+        raise InputError("a timeline needs times, and --backend bcc only counts. Export a table.")
+    if not modes:
+        raise InputError(
+            "a timeline needs a recording with a ledger pass. Add ledger to --passes, or export "
+            "the ticks as CSV."
+        )
+    several = len({mode.workload for mode in modes}) > 1
+    chosen = []
+    for mode in modes:
+        runs = mode.runs_of("ledger")
+        typical = runs["time_ns"].to_numpy().argsort(kind="stable")[(len(runs) - 1) // 2]
+        choice = str(typical) if wanted is None else wanted
+        numbers = [number for number in range(len(runs)) if choice in ("all", str(number))]
+        if not numbers:
+            raise InputError(f"--run takes all, or 0 to {len(runs) - 1} for {mode.name}.")
+        name = f"{mode.workload} ({mode.name})" if several else mode.name
+        chosen += [(mode, int(runs.index[n]), f"{name}, run {n}") for n in numbers]
+    return starmap(_timeline, chosen)
 
 
-def timeline_of(mode: RecordedMode, run: int, title: str) -> Timeline:
-    """The timeline of one ledger run."""
+def _timeline(mode: RecordedMode, run: int, title: str) -> Timeline:
     rows, threads, ticks = mode.ledger([run]), mode.threads(), windows(mode, "ledger")
     threads = threads[threads["run"] == run].drop_duplicates("thread", keep="last")
     ticks = ticks[ticks["run"] == run]
@@ -78,7 +103,7 @@ def timeline_of(mode: RecordedMode, run: int, title: str) -> Timeline:
     # A row is a real span only if its state filled all the time that it covers.
     exact = rows["time_ns"] == rows["end_ns"] - rows["start_ns"]
     timed = rows["time_ns"] > 0
-    instant = exact & ((rows["kind"] == "tlb") | (rows["kind"] == "switch")) & (rows["count"] > 0)
+    instant = exact & rows["kind"].isin((Kind.TLB, Kind.SWITCH)) & (rows["count"] > 0)
     for thread, group in rows[exact & timed | instant].groupby("thread"):
         tracks.append(Track("states", *owners.get(thread, unknown), _apart(_spans(group))))
     summed = (timed & ~exact).groupby([rows["thread"], rows["start_ns"], rows["end_ns"]])

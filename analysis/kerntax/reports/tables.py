@@ -1,10 +1,11 @@
 """The tables of a study, each in pieces that fit in memory. Times are nanoseconds."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from typing import Any
 
 import pandas as pd
 
+from kerntax.explain.causes.results import Attribution
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.ledger.totals import batches
@@ -25,11 +26,11 @@ _CAUSE_FIGURES = [
 ]
 
 
-def _labelled(table: pd.DataFrame, workload: str, mode: str) -> pd.DataFrame:
+def labelled(table: pd.DataFrame, workload: str, mode: str) -> pd.DataFrame:
     return table.assign(workload=workload, mode=mode)[["workload", "mode", *table.columns]]
 
 
-def _traced(study: Study) -> list[RecordedMode]:
+def traced_modes(study: Study) -> list[RecordedMode]:
     return [mode for mode in study.recorded if len(mode.runs_of("ledger"))]
 
 
@@ -42,7 +43,7 @@ def _ticks(study: Study) -> Pieces:
             if summarised
             else series.ticks[["run", "tick", "time_ns"]]
         )
-        yield _labelled(table, series.workload, series.mode)
+        yield labelled(table, series.workload, series.mode)
 
 
 def _runs(study: Study) -> Pieces:
@@ -53,58 +54,59 @@ def _runs(study: Study) -> Pieces:
         runs = mode.runs
         counters = pd.DataFrame(runs["counters"].tolist(), runs.index, list(names), float)
         table = runs.assign(energy_j=energy.joules).reset_index()[[*_RUN_COLUMNS, "energy_j"]]
-        yield _labelled(table.join(counters.add_prefix("counter_")), mode.workload, mode.name)
+        yield labelled(table.join(counters.add_prefix("counter_")), mode.workload, mode.name)
 
 
 def _states(study: Study) -> Pieces:
-    for mode in _traced(study):
+    for mode in traced_modes(study):
         table = break_down(mode).by_role
         figures = table.columns.difference(["role", "kind", "name"])
-        yield _labelled(table.astype(dict.fromkeys(figures, float)), mode.workload, mode.name)
+        yield labelled(table.astype(dict.fromkeys(figures, float)), mode.workload, mode.name)
 
 
 def _causes(study: Study) -> Pieces:
-    if len({mode.name for mode in _traced(study)}) < 2:
+    if len({mode.name for mode in traced_modes(study)}) < 2:
         return
     rows = []
     for comparison in compare_modes(study).comparisons:
-        effect, found = comparison.effect, comparison.attribution
-        listed = [{"list": "causes", **asdict(cause)} for cause in found.causes]
-        if found.unexplained_ns is not None:
-            listed.append(
-                {
-                    **dict.fromkeys(("kind", "name"), "unexplained"),
-                    "list": "causes",
-                    "mitigations": (),
-                    "basis": "residual",
-                    "delta_ns": found.unexplained_ns,
-                    "delta_ns_ci": found.unexplained_ns_ci,
-                    "share": found.unexplained_share,
-                }
-            )
-        listed += ({"list": "waits", **asdict(wait)} for wait in found.waits)
-        for row in listed:
+        effect = comparison.effect
+        for row in _cause_rows(comparison.attribution):
             row["delta_low_ns"], row["delta_high_ns"] = row["delta_ns_ci"] or (None, None)
             row["mitigations"] = " ".join(row["mitigations"])
-            row |= {"workload": effect.workload, "mode": effect.mode, "baseline": effect.baseline}
-        rows += listed
+            rows.append(vars(effect) | row)
     if rows:
         table = pd.DataFrame(rows, columns=[*_CAUSE_TEXT, *_CAUSE_FIGURES])
         yield table.astype(dict.fromkeys(_CAUSE_FIGURES, float))
 
 
+def _cause_rows(found: Attribution) -> Iterator[dict[str, Any]]:
+    yield from ({"list": "causes", **vars(cause)} for cause in found.causes)
+    if found.unexplained_ns is not None:
+        yield {
+            "list": "causes",
+            "kind": "unexplained",
+            "name": "unexplained",
+            "mitigations": (),
+            "basis": "residual",
+            "delta_ns": found.unexplained_ns,
+            "delta_ns_ci": found.unexplained_ns_ci,
+            "share": found.unexplained_share,
+        }
+    yield from ({"list": "waits", **vars(wait)} for wait in found.waits)
+
+
 def _threads(study: Study) -> Pieces:
-    for mode in _traced(study):
-        yield _labelled(mode.threads(), mode.workload, mode.name)
+    for mode in traced_modes(study):
+        yield labelled(mode.threads(), mode.workload, mode.name)
 
 
 def _ledger(study: Study) -> Pieces:
-    for mode in _traced(study):
+    for mode in traced_modes(study):
         for batch in batches(mode):
             rows = mode.ledger(batch)
             if mode.counts_only:
                 rows["time_ns"] = pd.Series(pd.NA, rows.index, "Int64")
-            yield _labelled(rows, mode.workload, mode.name)
+            yield labelled(rows, mode.workload, mode.name)
 
 
 TABLES: dict[str, Callable[[Study], Pieces]] = {
