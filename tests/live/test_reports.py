@@ -15,8 +15,9 @@ import pytest
 from markdown_it import MarkdownIt
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
-from kerntax.explain.prices.tolls import whole_tolls
 from kerntax.explain.profiles import load_profiles, profile_of
+from kerntax.explain.tax import whole_costs
+from kerntax.model.states import SYSCALL_ENTRY
 from kerntax.recording import load_modes
 from tests.browser.conftest import browser, open_page  # noqa: F401
 from tests.conftest import ROOT
@@ -86,9 +87,7 @@ def test_cycles_are_brought_to_each_runs_own_cpu_time(hostile, tmp_path):
 def test_the_tax_graph_weighs_each_caller_by_its_calls(hostile):
     mode = load_modes([(None, hostile)])[0]
     profile = profile_of(mode, "tax")
-    calls = (
-        share_under(profile, "many_calls") * profile.total / whole_tolls(mode).each_ns["syscall"]
-    )
+    calls = share_under(profile, "many_calls") * profile.total / whole_costs(mode)[SYSCALL_ENTRY]
     assert calls == pytest.approx(300 * TICKS, rel=0.2)
     ratio = share_under(profile, "[syscall: getppid]") / share_under(profile, "[syscall: getuid]")
     assert 2 < ratio < 4.5

@@ -8,15 +8,14 @@ from itertools import pairwise
 from kerntax.explain.causes.attribution import attribute
 from kerntax.explain.causes.drift import MachineDrift, machine_drift
 from kerntax.explain.causes.fixed_time import unequal_work
-from kerntax.explain.causes.results import Attribution, Interval
-from kerntax.explain.causes.stretch import outside_ticks, totals_in_ticks
+from kerntax.explain.causes.results import Attribution
 from kerntax.explain.counters import CounterChange, compare_counters
 from kerntax.explain.energy.change import EnergyChange, compare_energy, judge_energies
 from kerntax.explain.guards import check_pair
 from kerntax.explain.ladder import acting_in, find_rungs
 from kerntax.explain.ledger.counts import CountChange, compare_counts
 from kerntax.explain.ledger.preemptions import PreemptionChange, compare_preemptions
-from kerntax.explain.ledger.totals import totals_of
+from kerntax.explain.ledger.totals import no_ledger, totals_of
 from kerntax.explain.matched_modes import MatchedModes
 from kerntax.explain.meters import MeterMeans, meter_means
 from kerntax.explain.study import Study
@@ -27,6 +26,7 @@ from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect, Index, compare_series
 from kerntax.statistics.comparison import geometric_pct
 from kerntax.statistics.effect import judged_together, measure_effect
+from kerntax.statistics.intervals import Interval
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,6 @@ def explain(study: Study, effect: Effect) -> Comparison:
     if baseline is None or other is None:
         return Comparison(effect, None, Attribution(), ())
     difference, notices = check_pair(baseline.conditions(), other.conditions())
-    backgrounds = baseline.first.manifest.background, other.first.manifest.background
     before, after = _background(baseline), _background(other)
     if before != after:
         summary = f"{difference.summary}; {after} in the background instead of {before}"
@@ -179,29 +178,28 @@ def explain(study: Study, effect: Effect) -> Comparison:
             "result includes that; to price a mitigation, record both with the same --background."
         )
         notices = (*notices, Notice("background-differs", message))
-    work = MatchedModes(baseline, other, effect.unit, study.options)
+    both = MatchedModes(baseline, other, effect.unit, study.options, effect.independent == "boot")
     drift, metered = _drift(baseline, other, effect), (study.energy[baseline], study.energy[other])
-    energy, of_energy = compare_energy(work, effect, *metered, drift.signs)
-    comparable, attribution = effect.mean_pct is not None, Attribution()
-    if comparable:
-        inside = totals_in_ticks(work)
-        attribution = replace(
-            attribute(work, effect, difference, inside, drift.cpu_share),
-            outside_ticks=outside_ticks(work, inside, by_boot=effect.independent == "boot"),
-        )
-    return Comparison(
+    energy, of_energy = compare_energy(both, effect, *metered, drift.signs)
+    comparison = Comparison(
         effect,
         difference,
-        attribution,
+        Attribution(),
         (*notices, *_gaps(baseline, other), *of_energy),
-        counts=compare_counts(work),
+        counts=compare_counts(both),
         energy=energy,
-        metered=any(len(study.energy[mode].joules) for mode in (baseline, other)),
-        counters=compare_counters(work, effect),
-        baseline_background=backgrounds[0],
-        background=backgrounds[1],
-        preemptions=compare_preemptions(work) if comparable else (),
-        baseline_ops=work.amount if effect.unit == "op" else None,
+        metered=any(len(side.joules) for side in metered),
+        baseline_background=baseline.first.manifest.background,
+        background=other.first.manifest.background,
+        baseline_ops=both.amount if effect.unit == "op" else None,
+    )
+    if effect.mean_pct is None:
+        return comparison
+    return replace(
+        comparison,
+        attribution=attribute(both, difference, drift.cpu_share, faster=effect.verdict == "faster"),
+        counters=compare_counters(both),
+        preemptions=compare_preemptions(both),
     )
 
 
@@ -279,9 +277,8 @@ def _gaps(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:
     for mode in baseline, other:
         totals = totals_of(mode)
         if totals is None:
-            message = f"{mode.name} has no ledger pass, so there are no causes. Add it to --passes."
-            yield Notice("no-ledger", message)
-        elif totals.prices.empty and not mode.counts_only:
+            yield no_ledger(mode)
+        elif not totals.prices.known and not mode.counts_only:
             yield Notice(
                 "no-calibration",
                 f"{mode.name} was not calibrated, so the probes' cost cannot be taken out and "

@@ -1,17 +1,15 @@
 """What the CPU's counters saw. They are evidence beside the causes, and are given no price."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import pandas as pd
 
-from kerntax.explain.causes.results import Interval
 from kerntax.explain.matched_modes import MatchedModes
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import PASSES
-from kerntax.statistics import Effect
-from kerntax.statistics.discoveries import discoveries
-from kerntax.statistics.effect import verdict
-from kerntax.statistics.meters import independent, mean_change
+from kerntax.statistics.intervals import Interval
+from kerntax.statistics.verdicts import stand_out, verdict
 
 IPC = "IPC"
 _CYCLES = ("cycles", "cpu-cycles")
@@ -37,32 +35,25 @@ def counter_means(mode: RecordedMode) -> dict[str, float]:
     return {str(name): float(mean) for name, mean in means.items()}
 
 
-def compare_counters(work: MatchedModes, effect: Effect) -> tuple[CounterChange, ...]:
+def compare_counters(both: MatchedModes) -> tuple[CounterChange, ...]:
     """For the counters that both modes have."""
-    modes = work.baseline, work.other
-    counted = [_counts(mode) for mode in modes]
-    if effect.mean_pct is None or any(table.empty for _, table in counted):
-        return ()
-    tables = [
-        _with_ipc(table.mul(work.scales(mode, pass_name), axis="index"))
-        for mode, (pass_name, table) in zip(modes, counted, strict=True)
-    ]
-    changes, p_values = [], []
+    tables = []
+    for mode in both.modes:
+        pass_name, counts = _counts(mode)
+        if counts.empty:
+            return ()
+        tables.append(_with_ipc(counts.mul(both.scales(mode, pass_name), axis="index")))
+    found, p_values = [], []
     for name in tables[0].columns.intersection(tables[1].columns, sort=False):
-        sides = [table[name].dropna() for table in tables]
-        if any(side.empty for side in sides):
-            continue
-        before, after = (
-            independent(side, mode.runs, by_boot=effect.independent == "boot")
-            for mode, side in zip(modes, sides, strict=True)
-        )
-        change = mean_change(before, after)
-        p_values.append(change.p_value)
-        figures = change.baseline_mean, change.mean, change.mean_pct, change.mean_pct_ci
-        changes.append(CounterChange(name, *figures, len(sides[0]), len(sides[1])))
+        before, after = (table[name].dropna() for table in tables)
+        if len(before) and len(after):
+            change = both.ratio([before, after])
+            figures = change.baseline_mean, change.mean, change.mean_pct, change.mean_pct_ci
+            found.append(CounterChange(name, *figures, len(before), len(after)))
+            p_values.append(change.p_value)
     return tuple(
-        replace(change, clear=stands and verdict(change.mean_pct_ci) != "no-difference")
-        for change, stands in zip(changes, discoveries(p_values), strict=True)
+        replace(one, clear=stands and verdict(one.mean_pct_ci) != "no-difference")
+        for one, stands in zip(found, stand_out(p_values), strict=True)
     )
 
 
@@ -77,11 +68,8 @@ def _counts(mode: RecordedMode) -> tuple[str, pd.DataFrame]:
 
 
 def _with_ipc(counts: pd.DataFrame) -> pd.DataFrame:
-    ratios = {
-        f"{IPC}{scope}": counts[f"instructions{scope}"] / cycles.where(cycles >= 1)
-        for scope in ("", ":u", ":k")
-        for name in _CYCLES
-        if f"instructions{scope}" in counts and f"{name}{scope}" in counts
-        for cycles in [counts[f"{name}{scope}"]]
-    }
-    return counts.assign(**ratios)
+    for scope, name in product(("", ":u", ":k"), _CYCLES):
+        instructions, cycles = counts.get(f"instructions{scope}"), counts.get(f"{name}{scope}")
+        if instructions is not None and cycles is not None:
+            counts[f"{IPC}{scope}"] = instructions / cycles.where(cycles >= 1)
+    return counts

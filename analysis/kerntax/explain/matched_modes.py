@@ -1,27 +1,35 @@
-"""Bring runs that did unequal work to the same amount, so that their times can be subtracted."""
+"""Two recorded modes with their runs brought to the same work, so that they can be compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from kerntax.explain.prices.model import Prices
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import PROBE_TICKS, tick_times, timing_pass
-from kerntax.statistics.intervals import Floats
+from kerntax.statistics.deltas import Delta, RunFigures, deltas_between
+from kerntax.statistics.intervals import Drift, Floats, MeanChange, independent, mean_change
 from kerntax.statistics.matching import Unit
 from kerntax.timing import TimingOptions
 
 
 @dataclass(frozen=True, eq=False)
 class MatchedModes:
-    """`unit` is what the headline of the two modes' comparison is per."""
+    """Every figure is compared as the headline is: per `unit`, and over rounds or `by_boot`."""
 
     baseline: RecordedMode
     other: RecordedMode
     unit: Unit
     options: TimingOptions
+    by_boot: bool = False
     _counted: dict[tuple[RecordedMode, str], "pd.Series[int]"] = field(default_factory=dict)
+
+    @property
+    def modes(self) -> tuple[RecordedMode, RecordedMode]:
+        return self.baseline, self.other
 
     @cached_property
     def amount(self) -> float:
@@ -31,21 +39,36 @@ class MatchedModes:
             return float(self.baseline.runs_of(pass_name)["ops"].mean())
         return float(self._ticks(self.baseline, pass_name).mean()) if self.unit == "tick" else 1.0
 
-    def scaled(
-        self, mode: RecordedMode, pass_name: str, values: "pd.Series[float]"
-    ) -> "pd.Series[float]":
-        """A figure of some runs of a pass, each brought to a baseline run's work."""
-        scales = pd.Series(self.scales(mode, pass_name), mode.runs_of(pass_name).index)
-        return values * scales.loc[values.index]
+    def ratio(
+        self, figures: Sequence["pd.Series[float]"], drift: Sequence[Drift] = ()
+    ) -> MeanChange:
+        """The change in percent of a figure that some runs of each mode have."""
+        before, after = (
+            independent(values, mode.runs["boot" if self.by_boot else "pair"][values.index])
+            for mode, values in zip(self.modes, figures, strict=True)
+        )
+        return mean_change(before, after, drift)
+
+    def deltas(self, figures: Sequence[RunFigures]) -> list[Delta]:
+        """The changes in figures that are to be added up."""
+        return deltas_between(*figures, by_boot=self.by_boot)
+
+    def traced_figures(
+        self, mode: RecordedMode, values: Floats, counts: Floats, events: Floats, prices: Prices
+    ) -> RunFigures:
+        """Figures of the ledger runs, each brought to a baseline run's work."""
+        scales = self.scales(mode, "ledger")[:, None]
+        scaled = values * scales, counts * scales, events * scales[..., None]
+        return RunFigures(mode.runs_of("ledger"), *scaled, prices.rounds)
 
     def scales(self, mode: RecordedMode, pass_name: str) -> Floats:
         """For each run of a pass, the factor that gives it as much work as a baseline run has."""
         runs = mode.runs_of(pass_name)
         if self.unit == "op":
             return np.asarray(self.amount / runs["ops"], float)
-        if not any(one.first.manifest.tick for one in (self.baseline, self.other)):
+        if not any(one.first.manifest.tick for one in self.modes):
             return np.ones(len(runs))
-        usual, others = (self._ticks(one, timing_pass(one)) for one in (self.baseline, self.other))
+        usual, others = (self._ticks(one, timing_pass(one)) for one in self.modes)
         # A headline per run may have left out the ticks that only one mode has. The ledger has not.
         if self.unit == "run" and usual.median() == others.median():
             return np.ones(len(runs))

@@ -12,10 +12,11 @@ import pandas as pd
 
 from kerntax.explain.comparison import Comparison
 from kerntax.explain.guards import check_mode
-from kerntax.explain.prices.tolls import Tolls, extra_tolls, whole_tolls
+from kerntax.explain.tax import CROSSINGS, extra_costs, whole_costs
 from kerntax.explain.ticks import windows
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
+from kerntax.model.states import Kind
 from kerntax.recording import RecordedMode, Recording, load_modes
 from kerntax.recording.manifest import Manifest
 from kerntax.stacks.kernel_names import rightly_named
@@ -32,11 +33,11 @@ _NOTABLE_SHARE = 0.005
 _NOTABLE_UNNAMED_SHARE = 0.05
 _ROLES = {"server": Frame("server", "", "process"), "command": Frame("client", "", "process")}
 _ABOUT_BARE_PASSES = ("other-tracer",)
-_WAITS = {"blocked": "[blocked]", "runqueue": "[waiting for a CPU]"}
+_WAITS = {Kind.BLOCKED: "[blocked]", Kind.RUNQUEUE: "[waiting for a CPU]"}
 
 
 @dataclass(frozen=True, eq=False)
-class _Drawn:
+class _Weighed:
     """Samples with a `weight` in ns and the name of a frame to put on `top`, or ""."""
 
     title: str
@@ -91,35 +92,33 @@ def profile_of(
         number: _stacks(part.recording, samples.loc[samples["part"] == number, "stack"].unique())
         for number, part in enumerate(mode.parts)
     }
-    drawn: _Drawn | None
+    weighed: _Weighed | None
     if kind == "tax":
-        against = baseline not in (None, mode)
-        tolls = extra_tolls(baseline, mode, known) if baseline and against else whole_tolls(mode)
-        drawn = _tax(samples, tolls) if tolls else None
+        weighed = _tax(samples, mode, None if baseline is mode else baseline, known)
     elif kind == "offcpu":
-        drawn = _off_cpu(samples)
+        weighed = _off_cpu(samples)
     else:
-        drawn = _cpu(mode, samples, stacks)
+        weighed = _cpu(mode, samples, stacks)
         uprobes = mode.first.manifest.tick_type in ("uprobe", "usdt")
         stacks = {part: without_own_probes(each, uprobes=uprobes) for part, each in stacks.items()}
-        drawn = _only(stacks, drawn)
-        drawn = _slowest(mode, drawn) if kind == "slowest" else drawn
-    if drawn is None:
+        weighed = _only(stacks, weighed)
+        weighed = _slowest(mode, weighed) if kind == "slowest" else weighed
+    if weighed is None:
         return None
 
-    rows = drawn.samples[drawn.samples["weight"] > 0]
+    rows = weighed.samples[weighed.samples["weight"] > 0]
     rows = rows.assign(weight=rows["weight"] / len(runs))
     emulated = any(part.recording.machine.emulated for part in mode.parts)
     weights = _weights(rows, stacks, by_role=bool(mode.first.manifest.server))
     notices = (n for n in check_mode(mode) if n.code not in _ABOUT_BARE_PASSES)
     return Profile(
-        title=drawn.title + " (emulated)" * emulated,
+        title=weighed.title + " (emulated)" * emulated,
         mode=name or mode.name,
         weights=weights,
         samples=len(rows),
         truncated=math.fsum(rows.loc[rows["cut_short"], "weight"]),
         notices=(*notices, *_unnamed_code(weights, name or mode.name)),
-        notes=drawn.notes,
+        notes=weighed.notes,
     )
 
 
@@ -169,7 +168,9 @@ def _weights(
     return dict(weights)
 
 
-def _cpu(mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, dict[int, Stack]]) -> _Drawn:
+def _cpu(
+    mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, dict[int, Stack]]
+) -> _Weighed:
     runs = mode.runs.loc[samples["run"]]
     in_cycles = (runs["weight_unit"] == "cycles").to_numpy()
     weight = samples["weight"].astype(float)
@@ -182,10 +183,10 @@ def _cpu(mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, dict[int, 
             found = _transitions(timed, stacks[number], part.recording.manifest)
             samples.loc[timed.index, "top"] = found
     note = "Sampled on the cycle counter, and brought to time with each run's own CPU time."
-    return _Drawn("CPU time", samples, (note,) if in_cycles.any() else ())
+    return _Weighed("CPU time", samples, (note,) if in_cycles.any() else ())
 
 
-def _only(stacks: dict[int, dict[int, Stack]], cpu: _Drawn) -> _Drawn:
+def _only(stacks: dict[int, dict[int, Stack]], cpu: _Weighed) -> _Weighed:
     """Without the samples in kerntax's probes, whose stacks are no longer among `stacks`."""
     samples = cpu.samples
     kept = pd.Series(False, index=samples.index)
@@ -197,7 +198,7 @@ def _only(stacks: dict[int, dict[int, Stack]], cpu: _Drawn) -> _Drawn:
         notes += (
             f"{left_out / total:.1%} of the samples were in kerntax's probes, and are left out.",
         )
-    return _Drawn(cpu.title, samples[kept], notes)
+    return _Weighed(cpu.title, samples[kept], notes)
 
 
 def _transitions(
@@ -225,7 +226,7 @@ def _sampled_by_perf(manifest: Manifest) -> bool:
     )
 
 
-def _slowest(mode: RecordedMode, cpu: _Drawn) -> _Drawn | None:
+def _slowest(mode: RecordedMode, cpu: _Weighed) -> _Weighed | None:
     ticks = windows(mode, "sample")
     if ticks.empty:
         return None
@@ -246,19 +247,39 @@ def _slowest(mode: RecordedMode, cpu: _Drawn) -> _Drawn | None:
         "Time that they spent off the CPU is not here."
     )
     inside = samples[samples["time_ns"] <= samples["open_until_ns"]]
-    return _Drawn("CPU time in the slowest ticks", inside, (note, *cpu.notes))
+    return _Weighed("CPU time in the slowest ticks", inside, (note, *cpu.notes))
 
 
-def _tax(samples: pd.DataFrame, tolls: Tolls) -> _Drawn:
+def _tax(
+    samples: pd.DataFrame,
+    mode: RecordedMode,
+    baseline: RecordedMode | None,
+    known: Sequence[Comparison],
+) -> _Weighed | None:
+    costs = extra_costs(baseline, mode, known) if baseline else whole_costs(mode)
+    if costs is None:
+        return None
+    each_ns = {name: costs[state] for state, name in CROSSINGS.items() if state in costs}
+    listed = ", ".join(f"{name} {cost:,.0f} ns" for name, cost in each_ns.items()) or "nothing"
+    title = "Cost of entering the kernel"
+    notes = [f"Each crossing weighs its whole cost, not a difference: {listed}."]
+    if baseline:
+        title = "Extra cost of entering the kernel"
+        notes = [f"Each crossing weighs what it costs more than in {baseline.name}: {listed}."]
+        if same := [name for name in CROSSINGS.values() if name not in each_ns]:
+            notes[0] += f" No rise was measured for: {', '.join(same)}."
+    if mode.runs_of("ledger").empty:
+        notes.append("Switches of address space are left out: only a ledger pass can time them.")
+
     kind, name = samples["kind"].astype(str), samples["name"].astype(str)
     # The probe fires before the kernel knows what kind of fault it is.
-    top = ("[" + kind + ": " + name + "]").mask(kind == "fault", "[fault]")
-    crossing = kind.mask(kind == "switch", name + " switch")
-    weight = samples["weight"] * crossing.map(tolls.each_ns).astype(float).fillna(0)
-    return _Drawn(tolls.title, samples.assign(top=top, weight=weight), tolls.notes)
+    top = ("[" + kind + ": " + name + "]").mask(kind == Kind.FAULT, "[fault]")
+    crossing = kind.mask(kind == Kind.SWITCH, name + " switch")
+    weight = samples["weight"] * crossing.map(each_ns).astype(float).fillna(0)
+    return _Weighed(title, samples.assign(top=top, weight=weight), tuple(notes))
 
 
-def _off_cpu(samples: pd.DataFrame) -> _Drawn:
+def _off_cpu(samples: pd.DataFrame) -> _Weighed:
     note = "Summed over threads, so it can exceed a run's length. Short waits are sampled."
     top = samples["kind"].astype(str).map(_WAITS).fillna("")
-    return _Drawn("Time off the CPU", samples.assign(top=top), (note,))
+    return _Weighed("Time off the CPU", samples.assign(top=top), (note,))

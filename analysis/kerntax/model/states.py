@@ -1,6 +1,7 @@
 """The kinds of state that a thread's time is booked to. The recorder's list is made from this."""
 
 from enum import Flag, StrEnum, auto
+from typing import NamedTuple
 
 
 class Trait(Flag):
@@ -13,6 +14,14 @@ class Trait(Flag):
     OFF_CPU = auto()  # it is no part of the CPU time
     UNCOUNTED = auto()  # it has a time, but no events
     RUNS_COLD = auto()  # it runs enough code for cold caches and predictors to slow it
+    INTERRUPT = auto()  # it may be work for any task, which only happens to land on this one
+
+
+class State(NamedTuple):
+    """One state of the ledger. Both parts are plain strings, as in its columns."""
+
+    kind: str
+    name: str
 
 
 _KERNEL_WORK = Trait.RECORDED | Trait.BUSY | Trait.IN_KERNEL
@@ -29,11 +38,14 @@ class Kind(StrEnum):
         kind._value_, kind.traits = word, traits
         return kind
 
+    def state(self, name: str) -> State:
+        return State(self.value, name)
+
     USER = "user", Trait.RECORDED | Trait.BUSY | Trait.UNCOUNTED | Trait.RUNS_COLD
     SYSCALL = "syscall", _KERNEL_WORK | Trait.RUNS_COLD
     FAULT = "fault", _KERNEL_WORK | Trait.RUNS_COLD
-    IRQ = "irq", _KERNEL_WORK
-    SOFTIRQ = "softirq", _KERNEL_WORK | Trait.RUNS_COLD
+    IRQ = "irq", _KERNEL_WORK | Trait.INTERRUPT
+    SOFTIRQ = "softirq", _KERNEL_WORK | Trait.INTERRUPT | Trait.RUNS_COLD
     SWITCH = "switch", _KERNEL_WORK
     TLB = "tlb", _KERNEL_WORK
     RUNQUEUE = "runqueue", _WAITING
@@ -55,3 +67,15 @@ def kinds(traits: Trait) -> tuple[Kind, ...]:
 RECORDED_KINDS = kinds(Trait.RECORDED)
 WAIT_KINDS = kinds(Trait.RECORDED | Trait.WAIT)
 OFF_CPU_KINDS = kinds(Trait.OFF_CPU)
+
+USER_CODE = Kind.USER.state("user")
+SYSCALL_ENTRY = Kind.ENTRY.state("syscall")
+FAULT_ENTRY = Kind.ENTRY.state("fault")
+IRQ_ENTRY = Kind.ENTRY.state("irq")
+MM_SWITCH = Kind.SWITCH.state("mm")  # to another address space
+THREAD_SWITCH = Kind.SWITCH.state("thread")  # within one
+SWITCH_OUT = Kind.SWITCH.state("out")  # the same switches, counted for the thread that leaves
+SCHEDULER = Kind.SWITCH.state("schedule")  # the time around a switch, if tracepoints show it
+SHOOTDOWN_SENT = Kind.TLB.state("ipi_sent")
+SHOOTDOWN = Kind.TLB.state("shootdown")  # the interrupt on a CPU that receives one
+SWITCHES = (MM_SWITCH, THREAD_SWITCH)

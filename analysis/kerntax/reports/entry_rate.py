@@ -15,8 +15,8 @@ def entries_per_second(mode: RecordedMode, unit: Unit, options: TimingOptions) -
     totals, bare = totals_of(mode), mode.runs_of("bare")
     if totals is None or bare.empty:
         return None
-    work, accounts = MatchedModes(mode, mode, unit, options), totals.accounts
-    entries = accounts.count[:, (accounts.states["kind"] == "entry").to_numpy()].sum(axis=1)
+    work = MatchedModes(mode, mode, unit, options)
+    entries = totals.count[:, (totals.states["kind"] == "entry").to_numpy()].sum(axis=1)
     busy_ns = bare[["time_ns", "cpu_ns"]].max(axis="columns").to_numpy(float)
     count = float((entries * work.scales(mode, "ledger")).mean())
     seconds = float((busy_ns * work.scales(mode, "bare")).mean()) / 1e9

@@ -19,7 +19,7 @@ from kerntax.reports.entry_rate import entries_per_second
 from kerntax.reports.suite_results import SuiteResults, suite_results
 from kerntax.reports.sweeps import Measured, Sweep, sweeps_of
 from kerntax.statistics import Index
-from kerntax.statistics.intervals import mean_margin
+from kerntax.statistics.intervals import mean_interval
 from kerntax.statistics.matching import Side, Unit
 
 
@@ -138,7 +138,7 @@ def _timed(study: Study, series: Series) -> Timed:
     counted = side.table is not None and bool((side.table["ops"] > 0).all())
     unit: Unit = "op" if counted else "tick" if side.fixed_duration else "run"
     times = np.asarray(side.values(unit, by_boot=False), np.float64)
-    mean_ns, margin = float(times.mean()), mean_margin(times)
+    mean_ns = float(times.mean())
     breakdown = break_down(mode, grouped=False) if mode else None
     profiled = largest_states(breakdown) if breakdown and breakdown.traced_cpu_ns else None
     return Timed(
@@ -146,7 +146,7 @@ def _timed(study: Study, series: Series) -> Timed:
         mode=series.mode,
         unit=unit,
         mean_ns=mean_ns,
-        mean_ns_ci=margin.around(mean_ns) if margin else None,
+        mean_ns_ci=mean_interval(times),
         energy=mean_energy(mode, study.energy[mode]) if mode else None,
         entries_per_s=_rate(study, mode, unit),
         kernel_share=profiled.kernel_share if profiled else None,

@@ -10,7 +10,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series, pool
 from kerntax.statistics.effect import Effect, judged_together, measure_effect
-from kerntax.statistics.intervals import mean_of_margins
+from kerntax.statistics.intervals import Interval, mean_of_margins
 from kerntax.statistics.run_counts import impossible_counts, with_fitting_counts
 
 _NAMES_LISTED = 12
@@ -27,7 +27,7 @@ class Index:
     min_pct: float | None
     workloads: int
     energy_pct: float | None = None
-    mean_pct_ci: tuple[float, float] | None = None
+    mean_pct_ci: Interval | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def index(effects: Iterable[Effect]) -> tuple[Index, ...]:
     )
 
 
-def _index_interval(effects: Sequence[Effect]) -> tuple[float, float] | None:
+def _index_interval(effects: Sequence[Effect]) -> Interval | None:
     mean_pct = geometric_pct([effect.mean_pct for effect in effects])
     own, shared = (
         [effect.margin for effect in effects if effect.margin and effect.independent == unit]
@@ -65,8 +65,7 @@ def _index_interval(effects: Sequence[Effect]) -> tuple[float, float] | None:
     )
     if mean_pct is None or len(own) + len(shared) < len(effects):
         return None
-    low, high = mean_of_margins(own, shared).around(100 + mean_pct)
-    return low - 100, high - 100
+    return mean_of_margins(own, shared).change_pct(1 + mean_pct / 100)
 
 
 def geometric_pct(changes_pct: Sequence[float | None]) -> float | None:

@@ -1,130 +1,136 @@
-"""The difference between two modes in each state and in CPU time, with its uncertainty.
+"""Differences between two modes that can be added up, each with its uncertainty.
 
-It is a difference of means, as the headline is, so a cost that only some runs pay is in both. Its
-error comes from the spread between rounds, or between boots, and from that of the calibration.
+A delta is a difference of means, as the headline is, so a cost that only some runs pay is in both.
+Its error comes from the spread between rounds, or between boots, and from that of the calibration.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from kerntax.statistics.intervals import Floats, p_value, t_quantile
+from kerntax.statistics.intervals import Floats, Interval, p_value, partners, t_quantile
+from kerntax.statistics.resampling import SEED, errors_of_mean, resampled_medians
 
 _REPLICATES = 1000
-_SEED = 0  # the same recording always gives the same intervals
 _ROUNDS_PER_OUTLIER = 10
 _MOST_OUTLIERS = 3
+# The same for every quantity, because the machine's drift moves them all together.
+_DRIFT_ERRORS = np.random.default_rng(SEED + 1).standard_normal(_REPLICATES)
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class RunFigures:
     """Figures of one mode. Each row of `values` is a run, and each column a quantity.
 
-    `counts` has the number of events behind each value, or 0. A value that is its own count is
-    never taken for an outlier. `events[run, quantity] @ prices` corrects a value. `runs` has each
-    row's `boot` and `pair`, and `prices` is indexed by those.
+    `counts` has the number of events behind each value, or 0. `events[run, quantity] @ prices`
+    corrects a value. `runs` has each row's `boot` and `pair`, and `prices` is indexed by those.
     """
 
     runs: pd.DataFrame
     values: Floats
     counts: Floats
-    events: Floats | None = None
-    prices: pd.DataFrame | None = None
+    events: Floats
+    prices: pd.DataFrame
 
-    def corrected(self, prices: Floats | None = None) -> Floats:
-        """The values under `prices`, or else under the medians of the sample's own."""
-        if self.events is None or self.prices is None:
-            return self.values
-        chosen = self.prices.median().to_numpy() if prices is None else prices
-        return np.asarray(self.values + self.events @ chosen)
+    @classmethod
+    def in_full(cls, runs: pd.DataFrame, values: Floats) -> "RunFigures":
+        """Values that need no correction, and of which none is taken for an outlier."""
+        values = values[:, None] if values.ndim == 1 else values
+        return cls(runs, values, values, np.zeros((*values.shape, 0)), pd.DataFrame())
 
 
 @dataclass(frozen=True, eq=False)
-class Deltas:
-    """For each quantity, the baseline's value and the change, and replicates of the change.
+class Delta:
+    """One quantity's value in the baseline, its change, and replicates of the change's error."""
 
-    Any sum of quantities can be given an interval: `margin` takes the same sum of `replicates`.
-    """
+    baseline: float
+    change: float
+    errors: Floats
+    units: int  # runs or boots on the smaller side; a single one gives no interval
 
-    baseline: Floats
-    delta: Floats
-    replicates: Floats
-    units: int  # runs or boots on the smaller side
+    def less(self, other: "Delta", times: float = 1.0) -> "Delta":
+        """What is left without `other`. The noise that the two share cancels."""
+        change, errors = self.change - times * other.change, self.errors - times * other.errors
+        return Delta(self.baseline - times * other.baseline, change, errors, self.units)
 
-    def margin(self, replicates: Floats) -> Floats | None:
-        """Half the width of the 95% interval; None with a single run."""
-        if self.units < 2:
-            return None
-        return np.asarray(t_quantile(self._freedom) * replicates.std(axis=0, ddof=1))
-
-    def p_value(self, delta: float, replicates: Floats) -> float | None:
-        """How often noise alone would give so large a `delta`."""
-        margin = self.margin(replicates)
-        return None if margin is None else p_value(delta, float(margin), self._freedom)
-
-    def drifting(self, share: float, quantities: NDArray[np.bool_]) -> "Deltas":
-        """With margins that also allow for `quantities` all being off by the same `share`."""
+    def drifting(self, share: float) -> "Delta":
+        """With a margin that also allows for the machine's speed being off by `share`."""
         if not share or self.units < 2:
             return self
-        common = np.random.default_rng(_SEED + 1).standard_normal((len(self.replicates), 1))
-        sizes = np.minimum(abs(self.baseline), abs(self.baseline + self.delta)) * quantities
-        noise = common * sizes * share / t_quantile(self._freedom)
-        return replace(self, replicates=self.replicates + noise)
+        size = min(abs(self.baseline), abs(self.baseline + self.change))
+        drift = _DRIFT_ERRORS * size * share / t_quantile(self._freedom)
+        return replace(self, errors=self.errors + drift)
+
+    @cached_property
+    def margin(self) -> float | None:
+        """Half the width of the 95% interval."""
+        if self.units < 2:
+            return None
+        return t_quantile(self._freedom) * float(self.errors.std(ddof=1))
+
+    @property
+    def interval(self) -> Interval | None:
+        if self.margin is None:
+            return None
+        return self.change - self.margin, self.change + self.margin
+
+    @property
+    def sure(self) -> bool:
+        """Whether zero is outside the interval."""
+        return self.margin is not None and abs(self.change) > self.margin
+
+    @property
+    def p_value(self) -> float | None:
+        """How often noise alone would give so large a change."""
+        return None if self.margin is None else p_value(self.change, self.margin, self._freedom)
 
     @property
     def _freedom(self) -> int:
         return self.units - 2 * _outliers(self.units) - 1
 
 
-def deltas_between(baseline: Sample, other: Sample, *, by_boot: bool) -> Deltas:
-    """`other` less `baseline`."""
-    random = np.random.default_rng(_SEED)
+def deltas_between(baseline: RunFigures, other: RunFigures, *, by_boot: bool) -> list[Delta]:
+    """`other` less `baseline`, for each quantity."""
+    random = np.random.default_rng(SEED)
     if by_boot and min(side.runs["boot"].nunique() for side in (baseline, other)) > 1:
         before, after = _boot_means(baseline), _boot_means(other)
-        return _apart(before, before, after, after, random)
+        level, level_errors = _mean(before, before, random)
+        reached, errors = _mean(after, after, random)
+        return _listed(level, reached - level, errors - level_errors, min(len(before), len(after)))
 
-    first = second = None
-    price_noise: Floats | float = 0.0
-    if baseline.prices is not None and other.prices is not None:
-        assert baseline.events is not None and other.events is not None
-        levels, changes = _resampled_medians(baseline.prices, other.prices, random)
-        first, second = levels[0], levels[0] + changes[0]
-        price_noise = (levels + changes - second)[1:] @ other.events.mean(axis=0).T
-        price_noise -= (levels - first)[1:] @ baseline.events.mean(axis=0).T
-    before, after = baseline.corrected(first), other.corrected(second)
-    ours, theirs = _partners(baseline.runs["pair"], other.runs["pair"])
+    before, after = baseline.values, other.values
+    price_errors: Floats | float = 0.0
+    if len(baseline.prices):
+        old, rise = _median_prices(baseline.prices, other.prices, random)
+        new = old + rise
+        before, after = before + baseline.events @ old[0], after + other.events @ new[0]
+        price_errors = (new[1:] - new[0]) @ other.events.mean(axis=0).T
+        price_errors -= (old[1:] - old[0]) @ baseline.events.mean(axis=0).T
+    ours, theirs = partners(baseline.runs["pair"], other.runs["pair"])
     if len(ours):
         before, after = before[ours], after[theirs]
-        counts = baseline.counts[ours], other.counts[theirs]
-        each = _each(before + after, counts[0] + counts[1])
-        delta, noise = _mean(after - before, each * (counts[1] - counts[0]), random)
-        level, _ = _mean(before, _each(before, counts[0]) * counts[0], random)
-        found = Deltas(level, delta, delta + noise, len(ours))
+        had, has = baseline.counts[ours], other.counts[theirs]
+        more_events = _each(before + after, had + has) * (has - had)
+        change, errors = _mean(after - before, more_events, random)
+        level, _ = _counted_mean(before, had, random)
     else:
-        explained = (_each(v, s.counts) * s.counts for v, s in ((before, baseline), (after, other)))
-        found = _apart(before, next(explained), after, next(explained), random)
-    return replace(found, replicates=found.replicates + price_noise)
+        level, level_errors = _counted_mean(before, baseline.counts, random)
+        reached, errors = _counted_mean(after, other.counts, random)
+        change, errors = reached - level, errors - level_errors
+    return _listed(level, change, errors + price_errors, min(len(before), len(after)))
 
 
-def price_deltas(baseline: pd.DataFrame, other: pd.DataFrame) -> Deltas:
+def price_deltas(baseline: pd.DataFrame, other: pd.DataFrame) -> list[Delta]:
     """Between the medians of two calibrations, whose rows are indexed by `pair`."""
-    levels, changes = _resampled_medians(baseline, other, np.random.default_rng(_SEED))
-    return Deltas(levels[0], changes[0], changes[1:], min(len(baseline), len(other)))
+    old, rise = _median_prices(baseline, other, np.random.default_rng(SEED))
+    return _listed(old[0], rise[0], rise[1:] - rise[0], min(len(baseline), len(other)))
 
 
-def _apart(
-    before: Floats,
-    explained_before: Floats,
-    after: Floats,
-    explained_after: Floats,
-    random: np.random.Generator,
-) -> Deltas:
-    level, first_noise = _mean(before, explained_before, random)
-    reached, second_noise = _mean(after, explained_after, random)
-    delta = reached - level
-    return Deltas(level, delta, delta + second_noise - first_noise, min(len(before), len(after)))
+def _listed(levels: Floats, changes: Floats, errors: Floats, units: int) -> list[Delta]:
+    columns = zip(levels.tolist(), changes.tolist(), errors.T, strict=True)
+    return [Delta(level, change, own, units) for level, change, own in columns]
 
 
 def _each(values: Floats, counts: Floats) -> Floats:
@@ -136,8 +142,14 @@ def _outliers(rounds: int) -> int:
     return min(rounds // _ROUNDS_PER_OUTLIER, _MOST_OUTLIERS)
 
 
+def _counted_mean(
+    values: Floats, counts: Floats, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    return _mean(values, _each(values, counts) * counts, random)
+
+
 def _mean(values: Floats, explained: Floats, random: np.random.Generator) -> tuple[Floats, Floats]:
-    """Each column's mean, and replicates of its error that keep the columns' correlations.
+    """Each column's mean, and replicates of its error.
 
     A hypervisor or a slow spell can add time to any state of a run, but cannot add events. So the
     part that is `explained` by the number of events counts in full. Of the rest, the furthest rows
@@ -149,45 +161,30 @@ def _mean(values: Floats, explained: Floats, random: np.random.Generator) -> tup
     mean = (explained + rest).mean(axis=0)
     if rows < 2:
         return mean, np.zeros((_REPLICATES, len(mean)))
-    spread = explained + rest * (rows - 1) / (rows - 2 * cut - 1)
-    weights = random.standard_normal((_REPLICATES, rows)) / np.sqrt(rows * (rows - 1))
-    return mean, weights @ (spread - spread.mean(axis=0))
+    widened = explained + rest * (rows - 1) / (rows - 2 * cut - 1)
+    return mean, errors_of_mean(widened, _REPLICATES, random)
 
 
-def _boot_means(sample: Sample) -> Floats:
+def _boot_means(side: RunFigures) -> Floats:
+    """Each boot is corrected with its own prices, where it was calibrated."""
     means = []
-    for boot in sample.runs["boot"].unique():
-        prices, rows = sample.prices, (sample.runs["boot"] == boot).to_numpy()
-        own = prices is not None and boot in prices.index.get_level_values("boot")
-        medians = prices.loc[[boot]].median().to_numpy() if prices is not None and own else None
-        values, counts = sample.corrected(medians)[rows], sample.counts[rows]
-        means.append(_mean(values, _each(values, counts) * counts, np.random.default_rng(_SEED))[0])
+    for boot in side.runs["boot"].unique():
+        rows = (side.runs["boot"] == boot).to_numpy()
+        prices = side.prices.loc[[boot]] if boot in side.prices.index else side.prices
+        values = side.values[rows] + side.events[rows] @ prices.median().to_numpy(float)
+        means.append(_counted_mean(values, side.counts[rows], np.random.default_rng(SEED))[0])
     return np.array(means)
 
 
-def _partners(
-    first: "pd.Series[str] | pd.Index", second: "pd.Series[str] | pd.Index"
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The rows that were in the same round, or none unless most have a partner."""
-    _, ours, theirs = np.intersect1d(
-        np.asarray(first, str), np.asarray(second, str), return_indices=True
-    )
-    return (ours, theirs) if 2 * len(ours) > max(len(first), len(second)) else (ours[:0], ours[:0])
-
-
-def _resampled_medians(
+def _median_prices(
     baseline: pd.DataFrame, other: pd.DataFrame, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """The baseline's median prices and their change: first as found, then in each resample."""
-
-    def picks(rows: int) -> NDArray[np.intp]:
-        return np.vstack([np.arange(rows), random.integers(rows, size=(_REPLICATES, rows))])
-
+    """The baseline's median prices and their rise: first as found, then in each resample."""
     before, after = baseline.to_numpy(float), other.to_numpy(float)
-    ours, theirs = _partners(*(side.index.get_level_values("pair") for side in (baseline, other)))
+    ours, theirs = partners(*(side.index.get_level_values("pair") for side in (baseline, other)))
     if len(ours):
-        chosen = picks(len(ours))
-        before, after = before[ours][chosen], after[theirs][chosen]
-        return np.median(before, axis=1), np.median(after - before, axis=1)
-    levels = np.median(before[picks(len(before))], axis=1)
-    return levels, np.median(after[picks(len(after))], axis=1) - levels
+        rounds = np.stack([before[ours], after[theirs] - before[ours]], axis=1)
+        medians = resampled_medians(rounds, _REPLICATES, random)
+        return medians[:, 0], medians[:, 1]
+    old = resampled_medians(before, _REPLICATES, random)
+    return old, resampled_medians(after, _REPLICATES, random) - old

@@ -7,16 +7,11 @@ from typing import Literal
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series
 from kerntax.statistics.alignment import fastest_of, tick_matrix
-from kerntax.statistics.discoveries import discoveries
-from kerntax.statistics.intervals import Margin, ratio_margin
+from kerntax.statistics.intervals import Interval, Margin, change_pct, ratio_margin
 from kerntax.statistics.matching import Match, Side, Unit, match
 from kerntax.statistics.run_counts import impossible_counts
 from kerntax.statistics.summary import percentiles, require_ticks
-
-Verdict = Literal["slower", "faster", "no-difference", "inconclusive"]
-
-NO_DIFFERENCE_PCT = 1.0
-"""The fields of an `Effect` that are no part of `--json`."""
+from kerntax.statistics.verdicts import Verdict, stand_out, verdict
 
 
 @dataclass(frozen=True)
@@ -34,10 +29,10 @@ class Effect:
     baseline: str
     verdict: Verdict
     mean_pct: float | None
-    mean_pct_ci: tuple[float, float] | None
+    mean_pct_ci: Interval | None
     min_pct: float | None
     delta_ns: float | None
-    delta_ns_ci: tuple[float, float] | None
+    delta_ns_ci: Interval | None
     median_pct: float | None
     p99_pct: float | None
     p999_pct: float | None
@@ -62,16 +57,16 @@ class Effect:
         """With the intervals and the verdict that follow from `margin`."""
         if margin is None:
             return self
-        before_ns = self.baseline_mean_ns
-        low, high = margin.around(self.mean_ns)
-        interval = (low / before_ns - 1) * 100, (high / before_ns - 1) * 100
+        ratio = self.mean_ns / self.baseline_mean_ns
+        low, high = interval = margin.change_pct(ratio)
+        per_pct = self.baseline_mean_ns * self.amount / 100
         return replace(
             self,
             verdict=verdict(interval),
             mean_pct_ci=interval,
-            delta_ns_ci=((low - before_ns) * self.amount, (high - before_ns) * self.amount),
+            delta_ns_ci=(low * per_pct, high * per_pct),
             paired=margin.paired,
-            p_value=margin.p_value(self.mean_ns / before_ns),
+            p_value=margin.p_value(ratio),
             margin=margin,
         )
 
@@ -99,8 +94,7 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
     require_ticks(baseline)
     require_ticks(other)
     both = match(baseline, other)
-    sides = both.baseline, both.other
-    before, after = (side.values(both.unit, both.by_boot) for side in sides)
+    before, after = (side.values(both.unit, both.by_boot) for side in both.sides)
     before_ns, after_ns = float(before.mean()), float(after.mean())
     obstacle = _obstacle(both, before_ns)
 
@@ -108,13 +102,13 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
     margin = None if obstacle else ratio_margin(before, after)
     median = p99 = p999 = None
     if _ticks_are_comparable(both):
-        median, p99, p999 = map(_change, *(percentiles(side.series) for side in sides))
+        median, p99, p999 = map(change_pct, *(percentiles(side.series) for side in both.sides))
     effect = Effect(
         workload=other.workload,
         mode=other.mode,
         baseline=baseline.mode,
         verdict="inconclusive",
-        mean_pct=_change(before_ns, after_ns),
+        mean_pct=change_pct(before_ns, after_ns),
         mean_pct_ci=None,
         min_pct=_best_case_change(both),
         delta_ns=(after_ns - before_ns) * amount,
@@ -137,25 +131,11 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
 
 def judged_together(effects: Sequence[Effect]) -> list[Effect]:
     """The rows of one table, without the verdicts that chance could give to one of so many."""
-    found = discoveries([effect.p_value for effect in effects])
+    found = stand_out([effect.p_value for effect in effects])
     return [
         replace(effect, verdict="inconclusive") if effect.changed and not stands else effect
         for effect, stands in zip(effects, found, strict=True)
     ]
-
-
-def verdict(interval_pct: tuple[float, float] | None) -> Verdict:
-    """What an interval allows us to say. A sure change of under 1% is `no-difference`."""
-    if interval_pct is None:
-        return "inconclusive"
-    low, high = interval_pct
-    if low >= -NO_DIFFERENCE_PCT and high <= NO_DIFFERENCE_PCT:
-        return "no-difference"
-    return "slower" if low > 0 else "faster" if high < 0 else "inconclusive"
-
-
-def _change(before: float | None, after: float | None) -> float | None:
-    return None if not before or after is None else (after / before - 1) * 100
 
 
 def _obstacle(both: Match, baseline_ns: float) -> Notice | None:
@@ -166,7 +146,7 @@ def _obstacle(both: Match, baseline_ns: float) -> Notice | None:
             f"Every time in {both.baseline.series.name} is zero, so no change can be given as a "
             "percentage. Time more work, or use a finer clock.",
         )
-    for side in both.baseline, both.other:
+    for side in both.sides:
         if both.unit == "tick" and side.fixed_duration and (side.amounts("tick") == 1).all():
             return Notice(
                 "fixed-duration",
@@ -181,19 +161,15 @@ def _ticks_are_comparable(both: Match) -> bool:
     """False where a tick holds more operations on one side, as a whole run can."""
     if both.unit != "op":
         return True
-    first, second = (
-        float(side.amounts("op").sum() / side.amounts("tick").sum())
-        for side in (both.baseline, both.other)
-    )
-    return abs(second / first - 1) < 1e-3
+    first, second = (side.amounts("op").sum() / side.amounts("tick").sum() for side in both.sides)
+    return bool(abs(second / first - 1) < 1e-3)
 
 
 def _best_case_change(both: Match) -> float | None:
     if not both.aligned:
         return None
-    sides = both.baseline, both.other
-    runs = min(side.runs for side in sides)
-    return _change(*(_best_case(side, runs, both.unit) for side in sides))
+    runs = min(side.runs for side in both.sides)
+    return change_pct(*(_best_case(side, runs, both.unit) for side in both.sides))
 
 
 def _best_case(side: Side, runs: int, unit: Unit) -> float | None:
@@ -211,15 +187,15 @@ def _best_case(side: Side, runs: int, unit: Unit) -> float | None:
 
 
 def _cautions(both: Match, margin: Margin | None) -> Iterator[Notice]:
-    sides = baseline, other = both.baseline, both.other
-    summarised = any(side.table is None for side in sides)
+    sides = baseline, other = both.sides
+    fewest = min(baseline.runs, other.runs)
     for side in sides:
         yield from (count.notice(side.series.name) for count in impossible_counts([side.series]))
     if baseline.runs != other.runs:
         best = (
             "A minimum falls as runs are added, so summarised minima cannot be compared."
-            if any(s.table is None and s.runs > min(baseline.runs, other.runs) for s in sides)
-            else f"The best case uses {min(baseline.runs, other.runs):,} of each."
+            if any(s.table is None and s.runs > fewest for s in sides)
+            else f"The best case uses {fewest:,} of each."
         )
         yield Notice(
             "unequal-runs",
@@ -227,13 +203,13 @@ def _cautions(both: Match, margin: Margin | None) -> Iterator[Notice]:
             f"{other.runs:,} in {other.series.name}. Means are per {both.unit}, so that does not "
             f"bias them.{f' {best}' if both.aligned else ''}",
         )
-    if summarised:
+    if any(side.table is None for side in sides):
         yield Notice(
             "summarised",
             "A summarised table does not show how runs vary, so there is no interval and no "
             "verdict. Give each run's times to get them.",
         )
-    elif min(baseline.runs, other.runs) == 1:
+    elif fewest == 1:
         yield Notice(
             "single-run",
             "One run cannot show how runs vary, so there is no interval and no verdict. Repeat "

@@ -5,17 +5,18 @@ above zero, and swapping the two sides gives exactly the reciprocal.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
 
 Floats = NDArray[np.float64]
+Interval = tuple[float, float]
 
 CHANCE = 0.05
 _RUNS_TO_SEE_DRIFT = 10
@@ -58,10 +59,15 @@ class Margin:
     below: float = 0.0
     above: float = 0.0
 
-    def around(self, value: float) -> tuple[float, float]:
+    def around(self, value: float) -> Interval:
         """The interval's two ends."""
         low, high = self.log_width + self.below, self.log_width + self.above
         return value / math.exp(low), value * math.exp(high)
+
+    def change_pct(self, ratio: float) -> Interval:
+        """The interval of a `ratio`, as a change in percent."""
+        low, high = self.around(ratio)
+        return (low - 1) * 100, (high - 1) * 100
 
     def p_value(self, ratio: float) -> float:
         """How often a `ratio` so far from 1 arises with no real change."""
@@ -77,6 +83,18 @@ class Margin:
             wider = math.hypot(self.log_width, *(s.log_width for s in chosen)) - self.log_width
             below, above = max(below, wider + shift), max(above, wider - shift)
         return replace(self, below=below, above=above)
+
+
+@dataclass(frozen=True)
+class MeanChange:
+    """There is no percentage of a baseline of zero, and no interval from one run."""
+
+    baseline_mean: float
+    mean: float
+    mean_pct: float | None
+    mean_pct_ci: Interval | None = None
+    paired: bool = False
+    p_value: float | None = None
 
 
 def t_quantile(freedom: float) -> float:
@@ -108,14 +126,48 @@ def mean_of_margins(own: Sequence[Margin], shared: Sequence[Margin]) -> Margin:
     return Margin(width, freedom, below=below, above=above)
 
 
-def mean_margin(values: Floats) -> Margin | None:
-    """For the mean of `values`, which are in the order measured. None if they give no interval."""
+def change_pct(before: float | None, after: float | None) -> float | None:
+    return None if not before or after is None else (after / before - 1) * 100
+
+
+def independent(values: "pd.Series[float]", labels: ArrayLike) -> "pd.Series[float]":
+    """The mean of each round or boot that `labels` name. Equal labels of two sides pair up."""
+    return values.groupby(np.asarray(labels, object), sort=False).mean()
+
+
+def partners(first: ArrayLike, second: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The places of the labels that both sides have, or none unless most have a partner."""
+    sides = np.asarray(first, str), np.asarray(second, str)
+    _, ours, theirs = np.intersect1d(*sides, return_indices=True)
+    return (ours, theirs) if _most(len(ours), *sides) else (ours[:0], ours[:0])
+
+
+def _most(shared: int, first: Sized, second: Sized) -> bool:
+    return 2 * shared > max(len(first), len(second))
+
+
+def mean_interval(values: Floats) -> Interval | None:
+    """For the mean of `values`, which are in the order measured."""
     if len(values) < 2 or values.mean() <= 0:
         return None
-    likeness = _likeness(values)
-    count = _worth(values, likeness)
+    count = _worth(values, _likeness(values))
     width = t_quantile(count - 1) * math.sqrt(_variance(values) / count)
-    return Margin(width, count - 1, drifting=likeness > 0)
+    return Margin(width, count - 1).around(float(values.mean()))
+
+
+def mean_change(
+    baseline: "pd.Series[float]", other: "pd.Series[float]", drift: Sequence[Drift] = ()
+) -> MeanChange:
+    """Between two results of `independent`."""
+    before, after = float(baseline.mean()), float(other.mean())
+    change = MeanChange(before, after, change_pct(before, after))
+    if (margin := ratio_margin(baseline, other)) is None:
+        return change
+    margin, ratio = margin.allowing_for(drift), after / before
+    interval = margin.change_pct(ratio)
+    return replace(
+        change, mean_pct_ci=interval, paired=margin.paired, p_value=margin.p_value(ratio)
+    )
 
 
 def ratio_margin(baseline: "pd.Series[float]", other: "pd.Series[float]") -> Margin | None:
@@ -123,7 +175,7 @@ def ratio_margin(baseline: "pd.Series[float]", other: "pd.Series[float]") -> Mar
     if min(len(baseline), len(other)) < 2 or min(baseline.mean(), other.mean()) <= 0:
         return None
     shared = len(baseline.index.intersection(other.index))
-    if shared >= 2 and 2 * shared > max(len(baseline), len(other)):
+    if _most(shared, baseline, other):
         return _paired(baseline, other, shared)
     return _unpaired(np.asarray(baseline, float), np.asarray(other, float))
 

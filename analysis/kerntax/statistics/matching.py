@@ -10,6 +10,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series, run_table, tick_table
 from kerntax.statistics.alignment import is_aligned, tick_matrix
+from kerntax.statistics.intervals import independent
 
 Unit = Literal["run", "tick", "op"]
 
@@ -45,9 +46,8 @@ class Side:
             ticks = self.series.ticks
             return float((ticks["sum_ns"] / ticks["runs"]).sum()) / self.amounts(unit)
         labels = self.table["boot" if by_boot else "pair"].to_numpy(object)
-        own = [label or f"\0{id(self)} {number}" for number, label in enumerate(labels)]
-        values = (self.table["time_ns"] / self.amounts(unit)).set_axis(own)
-        return values if values.index.is_unique else values.groupby(level=0, sort=False).mean()
+        own = [label or f"alone {id(self)} {number}" for number, label in enumerate(labels)]
+        return independent(self.table["time_ns"] / self.amounts(unit), own)
 
     @property
     def boots(self) -> set[str]:
@@ -70,6 +70,10 @@ class Match:
     aligned: bool
     by_boot: bool
     notices: tuple[Notice, ...]
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.baseline, self.other
 
 
 def match(baseline: Series, other: Series) -> Match:

@@ -8,7 +8,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series, run_table, tick_table
 from kerntax.statistics.alignment import is_aligned, tick_matrix
-from kerntax.statistics.intervals import mean_margin
+from kerntax.statistics.intervals import Interval, mean_interval
 from kerntax.statistics.run_counts import impossible_counts
 
 # Each percentile, and the fewest ticks that can give it: below that it is only the maximum.
@@ -37,7 +37,7 @@ class Summary:
     p999_ns: float | None
     max_ns: int | None
     run_mean_ns: float
-    run_mean_ns_ci: tuple[float, float] | None
+    run_mean_ns_ci: Interval | None
     run_best_ns: float | None
     aligned: bool | None
     notices: tuple[Notice, ...]
@@ -52,14 +52,14 @@ def summarise(series: Series) -> Summary:
         table = tick_table(series)
         runs, ticks = int(table["runs"].max()), int(table["runs"].sum())
         total, least, most = float(table["sum_ns"].sum()), float(table["min_ns"].min()), None
-        run_mean, margin = float((table["sum_ns"] / table["runs"]).sum()), None
+        run_mean, interval = float((table["sum_ns"] / table["runs"]).sum()), None
         best = table["min_ns"].to_numpy(float) if aligned else np.empty(0)
     else:
         times = series.ticks["time_ns"].to_numpy(float)
         totals = run_table(series)["time_ns"].to_numpy(float)
         runs, ticks = len(totals), len(times)
         total, least, most = float(times.sum()), float(times.min()), round(times.max())
-        run_mean, margin = float(totals.mean()), mean_margin(totals)
+        run_mean, interval = float(totals.mean()), mean_interval(totals)
         # One run has no other instance of a tick, so its best case would only repeat the mean.
         best = tick_matrix(series).min().dropna().to_numpy() if aligned and runs > 1 else times[:0]
     impossible = (count.notice(series.name) for count in impossible_counts([series]))
@@ -78,7 +78,7 @@ def summarise(series: Series) -> Summary:
         p999_ns=p999,
         max_ns=most,
         run_mean_ns=run_mean,
-        run_mean_ns_ci=margin.around(run_mean) if margin else None,
+        run_mean_ns_ci=interval,
         run_best_ns=float(best.sum()) if len(best) else None,
         aligned=aligned,
         notices=(*series.notices, *impossible),

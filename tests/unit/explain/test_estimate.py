@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kerntax.explain.estimate.loops import loops_of, most_refill
-from kerntax.explain.estimate.model import Demand, Model
-from kerntax.explain.estimate.prediction import _range
+from kerntax.explain.estimate.terms import Demand, ModeChange, most_refill
+from kerntax.explain.prices.model import Prices
 from kerntax.machine.mitigations.changes import Conditions, find_changes
 from tests.unit.machines import ASKED_IBPB, ASKED_NOTHING, ASKED_SSBD, KPTI, PLAIN, reporting
 
@@ -36,6 +35,10 @@ def timings(entry=0, entry_refill=0, switch=0, switch_refill=0, kernel=1.0, stor
     return pd.DataFrame(rows, columns=["loop", "pages", "traced", "each_ns"]).assign(boot="1")
 
 
+def loops_of(table):
+    return Prices(table).loops
+
+
 def calibration(**machine):
     return loops_of(timings(**machine))
 
@@ -44,14 +47,14 @@ def side(machine=PLAIN, status=ASKED_NOTHING):
     return Conditions("mode", [machine], status)
 
 
-def terms(model, cpu_ns, kernel_ns=0, **events):
+def terms(modes, cpu_ns, kernel_ns=0, **events):
     kinds = ("syscalls", "faults", "interrupts", "mm_switches", "thread_switches")
     demand = Demand(dict.fromkeys(kinds, 0) | events, cpu_ns, kernel_ns)
-    return {term.name: term.extra_ns for term, _ in model.terms(demand)}
+    return {term.name: term.extra_ns for term, _ in ModeChange(demand, *modes).terms()}
 
 
 UNDER_KPTI = calibration(entry=300, entry_refill=5)
-KPTI_ON = Model(calibration(), UNDER_KPTI, find_changes(side(), side(KPTI)))
+KPTI_ON = calibration(), UNDER_KPTI, find_changes(side(), side(KPTI))
 
 
 @pytest.mark.parametrize(
@@ -63,8 +66,8 @@ def test_refill_is_bounded_by_the_time_between_crossings(between_ns, refill_ns):
 
 
 def test_the_way_back_saves_what_the_way_there_costs():
-    model = Model(UNDER_KPTI, calibration(), find_changes(side(KPTI), side()))
-    found = terms(model, 1000 * (400 + 100 * (PAGE_NS + 5)), syscalls=1000)
+    modes = UNDER_KPTI, calibration(), find_changes(side(KPTI), side())
+    found = terms(modes, 1000 * (400 + 100 * (PAGE_NS + 5)), syscalls=1000)
     assert found == pytest.approx({"syscalls": -300_000, "entry_refill": -500_000})
 
 
@@ -75,28 +78,28 @@ def test_refill_allows_for_a_mix_of_short_and_long_gaps():
 
 def test_a_loop_counts_only_if_a_differing_mitigation_acts_on_it():
     noisy = calibration(entry=20, switch=4000, switch_refill=8, store_load=3)
-    model = Model(calibration(), noisy, find_changes(side(), side(status=ASKED_IBPB)))
-    found = terms(model, 10**9, syscalls=10**5, mm_switches=100)
+    modes = calibration(), noisy, find_changes(side(), side(status=ASKED_IBPB))
+    found = terms(modes, 10**9, syscalls=10**5, mm_switches=100)
     assert "syscalls" not in found
     assert found["mm_switches"] == pytest.approx(400_000)
     assert found["switch_refill"] == pytest.approx(100 * 8 * 256)
 
 
 def test_thunks_are_bounded_by_the_time_in_the_kernel():
-    model = Model(calibration(), calibration(kernel=1.1), find_changes(side(NO_THUNKS), side()))
-    found = terms(model, 10**9, kernel_ns=10**6, syscalls=10)
+    modes = calibration(), calibration(kernel=1.1), find_changes(side(NO_THUNKS), side())
+    found = terms(modes, 10**9, kernel_ns=10**6, syscalls=10)
     assert found == pytest.approx({"syscalls": 0, "kernel_code": 10**5})
 
 
 def test_ssbd_is_bounded_by_the_store_load_loop():
     differs = find_changes(side(), side(status=ASKED_SSBD))
-    found = terms(Model(calibration(), calibration(store_load=3), differs), 1000, kernel_ns=200)
+    found = terms((calibration(), calibration(store_load=3), differs), 1000, kernel_ns=200)
     assert found == pytest.approx({"user_code": 400, "kernel_code": 100})
 
 
 def test_identical_modes_have_no_terms():
-    model = Model(calibration(), UNDER_KPTI, find_changes(side(), side()))
-    assert terms(model, 10**6, syscalls=1000) == {}
+    modes = calibration(), UNDER_KPTI, find_changes(side(), side())
+    assert terms(modes, 10**6, syscalls=1000) == {}
 
 
 def test_stibp_is_bounded_by_the_indirect_calls():
@@ -107,18 +110,22 @@ def test_stibp_is_bounded_by_the_indirect_calls():
         loops_of(pd.concat([plain, plain[:1].assign(loop="indirect_call", each_ns=each_ns)]))
         for each_ns in (2, 10)
     )
-    model = Model(before, after, differs)
-    assert terms(model, 1000, kernel_ns=200) == pytest.approx({"indirect_branches": 4 * 800})
-    assert model.unbounded() == []
-    assert Model(calibration(), after, differs).unbounded() == ["stibp"]
+    modes = before, after, differs
+    assert terms(modes, 1000, kernel_ns=200) == pytest.approx({"indirect_branches": 4 * 800})
+    assert ModeChange(None, *modes).unbounded() == []
+    assert ModeChange(None, calibration(), after, differs).unbounded() == ["stibp"]
 
 
 def test_a_slow_spell_in_one_calibration_leaves_the_true_cost_in_the_range():
     slowed = timings(entry=300).eval("each_ns = 1.5 * each_ns")
-    model = Model(calibration(), loops_of(slowed), KPTI_ON.differs)
+    modes = calibration(), loops_of(slowed), KPTI_ON[2]
     demand = Demand({"syscalls": 1000, "faults": 0, "interrupts": 0} | NO_SWITCHES, 10**5, 0)
-    assert _range(model, demand, timed_apart=True) == pytest.approx((300_000, 500_000))
-    assert _range(model, demand, timed_apart=False) == pytest.approx((500_000, 500_000))
+    assert ModeChange(demand, *modes).range_ns(timed_apart=True) == pytest.approx(
+        (300_000, 500_000)
+    )
+    assert ModeChange(demand, *modes).range_ns(timed_apart=False) == pytest.approx(
+        (500_000, 500_000)
+    )
 
 
 def test_the_spread_between_boots_is_in_the_replicates():

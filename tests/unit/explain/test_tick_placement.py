@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kerntax.explain.ticks.log_fit import fit_offset, stolen_time
+from kerntax.explain.ticks.log_fit import fit_offset, kernel_time
 from kerntax.explain.ticks.overlap import divide
 
 COLUMNS = ["run", "thread", "start_ns", "end_ns"]
@@ -46,7 +46,7 @@ def simulated(seed, noise):
     work = np.r_[1e9, usual * (1 + random.normal(0, noise, 400))].cumsum()
     edges = work + np.r_[0, lengths.cumsum()][np.searchsorted(gaps.cumsum(), work)]
     log = (edges[:-1] - edges[0], np.diff(edges), usual)
-    return edges[0], log, stolen_time(starts, starts + lengths, lengths)
+    return edges[0], log, kernel_time(starts, starts + lengths, lengths)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -66,6 +66,6 @@ def test_another_runs_trace_and_drowning_noise_are_poor_fits(seed):
 
 def test_tight_bounds_place_a_log_without_any_events():
     _, log, _ = simulated(0, 0.01)
-    fit = fit_offset(*log, stolen_time(*np.empty((3, 0))), (5e6, 5.4e6))
+    fit = fit_offset(*log, kernel_time(*np.empty((3, 0))), (5e6, 5.4e6))
     assert fit.good
     assert fit.uncertainty_ns == pytest.approx(2e5, rel=0.2)

@@ -10,9 +10,9 @@ from scipy import stats
 
 from kerntax.model.errors import InputError
 from kerntax.model.series import Series, tick_table
-from kerntax.statistics import compare_series, is_aligned, measure_effect, summarise
-from kerntax.statistics.alignment import fastest_of
-from kerntax.statistics.effect import verdict
+from kerntax.statistics import compare_series, measure_effect, summarise
+from kerntax.statistics.alignment import fastest_of, is_aligned
+from kerntax.statistics.verdicts import verdict
 from tests.unit.simulated_runs import series_of
 
 

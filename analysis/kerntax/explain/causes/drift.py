@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kerntax.explain.ledger.totals import totals_of
+from kerntax.explain.ledger.totals import timed_totals_of
+from kerntax.explain.prices.model import prices_of
 from kerntax.machine.mitigations.changes import MitigationChanges
+from kerntax.model.states import USER_CODE, Kind
 from kerntax.recording import RecordedMode
 from kerntax.statistics.intervals import Drift
 
@@ -42,14 +44,14 @@ class MachineDrift:
 
 
 def machine_drift(
-    baseline: RecordedMode, other: RecordedMode, differs: MitigationChanges
+    baseline: RecordedMode, other: RecordedMode, changes: MitigationChanges
 ) -> MachineDrift:
     """Nothing counts as drift that may be what the user set out to compare."""
 
     def sign(slowness: Callable[[RecordedMode], "pd.Series[float]"]) -> Drift | None:
         return Drift.between(*(np.asarray(slowness(mode), float) for mode in (baseline, other)))
 
-    loops = list(_unchanged_loops(baseline, other, differs))
+    loops = list(_unchanged_loops(baseline, other, changes))
     first, second = baseline.first.manifest, other.first.manifest
     same_company = (first.background, first.cpus) == (second.background, second.cpus)
     return MachineDrift(
@@ -60,7 +62,7 @@ def machine_drift(
 
 
 def _unchanged_loops(
-    baseline: RecordedMode, other: RecordedMode, differs: MitigationChanges
+    baseline: RecordedMode, other: RecordedMode, changes: MitigationChanges
 ) -> Iterator[str]:
     """The loops that both modes timed, and that only the machine can have made differ."""
     modes = baseline, other
@@ -69,16 +71,16 @@ def _unchanged_loops(
         return
     if len({mode.first.manifest.background for mode in modes}) > 1:
         return
-    timed = set.intersection(*(set(mode.calibration()["loop"]) for mode in modes))
-    if not differs.suspects("user", "user"):
+    timed = set.intersection(*(set(prices_of(mode).timings["loop"]) for mode in modes))
+    if not changes.suspects(*USER_CODE):
         yield from (loop for loop in _USER_LOOPS if loop in timed)
-    if not differs.changes and len({(one.version, one.cmdline) for one in machines}) == 1:
+    if not changes.changes and len({(one.version, one.cmdline) for one in machines}) == 1:
         yield from (loop for loop in _KERNEL_LOOPS if loop in timed)
 
 
 def _loop_times(mode: RecordedMode, loops: list[str]) -> "pd.Series[float]":
     """For each round that has all the loops, the geometric mean of their bare times."""
-    rows = mode.calibration().query("pages == 0 and not traced and each_ns > 0")
+    rows = prices_of(mode).timings.query("pages == 0 and not traced and each_ns > 0")
     rounds = rows["each_ns"].apply(np.log).groupby([rows["pair"], rows["loop"]], sort=False).mean()
     table = rounds.unstack(sort=False).reindex(columns=loops)
     return table.mean(axis="columns", skipna=False).dropna().apply(np.exp)
@@ -86,10 +88,10 @@ def _loop_times(mode: RecordedMode, loops: list[str]) -> "pd.Series[float]":
 
 def _queueing(mode: RecordedMode) -> "pd.Series[float]":
     """By what factor other programs' tasks stretched each ledger run."""
-    totals = None if mode.counts_only else totals_of(mode)
+    totals = timed_totals_of(mode)
     if totals is None:
         return pd.Series(dtype=float)
-    runs, rows = mode.runs_of("ledger"), totals.rows[totals.rows["kind"] == "runqueue"]
+    runs, rows = mode.runs_of("ledger"), totals.rows[totals.rows["kind"] == Kind.RUNQUEUE]
     own = rows["name"].isin(mode.threads()["name"]) | rows["name"].str.startswith("swapper")
     queued = rows["time_ns"][~own].groupby(rows["run"]).sum().reindex(runs.index, fill_value=0)
     return _stretched(queued, runs)

@@ -6,11 +6,11 @@ import pandas as pd
 
 from kerntax.explain.ledger.totals import totals_of
 from kerntax.model.notices import Notice
-from kerntax.model.states import OFF_CPU_KINDS
+from kerntax.model.states import Kind
 from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect
-from kerntax.statistics.effect import NO_DIFFERENCE_PCT, verdict
-from kerntax.statistics.meters import independent, mean_change
+from kerntax.statistics.intervals import independent, mean_change
+from kerntax.statistics.verdicts import NO_DIFFERENCE_PCT, verdict
 
 _LEAST_SCATTER = 0.005  # fixed work still varies by a few faults and retried calls
 _SAME_TIME_PCT = 10  # starting and ending take longer on a busy machine
@@ -18,7 +18,7 @@ _VISIBLE_PROBES = 0.05  # of a run's time
 
 
 @dataclass(frozen=True, eq=False)
-class _Runs:
+class _Ending:
     """What one mode's runs show of how they ended. `work` is each one's syscalls and faults."""
 
     work: "pd.Series[float]"
@@ -30,7 +30,7 @@ def unequal_work(baseline: RecordedMode, other: RecordedMode, effect: Effect) ->
     """Why the times cannot be compared, if the ledger shows that the runs lasted a fixed time."""
     if effect.unit != "run" or effect.mean_pct is None or other.first.manifest.tick:
         return None
-    first, second = _runs(baseline), _runs(other)
+    first, second = _ending(baseline), _ending(other)
     if first is None or second is None or first.stretched or second.stretched:
         return None
     work = mean_change(first.work, second.work)
@@ -49,17 +49,14 @@ def unequal_work(baseline: RecordedMode, other: RecordedMode, effect: Effect) ->
     )
 
 
-def _runs(mode: RecordedMode) -> _Runs | None:
+def _ending(mode: RecordedMode) -> _Ending | None:
     totals, bare, traced = totals_of(mode), mode.runs_of("bare"), mode.runs_of("ledger")
     if totals is None or bare.empty:
         return None
-    accounts = totals.accounts
-    kinds = accounts.states["kind"]
-    work = pd.Series(accounts.count @ kinds.isin(("syscall", "fault")), accounts.units)
-    stretched = None
-    if len(totals.prices):
-        corrections = accounts.events @ totals.prices.median().to_numpy()
-        probes_ns = -(corrections @ ~kinds.isin(OFF_CPU_KINDS))
+    asked = totals.states["kind"].isin((Kind.SYSCALL, Kind.FAULT))
+    work, stretched = pd.Series(totals.count @ asked, totals.runs), None
+    if totals.prices.known:
+        probes_ns = (totals.time_ns - totals.corrected_ns) @ totals.on_cpu
         # By the least disturbed runs, because a busy machine only ever adds time.
         fastest_ns = traced["time_ns"].min()
         shares = probes_ns / traced[["time_ns", "cpu_ns"]].max(axis="columns")
@@ -70,7 +67,7 @@ def _runs(mode: RecordedMode) -> _Runs | None:
         elif share > _VISIBLE_PROBES and abs(longer) < share / 4:
             stretched = False
     scattered = _scatter(work) > max(2 * _scatter(traced["time_ns"]), _LEAST_SCATTER)
-    return _Runs(independent(work, mode.runs, by_boot=False), scattered, stretched)
+    return _Ending(independent(work, traced["pair"]), scattered, stretched)
 
 
 def _scatter(values: "pd.Series[float]") -> float:

@@ -6,52 +6,46 @@ import numpy as np
 import pandas as pd
 
 from kerntax.explain.causes.results import GroupChange
-from kerntax.explain.ledger.groups import BUSY_KINDS, GROUPINGS, Groups, groups_of
-from kerntax.explain.ledger.totals import ModeTotals
-from kerntax.recording import RecordedMode
-from kerntax.statistics.deltas import Sample, deltas_between
+from kerntax.explain.ledger.corrections import StateTotals
+from kerntax.explain.ledger.groups import BUSY_KINDS, GROUPINGS, GroupTotals, groups_of
+from kerntax.explain.matched_modes import MatchedModes
 from kerntax.statistics.intervals import Floats
 
-Side = tuple[RecordedMode, ModeTotals, Floats]
-"""A mode, its totals, and the factors that bring its runs to the baseline's amount of work."""
+_COLUMNS = len(BUSY_KINDS) + 1  # of each group: its busy kinds, then their sum
 
 
-def group_changes(sides: Sequence[Side], drift: float, *, by_boot: bool) -> Iterator[GroupChange]:
-    """For each grouping in turn, the largest change first."""
+def group_changes(
+    both: MatchedModes, totals: Sequence[StateTotals], drift: float
+) -> Iterator[GroupChange]:
+    """For each grouping in turn, the largest change first. `totals` are those of the two modes."""
     for by in GROUPINGS:
-        groups = [groups_of(mode, totals, by) for mode, totals, _ in sides]
+        groups = [groups_of(*side, by) for side in zip(both.modes, totals, strict=True)]
         names = groups[0].names.append(groups[1].names).unique()
         if names.empty:
             continue
-        samples = [_sample(side, own, names) for side, own in zip(sides, groups, strict=True)]
-        changes = deltas_between(*samples, by_boot=by_boot)
-        changes = changes.drifting(drift, np.ones(len(changes.delta), bool))
-        shape = len(names), len(BUSY_KINDS) + 1
-        before, delta = changes.baseline.reshape(shape), changes.delta.reshape(shape)
-        margins = changes.margin(changes.replicates.reshape(-1, *shape)[..., -1])
-        for group in np.argsort(-np.abs(delta[:, -1]), kind="stable"):
-            total = float(delta[group, -1])
-            margin = None if margins is None else float(margins[group])
-            yield GroupChange(
-                by=by,
-                name=str(names[group]),
-                baseline_ns=float(before[group, -1]),
-                delta_ns=total,
-                delta_ns_ci=None if margin is None else (total - margin, total + margin),
-                leading_kind=BUSY_KINDS[int(np.argmax(delta[group, :-1] * np.sign(total)))],
+        figures = [
+            both.traced_figures(mode, *_columns(own, names), side.prices)
+            for mode, side, own in zip(both.modes, totals, groups, strict=True)
+        ]
+        deltas, found = both.deltas(figures), []
+        for number, name in enumerate(names):
+            *parts, total = deltas[number * _COLUMNS : (number + 1) * _COLUMNS]
+            leading = BUSY_KINDS[np.argmax([part.change * np.sign(total.change) for part in parts])]
+            interval = total.drifting(drift).interval
+            found.append(
+                GroupChange(by, str(name), total.baseline, total.change, interval, leading)
             )
+        yield from sorted(found, key=lambda change: -abs(change.delta_ns))
 
 
-def _sample(side: Side, groups: Groups, names: pd.Index) -> Sample:
-    """Each group's busy kinds, then their sum. A group that this side lacks is zero."""
-    mode, totals, scales = side
-    places = names.get_indexer(groups.names)
+def _columns(groups: GroupTotals, names: pd.Index) -> tuple[Floats, Floats, Floats]:
+    """Times, counts and events, with `_COLUMNS` for each name. A group that is absent is zero."""
 
     def spread(array: Floats) -> Floats:
-        busy = array[:, :, : len(BUSY_KINDS)]
-        full = np.zeros((len(array), len(names), len(BUSY_KINDS) + 1, *array.shape[3:]))
-        full[:, places] = np.concatenate([busy, busy.sum(axis=2, keepdims=True)], axis=2)
-        return np.asarray((full.reshape(len(array), -1, *array.shape[3:]).T * scales).T)
+        busy, per_column = array[:, :, : len(BUSY_KINDS)], array.shape[3:]
+        full = np.zeros((len(array), len(names), _COLUMNS, *per_column))
+        summed = np.concatenate([busy, busy.sum(axis=2, keepdims=True)], axis=2)
+        full[:, names.get_indexer(groups.names)] = summed
+        return full.reshape(len(array), -1, *per_column)
 
-    times, counts, events = map(spread, (groups.time_ns, groups.count, groups.events))
-    return Sample(mode.runs_of("ledger"), times, counts, events, totals.prices)
+    return spread(groups.time_ns), spread(groups.count), spread(groups.events)

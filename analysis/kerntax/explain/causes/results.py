@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from kerntax.statistics.intervals import Interval
+
 Basis = Literal["measured", "calibrated", "estimated", "residual"]
-Interval = tuple[float, float]
 
 MAX_SHARE_MARGIN = 0.15
 """Shares are given only while the remainder's is known to within this much either way."""

@@ -5,18 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from kerntax.explain.causes.results import Interval
 from kerntax.explain.energy.runs import RunEnergy
 from kerntax.explain.matched_modes import MatchedModes
 from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect
-from kerntax.statistics.discoveries import discoveries
-from kerntax.statistics.effect import Verdict, verdict
-from kerntax.statistics.intervals import Drift, mean_margin
+from kerntax.statistics.intervals import Drift, Interval, independent, mean_interval
 from kerntax.statistics.matching import Unit
-from kerntax.statistics.meters import independent, mean_change
+from kerntax.statistics.verdicts import Verdict, stand_out, verdict
 
 EnergyVerdict = Literal["more", "less", "no-difference", "inconclusive"]
 
@@ -68,16 +66,15 @@ def mean_energy(mode: RecordedMode, measured: RunEnergy) -> Energy | None:
     """None if it was not measured. With several boots, the mean and its interval are over those."""
     if measured.joules.empty:
         return None
-    by_boot = mode.runs["boot"].loc[measured.joules.index].nunique() > 1
-    values = np.asarray(independent(measured.joules, mode.runs, by_boot=by_boot), float)
-    mean_j, margin = float(values.mean()), mean_margin(values)
-    interval = margin.around(mean_j) if margin else None
-    runs = len(measured.joules)
-    return Energy(measured.source, measured.domains, runs, mean_j, interval, _watts(mode, measured))
+    runs = mode.runs.loc[measured.joules.index]
+    labels = runs["boot" if runs["boot"].nunique() > 1 else "pair"]
+    values = np.asarray(independent(measured.joules, labels), float)
+    figures = len(runs), float(values.mean()), mean_interval(values), _watts(mode, measured)
+    return Energy(measured.source, measured.domains, *figures)
 
 
 def compare_energy(
-    work: MatchedModes,
+    both: MatchedModes,
     effect: Effect,
     baseline: RunEnergy,
     other: RunEnergy,
@@ -90,8 +87,8 @@ def compare_energy(
     if not all(measured) and (baseline.notices or other.notices):
         return None, ()  # they say why
     if effect.unit == "tick" and all(measured):
-        run_ns = work.baseline.runs["time_ns"].loc[baseline.joules.index].astype(float).mean()
-        if (share := work.amount * effect.baseline_mean_ns / run_ns) < _LEAST_IN_TICKS:
+        run_ns = both.baseline.runs["time_ns"].loc[baseline.joules.index].astype(float).mean()
+        if (share := both.amount * effect.baseline_mean_ns / run_ns) < _LEAST_IN_TICKS:
             message = (
                 f"the ticks are {share:.0%} of a run and its energy is the whole run's, so energy "
                 "per tick is not known. Give every run the same number of ticks."
@@ -105,15 +102,14 @@ def compare_energy(
         )
         return None, (Notice("energy-differs", message),)
 
-    sides = (work.baseline, baseline), (work.other, other)
-    by_boot = effect.independent == "boot"
-    before_j, after_j = (
-        independent(work.scaled(mode, "bare", side.joules), mode.runs, by_boot=by_boot)
+    sides = (both.baseline, baseline), (both.other, other)
+    scaled = [
+        (side.joules * pd.Series(both.scales(mode, "bare"), mode.runs_of("bare").index)).dropna()
         for mode, side in sides
-    )
-    change = mean_change(before_j, after_j, drift)
+    ]
+    change = both.ratio(scaled, drift)
     assert change.mean_pct is not None  # a side that read zero throughout has no joules
-    interval, per_pct, amount = change.mean_pct_ci, change.baseline_mean / 100, work.amount
+    interval, per_pct, amount = change.mean_pct_ci, change.baseline_mean / 100, both.amount
     found = EnergyChange(
         source=other.source,
         domains=other.domains,
@@ -138,7 +134,7 @@ def compare_energy(
 
 def judge_energies(changes: Sequence[EnergyChange | None]) -> list[EnergyChange | None]:
     """The rows of one table, without the verdicts that chance could give to one of so many."""
-    found = discoveries([change.p_value if change else None for change in changes])
+    found = stand_out([change.p_value if change else None for change in changes])
     return [
         replace(change, verdict="inconclusive")
         if change and change.verdict in ("more", "less") and not stands

@@ -1,23 +1,20 @@
-"""Pair workloads with calibrations, guard the pairing, and sum the model's terms to a range."""
+"""Pair workloads with calibrations, guard the pairing, and sum the terms to a range."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from kerntax.explain.estimate.loops import REPLICATES, loops_of
-from kerntax.explain.estimate.model import Demand, Event, Model, Term
+from kerntax.explain.estimate.terms import EVENTS, Demand, Event, ModeChange, Term
 from kerntax.explain.guards import check_mode, check_pair
 from kerntax.explain.ledger.breakdown import Breakdown, break_down
+from kerntax.explain.prices.loops import LoopTimes
+from kerntax.explain.prices.model import prices_of
 from kerntax.machine.mitigations.changes import Conditions, find_changes
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.tasks import in_another_mode
 from kerntax.model.notices import Notice
-from kerntax.model.states import OFF_CPU_KINDS
+from kerntax.model.states import OFF_CPU_KINDS, Kind, Trait, kinds
 from kerntax.recording import RecordedMode
-from kerntax.statistics.intervals import Floats
-
-Range = tuple[float, float]
+from kerntax.statistics.intervals import Interval
 
 CALIBRATE = "sudo kerntax record --mode MODE -o calibration -- true"
 _MOST_DRIFT = 1.25
@@ -42,9 +39,9 @@ class Estimate:
     baseline_wall_ns: float | None
     direct_ns: float
     with_refill_ns: float
-    extra_ns: Range
-    cpu_pct: Range
-    slowdown_pct: Range | None
+    extra_ns: Interval
+    cpu_pct: Interval
+    slowdown_pct: Interval | None
     rates: dict[Event, float]
     terms: tuple[Term, ...]
 
@@ -65,7 +62,6 @@ def estimate(
     if not targets:
         names = ", ".join(dict.fromkeys(one.name for one in calibrations))
         raise InputError(f"--mode {mode} is not in the calibration. Choose from {names}")
-    loops = {one: loops_of(one.calibration()) for one in (*workloads, *calibrations)}
     found: dict[str, list[Estimate]] = {}
     notices: list[Notice] = []
     for workload in workloads:
@@ -74,19 +70,14 @@ def estimate(
         unlike = [one for one in targets if not _alike(workload, one)]
         for target in unlike or targets[:1]:
             reference = _reference(workload, target, calibrations)
-            for one in reference, target:
-                if not loops[one].usable:
-                    raise InputError(
-                        f"{one.first.path} has no whole calibration of {one.name}. "
-                        f"Record it again without --no-calibration, or make one: {CALIBRATE}"
-                    )
-            differs, warnings = check_pair(*_sides(workload, target))
-            model = Model(loops[reference], loops[target], differs)
+            before, after = _loops(reference), _loops(target)
+            changes, warnings = check_pair(*_conditions(workload, target))
+            moved = ModeChange(_demand(breakdown), before, after, changes)
             notices += _machines(workload, reference, target)
             notices += (n for n in warnings if n.code != "single-boot")
-            notices += _cautions(model, reference, target)
+            notices += _cautions(moved, reference, target)
             apart = reference.first.path != target.first.path
-            one_estimate = _estimate(breakdown, target, model, timed_apart=apart)
+            one_estimate = _estimate(breakdown, target, moved, timed_apart=apart)
             found.setdefault(target.name, []).append(one_estimate)
     ranked = (one for group in found.values() for one in sorted(group, key=_harm, reverse=True))
     return Estimates(tuple(ranked), tuple(dict.fromkeys(notices)))
@@ -95,27 +86,33 @@ def estimate(
 def _harm(one: Estimate) -> float:
     """The middle of the range, less a bound that would put all that computes above the rest."""
     branches_ns = sum(term.extra_ns for term in one.terms if term.name == "indirect_branches")
-    return abs(sum(one.extra_ns) - branches_ns) / max(
-        one.baseline_wall_ns or 0, one.baseline_cpu_ns
-    )
+    whole_ns = max(one.baseline_wall_ns or 0, one.baseline_cpu_ns)
+    return abs(sum(one.extra_ns) - branches_ns) / whole_ns
 
 
-def _side(mode: RecordedMode) -> Conditions:
-    """A calibration's command and CPUs are not meant to be the workload's."""
-    return replace(mode.calibration_conditions(), command=None, cpus=None)
+def _loops(mode: RecordedMode) -> LoopTimes:
+    if not prices_of(mode).loops.complete:
+        raise InputError(
+            f"{mode.first.path} has no whole calibration of {mode.name}. "
+            f"Record it again without --no-calibration, or make one: {CALIBRATE}"
+        )
+    return prices_of(mode).loops
 
 
-def _sides(workload: RecordedMode, target: RecordedMode) -> tuple[Conditions, Conditions]:
+def _conditions(workload: RecordedMode, target: RecordedMode) -> tuple[Conditions, Conditions]:
     """The workload as it ran, and as it would run. It keeps what it asks for by itself."""
-    before, after = replace(_side(workload), threads=workload.conditions().threads), _side(target)
+    # A calibration's command and CPUs are not meant to be the workload's.
+    before, after = (
+        replace(one.conditions(), command=None, cpus=None) for one in (workload, target)
+    )
     seen = [group for groups in before.threads for group in groups]
     moved = in_another_mode(seen, before.task_status or {}, after.task_status or {})
     return before, replace(after, threads=[moved] * len(after.machines))
 
 
 def _alike(first: RecordedMode, second: RecordedMode) -> bool:
-    differs = find_changes(first.conditions(), second.conditions())
-    return not differs.changes and not differs.undecided
+    changes = find_changes(first.conditions(), second.conditions())
+    return not changes.changes and not changes.undecided
 
 
 def _reference(
@@ -157,7 +154,7 @@ def _processor(mode: RecordedMode) -> str:
 
 def _cpu_kind(mode: RecordedMode) -> str | None:
     """The core type that most of its loops ran on; None if it has no calibration."""
-    return next(iter(mode.calibration()["cpu_kind"].mode()), None)
+    return next(iter(prices_of(mode).timings["cpu_kind"].mode()), None)
 
 
 def _same_cpu(first: RecordedMode, second: RecordedMode) -> bool:
@@ -177,14 +174,14 @@ def _machines(
         )
 
 
-def _cautions(model: Model, reference: RecordedMode, target: RecordedMode) -> Iterator[Notice]:
-    if missing := model.unbounded():
+def _cautions(moved: ModeChange, reference: RecordedMode, target: RecordedMode) -> Iterator[Notice]:
+    if missing := moved.unbounded():
         yield Notice(
             "uncalibrated",
             f"no calibration loop shows what {' and '.join(missing)} can do to user code, so the "
             f"range for {target.name} leaves that out. Only `kerntax run` can tell.",
         )
-    slowness = float(model.after.slowness(model.before)[0])
+    slowness = float(moved.after.slowness(moved.before)[0])
     if not 1 / _MOST_DRIFT <= slowness <= _MOST_DRIFT:
         yield Notice(
             "speed-differs",
@@ -195,7 +192,7 @@ def _cautions(model: Model, reference: RecordedMode, target: RecordedMode) -> It
 
 
 def _breakdown(workload: RecordedMode) -> Breakdown:
-    breakdown = break_down(workload)
+    breakdown = break_down(workload, grouped=False)
     if breakdown.counts_only and breakdown.cpu_ns:
         return breakdown
     if breakdown.traced_cpu_ns is None:
@@ -212,63 +209,26 @@ def _breakdown(workload: RecordedMode) -> Breakdown:
 
 
 def _demand(breakdown: Breakdown) -> Demand:
-    states = breakdown.states.set_index(["kind", "name"])
-    on_cpu = breakdown.states[~breakdown.states["kind"].isin(OFF_CPU_KINDS)]
-    inside = on_cpu["kind"].isin(("syscall", "fault", "softirq"))
-    counted: dict[Event, tuple[str, str]] = {
-        "syscalls": ("entry", "syscall"),
-        "faults": ("entry", "fault"),
-        "interrupts": ("entry", "irq"),
-        "mm_switches": ("switch", "mm"),
-        "thread_switches": ("switch", "thread"),
-        "shootdowns": ("tlb", "shootdown"),
-    }
+    states = breakdown.states
+    counts = states.set_index(["kind", "name"])["count"].to_dict()
+    counted = {event: paths[0] for event, paths in EVENTS.items()}
+    kernel = states["kind"].isin(kinds(Trait.IN_KERNEL | Trait.RUNS_COLD))
+    kernel_ns: float | None = max(float(states["corrected_ns"][kernel].sum()), 0)
     if breakdown.counts_only:  # BCC sees the flush that a shootdown asks for, not its interrupt
-        counted["shootdowns"] = ("tlb", "remote")
-    counts = states["count"].to_dict()
-    return Demand(
-        events={event: float(counts.get(state, 0)) for event, state in counted.items()},
-        cpu_ns=max(breakdown.cpu_ns or float(on_cpu["corrected_ns"].sum()), 1),
-        kernel_ns=None
-        if breakdown.counts_only
-        else max(float(on_cpu.loc[inside, "corrected_ns"].sum()), 0),
-    )
-
-
-def _sums(model: Model, demand: Demand) -> tuple[Floats, Floats, Floats]:
-    """The direct terms, the bounds that add time, and those that save it."""
-    terms = list(model.terms(demand))
-    nothing = np.zeros(1 + REPLICATES)
-    direct = sum((ns for term, ns in terms if term.basis == "direct"), nothing)
-    bounds = [ns for term, ns in terms if term.basis == "bound"]
-    # Bounds of opposite signs do not cancel: either may turn out to be zero.
-    costs = sum((ns.clip(min=0) for ns in bounds), nothing)
-    savings = sum((ns.clip(max=0) for ns in bounds), nothing).clip(min=-model.own_ns(demand))
-    return direct, costs, savings
-
-
-def _range(model: Model, demand: Demand, *, timed_apart: bool) -> Range:
-    """Loops that were timed apart met different speeds, which may or may not reach the kernel's."""
-    models = [model]
-    if timed_apart:
-        models.append(replace(model, after=model.after.at_speed_of(model.before)))
-    ends = []
-    for one in models:
-        direct, costs, savings = _sums(one, demand)
-        least, most = direct + savings, direct + costs
-        ends += [np.quantile(least, 0.025), least[0], most[0], np.quantile(most, 0.975)]
-    return max(float(min(ends)), -demand.cpu_ns), max(float(max(ends)), -demand.cpu_ns)
+        counted["shootdowns"], kernel_ns = Kind.TLB.state("remote"), None
+    traced_ns = float(states["corrected_ns"][~states["kind"].isin(OFF_CPU_KINDS)].sum())
+    events = {event: float(counts.get(state, 0)) for event, state in counted.items()}
+    return Demand(events, max(breakdown.cpu_ns or traced_ns, 1), kernel_ns)
 
 
 def _estimate(
-    breakdown: Breakdown, target: RecordedMode, model: Model, *, timed_apart: bool
+    breakdown: Breakdown, target: RecordedMode, moved: ModeChange, *, timed_apart: bool
 ) -> Estimate:
-    demand = _demand(breakdown)
-    terms = list(model.terms(demand))
-    direct, costs, savings = _sums(model, demand)
-    extra_ns = _range(model, demand, timed_apart=timed_apart)
+    demand, extra_ns = moved.demand, moved.range_ns(timed_apart=timed_apart)
+    terms = [term for term, _ in moved.terms()]
+    direct, costs, savings = moved.sums()
 
-    def percent_of(whole_ns: float) -> Range:
+    def percent_of(whole_ns: float) -> Interval:
         return 100 * extra_ns[0] / whole_ns, 100 * extra_ns[1] / whole_ns
 
     wall_ns = breakdown.wall_ns
@@ -276,7 +236,7 @@ def _estimate(
         workload=breakdown.workload,
         baseline=breakdown.mode,
         mode=target.name,
-        differs=model.differs.summary,
+        differs=moved.changes.summary,
         emulated=target.first.machine.emulated,
         baseline_cpu_ns=demand.cpu_ns,
         baseline_wall_ns=wall_ns,
@@ -286,7 +246,5 @@ def _estimate(
         cpu_pct=percent_of(demand.cpu_ns),
         slowdown_pct=percent_of(max(wall_ns, demand.cpu_ns)) if wall_ns else None,
         rates={event: 1e9 * count / demand.cpu_ns for event, count in demand.events.items()},
-        terms=tuple(
-            sorted((t for t, _ in terms), key=lambda t: (t.basis == "bound", -abs(t.extra_ns)))
-        ),
+        terms=tuple(sorted(terms, key=lambda term: (term.basis == "bound", -abs(term.extra_ns)))),
     )

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kerntax.explain.ledger.corrections import STATE, StateTotals
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.groups import GROUPINGS, group_table
-from kerntax.explain.ledger.totals import ModeTotals, totals_of
+from kerntax.explain.ledger.totals import totals_of
 from kerntax.machine.mitigations.cpu_features import uses_invlpgb
-from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS
+from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind
 from kerntax.recording import RecordedMode
 from kerntax.recording.format import PASSES
 
@@ -55,7 +56,7 @@ def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
     totals = totals_of(mode)
     bare = bare_cpu_times(mode).join(mode.runs["time_ns"])
     traced_runs = len(mode.runs_of("ledger"))
-    by_role = pd.DataFrame(columns=["role", "kind", "name", *_FIGURES])
+    by_role = pd.DataFrame(columns=[*STATE, *_FIGURES])
     waits = pd.DataFrame(columns=["kind", "name", "other", "count", "time_ns"])
     if totals:
         by_role = _by_role(totals, timed=not mode.counts_only)
@@ -64,7 +65,8 @@ def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
         waits = waits.reset_index().sort_values("time_ns", ascending=False, ignore_index=True)
     states = by_role.groupby(["kind", "name"], as_index=False)[_FIGURES].sum(min_count=1)
     on_cpu = states[~states["kind"].isin(OFF_CPU_KINDS)]
-    calibrated = totals is not None and len(totals.prices) > 0
+    calibrated = totals is not None and totals.prices.known
+    probes_ns = on_cpu["time_ns"] - on_cpu["corrected_ns"]
 
     def bare_mean(column: str) -> float | None:
         return float(bare[column].mean()) if len(bare) else None
@@ -79,9 +81,7 @@ def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
         cpu_ns=bare_mean("cpu_ns"),
         server_cpu_ns=bare_mean("server_cpu_ns") if mode.first.manifest.server else None,
         traced_cpu_ns=float(on_cpu["time_ns"].sum()) if totals and not mode.counts_only else None,
-        probe_cost_ns=float((on_cpu["time_ns"] - on_cpu["corrected_ns"]).sum())
-        if calibrated
-        else None,
+        probe_cost_ns=float(probes_ns.sum()) if calibrated else None,
         states=_ranked(states),
         by_role=_ranked(by_role),
         waits=waits,
@@ -107,24 +107,15 @@ def _tasks(mode: RecordedMode) -> pd.DataFrame:
     return tasks[columns].sort_values(["pid", "tid"], ignore_index=True)
 
 
-def _by_role(totals: ModeTotals, *, timed: bool) -> pd.DataFrame:
-    accounts, rows = totals.accounts, totals.rows
-    corrected = np.full(len(accounts.states), np.nan)
-    if len(totals.prices):
-        corrected = accounts.corrected_ns(totals.prices.median().to_numpy()).mean(axis=0)
-    flushes = rows.assign(full_flushes=rows["count"] * rows["full_flush"])
-    flushed = flushes.groupby(["role", "kind", "name"])[["pages", "full_flushes"]].sum()
-    table = accounts.states.assign(
-        count=accounts.count.mean(axis=0),
-        time_ns=accounts.time_ns.mean(axis=0),
-        corrected_ns=corrected,
-    ).join(flushed / len(accounts.units), on=["role", "kind", "name"])
-    table[["pages", "full_flushes"]] = table[["pages", "full_flushes"]].fillna(0)
+def _by_role(totals: StateTotals, *, timed: bool) -> pd.DataFrame:
+    flushes = totals.rows.assign(full_flushes=totals.rows["count"] * totals.rows["full_flush"])
+    flushed = flushes.groupby(STATE)[["pages", "full_flushes"]].sum() / len(totals.runs)
+    table = totals.means().join(flushed, on=STATE).fillna({"pages": 0, "full_flushes": 0})
+    if not totals.prices.known:
+        table["corrected_ns"] = np.nan
     if not timed:
         return table[table["count"] > 0].assign(time_ns=np.nan)
-    return table[
-        (table["kind"] != "entry") | (table["corrected_ns"].notna() & (table["count"] > 0))
-    ]
+    return table[(table["kind"] != Kind.ENTRY) | (totals.prices.known & (table["count"] > 0))]
 
 
 def _ranked(table: pd.DataFrame) -> pd.DataFrame:

@@ -4,224 +4,167 @@ Every correction is a price times a number of events. So the ledger is reduced o
 numbers, and can then be corrected with any prices, as the intervals need.
 """
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from kerntax.explain.prices.calibration import PRICES
+from kerntax.explain.ledger.rows import Ints, Mask, group_ratio, numbered
+from kerntax.explain.prices.calibration import EVENT_PRICES, PRICES
+from kerntax.explain.prices.model import Prices
+from kerntax.model import states
+from kerntax.model.states import OFF_CPU_KINDS, USER_CODE, Kind, State
+from kerntax.statistics.intervals import Floats
 
 STATE = ["role", "kind", "name"]
-_DETAIL = ["thread", "other", "from_user", "full_flush"]
-_SUMS = ["time_ns", "count", "probes", "pages"]
 _AMOUNTS = ("count", "time_ns", *PRICES)
-_USER = ("user", "user")
-
-_Floats = NDArray[np.float64]
-_Ints = NDArray[np.intp]
-_Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
-class Accounts:
-    """Totals for each unit (a run, or a tick) and state. `states` has the columns of `STATE`.
+class StateTotals:
+    """The totals of a ledger's `rows` for each of `runs` and `states`, which has `STATE`.
 
-    The arrays are indexed by unit and state; `events` also by price.
+    The arrays are indexed by run and state; `events` also by price.
     """
 
-    units: pd.Index
+    rows: pd.DataFrame
+    prices: Prices
+    runs: pd.Index
     states: pd.DataFrame
-    count: NDArray[np.float64]
-    time_ns: NDArray[np.float64]
-    events: NDArray[np.float64]
+    count: Floats
+    time_ns: Floats
+    events: Floats
 
-    def corrected_ns(self, prices: NDArray[np.float64]) -> NDArray[np.float64]:
+    @cached_property
+    def corrected_ns(self) -> Floats:
         """The times without probes. Entry and exit are out of `user` and in `entry`."""
-        return self.time_ns + self.events @ prices
+        return np.asarray(self.time_ns + self.events @ self.prices.each_ns.to_numpy())
+
+    @property
+    def on_cpu(self) -> Mask:
+        """Which states are part of the CPU time."""
+        return ~self.states["kind"].isin(OFF_CPU_KINDS).to_numpy()
+
+    def with_server(self, chosen: Mask) -> Floats:
+        """Two columns for each run: the corrected time of the `chosen` states, and the server's."""
+        serving = self.states["role"] == "server"
+        return np.asarray(self.corrected_ns @ np.column_stack([chosen, chosen & serving]))
+
+    def means(self) -> pd.DataFrame:
+        """`states` with their mean `count`, `time_ns` and `corrected_ns` in a run."""
+        return self.states.assign(
+            count=self.count.mean(axis=0),
+            time_ns=self.time_ns.mean(axis=0),
+            corrected_ns=self.corrected_ns.mean(axis=0),
+        )
 
 
-def reduce_ledger(
-    ledger: pd.DataFrame, unit: str = "run", keep: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Sum a ledger over time, keeping what the corrections need and the columns in `keep`."""
-    keys = [unit, *STATE, *_DETAIL, *keep]
-    # One key made of all is grouped in half the time that pandas takes over them apart.
-    group, size = np.zeros(len(ledger), np.int64), 1
-    for column in (ledger[key] for key in keys):
-        categorical = isinstance(column.dtype, pd.CategoricalDtype)
-        codes = column.cat.codes.to_numpy() if categorical else pd.factorize(column)[0]
-        width = int(codes.max(initial=0)) + 1
-        if size * width >= 2**63:
-            group, size = pd.factorize(group)[0], len(ledger)
-        group *= width
-        group += codes
-        size *= width
-    group, distinct = pd.factorize(group)
-    example = np.empty(len(distinct), np.int64)
-    example[group] = np.arange(len(ledger))
-    totals = ledger[keys].iloc[example].reset_index(drop=True)
-    for name in _SUMS:
-        amounts = ledger[name].to_numpy()
-        sums = np.zeros(len(distinct), amounts.dtype)
-        np.add.at(sums, group, amounts)
-        totals[name] = sums
-    return totals.astype(dict.fromkeys((*STATE, "other"), str))
+def total_up(
+    rows: pd.DataFrame, runs: "pd.Index | range", prices: Prices, by: str = "run"
+) -> StateTotals:
+    """From `reduce_ledger`'s result. Another column may take the place of the run, as `by`."""
+    index = pd.Index(runs)
+    books = _Books(rows.assign(unit=index.get_indexer(pd.Index(rows[by]))))
+    books.add(books.everything, count=books.count, time_ns=rows["time_ns"].to_numpy(float))
+    _take_out_probes(books)
+    _set_entries_apart(books)
+    _price_endless_states(books)
+    table, values = books.sums(len(index))
+    return StateTotals(rows, prices, index, table, values[..., 0], values[..., 1], values[..., 2:])
 
 
-def has_scheduler(totals: pd.DataFrame) -> bool:
-    """Whether the kernel had the tracepoints that set the scheduler's time apart."""
-    return bool(_is(totals, "switch", "schedule").any())
-
-
-def without_scheduler(totals: pd.DataFrame) -> pd.DataFrame:
-    """The ledger as a kernel without those tracepoints books it, to compare with one."""
-    apart = _is(totals, "switch", "schedule")
-    return pd.concat([totals[~apart], _surroundings(totals[apart])], ignore_index=True)
-
-
-def accounts_of(totals: pd.DataFrame, units: Sequence[int], unit: str = "run") -> Accounts:
-    """From `reduce_ledger`'s result."""
-    index = pd.Index(units)
-    books = _Books(totals, index.get_indexer(pd.Index(totals[unit])))
-    books.add(np.ones(len(totals), bool), count=books.count, time_ns=books.column("time_ns"))
-    _probe_costs(books)
-    _entries(books)
-    _priced(books)
-    values = books.sums(len(index))
-    states = pd.DataFrame(list(books.states), columns=STATE, dtype=str)
-    return Accounts(index, states, values[..., 0], values[..., 1], values[..., 2:])
+def surrounding_state(other: str) -> State:
+    """The state that an event happened in, from its row's `other`."""
+    kind, _, name = other.partition(": ")
+    return State(kind, name)
 
 
 class _Books:
-    """Collects amounts by unit and state. Plain arrays, since a suite has hundreds of these."""
+    """Collects amounts by `unit` and state. Plain arrays, since a suite has hundreds of these."""
 
-    def __init__(self, rows: pd.DataFrame, units: _Ints) -> None:
-        self.rows, self.units = rows, units
-        self.count, self.from_user = self.column("count"), rows["from_user"].to_numpy(bool)
-        self.states: dict[tuple[str, ...], int] = {}
-        self._entries: list[tuple[_Ints, _Ints, int, _Floats]] = []
-        self._codes = _combined(*(rows[key] for key in STATE))
-        firsts = np.unique(self._codes, return_index=True)[1]
-        self._own = list(zip(*(rows[key].iloc[firsts].tolist() for key in STATE), strict=True))
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self.rows, self.everything = rows, np.ones(len(rows), bool)
+        self.count, self.from_user = rows["count"].to_numpy(float), rows["from_user"].to_numpy(bool)
+        # Rows of one sort have the same role, state and surroundings.
+        columns = [rows[name] for name in (*STATE, "other")]
+        self._sort, examples = numbered(*columns)
+        self._sorts = np.column_stack([column.iloc[examples] for column in columns])
+        self._states: dict[tuple[str, ...], int] = {}
+        self._entries: list[tuple[Mask, Ints, str, Floats]] = []
 
-    def column(self, name: str) -> _Floats:
-        return np.asarray(self.rows[name], float)
-
-    def of(self, kind: str, name: str | None = None) -> _Mask:
+    def of(self, kind: str, name: str | None = None) -> Mask:
         """The rows of a kind, or of one state."""
-        fits = [state[1] == kind and name in (None, state[2]) for state in self._own]
-        return np.array(fits, bool)[self._codes]
+        fits = (self._sorts[:, 1] == kind) & (name is None or self._sorts[:, 2] == name)
+        return np.asarray(fits[self._sort])
 
-    def add(self, chosen: _Mask, state: tuple[str, str] | None = None, **amounts: _Floats) -> None:
-        """Book the `chosen` rows' amounts to their own states, or to `state`."""
-        codes, own = pd.factorize(self._codes[chosen])
-        states = [(self._own[code][0], *(state or self._own[code][1:])) for code in own]
-        self._book(chosen, codes, states, amounts)
-
-    def add_around(self, chosen: _Mask, **amounts: _Floats) -> None:
-        """Book them to the states that the rows happened in."""
-        own, others = self._codes[chosen], self.rows["other"][chosen]
-        codes = _combined(own, others)
-        firsts = np.unique(codes, return_index=True)[1]
-        states = [
-            (self._own[code][0], *other.partition(": ")[::2])
-            for code, other in zip(own[firsts], others.iloc[firsts], strict=True)
-        ]
-        self._book(chosen, codes, states, amounts)
-
-    def _book(
-        self,
-        chosen: _Mask,
-        codes: _Ints,
-        states: Sequence[tuple[str, ...]],
-        amounts: Mapping[str, _Floats],
+    def add(
+        self, chosen: Mask, to: State | Literal["itself", "around"] = "itself", **amounts: Floats
     ) -> None:
-        known = [self.states.setdefault(state, len(self.states)) for state in states]
-        units, places = self.units[chosen], np.array(known, np.intp)[codes]
-        for name, amount in amounts.items():
-            self._entries.append((units, places, _AMOUNTS.index(name), amount[chosen]))
+        """Book the `chosen` rows' amounts to a state: their own, or the one they happened in."""
+        codes, sorts = pd.factorize(self._sort[chosen])
+        places = []
+        for role, kind, name, other in self._sorts[sorts]:
+            state = (kind, name) if to == "itself" else to
+            state = surrounding_state(other) if to == "around" else state
+            places.append(self._states.setdefault((role, *state), len(self._states)))
+        place = np.array(places, np.intp)[codes]
+        self._entries += [(chosen, place, name, amount[chosen]) for name, amount in amounts.items()]
 
-    def sums(self, unit_count: int) -> _Floats:
-        """Indexed by unit, state and `_AMOUNTS`."""
-        values = np.zeros((unit_count, len(self.states), len(_AMOUNTS)))
-        for units, states, column, amounts in self._entries:
-            cells = (units * len(self.states) + states) * len(_AMOUNTS) + column
-            np.add.at(values.reshape(-1), cells, amounts)
-        return values
-
-
-def _combined(*columns: "pd.Series[Any] | _Ints") -> _Ints:
-    """A number for each distinct combination, from 0 in order of appearance."""
-    combined = np.zeros(len(columns[0]), np.intp)
-    for column in columns:
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        combined = pd.factorize(combined * len(distinct) + codes)[0]
-    return combined
-
-
-def _group_sums(groups: _Ints, amounts: _Floats) -> _Floats:
-    """For each row, the sum over its group."""
-    return np.asarray(np.bincount(groups, amounts)[groups], float)
+    def sums(self, units: int) -> tuple[pd.DataFrame, Floats]:
+        """The states, and an array that is indexed by unit, state and `_AMOUNTS`."""
+        unit, values = (
+            self.rows["unit"].to_numpy(),
+            np.zeros((units, len(self._states), len(_AMOUNTS))),
+        )
+        for chosen, place, name, amounts in self._entries:
+            cells = (unit[chosen] * len(self._states) + place) * len(_AMOUNTS)
+            np.add.at(values.reshape(-1), cells + _AMOUNTS.index(name), amounts)
+        return pd.DataFrame(list(self._states), columns=STATE, dtype=str), values
 
 
-def _ratio(above: _Floats, below: _Floats) -> _Floats:
-    return np.asarray(np.divide(above, below, out=np.zeros(len(above)), where=below != 0))
-
-
-def _is(rows: pd.DataFrame, kind: str, name: str) -> "pd.Series[bool]":
-    return (rows["kind"] == kind) & (rows["name"] == name)
-
-
-def _probe_costs(books: _Books) -> None:
-    count, probes = books.count, books.column("probes")
-    syscalls, faults = books.of("syscall"), books.of("fault")
+def _take_out_probes(books: _Books) -> None:
+    count, probes = books.count, books.rows["probes"].to_numpy(float)
+    syscalls, faults = books.of(Kind.SYSCALL), books.of(Kind.FAULT)
     # After a switch all probes run cold, so its extra is spread over the thread's probes.
-    thread = _combined(books.units, books.rows["thread"])
-    share = _ratio(probes, _group_sums(thread, probes))
+    thread, _ = numbered(books.rows["unit"], books.rows["thread"])
     after_switches = {
-        f"{name}_probes": -share * _group_sums(thread, count * books.of("switch", name))
-        for name in ("mm", "thread")
+        f"{switch.name}_probes": -probes * group_ratio(thread, count * books.of(*switch), probes)
+        for switch in states.SWITCHES
     }
-    books.add(np.ones(len(count), bool), None, probe=-probes, **after_switches)
+    books.add(books.everything, "itself", probe=-probes, **after_switches)
     # The two probes do not fall evenly inside and outside a span. What falls inside is measured
     # by itself, so it stands in for one `probe` there, and `user` pays the rest of the two.
     books.add(syscalls | faults, probe=count, span_probes=-count)
-    books.add(syscalls | faults & books.from_user, _USER, probe=-count, span_probes=count)
+    books.add(syscalls | faults & books.from_user, USER_CODE, probe=-count, span_probes=count)
     books.add(faults, fault_probes=-count / 2)
-    books.add(faults & books.from_user, _USER, fault_probes=-count / 2)
+    books.add(faults & books.from_user, USER_CODE, fault_probes=-count / 2)
 
 
-def _entries(books: _Books) -> None:
+def _set_entries_apart(books: _Books) -> None:
     crossings = {
-        "syscall": books.of("syscall") | books.of("denied"),
-        "fault": books.of("fault") & books.from_user,
-        "irq": books.of("irq") & books.from_user,
+        states.SYSCALL_ENTRY: books.of(Kind.SYSCALL) | books.of(Kind.DENIED),
+        states.FAULT_ENTRY: books.of(Kind.FAULT) & books.from_user,
+        states.IRQ_ENTRY: books.of(Kind.IRQ) & books.from_user,
     }
-    for name, crossed in crossings.items():
-        price, count = f"{name}_entry", books.count
-        books.add(crossed, ("entry", name), count=count, **{price: count})
-        books.add(crossed, _USER, **{price: -count})
+    for entry, crossed in crossings.items():
+        price, count = EVENT_PRICES[entry], books.count
+        books.add(crossed, entry, count=count, **{price: count})
+        books.add(crossed, USER_CODE, **{price: -count})
 
 
-def _priced(books: _Books) -> None:
-    """States that have no end event. Their time comes out of the state that they happened in."""
-    count, senders = books.count, books.of("tlb", "ipi_sent")
+def _price_endless_states(books: _Books) -> None:
+    """These have no end event. Their time comes out of the state that they happened in."""
+    count, senders = books.count, books.of(*states.SHOOTDOWN_SENT)
     # With the scheduler's tracepoints a switch has an end, and `schedule` has its time.
-    switches = books.of("switch", "thread") & (not books.of("switch", "schedule").any())
+    switches = books.of(*states.THREAD_SWITCH) & (not books.of(*states.SCHEDULER).any())
     # The kernel reports a send even if every other CPU is idle and none is interrupted.
     # Receivers are on other CPUs, so count over the whole run even if the units are smaller.
-    run = _combined(books.rows.get("run", books.units))
-    received = _group_sums(run, count * books.of("tlb", "shootdown"))
-    waits = count * _ratio(received, _group_sums(run, count * senders)).clip(max=1)
+    run, _ = numbered(books.rows["run"])
+    answered = group_ratio(run, count * books.of(*states.SHOOTDOWN), count * senders)
+    waits = count * answered.clip(max=1)
     books.add(switches, thread_switch=count)
-    books.add_around(switches, thread_switch=-count)
+    books.add(switches, "around", thread_switch=-count)
     books.add(senders, shootdown_wait=waits)
-    books.add_around(senders, shootdown_wait=-waits, shootdown_probes=-waits)
-
-
-def _surroundings(rows: pd.DataFrame) -> pd.DataFrame:
-    parts = rows["other"].str.partition(": ").reindex(columns=[0, 2])
-    return rows.assign(kind=parts[0], name=parts[2])
+    books.add(senders, "around", shootdown_wait=-waits, shootdown_probes=-waits)

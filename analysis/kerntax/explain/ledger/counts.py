@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from kerntax.explain.ledger.breakdown import break_down
+from kerntax.explain.ledger.rows import in_state
 from kerntax.explain.matched_modes import MatchedModes
-from kerntax.model.states import OFF_CPU_KINDS
+from kerntax.model.states import OFF_CPU_KINDS, SCHEDULER, SHOOTDOWN, Kind
 
 
 @dataclass(frozen=True)
@@ -19,25 +20,21 @@ class CountChange:
     count: float
 
 
-def compare_counts(work: MatchedModes) -> tuple[CountChange, ...]:
+def compare_counts(both: MatchedModes) -> tuple[CountChange, ...]:
     """The most frequent first. Empty unless both have a ledger and one holds only counts."""
-    modes = work.baseline, work.other
-    if not any(mode.counts_only for mode in modes):
+    if not any(mode.counts_only for mode in both.modes):
         return ()
-    sides = [break_down(mode).states for mode in modes]
+    sides = [break_down(mode, grouped=False).states for mode in both.modes]
     if any(side.empty for side in sides):
         return ()
     counts = [side.set_index(["kind", "name"])["count"] for side in sides]
-    if work.unit == "op":
-        shares = [mode.runs_of("ledger")["ops"].mean() / work.amount for mode in modes]
+    if both.unit == "op":
+        shares = [mode.runs_of("ledger")["ops"].mean() / both.amount for mode in both.modes]
         counts = [side / share for side, share in zip(counts, shares, strict=True)]
     table = pd.concat(counts, axis="columns", keys=["before", "after"]).fillna(0.0)
     table = table.assign(most=table.max(axis="columns")).reset_index()
     # What only the timed ledger can tell apart would look as if it never happened in the other.
-    unseen = table["name"].isin(("schedule", "shootdown")) & table["kind"].isin(("switch", "tlb"))
-    unseen |= table["kind"].isin((*OFF_CPU_KINDS, "entry", "denied"))
+    unseen = table["kind"].isin((*OFF_CPU_KINDS, Kind.ENTRY, Kind.DENIED))
+    unseen |= in_state(table, SCHEDULER, SHOOTDOWN)
     table = table[~unseen & (table["most"] > 0)].sort_values("most", ascending=False, kind="stable")
-    return tuple(
-        CountChange(row["kind"], row["name"], row["before"], row["after"])
-        for row in table.to_dict("records")
-    )
+    return tuple(CountChange(*row) for row in table.drop(columns="most").itertuples(index=False))

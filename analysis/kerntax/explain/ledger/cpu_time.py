@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from kerntax.explain.ledger.totals import totals_of
-from kerntax.model.states import OFF_CPU_KINDS
+from kerntax.explain.ledger.rows import in_state
+from kerntax.explain.ledger.totals import timed_totals_of
+from kerntax.model.states import SHOOTDOWN, Trait, kinds
 from kerntax.recording import RecordedMode
 
 _OPTION = "CONFIG_IRQ_TIME_ACCOUNTING"
@@ -18,21 +19,19 @@ def bare_cpu_times(mode: RecordedMode) -> pd.DataFrame:
     """
     bare = mode.runs_of("bare")
     times = bare[["cpu_ns", "server_cpu_ns"]].astype(float)
-    totals = None if mode.counts_only else totals_of(mode)
+    totals = timed_totals_of(mode)
     config = mode.first.machine.config
     if totals is None or (config and _OPTION not in config):
         return times
-    accounts, traced = totals.accounts, mode.runs_of("ledger")
-    kind, name = accounts.states["kind"], accounts.states["name"]
-    interrupts = kind.isin(("irq", "softirq")) | ((kind == "tlb") & (name == "shootdown"))
+    states, traced = totals.states, mode.runs_of("ledger")
+    interrupts = states["kind"].isin(kinds(Trait.INTERRUPT)).to_numpy() | in_state(
+        states, SHOOTDOWN
+    )
     # The option does nothing with tsc=noirqtime or an unstable clock, so the traced runs decide.
-    missing_ns = accounts.time_ns @ ~kind.isin(OFF_CPU_KINDS) - traced["cpu_ns"].to_numpy()
-    if np.median(missing_ns - accounts.time_ns @ interrupts / 2) <= 0:
+    missing_ns = totals.time_ns @ totals.on_cpu - traced["cpu_ns"].to_numpy()
+    if np.median(missing_ns - totals.time_ns @ interrupts / 2) <= 0:
         return times
-    prices = totals.prices.median().to_numpy()
-    own_ns = accounts.corrected_ns(prices) if len(totals.prices) else accounts.time_ns
-    parts = np.column_stack([interrupts, interrupts & (accounts.states["role"] == "server")])
     # In proportion to the work, where a run of a fixed time does less of it under the probes.
     work = [runs["ops"].fillna(1.0).to_numpy()[:, None] for runs in (traced, bare)]
-    each = pd.DataFrame(own_ns @ parts / work[0], traced["pair"])
+    each = pd.DataFrame(totals.with_server(interrupts) / work[0], traced["pair"])
     return times.add(each.reindex(bare["pair"]).fillna(each.mean()).to_numpy() * work[1])

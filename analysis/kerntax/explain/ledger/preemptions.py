@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kerntax.explain.ledger.totals import totals_of
+from kerntax.explain.ledger.totals import timed_totals_of
 from kerntax.explain.matched_modes import MatchedModes
+from kerntax.model.states import Kind
 from kerntax.recording import RecordedMode
 from kerntax.statistics.intervals import Floats
 
@@ -38,12 +39,11 @@ def preemptions_of(mode: RecordedMode) -> tuple[Preemption, ...]:
     return tuple(Preemption(*row) for row in rows)
 
 
-def compare_preemptions(work: MatchedModes) -> tuple[PreemptionChange, ...]:
+def compare_preemptions(both: MatchedModes) -> tuple[PreemptionChange, ...]:
     """The longest first. Empty unless both modes have a timed ledger."""
-    modes = work.baseline, work.other
-    if any(mode.counts_only or totals_of(mode) is None for mode in modes):
+    if not all(map(timed_totals_of, both.modes)):
         return ()
-    before, after = (_means(mode, work.scales(mode, "ledger")) for mode in modes)
+    before, after = (_means(mode, both.scales(mode, "ledger")) for mode in both.modes)
     table = before.add_prefix("baseline_").join(after, how="outer").fillna(0.0)
     rows = table[["baseline_count", "count", "baseline_time_ns", "time_ns"]].itertuples()
     changes = [PreemptionChange(*row) for row in rows]
@@ -51,9 +51,10 @@ def compare_preemptions(work: MatchedModes) -> tuple[PreemptionChange, ...]:
 
 
 def _means(mode: RecordedMode, scales: Floats) -> pd.DataFrame:
-    totals = None if mode.counts_only else totals_of(mode)
+    totals = timed_totals_of(mode)
     if totals is None:
         return pd.DataFrame(columns=["count", "time_ns"])
-    rows = totals.rows[(totals.rows["kind"] == "runqueue") & (totals.rows["other"] == "preempted")]
-    weights = scales[totals.accounts.units.get_indexer(pd.Index(rows["run"]))] / len(scales)
+    rows = totals.rows[totals.rows["kind"] == Kind.RUNQUEUE]
+    rows = rows[rows["other"] == "preempted"]
+    weights = scales[totals.runs.get_indexer(pd.Index(rows["run"]))] / len(scales)
     return rows[["count", "time_ns"]].mul(weights, axis="index").groupby(rows["name"]).sum()

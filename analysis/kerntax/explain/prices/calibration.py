@@ -5,6 +5,18 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP
+from kerntax.model import states
+
+# What an event costs where no probe can time it.
+EVENT_PRICES = {
+    states.SYSCALL_ENTRY: "syscall_entry",  # the three crossings' cost outside their tracepoints
+    states.FAULT_ENTRY: "fault_entry",
+    states.IRQ_ENTRY: "irq_entry",
+    states.THREAD_SWITCH: "thread_switch",
+    states.MM_SWITCH: "mm_switch",  # what a change of address space adds to that
+    states.SHOOTDOWN_SENT: "shootdown_wait",
+}
 PRICES = (
     "probe",  # one probe on a syscall's edge
     "span_probes",  # the part of a syscall's two probes that falls inside its span
@@ -12,14 +24,9 @@ PRICES = (
     "mm_probes",  # what a switch of address space adds to the probes around it
     "thread_probes",  # the same for a switch between threads
     "shootdown_probes",  # how much longer a sender waits when the receiver is traced
-    "syscall_entry",  # the three crossings' cost outside their tracepoints
-    "fault_entry",
-    "irq_entry",
-    "thread_switch",
-    "shootdown_wait",
+    *EVENT_PRICES.values(),
 )
 NULL_LOOP = "null_syscall"
-_SWITCHES_PER_ROUND_TRIP = 2
 
 
 def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
@@ -33,20 +40,12 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     # A round that was cut short has only some of its loops.
     size = rows.groupby(level=["boot", "pair"], sort=False).size()
     rounds = size.index[size == size.max()]
-
-    figures, places = rows.select_dtypes("number"), rounds.get_indexer(rows.index)
-    values, names, probed = (
-        figures.to_numpy(float),
-        rows["loop"].to_numpy(),
-        rows["traced"].to_numpy(),
-    )
+    figures = rows.select_dtypes("number").astype(float)
+    names, probed = rows["loop"].to_numpy(), rows["traced"].to_numpy()
 
     @cache
     def loop(name: str, *, traced: bool) -> pd.DataFrame:
-        chosen = (names == name) & (probed == traced) & (places >= 0)
-        table = np.full((len(rounds), values.shape[1]), np.nan)
-        table[places[chosen]] = values[chosen]
-        return pd.DataFrame(table, rounds, figures.columns)
+        return figures[(names == name) & (probed == traced)].reindex(rounds)
 
     def bare(name: str) -> "pd.Series[float]":
         return loop(name, traced=False)["each_ns"]
@@ -69,7 +68,7 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     def per_switch(name: str) -> "pd.Series[float]":
         totals = loop(name, traced=True)
         probes = totals[["user_probes", "syscall_probes", "switch_probes"]].sum(axis="columns")
-        return (added(name) - probe * probes / totals["iterations"]) / _SWITCHES_PER_ROUND_TRIP
+        return (added(name) - probe * probes / totals["iterations"]) / SWITCHES_PER_ROUND_TRIP
 
     fault_probes = added("fault") - 2 * probe
     irq = loop("irq", traced=True)
@@ -77,6 +76,7 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     # A round in which no interrupt arrived has no time.
     irq_gaps_ns = irq["each_ns"].where(irq["each_ns"] > 0) * irq["iterations"]
     irq_outside = (irq_gaps_ns - irq_spans_ns) / irq["irq_count"]
+    between_processes = bare("process_ping_pong") - bare("thread_ping_pong")
     prices = {
         "probe": probe,
         "span_probes": inside,
@@ -88,6 +88,7 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
         "fault_entry": bare("fault") - (span("fault", "fault") - inside - fault_probes / 2),
         "irq_entry": (irq_outside - (2 * probe - inside)).clip(lower=0),
         "thread_switch": bare("switch"),
+        "mm_switch": between_processes / SWITCHES_PER_ROUND_TRIP,
         "shootdown_wait": bare("shootdown"),
     }
     table = pd.DataFrame(prices).replace([np.inf, -np.inf], np.nan)

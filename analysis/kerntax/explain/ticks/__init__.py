@@ -1,9 +1,9 @@
 """Ticks on the trace's clock: the ledger of each, and why the slow ones were slow."""
 
-from kerntax.explain.ticks.explanation import explain_series, explain_study, explain_ticks
+from kerntax.explain.ticks.explanation import explain_study
 from kerntax.explain.ticks.ledger import tick_ledger
 from kerntax.explain.ticks.placement import windows
-from kerntax.explain.ticks.results import Gap, LogFit, SlowTick, TickAnalysis, TickCause, TickLedger
+from kerntax.explain.ticks.results import Gap, LogFit, SlowTick, TickAnalysis, TickCause
 
 __all__ = [
     "Gap",
@@ -11,10 +11,7 @@ __all__ = [
     "SlowTick",
     "TickAnalysis",
     "TickCause",
-    "TickLedger",
-    "explain_series",
     "explain_study",
-    "explain_ticks",
     "tick_ledger",
     "windows",
 ]

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kerntax.explain.ledger.rows import Ints, in_state, numbered, sum_by
 from kerntax.explain.ticks.results import RATE_COLUMNS, STATE, Gap, TickCause, TickLedger
-from kerntax.explain.ticks.sums import Floats, Ints, numbered, sum_by
+from kerntax.model.states import SCHEDULER, SWITCH_OUT, Kind, Trait, kinds
+from kerntax.statistics.intervals import Floats
 
 _FIGURES = ["count", "corrected_ns"]
 _SMALL = 0.01  # of a tick's excess: smaller causes are left to its ledger
@@ -19,7 +21,7 @@ _ALIKE = 1.25
 
 
 @dataclass(frozen=True, eq=False)
-class Ledgers:
+class CountedTicks:
     """The ledgers of the `ticks` that count: a part of `ledger.ticks`, with `net_ns` added.
 
     A single ledger is an array with a row for each of `states`, and `_FIGURES` as its columns.
@@ -31,8 +33,7 @@ class Ledgers:
     @cached_property
     def _numbering(self) -> tuple[Ints, pd.DataFrame]:
         rows = self.ledger.rows
-        words = (rows[column].cat.codes.to_numpy() for column in STATE[1:])
-        number, examples = numbered(rows["own"].to_numpy(), *words)
+        number, examples = numbered(*(rows[column] for column in STATE))
         states = rows[STATE].iloc[examples].astype(dict.fromkeys(STATE[1:], str))
         states = states.reset_index(drop=True).sort_values(STATE)  # so that ties have one order
         return np.argsort(states.index.to_numpy())[number], states.reset_index(drop=True)
@@ -59,8 +60,8 @@ class Ledgers:
     @cached_property
     def typical(self) -> Floats:
         """Each state's median over all ticks."""
-        counted = self.by_row(pd.Series(True, self.ticks.index))
-        return self._medians(slice(None) if counted.all() else counted, len(self.ticks))
+        rows = self.by_row(pd.Series(True, self.ticks.index))
+        return self._medians(slice(None) if rows.all() else rows, len(self.ticks))
 
     def of(self, at: pd.Index) -> Floats:
         """Each state's median over some ticks."""
@@ -74,7 +75,7 @@ class Ledgers:
         same = self.of(self.ticks.index[self.ticks["tick"] == tick])
         if not work_only:
             return same
-        return np.where((self.states["kind"] == "user").to_numpy()[:, None], same, self.typical)
+        return np.where((self.states["kind"] == Kind.USER).to_numpy()[:, None], same, self.typical)
 
     def mean(self, weights: "pd.Series[float]") -> Floats:
         """The ticking threads' states, summed over ticks with these weights."""
@@ -105,7 +106,7 @@ class Ledgers:
 
 
 def causes_in(table: pd.DataFrame, excess_ns: float, *, own: bool) -> tuple[TickCause, ...]:
-    """The states of `Ledgers.beside` that matter to a tick that is `excess_ns` too long."""
+    """The states of `CountedTicks.beside` that matter to a tick that is `excess_ns` too long."""
     return _causes(table[(table["own"] == own) & (table["excess_ns"] > _SMALL * excess_ns)])
 
 
@@ -114,9 +115,9 @@ def _causes(table: pd.DataFrame) -> tuple[TickCause, ...]:
     return tuple(TickCause(*row) for row in table[columns].itertuples(index=False))
 
 
-def split_gap(ledgers: Ledgers) -> Gap | None:
+def split_gap(counted: CountedTicks) -> Gap | None:
     """For ticks that are the same work in every run. None if no tick has two instances."""
-    ticks = ledgers.ticks[~ledgers.ticks["lost"]]
+    ticks = counted.ticks[~counted.ticks["lost"]]
     instances = ticks.groupby("tick")["net_ns"].transform("size")
     ticks = ticks[instances > 1]
     if ticks.empty:
@@ -124,20 +125,20 @@ def split_gap(ledgers: Ledgers) -> Gap | None:
     same = ticks.groupby("tick")["net_ns"]
     everyone = pd.Series(1 / len(ticks), ticks.index)
     fastest = (same.size() / len(ticks)).set_axis(pd.Index(same.idxmin()))
-    table = ledgers.beside(ledgers.mean(everyone), ledgers.mean(fastest))
+    table = counted.beside(counted.mean(everyone), counted.mean(fastest))
     mean_ns, best_ns = float(ticks["net_ns"].mean()), float(same.transform("min").mean())
     causes = _causes(table[table["excess_ns"] != 0])
     return Gap(mean_ns, best_ns, causes, mean_ns - best_ns - float(table["excess_ns"].sum()))
 
 
-def event_rates(ledgers: Ledgers) -> pd.DataFrame:
+def event_rates(counted: CountedTicks) -> pd.DataFrame:
     """See `TickAnalysis.rates`."""
-    ticks = ledgers.ticks[~ledgers.ticks["lost"]]
+    ticks = counted.ticks[~counted.ticks["lost"]]
     net = ticks["net_ns"]
     if len(ticks) < _FEWEST_TICKS or not net.std():
         return pd.DataFrame(columns=RATE_COLUMNS)
     slow = net.rank(method="first") > (1 - _SLOW_SHARE) * len(net)
-    sums = _event_sums(ledgers, net, slow)
+    sums = _event_sums(counted, net, slow)
     spread = sums["square"] - sums["count"] ** 2 / len(net)
     sums, spread = sums[spread > 1e-9 * sums["square"]], spread[spread > 1e-9 * sums["square"]]
     table = pd.DataFrame(
@@ -156,28 +157,23 @@ def event_rates(ledgers: Ledgers) -> pd.DataFrame:
     return table.sort_values("correlation", ascending=False, ignore_index=True)[RATE_COLUMNS]
 
 
-def _event_sums(ledgers: Ledgers, net: "pd.Series[float]", slow: "pd.Series[bool]") -> pd.DataFrame:
+def _event_sums(
+    counted: CountedTicks, net: "pd.Series[float]", slow: "pd.Series[bool]"
+) -> pd.DataFrame:
     """For each event, sums over the ticks of `net`: of its count, its square, and two products."""
-    states = ledgers.states
+    states = counted.states
     # These only repeat the switches, or say that another thread ran.
-    echoes = states["kind"].isin(("switch", "tlb")) & states["name"].isin(
-        ("out", "schedule", "switch")
-    )
-    wanted = (~echoes & (states["own"] | ~states["kind"].isin(("irq", "softirq")))).to_numpy()
+    echoes = in_state(states, SWITCH_OUT, SCHEDULER, Kind.TLB.state("switch"))
+    wanted = (~echoes & (states["own"] | ~states["kind"].isin(kinds(Trait.INTERRUPT)))).to_numpy()
     grouped = states.groupby(STATE[:3])
     event_of_state, events = grouped.ngroup().to_numpy(), grouped.size().index
-    rows = wanted[ledgers.state] & (ledgers.column("count") > 0)
-    rows &= ledgers.by_row(pd.Series(True, net.index))
-    key = ledgers.column("at")[rows] * len(events) + event_of_state[ledgers.state[rows]]
-    key, (counts,) = sum_by(key, ledgers.column("count")[rows])
+    rows = wanted[counted.state] & (counted.column("count") > 0)
+    rows &= counted.by_row(pd.Series(True, net.index))
+    key = counted.column("at")[rows] * len(events) + event_of_state[counted.state[rows]]
+    key, (counts,) = sum_by(key, counted.column("count")[rows])
     at, event = np.divmod(key, len(events))
-    above, is_slow = np.zeros((2, len(ledgers.ledger.ticks)))
+    above, is_slow = np.zeros((2, len(counted.ledger.ticks)))
     above[net.index], is_slow[net.index] = net - net.mean(), slow
-    factors = {
-        "count": np.ones(len(at)),
-        "square": counts,
-        "product": above[at],
-        "slow": is_slow[at],
-    }
+    factors = {"count": 1.0, "square": counts, "product": above[at], "slow": is_slow[at]}
     sums = {name: np.bincount(event, counts * by, len(events)) for name, by in factors.items()}
     return pd.DataFrame(sums, events)

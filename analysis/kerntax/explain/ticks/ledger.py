@@ -5,17 +5,19 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from kerntax.explain.ledger.rows import Ints, group_ratio, numbered, sum_by
 from kerntax.explain.ledger.totals import batches
-from kerntax.explain.prices.calibration import round_prices
+from kerntax.explain.prices.model import Prices, prices_of
+from kerntax.explain.ticks.corrections import corrections_of
 from kerntax.explain.ticks.overlap import divide
 from kerntax.explain.ticks.placement import windows
-from kerntax.explain.ticks.probe_costs import KEY, event_prices, switch_costs
 from kerntax.explain.ticks.results import TickLedger
-from kerntax.explain.ticks.sums import Floats, Ints, numbered, sum_by
-from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS
+from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind
 from kerntax.recording import RecordedMode
+from kerntax.statistics.intervals import Floats
 
 _WORDS = ["kind", "name", "other"]
+_SORT = [*_WORDS, "from_user"]  # rows of one sort are corrected alike
 _States = dict[tuple[str, str, str], int]
 
 
@@ -30,9 +32,7 @@ def divide_ledger(mode: RecordedMode, ticks: pd.DataFrame) -> TickLedger | None:
     if ticks.empty or mode.counts_only:
         return None
     ticks = ticks.reset_index(drop=True)
-    rounds = round_prices(mode.calibration())
-    prices = rounds.median() if len(rounds) else None
-    exact = mode.first.manifest.tick_type != "log"
+    prices, exact = prices_of(mode), mode.first.manifest.tick_type != "log"
     states: _States = {}
     tables = []
     for batch in batches(mode):
@@ -48,56 +48,49 @@ def divide_ledger(mode: RecordedMode, ticks: pd.DataFrame) -> TickLedger | None:
     for place, column in enumerate(_WORDS, start=2):
         rows.insert(place, column, names[column].array.take(state))
 
-    dropped = rows["kind"] == "lost"
+    dropped = rows["kind"] == Kind.LOST
     probes = (rows["time_ns"] - rows["corrected_ns"]).where(rows["own"], 0)
     ticks = ticks.assign(
         time_ns=ticks["end_ns"] - ticks["start_ns"],
         probe_ns=np.bincount(rows["at"], probes, len(ticks)),
         lost=np.bincount(rows["at"], dropped, len(ticks)) > 0,
     )
-    return TickLedger(ticks, rows, prices is not None, exact)
+    return TickLedger(ticks, rows, prices.known, exact)
 
 
 def _sum_batch(
-    ledger: pd.DataFrame,
-    ticks: pd.DataFrame,
-    prices: "pd.Series[float] | None",
-    states: _States,
-    exact: bool,
+    ledger: pd.DataFrame, ticks: pd.DataFrame, prices: Prices, states: _States, exact: bool
 ) -> pd.DataFrame:
     # Another thread's wait is not work that the tick could have waited for.
-    resting = ledger["kind"].isin(OFF_CPU_KINDS) & (ledger["kind"] != "lost")
+    resting = ledger["kind"].isin(OFF_CPU_KINDS) & (ledger["kind"] != Kind.LOST)
     kept = ~resting | ledger["thread"].isin(ticks["thread"].unique())
     ledger = ledger if kept.all() else ledger[kept]
-    words = (ledger[column].cat.codes.to_numpy() for column in _WORDS)
-    key, examples = numbered(*words, ledger["from_user"].to_numpy())
-    keys = ledger[KEY].iloc[examples].reset_index(drop=True)
-    keys = keys.astype(dict.fromkeys(_WORDS, str))
-    state = _state_numbers(
-        keys.assign(other=keys["other"].where(keys["kind"].isin(WAIT_KINDS), "")), states
-    )
+    sort, examples = numbered(*(ledger[column] for column in _SORT))
+    sorts = ledger[_SORT].iloc[examples].reset_index(drop=True).astype(dict.fromkeys(_WORDS, str))
+    others = sorts["other"].where(sorts["kind"].isin(WAIT_KINDS), "")
+    state = _state_numbers(sorts.assign(other=others), states)
 
     pieces = divide(ledger, ticks)
-    key = key[pieces.row]
+    sort = sort[pieces.row]
     count = ledger["count"].to_numpy()[pieces.row]
     # A log's boundaries are unknown to the probes, so a row of many events may cross one.
     count = count * np.where(exact | (count <= 1), pieces.first, pieces.share)
     time_ns = ledger["time_ns"].to_numpy()[pieces.row] * pieces.share
     unit = ticks.index.to_numpy()[pieces.tick] * 2 + pieces.own
-    if prices is None:
-        return _summed(unit, state[key], count, time_ns, time_ns)
+    if not prices.known:
+        return _summed(unit, state[sort], count, time_ns, time_ns)
 
-    each = event_prices(keys, ledger, prices)
+    each = corrections_of(sorts, ledger, prices)
     probes = ledger["probes"].to_numpy()[pieces.row] * pieces.share
-    corrected = time_ns + count * each["event_ns"].to_numpy()[key]
-    corrected += probes * each["probe_ns"].to_numpy()[key]
-    corrected -= switch_costs(keys, key, unit, count, probes, prices)
-    moved = count * each["around_ns"].to_numpy()[key]
+    corrected = time_ns + count * each["event_ns"].to_numpy()[sort]
+    corrected += probes * each["probe_ns"].to_numpy()[sort]
+    corrected -= probes * group_ratio(unit, count * each["cold_probes_ns"].to_numpy()[sort], probes)
+    moved = count * each["around_ns"].to_numpy()[sort]
     some = moved != 0
     nothing = np.zeros(np.count_nonzero(some))
     return _summed(
         np.r_[unit, unit[some]],
-        np.r_[state[key], _state_numbers(each, states)[key[some]]],
+        np.r_[state[sort], _state_numbers(each, states)[sort[some]]],
         np.r_[count, nothing],
         np.r_[time_ns, nothing],
         np.r_[corrected, moved[some]],

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from kerntax.statistics.intervals import Floats
 
 _POSSIBLE = 10.0  # offsets whose log-likelihood is this close to the best cannot be ruled out
 # The model's own errors add up over the ticks, so that limit grows by this share of what the fit
@@ -27,7 +27,7 @@ _NEIGHBOURS = 9
 
 
 @dataclass(frozen=True, eq=False)
-class Stolen:
+class KernelTime:
     """A thread's time outside its user code, summed from its start up to each of `time_ns`.
 
     `blur_ns` is how far that time typically is from where it happened, since slices sum it.
@@ -47,22 +47,26 @@ class Offset:
     good: bool
 
 
-def stolen_time(start_ns: Floats, end_ns: Floats, time_ns: Floats) -> Stolen:
+def kernel_time(start_ns: Floats, end_ns: Floats, time_ns: Floats) -> KernelTime:
     """From rows whose time is spread evenly over their length."""
     some = time_ns > 0
     start_ns, end_ns, time_ns = start_ns[some], end_ns[some], time_ns[some]
     if not len(time_ns):
-        return Stolen(np.zeros(1), np.zeros(1), 0.0)
+        return KernelTime(np.zeros(1), np.zeros(1), 0.0)
     edges, at = np.unique(np.r_[start_ns, end_ns], return_inverse=True)
     density = time_ns / (end_ns - start_ns)
     slope = np.cumsum(np.bincount(at, np.r_[density, -density]))
     # A row of one state is exact, and the time of one that shares its slice may be anywhere in it.
     blur = np.average(end_ns - start_ns - time_ns, weights=time_ns) / 2
-    return Stolen(edges, np.r_[0, np.cumsum(slope[:-1] * np.diff(edges))], float(blur))
+    return KernelTime(edges, np.r_[0, np.cumsum(slope[:-1] * np.diff(edges))], float(blur))
 
 
 def fit_offset(
-    start_ns: Floats, time_ns: Floats, usual_ns: Floats, stolen: Stolen, bounds: tuple[float, float]
+    start_ns: Floats,
+    time_ns: Floats,
+    usual_ns: Floats,
+    kernel: KernelTime,
+    bounds: tuple[float, float],
 ) -> Offset:
     """The offset within `bounds` to add to `start_ns`. `usual_ns` is from other runs, or NaN."""
     low, high = bounds
@@ -70,7 +74,7 @@ def fit_offset(
     if high - low <= tick_ns / _FINE_STEPS:
         return Offset((low + high) / 2, (high - low) / 2, True)
     # Each expectation is judged by itself: what the kernel takes in every run is in one of them.
-    fits = [_search(start_ns, time_ns, one, stolen, bounds) for one in _excess(time_ns, usual_ns)]
+    fits = [_search(start_ns, time_ns, one, kernel, bounds) for one in _excess(time_ns, usual_ns)]
     best = min(fits, key=lambda fit: fit.uncertainty_ns)
     if any(fit.good and abs(fit.offset_ns - best.offset_ns) > tick_ns for fit in fits):
         return Offset(best.offset_ns, max(best.offset_ns - low, high - best.offset_ns), False)
@@ -78,7 +82,11 @@ def fit_offset(
 
 
 def _search(
-    start_ns: Floats, time_ns: Floats, excess: Floats, stolen: Stolen, bounds: tuple[float, float]
+    start_ns: Floats,
+    time_ns: Floats,
+    excess: Floats,
+    kernel: KernelTime,
+    bounds: tuple[float, float],
 ) -> Offset:
     low, high = bounds
     tick_ns = max(float(np.median(time_ns)), 1.0)
@@ -86,8 +94,8 @@ def _search(
     def losses(offsets: Floats, ticks: int) -> Floats:
         chosen, plain = _telling(excess, ticks)
         starts = start_ns[chosen, None] + offsets
-        taken = np.interp(starts + time_ns[chosen, None], stolen.time_ns, stolen.total_ns)
-        taken -= np.interp(starts, stolen.time_ns, stolen.total_ns)
+        taken = np.interp(starts + time_ns[chosen, None], kernel.time_ns, kernel.total_ns)
+        taken -= np.interp(starts, kernel.time_ns, kernel.total_ns)
         taken -= np.median(taken[plain], axis=0)
         return np.asarray(_loss(excess[chosen, None] - taken, _noise(excess, tick_ns)).sum(axis=0))
 
@@ -106,7 +114,7 @@ def _search(
     # Not only the best: kernel work at a tick's edge fits two offsets, nearly a tick apart.
     possible = fine[loss <= _POSSIBLE + _MISFIT * max(gain, 0)]
     best = float(possible[0] + possible[-1]) / 2
-    spread = np.hypot(possible[-1] - best + fine_step, stolen.blur_ns)
+    spread = np.hypot(possible[-1] - best + fine_step, kernel.blur_ns)
     uncertainty = max(best - low, high - best)
     if explains:
         uncertainty = min(uncertainty, max(float(spread), _MODEL_ERROR * tick_ns))

@@ -1,15 +1,15 @@
 """Place the benchmark runs of each traced process's log on the recording's clock."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import pandas as pd
 
+from kerntax.explain.caching import once_per_mode
 from kerntax.explain.ledger.totals import batches
-from kerntax.explain.ticks.log_fit import fit_offset, stolen_time
+from kerntax.explain.ticks.log_fit import fit_offset, kernel_time
 from kerntax.explain.ticks.results import LogFit
 from kerntax.model.notices import Notice
-from kerntax.model.states import OFF_CPU_KINDS
+from kerntax.model.states import OFF_CPU_KINDS, Kind
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import log_format, logged_ticks, timing_pass
 
@@ -17,7 +17,7 @@ _WRITES = ("write", "writev", "pwrite64", "pwritev", "pwritev2")
 _FEWEST_INSTANCES = 3
 
 
-@lru_cache(maxsize=32)
+@once_per_mode
 def log_fits(mode: RecordedMode) -> tuple[LogFit, ...]:
     """One for each benchmark run in the ledger pass; none unless a log has timestamps."""
     if log_format(mode) != "factorio" or mode.runs_of("ledger").empty:
@@ -42,8 +42,8 @@ def log_fits(mode: RecordedMode) -> tuple[LogFit, ...]:
 def _fit_process(run: int, ticks: pd.DataFrame, ledger: pd.DataFrame) -> Iterator[LogFit]:
     ends = (ticks["timestamp_ns"] + ticks["time_ns"]).groupby(ticks["benchmark"]).max()
     thread, first_ns, last_ns = _ticking_thread(ledger, float(ends.sum()))
-    rows = ledger[(ledger["thread"] == thread) & ~ledger["kind"].isin(("user", "lost"))]
-    stolen = stolen_time(
+    rows = ledger[(ledger["thread"] == thread) & ~ledger["kind"].isin((Kind.USER, Kind.LOST))]
+    kernel = kernel_time(
         (rows["start_ns"] - first_ns).to_numpy(float),
         (rows["end_ns"] - first_ns).to_numpy(float),
         rows["time_ns"].to_numpy(float),
@@ -58,7 +58,7 @@ def _fit_process(run: int, ticks: pd.DataFrame, ledger: pd.DataFrame) -> Iterato
             start, time, usual = (
                 own[column].to_numpy(float) for column in ("timestamp_ns", "time_ns", "usual_ns")
             )
-            fit = fit_offset(start, time, usual, stolen, (low, high))
+            fit = fit_offset(start, time, usual, kernel, (low, high))
             offset = first_ns + round(fit.offset_ns)
             yield LogFit(run, number, thread, offset, round(fit.uncertainty_ns), fit.good)
             low = max(low, fit.offset_ns - fit.uncertainty_ns) if fit.good else low
@@ -68,7 +68,7 @@ def _fit_process(run: int, ticks: pd.DataFrame, ledger: pd.DataFrame) -> Iterato
 def _ticking_thread(ledger: pd.DataFrame, length_ns: float) -> tuple[int, int, int]:
     """The busiest thread that lived long enough, a writer first; its start and its last write."""
     threads = ledger.groupby("thread")
-    writes = ledger[(ledger["kind"] == "syscall") & ledger["name"].isin(_WRITES)]
+    writes = ledger[(ledger["kind"] == Kind.SYSCALL) & ledger["name"].isin(_WRITES)]
     working = ledger["time_ns"].where(~ledger["kind"].isin(OFF_CPU_KINDS), 0)
     table = pd.DataFrame({"first": threads["start_ns"].min(), "last": threads["end_ns"].max()})
     written = writes.groupby("thread")["end_ns"].max().reindex(table.index, fill_value=0)

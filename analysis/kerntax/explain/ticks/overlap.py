@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from kerntax.explain.ticks.sums import Ints, numbered
+from kerntax.explain.ledger.rows import Ints, Mask, numbered
 from kerntax.model.errors import InputError
+from kerntax.statistics.intervals import Floats
 
 MAX_PIECES = 50_000_000
 
@@ -21,9 +21,9 @@ class Pieces:
 
     row: Ints
     tick: Ints
-    own: NDArray[np.bool_]
-    share: NDArray[np.float64]
-    first: NDArray[np.bool_]
+    own: Mask
+    share: Floats
+    first: Mask
 
 
 def divide(rows: pd.DataFrame, ticks: pd.DataFrame) -> Pieces:
@@ -43,7 +43,7 @@ def divide(rows: pd.DataFrame, ticks: pd.DataFrame) -> Pieces:
     ends = np.maximum.accumulate(lanes["end_ns"].to_numpy() + shift[lane])
     starts = np.maximum(lanes["start_ns"].to_numpy() + shift[lane], np.r_[0, ends[:-1]])
 
-    pair, examples = numbered(rows["run"].to_numpy(), pd.factorize(rows["thread"])[0])
+    pair, examples = numbered(rows["run"], rows["thread"])
     run, thread = (rows[column].to_numpy()[examples] for column in ("run", "thread"))
     lane = extent.index.get_indexer(pd.MultiIndex.from_arrays([run, thread]))
     shared = extent.index.get_indexer(pd.MultiIndex.from_arrays([run, np.full(len(run), -1)]))

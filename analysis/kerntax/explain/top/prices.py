@@ -1,28 +1,25 @@
-"""What one event costs now, and how much more than in a baseline."""
+"""What an event of each live counter costs now, and how much more than in a baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from kerntax.explain.guards import check_conditions, check_pair
-from kerntax.explain.prices.calibration import round_prices
+from kerntax.explain.prices.model import Prices, prices_of
 from kerntax.machine import read_machine
 from kerntax.machine.mitigations.changes import Conditions
 from kerntax.machine.mitigations.detect import in_force
+from kerntax.model import states
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording import load_modes
-from kerntax.statistics.deltas import price_deltas
 
-ENTRIES = ("syscalls", "user_faults", "user_irqs")
 _STATES = {
-    "syscalls": ("entry", "syscall"),
-    "user_faults": ("entry", "fault"),
-    "user_irqs": ("entry", "irq"),
-    "switches": ("switch", "thread"),
-    "mm_switches": ("switch", "mm"),
+    "syscalls": states.SYSCALL_ENTRY,
+    "user_faults": states.FAULT_ENTRY,
+    "user_irqs": states.IRQ_ENTRY,
+    "switches": states.THREAD_SWITCH,
+    "mm_switches": states.MM_SWITCH,
 }
 # These are about two recordings' workloads and runs, of which only the calibration is used.
 _OF_NO_CONCERN = ("single-boot", "command-differs", "modes-identical")
@@ -30,11 +27,11 @@ _OF_NO_CONCERN = ("single-boot", "command-differs", "modes-identical")
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """`prices` has nanoseconds for each priced counter, and a row for each calibration round."""
+    """One mode's prices, which outlive its recording, and the conditions that they hold for."""
 
     name: str
-    side: Conditions
-    prices: pd.DataFrame
+    conditions: Conditions
+    prices: Prices
 
 
 @dataclass(frozen=True)
@@ -52,10 +49,9 @@ def read_calibrations(folder: Path) -> list[Calibration]:
     """One for each calibrated mode of a recording, in its order."""
     found: dict[str, Calibration] = {}
     for mode in load_modes([(None, folder)]):
-        prices = _event_prices(mode.calibration())
-        if len(prices):
-            found.setdefault(
-                mode.name, Calibration(mode.name, mode.calibration_conditions(), prices)
+        if prices_of(mode).known and mode.name not in found:
+            found[mode.name] = Calibration(
+                mode.name, mode.calibration_conditions(), prices_of(mode)
             )
     if not found:
         raise InputError(
@@ -82,24 +78,26 @@ def choose_current(calibrations: Sequence[Calibration], name: str | None) -> Cal
 
 def price_counters(current: Calibration, baseline: Calibration | None) -> CounterPrices:
     """A price is taxed only if it surely changed, and a mitigation that differs acts on it."""
-    entry_ns = current.prices[list(ENTRIES)].median().clip(lower=0)
-    entries = {str(counter): float(price) for counter, price in entry_ns.items()}
-    notices = [*check_conditions(current.side), *_misfit(current)]
+    entries = {
+        counter: max(current.prices.of(state), 0.0)
+        for counter, state in _STATES.items()
+        if state.kind == states.Kind.ENTRY
+    }
+    notices = [*check_conditions(current.conditions), *_misfit(current)]
     if baseline is None:
         return CounterPrices(entries, {}, current.name, None, (*notices,))
-    differs, doubts = check_pair(baseline.side, current.side)
+    changes, doubts = check_pair(baseline.conditions, current.conditions)
     notices += (doubt for doubt in doubts if doubt.code not in _OF_NO_CONCERN)
-    change = price_deltas(*(side.prices[list(_STATES)] for side in (baseline, current)))
-    margin = change.margin(change.replicates)
+    rises = current.prices.rises_from(baseline.prices)
     tax_ns = {
-        counter: float(change.delta[i])
-        for i, (counter, state) in enumerate(_STATES.items())
-        if margin is not None and abs(change.delta[i]) > margin[i] and differs.suspects(*state)
+        counter: rises[state].change
+        for counter, state in _STATES.items()
+        if rises[state].sure and changes.suspects(*state)
     }
     if not tax_ns:
         reason = "no mitigation differs"
-        if differs.mitigations:
-            names = ", ".join(sorted(differs.mitigations))
+        if changes.mitigations:
+            names = ", ".join(sorted(changes.mitigations))
             reason = f"what differs ({names}) did not measurably change any entry or switch"
         message = (
             f"there is no tax to show between {baseline.name} and {current.name}: {reason}. "
@@ -109,32 +107,12 @@ def price_counters(current: Calibration, baseline: Calibration | None) -> Counte
     return CounterPrices(entries, tax_ns, current.name, baseline.name, (*dict.fromkeys(notices),))
 
 
-def _event_prices(calibration: pd.DataFrame) -> pd.DataFrame:
-    prices = round_prices(calibration)
-    if prices.empty:
-        return prices
-    bare = calibration[~calibration["traced"] & (calibration["pages"] == 0)]
-    loops = bare.pivot_table("each_ns", ["boot", "pair"], "loop").reindex(
-        index=prices.index, columns=["process_ping_pong", "thread_ping_pong"]
-    )
-    # A round trip has two switches, and between processes both also change the address space.
-    mm_switch = (loops["process_ping_pong"] - loops["thread_ping_pong"]) / 2
-    table = {
-        "syscalls": prices["syscall_entry"],
-        "user_faults": prices["fault_entry"],
-        "user_irqs": prices["irq_entry"],
-        "switches": prices["thread_switch"],
-        "mm_switches": mm_switch.fillna(0.0),
-    }
-    return pd.DataFrame(table)
-
-
 def _in_force(calibration: Calibration) -> frozenset[str]:
-    return in_force(calibration.side.machines[0], calibration.side.task_status)
+    return in_force(calibration.conditions.machines[0], calibration.conditions.task_status)
 
 
 def _misfit(calibration: Calibration) -> Iterator[Notice]:
-    then, now = calibration.side.machines[0], read_machine(Path("/"))
+    then, now = calibration.conditions.machines[0], read_machine(Path("/"))
     changed = {
         "CPU": then.cpu_model != now.cpu_model,
         "kernel": then.build_id != now.build_id,
