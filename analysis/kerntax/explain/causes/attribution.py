@@ -144,4 +144,4 @@ def _stolen(both: MatchedModes) -> list[Cause]:
         return []
     (stolen,) = both.deltas(sides)
     figures = None, None, stolen.change, stolen.interval, None, None
-    return [Cause(*Kind.STOLEN.state("hypervisor"), (), "estimated", *figures, clear=stolen.sure)]
+    return [Cause(Kind.STOLEN.value, "hypervisor", (), "estimated", *figures, clear=stolen.sure)]

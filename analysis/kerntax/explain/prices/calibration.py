@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from kerntax.explain.ledger.rows import Mask
 from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP
 from kerntax.model import states
 
@@ -45,7 +46,8 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
 
     @cache
     def loop(name: str, *, traced: bool) -> pd.DataFrame:
-        return figures[(names == name) & (probed == traced)].reindex(rounds)
+        chosen: Mask = (names == name) & (probed == traced)
+        return figures[chosen].reindex(rounds)
 
     def bare(name: str) -> "pd.Series[float]":
         return loop(name, traced=False)["each_ns"]

@@ -164,7 +164,7 @@ def _event_sums(
     states = counted.states
     # These only repeat the switches, or say that another thread ran.
     echoes = in_state(states, SWITCH_OUT, SCHEDULER, Kind.TLB.state("switch"))
-    wanted = (~echoes & (states["own"] | ~states["kind"].isin(kinds(Trait.INTERRUPT)))).to_numpy()
+    wanted = ~echoes & (states["own"] | ~states["kind"].isin(kinds(Trait.INTERRUPT))).to_numpy()
     grouped = states.groupby(STATE[:3])
     event_of_state, events = grouped.ngroup().to_numpy(), grouped.size().index
     rows = wanted[counted.state] & (counted.column("count") > 0)
@@ -174,6 +174,7 @@ def _event_sums(
     at, event = np.divmod(key, len(events))
     above, is_slow = np.zeros((2, len(counted.ledger.ticks)))
     above[net.index], is_slow[net.index] = net - net.mean(), slow
-    factors = {"count": 1.0, "square": counts, "product": above[at], "slow": is_slow[at]}
+    once = np.ones(len(at))
+    factors = {"count": once, "square": counts, "product": above[at], "slow": is_slow[at]}
     sums = {name: np.bincount(event, counts * by, len(events)) for name, by in factors.items()}
     return pd.DataFrame(sums, events)
