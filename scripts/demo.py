@@ -12,9 +12,8 @@ from pathlib import Path
 
 from kerntax.collect import recorder
 from kerntax.explain.profiles import load_profiles
-from kerntax.render.terminal import console
-from kerntax.render.thunks import print_thunks
-from kerntax.stacks.shares import thunk_shares
+from kerntax.render.terminal import console, print_blocks
+from kerntax.reports.thunks import thunk_blocks
 
 ROOT = Path(__file__).resolve().parent.parent
 REQUESTS = 2000
@@ -105,8 +104,7 @@ def main() -> int:
     status = subprocess.call([*command, *nginx_under_ab(site_for(output))])
     if not status:
         print()
-        profiles = load_profiles(output, "cpu")
-        print_thunks(console(), {mode: thunk_shares(each) for mode, each in profiles.items()})
+        print_blocks(console(), thunk_blocks(load_profiles(output, "cpu")))
     return status
 
 

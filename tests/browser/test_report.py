@@ -46,10 +46,10 @@ def test_several_workloads_have_an_index_and_a_ranking(ranked, open_page):
 def test_switching_mode_changes_the_worst_ticks(ranked, open_page):
     page = open_page(ranked)
     page.locator(".ranking a").first.click()
-    worst = page.locator(".tick:visible").first
-    assert f"tick {SPIKE}" in worst.inner_text()
+    worst = page.locator(".ticks:visible tr").nth(1)
+    assert str(SPIKE) in worst.inner_text().split()
     page.get_by_role("tab", name="on", exact=True).press("ArrowLeft")
-    assert f"tick {SPIKE}" not in worst.inner_text()
+    assert str(SPIKE) not in worst.inner_text().split()
 
 
 def test_charts_follow_the_colour_scheme_and_a_phone_needs_no_sideways_scroll(ranked, open_page):

@@ -39,7 +39,7 @@ def test_the_demo_explains_nginx_and_leaves_its_pictures(root, tmp_path):
     assert sampled <= ("retpoline (lower bound)" in printed)
 
     repeat = html.unescape(
-        (tmp_path / "out" / "report.html").read_text().partition('id="repeat"')[2]
+        (tmp_path / "out" / "report.html").read_text().partition('id="to-repeat"')[2]
     )
     (site,) = set(re.findall(r" -p[\s\\]+(/\S+)", repeat))
     assert (Path(site) / "nginx.conf").exists()

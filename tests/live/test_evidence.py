@@ -82,7 +82,7 @@ def test_the_background_and_its_preemptions_are_named(found, folder):
     assert min(rival["baseline_time_ns"], rival["time_ns"]) > 1000
     assert ("runqueue", "rival") in [(wait["kind"], wait["name"]) for wait in found["waits"]]
     page = (folder / "out/report.html").read_text()
-    assert all(part in page for part in ("In the background", "Preemptions", "500 uJ"))
+    assert all(part in page for part in ("In the background", "preempted by", "500 uJ"))
 
 
 def test_a_meter_s_log_is_matched_with_the_runs_by_the_clock(found, folder, kerntax):

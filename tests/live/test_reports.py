@@ -191,7 +191,7 @@ def test_the_report_works_in_a_browser_and_names_stay_text(hostile, kerntax, fol
     before = frame.locator("rect").bounding_box()["width"]
     frame.click()
     assert frame.locator("rect").bounding_box()["width"] > max(before, 1000)
-    for kind in ("MitigationChanges", "Tax", "Off-CPU", "Slowest ticks"):
+    for kind in ("Difference", "Tax", "Off-CPU", "Slowest ticks"):
         page.get_by_role("tab", name=kind).click()
         assert graph.count() == 1
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from kerntax.cli.progress import progress_bar
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.notices import Notice
-from kerntax.render.ladder import print_boots
-from kerntax.render.terminal import console, print_json, print_notices
+from kerntax.render.terminal import console, print_blocks, print_json, print_notices
 from kerntax.reports.json.plans import boots_json
+from kerntax.reports.ladder import boot_blocks
 from kerntax.studies.series import Series
 
 
@@ -26,4 +26,4 @@ def show_boots(args: argparse.Namespace, commands: dict[Boot, str], last: str) -
     if args.json:
         print_json(boots_json(commands, last), with_secrets=True)  # they are to be run
     else:
-        print_boots(console(), commands, last)
+        print_blocks(console(), boot_blocks(commands, last))

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kerntax.cli.writing import STANDARD_STREAM, check_output, file_stems, say, write_text
@@ -12,16 +12,18 @@ from kerntax.explain.profiles import profiles_of
 from kerntax.model.errors import InputError
 from kerntax.model.masking import Masker, masked
 from kerntax.model.units import printable
-from kerntax.render.comparison import print_comparison
 from kerntax.render.flame import render_flame
-from kerntax.render.ledger import print_breakdowns
 from kerntax.render.markdown import render_markdown
-from kerntax.render.suite import print_suite
-from kerntax.render.terminal import console, print_json, print_notices
-from kerntax.render.thunks import print_thunks
-from kerntax.reports.gathering import Report, gather
+from kerntax.render.terminal import console, print_blocks, print_json
 from kerntax.reports.json.comparison import compare_json
 from kerntax.reports.json.report import report_json
+from kerntax.reports.page import report_page
+from kerntax.reports.summaries import (
+    breakdown_summary,
+    comparison_summary,
+    mail_summary,
+    suite_summary,
+)
 from kerntax.stacks.shares import thunk_shares
 
 
@@ -48,39 +50,38 @@ def check_html(args: argparse.Namespace, sources: Iterable[Path]) -> None:
 
 def write_html(compared: ComparedStudy, path: Path) -> None:
     # matplotlib takes as long to load as the other outputs take in all.
-    from kerntax.render.html import render_report
+    from kerntax.render.html.page import render_page
 
-    write_text(path, render_report(_gather(compared, detailed=True)))
+    write_text(path, render_page(report_page(*_masked(compared))))
 
 
-def _gather(compared: ComparedStudy, *, detailed: bool) -> Report:
-    """Masked before anything is drawn, so that no table, label or cut name can hold a secret."""
+def _masked(compared: ComparedStudy) -> tuple[ComparedStudy, Sequence[str]]:
+    """With kerntax's command line. Masked first, so that no label or cut name holds a secret."""
     masker = Masker()
-    compared = masker.whole(compared)
-    return gather(compared, detailed=detailed, invocation=masker.words(("kerntax", *sys.argv[1:])))
+    return masker.whole(compared), masker.words(("kerntax", *sys.argv[1:]))
 
 
-def show_comparison(compared: ComparedStudy, args: argparse.Namespace) -> None:
+def show_comparison(
+    compared: ComparedStudy, args: argparse.Namespace, *, suite: bool = False
+) -> None:
+    """With `suite`, even one workload is shown as a ranking."""
     if args.json:
         print_json(compare_json(compared))
     elif args.markdown:
-        write_text(STANDARD_STREAM, render_markdown(_gather(compared, detailed=False)))
-    elif compared.study.is_suite:
-        print_suite(console(), compared, everything=args.all)
+        text = render_markdown(mail_summary(*_masked(compared)), everything=args.all)
+        write_text(STANDARD_STREAM, text)
     else:
-        print_comparison(console(), compared, everything=args.all)
+        summary = suite_summary if suite or compared.study.is_suite else comparison_summary
+        print_blocks(console(), summary(compared), everything=args.all)
 
 
 def show_breakdowns(compared: ComparedStudy, args: argparse.Namespace) -> None:
-    breakdowns = [break_down(mode) for mode in compared.study.recorded]
-    profiles = profiles_of(compared.study.recorded, "cpu")
-    thunks = {name: thunk_shares(profile) for name, profile in profiles.items()}
     if args.json:
-        print_json(report_json(compared, breakdowns, thunks))
+        modes = compared.study.recorded
+        thunks = {name: thunk_shares(one) for name, one in profiles_of(modes, "cpu").items()}
+        print_json(report_json(compared, [break_down(mode) for mode in modes], thunks))
     else:
-        print_breakdowns(console(), breakdowns, compared.readings, everything=args.all)
-        print_thunks(console(), thunks, everything=args.all)
-        print_notices(console(), compared.notices)
+        print_blocks(console(), breakdown_summary(compared), everything=args.all)
 
 
 def finish_run(compared: ComparedStudy, folder: Path, args: argparse.Namespace) -> None:
@@ -95,7 +96,11 @@ def finish_run(compared: ComparedStudy, folder: Path, args: argparse.Namespace) 
     finally:  # even if nobody reads standard output any more
         write_html(compared, report)
         flames = _write_flames(compared, folder)
-    lines = [f"Report: {report}", *(f"Flame graph: {path}" for path in flames)]
+    tell(args, f"Report: {report}", *(f"Flame graph: {path}" for path in flames))
+
+
+def tell(args: argparse.Namespace, *lines: str) -> None:
+    """After the results, or on standard error if those are a document of their own."""
     for line in lines:
         if args.json or args.markdown:
             say(line)

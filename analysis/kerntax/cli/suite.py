@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from kerntax.cli.boots import make_boots, show_boots
-from kerntax.cli.outputs import show_comparison, write_html
+from kerntax.cli.outputs import show_comparison, tell, write_html
 from kerntax.cli.study_options import study_of
 from kerntax.cli.suite_list import list_suites
 from kerntax.cli.suite_options import add_suite_arguments, refuse_run_only
@@ -15,9 +15,7 @@ from kerntax.collect.privileges import drop_to_caller
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.notices import Notice
-from kerntax.model.units import printable
 from kerntax.recording.suite_journal import listed, skip_notices
-from kerntax.render.suite import print_suite
 from kerntax.render.terminal import console, print_notices
 from kerntax.studies.by_hand import ladder_by_hand
 from kerntax.studies.request import Request
@@ -83,21 +81,13 @@ def _finish(args: argparse.Namespace, series: SuiteSeries, *notices: Notice) -> 
     compared = compare_suite(series, tick_options(args), notices)
     report = series.folder / "report.html"
     try:
-        if args.json or args.markdown or compared.ladder:
-            show_comparison(compared, args)
-        else:
-            print_suite(console(), compared, everything=args.all)
+        show_comparison(compared, args, suite=not compared.ladder)
         sys.stdout.flush()
     finally:  # even if nobody reads standard output any more
         write_html(compared, report)
-    lines = [f"Report: {report}"]
+    tell(args, f"Report: {report}")
     if args.ladder and not compared.ladder:
-        lines.append(f"For one workload's ladder: {_ladder_command(args.output)}")
-    for line in lines:
-        if args.json or args.markdown:
-            say(line)
-        else:
-            console().print(printable(line), soft_wrap=True)
+        tell(args, f"For one workload's ladder: {_ladder_command(args.output)}")
 
 
 def _show_boots(args: argparse.Namespace, request: Request, boots: list[Boot]) -> None:

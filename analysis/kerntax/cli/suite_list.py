@@ -9,7 +9,8 @@ from rich.padding import Padding
 
 from kerntax.model.errors import InputError
 from kerntax.model.units import printable
-from kerntax.render.terminal import console, print_json, table
+from kerntax.render.terminal import console, print_blocks, print_json
+from kerntax.reports.blocks import Column, Table
 from kerntax.reports.json.plans import NeedJson, SuiteJson, SuiteListJson, WorkloadJson
 from kerntax.studies.suites.definition import Suite, find_suite, shipped_names
 from kerntax.studies.suites.expansion import (
@@ -100,9 +101,9 @@ def _packages(needs: Sequence[Need]) -> str:
 
 
 def _print_workloads(out: Console, survey: _Survey) -> None:
-    rows = table("workload", "values", "missing", left=range(3))
+    rows = Table(["workload", Column("values", is_text=True), Column("missing", is_text=True)])
     for one, needs in survey.workloads.items():
         values = (f"{k}={v}" for k, v in one.values.items() if k not in one.parameters)
         missing = (need.name for need, met in needs.items() if not met)
-        rows.add_row(*map(printable, (one.name, " ".join(values), ", ".join(missing))))
-    out.print(rows)
+        rows.add(one.name, " ".join(values), ", ".join(missing))
+    print_blocks(out, [rows])

@@ -1,4 +1,4 @@
-"""The terminal: tables, warnings and the one JSON document of `--json`."""
+"""The terminal: blocks, warnings and the one JSON document of `--json`."""
 
 import json
 import textwrap
@@ -14,11 +14,13 @@ from rich.text import Text
 from kerntax.model.masking import masked
 from kerntax.model.notices import Notice
 from kerntax.model.units import printable
+from kerntax.render.bars import bar_scale
 from kerntax.reports import blocks
 from kerntax.reports.blocks import (
     Block,
     Details,
     Facts,
+    Figure,
     Heading,
     Note,
     Paragraph,
@@ -38,23 +40,12 @@ _STYLES = {
     "faster": "green",
 }
 _WIDEST_FACTS = 80
+_BAR_WIDTH = 16
 
 
 def console(*, stderr: bool = False) -> Console:
     """A console that never reads users' text as markup."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def table(*headings: str, left: Iterable[int] = (0,)) -> Table:
-    """A borderless table. The columns numbered in `left` hold text, the others figures."""
-    result = Table(box=None, pad_edge=False, header_style="bold")
-    text_columns = set(left)
-    for number, heading in enumerate(headings):
-        if number in text_columns:
-            result.add_column(printable(heading), overflow="fold")
-        else:
-            result.add_column(printable(heading), justify="right", no_wrap=True)
-    return result
 
 
 def print_notices(out: Console, notices: Iterable[Notice]) -> None:
@@ -92,15 +83,19 @@ def print_blocks(
                 for line in block.lines:
                     out.print(" " * indent + printable(line), soft_wrap=True)
             case Facts():
-                for line in fact_lines(block, min(out.width, _WIDEST_FACTS) - indent):
+                for line in _fact_lines(block, min(out.width, _WIDEST_FACTS) - indent):
                     out.print(" " * indent + line, soft_wrap=True)
             case Warnings():
-                print_notices(out, block.notices)
+                for shown, folded in block.by_code():
+                    print_notices(out, shown + folded if everything else shown)
+                    if folded and not everything:
+                        more = f"and {len(folded):,} more {printable(folded[0].code)} warnings"
+                        out.print(f"{more} (--all lists them)")
             case Details():
                 _print_text(out, _styled(block.summary), indent)
                 print_blocks(out, block.blocks, everything=everything, indent=indent + 2)
             case blocks.Table():
-                out.print(Padding.indent(grid(block, out.width - indent, everything), indent))
+                out.print(Padding.indent(_grid(out, block, out.width - indent, everything), indent))
 
 
 def flattened(document: Iterable[Block], everything: bool) -> Iterator[Block]:
@@ -113,6 +108,8 @@ def flattened(document: Iterable[Block], everything: bool) -> Iterator[Block]:
             case Details(open=False) if not everything:
                 pass
             case blocks.Table(rows=[]) | Facts(rows=[]) | Warnings(notices=[]):
+                pass
+            case Figure():
                 pass
             case _:
                 yield block
@@ -137,7 +134,7 @@ def _print_text(out: Console, text: Text, indent: int) -> None:
         out.print(Text(" " * indent) + line)
 
 
-def fact_lines(facts: Facts, width: int) -> Iterator[str]:
+def _fact_lines(facts: Facts, width: int) -> Iterator[str]:
     """Lines break between words only, so that kernel arguments can be copied."""
     rows = [(printable(label), printable(plain(text))) for label, text in facts.rows]
     margin = min(max(len(label) for label, _ in rows), _WIDEST_FACTS // 3) + 2
@@ -151,31 +148,38 @@ def fact_lines(facts: Facts, width: int) -> Iterator[str]:
         yield from (line.replace("\0", " ") for line in lines)
 
 
-def grid(table: blocks.Table, width: int, everything: bool) -> Table:
-    """Spare columns go, and then the gaps narrow, before a name is broken over two lines."""
-    rows, columns = table.visible(everything), table.columns()
+def _grid(out: Console, table: blocks.Table, width: int, everything: bool) -> Table:
+    """The gaps narrow, and then spare columns go, before a name is broken over two lines."""
+    rows = table.visible(everything)
+    columns = {place: column for place, column in table.columns().items() if not column.page_only}
     widths = {
         place: max(cell_len(plain(cell)) for cell in (c.heading, *(r.cells[place] for r in rows)))
         for place, c in columns.items()
     }
 
-    def fits() -> bool:
-        return sum(widths[place] + 2 for place in columns) - 2 <= width
+    def fits(gap: int) -> bool:
+        return sum(widths[place] + gap for place in columns) - gap <= width
 
     for place, column in reversed(list(columns.items())):
-        if column.spare and not fits():
+        if column.spare and not fits(gap=1):
             del columns[place]
     drawn = Table(
-        box=None, pad_edge=False, header_style="bold", padding=(0, 2 if fits() else 1, 0, 0)
+        box=None, pad_edge=False, header_style="bold", padding=(0, 2 if fits(gap=2) else 1, 0, 0)
     )
     for column in columns.values():
         if column.is_text:
             drawn.add_column(_styled(column.heading), overflow="fold")
         else:
             drawn.add_column(_styled(column.heading), justify="right", no_wrap=True)
+    place_of = bar_scale(table, _BAR_WIDTH, whiskers=False)
     for row in rows:
         cells = [_styled(row.cells[place]) for place in columns]
         if row.part == "summary":
             cells[0].append(" (--all)")
+        if row.bar and table.style == "ladder":
+            ends = row.bar.start, row.bar.start + row.bar.length
+            start, end = sorted(round(place_of(value)) for value in ends)
+            mark = "?" if not row.bar.sure else "#" if out.options.ascii_only else "█"
+            cells.append(Text(" " * min(start, _BAR_WIDTH - 1) + mark * max(end - start, 1)))
         drawn.add_row(*cells, style=_STYLES.get(row.tone))
     return drawn

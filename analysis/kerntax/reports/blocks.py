@@ -3,7 +3,7 @@
 Text in a block is plain, and may be a user's: each writer escapes it for its own medium.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,7 +14,7 @@ Tone = Literal["", "strong", "faint", "code", "warning", "slower", "faster"]
 
 @dataclass(frozen=True)
 class Span:
-    """Words with a tone. On a page, a dot in a `mode`'s colour precedes them, or they `link`."""
+    """Words with a tone. A page can also `link` them, or dot them in a `mode`'s colour."""
 
     text: str
     tone: Tone = ""
@@ -38,10 +38,17 @@ class Block:
     """Anything that a document holds."""
 
 
+class Figure(Block):
+    """What only a page can show. The kinds are in `figures`."""
+
+
 @dataclass(frozen=True)
 class Heading(Block):
+    """A page lists those that have an `anchor` at its top, by that name."""
+
     text: Text
     level: Literal[1, 2, 3] = 2
+    anchor: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,16 @@ class Facts(Block):
 
 @dataclass(frozen=True)
 class Warnings(Block):
+    """Among many workloads one code can come dozens of times, so they can be `folded`."""
+
     notices: Sequence[Notice]
+    folded: bool = False
+
+    def by_code(self) -> Iterator[tuple[list[Notice], list[Notice]]]:
+        """For each code, those that always show and those that are folded."""
+        for code in dict.fromkeys(notice.code for notice in self.notices):
+            alike = [notice for notice in self.notices if notice.code == code]
+            yield (alike[:2], alike[2:]) if self.folded and len(alike) > 3 else (alike, [])
 
 
 @dataclass(frozen=True)
@@ -82,6 +98,9 @@ class Details(Block):
     summary: Text
     blocks: Sequence[Block]
     open: bool = False
+    style: str = "more"  # its class in the page's style sheet
+    anchor: str = ""
+    aside: Text = ""  # what a page adds to the summary, to show what is folded under it
 
 
 @dataclass(frozen=True)
@@ -100,6 +119,8 @@ class Column:
     is_text: bool = False
     faint: bool = False
     spare: bool = False
+    page_only: bool = False
+    mode: str | None = None  # a page writes it above all of that mode's columns
 
 
 @dataclass(frozen=True)
@@ -129,17 +150,28 @@ class Table(Block):
 
     headings: Sequence[str | Column]
     rows: list[Row] = field(default_factory=list)
+    style: str = ""  # its class in the page's style sheet
+    waterfall: bool = False  # each bar starts where the one above ends
+    reach: float = 0  # the bars' scale goes at least this far, to match another table's
+    most_unfolded: int = 400  # the rows that a page holds behind a click
 
-    def add(self, *cells: Text, tone: Tone = "", bar: Bar | None = None) -> None:
+    def add(
+        self, *cells: Text, tone: Tone = "", bar: Bar | None = None, folded: bool = False
+    ) -> None:
         """Cells that are missing at the end are empty."""
-        self.rows.append(Row([*cells, *[""] * (len(self.headings) - len(cells))], tone, bar))
+        missing = [""] * (len(self.headings) - len(cells))
+        self.rows.append(Row([*cells, *missing], tone, bar, "folded" if folded else ""))
 
     def fold(self, shown: int, *sums: Text, bar: Bar | None = None) -> None:
-        """Fold all rows after the first `shown`. One row counts them, followed by their `sums`."""
-        if rest := self.rows[shown:]:
-            for row in rest:
-                row.part = "folded"
-            self.add(f"{len(rest):,} more", *sums, bar=bar)
+        """Fold all rows after the first `shown`, and sum them up."""
+        for row in self.rows[shown:]:
+            row.part = "folded"
+        self.sum_up(*sums, bar=bar)
+
+    def sum_up(self, *sums: Text, bar: Bar | None = None) -> None:
+        """Add a row that counts the folded ones, if there are any, and goes on with `sums`."""
+        if folded := sum(row.part == "folded" for row in self.rows):
+            self.add(f"{folded:,} more", *sums, bar=bar)
             self.rows[-1].part = "summary"
 
     def visible(self, everything: bool) -> list[Row]:
@@ -147,8 +179,12 @@ class Table(Block):
 
     def columns(self) -> dict[int, Column]:
         """Those in which some row has something to say, by their place in a row's cells."""
-        return {
+        columns = {
             place: Column(heading, is_text=place == 0) if isinstance(heading, str) else heading
             for place, heading in enumerate(self.headings)
-            if any(plain(row.cells[place]) not in ("", "-") for row in self.rows)
+        }
+        return {
+            place: column
+            for place, column in columns.items()
+            if column.mode or {plain(r.cells[place]) for r in self.rows} - {"", "-"}
         }

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from kerntax.explain.estimate import Estimate, Estimates
-from kerntax.model.units import count, duration
+from kerntax.model.units import count, duration, percent_interval
 from kerntax.reports.blocks import Block, Column, Heading, Note, Paragraph, Table, Warnings
-from kerntax.reports.sentences import percent_interval
 
 _NAMES = {
     "mm_switches": "switches of address space",

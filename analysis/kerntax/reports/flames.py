@@ -1,33 +1,58 @@
 """The flame graphs that a workload's recordings can give."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.profiles import profiles_of
-from kerntax.recording import RecordedMode
-from kerntax.stacks.profile import Profile
+from kerntax.reports.blocks import Block, Note, Tabs
+from kerntax.reports.figures import Flame
+from kerntax.reports.report import Workload
+from kerntax.reports.wording import by_mode
+
+_KINDS = {  # in order of importance
+    "CPU": (
+        "cpu",
+        "Where each mode spends its CPU time. All are on one scale, so a faster mode is narrower.",
+    ),
+    "Difference": (
+        "cpu",
+        "The mode above its baseline, coloured by how much each frame and its callees changed.",
+    ),
+    "Tax": (
+        "tax",
+        "The calls that enter the kernel, by what entering costs. The widest is the one to batch.",
+    ),
+    "Off-CPU": ("offcpu", "Where threads slept, or waited for a CPU."),
+    "Slowest ticks": ("slowest", "CPU time in the slowest twentieth of the ticks."),
+}
 
 
-@dataclass(frozen=True, eq=False)
-class FlameSet:
-    """One kind of graph for each mode, all on one `scale`. Differences have a `baseline`."""
-
-    kind: str
-    profiles: tuple[Profile, ...]
-    scale: float
-    baseline: Profile | None = None
-
-
-def flame_sets(modes: Sequence[RecordedMode], compared: ComparedStudy) -> tuple[FlameSet, ...]:
-    """In order of importance."""
-    sets, baseline = [], compared.baseline
-    for kind in ("cpu", "tax", "offcpu", "slowest"):
-        profiles = profiles_of(modes, kind, baseline, known=compared.comparisons)
-        if not profiles:
-            continue
-        scale = max(profile.total for profile in profiles.values())
-        sets.append(FlameSet(kind, tuple(profiles.values()), scale))
-        if kind == "cpu" and len(profiles) > 1 and (first := profiles.pop(baseline, None)):
-            sets.append(FlameSet("difference", tuple(profiles.values()), scale, first))
-    return tuple(sets)
+def flame_blocks(workload: Workload, compared: ComparedStudy) -> Iterator[Block]:
+    """A tab for each kind, in which all modes are on one scale."""
+    found = {
+        kind: profiles_of(
+            workload.study.recorded, kind, compared.baseline, known=compared.comparisons
+        )
+        for kind in {kind for kind, _ in _KINDS.values()}
+    }
+    panels: dict[str, list[Block]] = {}
+    for label, (kind, note) in _KINDS.items():
+        profiles, baseline, option = dict(found[kind]), None, f"--kind {kind}"
+        scale = max((profile.total for profile in profiles.values()), default=0)
+        if label == "Difference":
+            baseline, option = profiles.pop(compared.baseline, None), f"--diff {compared.baseline}"
+            if baseline is None:
+                continue
+        graphs = {
+            mode: [Flame(profile, baseline, scale, len(panels), f"kerntax flame {option}")]
+            for mode, profile in profiles.items()
+        }
+        if graphs:
+            panels[label] = [Note(note), *by_mode(graphs)]
+    if panels:
+        yield Tabs(panels, by="kind")
+    if panels and "Tax" not in panels:
+        yield Note(
+            "For the calls to batch, record with --passes bare,ledger,sample,tax; for waits, "
+            "add offcpu."
+        )

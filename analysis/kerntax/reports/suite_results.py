@@ -23,17 +23,10 @@ class Swept:
 
 
 @dataclass(frozen=True)
-class Title:
-    name: str
-    description: str
-    quick: bool
-
-
-@dataclass(frozen=True)
 class SuiteResults:
     """It is empty for recordings that no suite made."""
 
-    titles: tuple[Title, ...]
+    titles: tuple[str, ...]
     swept: dict[str, Swept]
     skipped: tuple[Skip, ...]
     notices: tuple[Notice, ...]
@@ -45,8 +38,12 @@ def suite_results(modes: Iterable[RecordedMode]) -> SuiteResults:
     members = [(workload, part.member) for workload, part in parts if part.member]
     journals = {id(member.journal): member.journal for _, member in members}.values()
     others = (part.recording.path.resolve().parent.parent for _, part in parts if not part.member)
+    titles = (
+        f"Suite {one.suite}{' (quick)' * one.quick}{': ' * bool(one.description)}{one.description}"
+        for one in journals
+    )
     return SuiteResults(
-        tuple(dict.fromkeys(Title(one.suite, one.description, one.quick) for one in journals)),
+        tuple(dict.fromkeys(titles)),
         {workload: _swept(member.workload) for workload, member in members},
         tuple(dict.fromkeys(skip for journal in journals for skip in journal.skipped)),
         tuple(_damage(dict.fromkeys(others))),

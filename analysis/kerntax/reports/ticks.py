@@ -8,7 +8,7 @@ import pandas as pd
 from kerntax.explain.ticks import SlowTick, TickAnalysis
 from kerntax.explain.ticks.ranking import furthest
 from kerntax.model.states import WAIT_KINDS, Kind
-from kerntax.model.units import count, duration
+from kerntax.model.units import count, duration, share
 from kerntax.reports.blocks import (
     Block,
     Column,
@@ -20,7 +20,7 @@ from kerntax.reports.blocks import (
     Span,
     Table,
 )
-from kerntax.reports.sentences import share, state_name
+from kerntax.reports.wording import state_name
 from kerntax.statistics import Summary
 
 FEW = 3  # causes of a tick, and ticks in each of the lesser lists
@@ -83,7 +83,7 @@ def worst_blocks(found: Sequence[TickAnalysis], worst: int, few: int = FEW) -> I
 
 
 def _times(ticks: Sequence[tuple[SlowTick, str]], time: str, usual: str) -> Table:
-    table = Table(["", "run", "tick", time, usual, "excess"])
+    table = Table(["", "run", "tick", time, usual, "excess"], style="ticks")
     for tick, label in ticks:
         run = f"{tick.slow_runs} of {tick.runs}" if tick.recurring else tick.run
         times = duration(tick.time_ns), duration(tick.usual_ns)
@@ -106,9 +106,12 @@ def tick_details(tick: SlowTick, label: str = "", whole: bool = False) -> Detail
         note = "rows of this tick were lost, so causes may be missing"
         blocks.append(Note(Span(note, "warning")))
     if tick.ledger is not None:
-        blocks.append(Details("Its whole ledger", [_ledger(tick.ledger)]))
+        blocks.append(Details("Its whole ledger", [_ledger(tick.ledger)], style="unfolded"))
     times = f"{duration(tick.time_ns - probes)}, usually {duration(tick.usual_ns)}"
-    return Details(f"{label}{', ' * bool(label)}{place}: {times}", blocks, open=True)
+    why = ", ".join(state_phrase(one.kind, one.name, one.other) for one in tick.causes[:2])
+    aside = Span(duration(tick.excess_ns, signed=True), "slower"), Span(why, "faint")
+    summary = f"{label}{', ' * bool(label)}{place}: {times}"
+    return Details(summary, blocks, open=True, style="tick", aside=aside)
 
 
 def _causes(tick: SlowTick) -> Iterator[tuple[str, str]]:
@@ -122,7 +125,7 @@ def _causes(tick: SlowTick) -> Iterator[tuple[str, str]]:
 
 
 def _ledger(ledger: pd.DataFrame) -> Table:
-    table = Table(["", "count", "usual", "time", "usual"])
+    table = Table(["", "count", "usual", "time", "usual"], style="ledger")
     for row in ledger.to_dict("records"):
         phrase = _whose(row["own"]) + state_phrase(row["kind"], row["name"], row["other"])
         counts = count(row["count"]), count(row["usual_count"])

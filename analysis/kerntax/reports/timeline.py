@@ -13,8 +13,8 @@ from kerntax.model.errors import InputError
 from kerntax.model.states import Kind
 from kerntax.model.units import printable
 from kerntax.recording import RecordedMode
-from kerntax.reports.sentences import state_name
 from kerntax.reports.tables import traced_modes
+from kerntax.reports.wording import state_name
 
 _STATES_IN_A_NAME = 2
 _OTHER = {Kind.BLOCKED: "woken_by", Kind.RUNQUEUE: "queued_once"}

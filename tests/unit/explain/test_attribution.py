@@ -5,7 +5,7 @@ import pytest
 import kerntax
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.study import load_study
-from kerntax.reports.sentences import cause_each
+from kerntax.reports.causes import cause_each
 from tests.unit.recordings import World, write_recording
 
 BASE = World()

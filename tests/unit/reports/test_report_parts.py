@@ -10,9 +10,8 @@ import pytest
 
 from kerntax.cli.writing import file_stems
 from kerntax.render.export.table_files import write_csv, write_parquet
-from kerntax.reports.curves import MOST_POINTS, thinned
-from kerntax.reports.report_words import command_lines
-from kerntax.reports.setting import Command
+from kerntax.reports.repeat import Command, command_lines
+from kerntax.reports.times import MOST_POINTS, thinned
 
 TIMES = "mode,run,time_ms\na,0,10\na,1,11\nb,0,20\nb,1,21\n"
 
@@ -20,7 +19,7 @@ TIMES = "mode,run,time_ms\na,0,10\na,1,11\nb,0,20\nb,1,21\n"
 def test_thinning_keeps_a_single_spike_and_a_single_dip():
     times = np.full(1_000_000, 100.0)
     times[[123_457, 654_321]] = 900, 1
-    line = thinned(pd.Series(times))
+    line = thinned("default", pd.Series(times))
     assert len(line.y) <= MOST_POINTS
     assert (line.x[line.y.argmax()], line.x[line.y.argmin()]) == (123_457, 654_321)
 

@@ -2,9 +2,11 @@
 
 import io
 import json
+import re
 from dataclasses import replace
 
 import pytest
+from markdown_it import MarkdownIt
 from rich.console import Console
 
 from kerntax.explain.causes.leading import leading_cause
@@ -13,12 +15,15 @@ from kerntax.explain.comparison import compare_modes, describe
 from kerntax.explain.study import load_study
 from kerntax.model.notices import Notice
 from kerntax.recording import load_modes
-from kerntax.render.suite import print_suite
-from kerntax.render.suite_markdown import suite_blocks
-from kerntax.reports.setting import commands_of
-from kerntax.reports.suite import suite_of
-from kerntax.reports.suite_results import Swept, suite_results
-from kerntax.reports.sweeps import Reading, sweeps_of
+from kerntax.render.markdown import render_markdown
+from kerntax.render.terminal import print_blocks
+from kerntax.reports.blocks import plain
+from kerntax.reports.ranking import ranking_table
+from kerntax.reports.repeat import commands_of
+from kerntax.reports.report import Report
+from kerntax.reports.suite_results import suite_results
+from kerntax.reports.summaries import mail_summary, suite_summary
+from kerntax.reports.sweeps import sweep_charts
 from tests.unit.recordings import World, suite_document, write_recording
 
 BASE = World()
@@ -53,22 +58,23 @@ def compared(folder):
 
 def printed(compared, **options):
     text = io.StringIO()
-    print_suite(Console(file=text, width=80, markup=False), compared, **options)
+    print_blocks(Console(file=text, width=80, markup=False), suite_summary(compared), **options)
     return text.getvalue()
 
 
 def test_workloads_are_ranked_with_their_planted_causes(compared):
-    (ranking,) = suite_of(compared).rankings
-    assert [row.comparison.effect.workload for row in ranking.rows] == list(WORKLOADS)
-    causes = [row.cause and (row.cause.kind, row.cause.name) for row in ranking.rows]
-    assert causes == [("switch", "mm"), ("user", "user"), None]
+    table = ranking_table(Report(compared), compared.comparisons, by="workload")
+    assert [plain(row.cells[0]) for row in table.rows] == list(WORKLOADS)
+    (place,) = (n for n, column in table.columns().items() if column.heading == "leading cause")
+    causes = [row.cells[place] for row in table.rows]
+    assert causes == ["switch: mm (ibpb)", "user code", "within 1%"]
 
 
 def test_entries_are_counted_over_the_bare_time(compared):
-    (ranking,) = suite_of(compared).rankings
-    for row, (world, _) in zip(ranking.rows, WORKLOADS.values(), strict=True):
+    workloads = Report(compared).workloads
+    for name, (world, _) in WORKLOADS.items():
         expected = (world.reads + world.faults) / world.cpu_ns * 1e9
-        assert row.entries_per_s == pytest.approx(expected, rel=0.01)
+        assert workloads[name].entries_per_s == pytest.approx(expected, rel=0.01)
 
 
 def test_a_fixed_time_has_its_energy_and_entries_per_operation(tmp_path):
@@ -83,7 +89,7 @@ def test_a_fixed_time_has_its_energy_and_entries_per_operation(tmp_path):
         )
     compared = compare_modes(load_study([(None, tmp_path)]))
     expected = (BASE.reads + BASE.faults) / BASE.cpu_ns * 1e9
-    assert suite_of(compared).rankings[0].rows[0].entries_per_s == pytest.approx(expected, rel=0.01)
+    assert Report(compared).first.entries_per_s == pytest.approx(expected, rel=0.01)
     lines = {line.split()[0]: line for line in printed(compared).splitlines() if line}
     for name, change_pct in ("half", 50), ("double", 100), ("ssbd", 100 * (3**0.5 - 1)):
         figures = [float(word[:-1]) for word in lines[name].split() if word.endswith("%")]
@@ -94,7 +100,8 @@ def test_a_fixed_time_has_its_energy_and_entries_per_operation(tmp_path):
 
 def cause(kind, part, margin, change_ns):
     interval = (part - margin) * change_ns, (part + margin) * change_ns
-    return Cause(kind, kind, (), "measured", 1, 1, part * change_ns, interval, None, None)
+    figures = part * change_ns, interval, None, None
+    return Cause(kind, kind, (), "measured", 1, 1, *figures, clear=margin < abs(part))
 
 
 @pytest.mark.parametrize(
@@ -145,7 +152,7 @@ def test_long_rankings_and_repeated_warnings_are_folded(compared):
     comparisons = (compared.comparisons[0], *[compared.comparisons[-1]] * 60)
     many = replace(compared, comparisons=comparisons, notices=notices)
     text, whole = printed(many), printed(many, everything=True)
-    assert "and 60 more with no clear change" in text
+    assert re.search(r"^60 more \(--all\) +no clear change", text, re.MULTILINE)
     assert "and 28 more drift warnings" in text
     assert (whole.count("calm"), whole.count("warning (drift)")) == (60, 30)
 
@@ -163,10 +170,9 @@ def test_one_mode_is_described(compared):
 
 
 def test_markdown_keeps_names_out_of_the_markup(compared):
-    rows = [
-        line for line in "\n".join(suite_blocks(suite_of(compared))).splitlines() if "calm" in line
-    ]
-    assert rows[0].startswith(r"| calm \| \*x\* \\x1b\[2J")
+    page = MarkdownIt().render(render_markdown(mail_summary(compared, ())))
+    assert set(re.findall(r"<(\w+)", page)) == {"p", "pre", "code"}
+    assert "calm | *x* \\x1b[2J" in page
 
 
 @pytest.mark.parametrize(
@@ -200,20 +206,18 @@ def test_a_suite_is_repeated_by_its_own_command(compared):
 
 
 def test_the_numeric_parameter_with_most_values_is_swept():
-    members = {
-        f"{method} {size} {threads}": Swept("copy", {"m": method, "size": size, "t": threads})
+    copies = {
+        f"{method} {size} {threads}": {"m": method, "size": size, "t": threads}
         for method in ("read", "write")
         for size in ("1M", "32K", "512")
         for threads in ("1", "8")
-    } | {name: Swept("words", {"cipher": name}) for name in ("aes", "chacha")}
-    readings = {name: {"ibpb": Reading(len(name), None)} for name in members}
-    (sweep,) = sweeps_of(members, readings)
-    assert (sweep.parameter, list(sweep.marks.values())) == ("size", ["512", "32K", "1M"])
-    assert len(sweep.panels) == 4
-    assert sweep.panels[0].fixed == {"m": "read", "t": "1"}
-    line = sweep.panels[0].lines["ibpb"]
-    assert [(point.x, point.reading.value) for point in line] == [
-        (512, 10),
-        (2**15, 10),
-        (2**20, 9),
-    ]
+    }
+    words = {name: {"cipher": name} for name in ("aes", "chacha")}
+    results = {name: {"ibpb": (len(name), None)} for name in copies | words}
+    assert sweep_charts("words", words, results, "percent") == []
+    first, *others = sweep_charts("copy", copies, results, "percent")
+    assert (first.title, first.note, len(others)) == ("copy m=read t=1", "over size", 3)
+    assert list(first.x_marks.values()) == ["512", "32K", "1M"]
+    (line,) = first.lines
+    assert list(line.x) == pytest.approx([0, 6 / 11, 1])  # 2**9, 2**15 and 2**20
+    assert list(line.y) == [10, 10, 9]

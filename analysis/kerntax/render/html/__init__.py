@@ -1,5 +1,1 @@
-"""The report as one HTML file that needs no network. Importing this loads matplotlib."""
-
-from kerntax.render.html.page import render_report
-
-__all__ = ["render_report"]
+"""A page as one HTML file that needs no network. Importing `page` loads matplotlib."""

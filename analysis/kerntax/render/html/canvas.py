@@ -38,7 +38,7 @@ _STYLE: Any = {
     "font.size": 9.5,
     "text.parse_math": False,
     "path.simplify": False,
-    "lines.linewidth": 1.2,
+    "lines.markersize": 2.8,
     "axes.axisbelow": True,
     "axes.unicode_minus": False,
     "axes.edgecolor": _STAND_INS["rule"],

@@ -3,7 +3,7 @@
 Lengths are hundredths of the chart's width, from its top left corner: CSS's `cqw`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -18,34 +18,26 @@ Point = tuple[float, float]
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
-class Label(NamedTuple):
-    text: str
-    place: str
+class Placed(NamedTuple):
+    """A point, and its name's top left corner if that has room."""
+
+    point: Point
+    label: str
+    corner: Point | None
 
 
-def css_place(point: Point) -> str:
-    return f"left: {point[0]:.2f}cqw; top: {point[1]:.2f}cqw"
-
-
-def place_labels(
-    points: Sequence[Point], names: Sequence[str], order: Iterable[int], room: Box
-) -> list[Label | None]:
-    """A label for each point, or None if it has no room. Points choose in the `order` given."""
+def place_labels(points: Sequence[Point], names: Sequence[str], room: Box) -> list[Placed]:
+    """Earlier points choose first."""
     taken = [(x - _RADIUS, y - _RADIUS, x + _RADIUS, y + _RADIUS) for x, y in points]
-    labels: list[Label | None] = [None] * len(points)
-    for number in order:
-        text = printable(names[number])
-        text = (
-            text
-            if len(text) <= _LONGEST
-            else f"{text[: _LONGEST // 2 - 1]}…{text[-_LONGEST // 2 :]}"
-        )
-        for box in _around(points[number], _CHARACTER * cell_len(text)):
-            if _within(box, room) and not any(_overlap(box, other) for other in taken):
-                taken.append(box)
-                labels[number] = Label(text, css_place(box[:2]))
-                break
-    return labels
+    placed = []
+    for point, text in zip(points, map(printable, names), strict=True):
+        if len(text) > _LONGEST:
+            text = f"{text[: _LONGEST // 2 - 1]}…{text[-_LONGEST // 2 :]}"
+        boxes = (box for box in _around(point, _CHARACTER * cell_len(text)) if _within(box, room))
+        free = next((box for box in boxes if not any(_overlap(box, one) for one in taken)), None)
+        taken += [free] if free else []
+        placed.append(Placed(point, text, free[:2] if free else None))
+    return placed
 
 
 def _around(point: Point, width: float) -> list[Box]:

@@ -1,28 +1,16 @@
-"""Where a study was recorded, and how to record it again."""
+"""The commands that record a study again."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kerntax.explain.comparison import ComparedStudy
-from kerntax.explain.ladder import acting_in
-from kerntax.machine import Machine
-from kerntax.recording import RecordedMode
-from kerntax.recording.naming import ModePart
+from kerntax.model.units import printable
+from kerntax.reports.blocks import Block, Verbatim
 
 _FOLDER = "again"
 _JOINED_OUTPUT = re.compile(r"-o.+|--output=.*", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class ModeSetting:
-    """A mode's first machine, and the mitigations that acted on the workload in it."""
-
-    mode: str
-    machine: Machine
-    boots: int
-    cpus: str | None
-    in_force: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -34,16 +22,9 @@ class Command:
     input: str | None = None  # the file for its standard input
 
 
-def settings_of(modes: Sequence[RecordedMode]) -> tuple[ModeSetting, ...]:
-    """One for each mode's name, whatever the number of workloads."""
-    settings: dict[str, ModeSetting] = {}
-    for mode in modes:
-        boots, acting = len({part.boot for part in mode.parts}), tuple(sorted(acting_in(mode)))
-        setting = ModeSetting(
-            mode.name, mode.first.machine, boots, mode.first.manifest.cpus, acting
-        )
-        settings.setdefault(mode.name, setting)
-    return tuple(settings.values())
+def repeat_blocks(compared: ComparedStudy, invocation: Sequence[str], width: int) -> list[Block]:
+    lines = list(command_lines(commands_of(compared, invocation), width))
+    return [Verbatim(lines)] if lines else []
 
 
 def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Command, ...]:
@@ -67,13 +48,22 @@ def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Com
         (part,) = parts.values()
         verb = "run" if part.recording.manifest.command else "record"
         start = ("sudo", "kerntax", verb, "-o", _FOLDER, *analysis * (verb == "run"))
-        return (Command((*start, *_arguments(part)), input=given),)
+        return (
+            Command((*start, *_without_output(part.recording.manifest.arguments)), input=given),
+        )
 
     several_boots = len({recording.machine.cmdline for recording in parts}) > 1
     commands, sources = [], []
     for number, (recording, part) in enumerate(parts.items(), start=1):
         folder = f"{_FOLDER}-{number}"
-        words = ("sudo", "kerntax", "record", "-o", folder, *_arguments(part))
+        words = (
+            "sudo",
+            "kerntax",
+            "record",
+            "-o",
+            folder,
+            *_without_output(recording.manifest.arguments),
+        )
         boot = recording.machine.cmdline if several_boots else None
         commands.append(Command(words, boot, recording.manifest.input))
         relabelled = part.label and part.label != recording.manifest.label
@@ -81,12 +71,8 @@ def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Com
     return (*commands, Command(("kerntax", "compare", *analysis, *sources)))
 
 
-def _arguments(part: ModePart) -> Iterator[str]:
-    """The recorder's arguments, without the folder, which it would now refuse."""
-    return _without_output(part.recording.manifest.arguments)
-
-
 def _without_output(arguments: Sequence[str]) -> Iterator[str]:
+    """The folder would now be refused, since it exists."""
     words = iter(arguments)
     for word in words:
         if word == "--":
@@ -95,3 +81,40 @@ def _without_output(arguments: Sequence[str]) -> Iterator[str]:
             next(words, None)
         elif word != "--progress-lines" and not _JOINED_OUTPUT.fullmatch(word):
             yield word
+
+
+def command_lines(commands: Sequence[Command], width: int) -> Iterator[str]:
+    """Lines that a shell takes as they are. Only a single word can be longer than `width`."""
+    for command in commands:
+        if command.boot:
+            yield from _wrapped(
+                ["# booted with:", *printable(command.boot).split()], width, "", "#"
+            )
+        # An option stays with its value.
+        groups: list[str] = []
+        takes_value = False
+        for word in map(_quoted, command.words):
+            if takes_value and not word.startswith("-") and len(groups[-1] + word) < width - 6:
+                groups[-1] += f" {word}"
+            else:
+                groups.append(word)
+            takes_value = word.startswith("-")
+        groups += [f"< {_quoted(command.input)}"] if command.input else []
+        yield from _wrapped(groups, width, " \\", " ")
+
+
+def _wrapped(parts: list[str], width: int, ending: str, indent: str) -> Iterator[str]:
+    line = parts[0]
+    for part in parts[1:]:
+        if len(line) + len(part) + len(ending) >= width:
+            yield line + ending
+            line = indent
+        line += f" {part}"
+    yield line
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = printable(word.replace("\\", "\\\\")).replace("'", "\\'")
+    return f"$'{escaped}'"

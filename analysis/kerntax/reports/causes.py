@@ -1,0 +1,190 @@
+"""Why one mode took more CPU time than another."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from kerntax.explain.causes.results import Attribution, Cause
+from kerntax.explain.comparison import Comparison
+from kerntax.model.units import count, duration, plus_minus, share
+from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Table
+from kerntax.reports.figures import Legend
+from kerntax.reports.ledger import GROUP_TITLES, GROUPS
+from kerntax.reports.wording import cause_name, folded_unless, state_name
+
+_CAUSES_SHOWN = 8
+_WAITS_SHOWN = 5
+_MARGIN = Column("+/-", faint=True)
+_BASES = {
+    "measured": "timed between tracepoints",
+    "calibrated": "a count times a calibrated price",
+    "estimated": "from indirect evidence",
+    "residual": "what is left in user code",
+}
+
+
+def cause_blocks(comparison: Comparison, *, attached: bool) -> Iterator[Block]:
+    """The extra CPU time, its causes, where it fell, and the changes in waiting."""
+    found = comparison.attribution
+    if found.cpu_delta_ns is not None:
+        extra = _with_margin(found.cpu_delta_ns, found.cpu_delta_ns_ci)
+        before = duration(found.baseline_cpu_ns)
+        yield Heading(f"Extra CPU time {stretch(found)}: {extra}, on {before}", level=3)
+    if comparison.counts:
+        yield _counts(comparison)
+    if found.causes:
+        # A large saving is listed as readily as a large cost.
+        largest = sorted(found.causes, key=lambda cause: -abs(cause.delta_ns))[:_CAUSES_SHOWN]
+        yield _waterfall(found, largest)
+        bases = {cause.basis: f"{cause.basis}: {_BASES[cause.basis]}" for cause in largest}
+        yield Legend(bases, "Pale: within the noise. Causes are never scaled to fit the total.")
+        yield from map(Note, filter(None, (_without_shares(found), _likely_reasons(found))))
+        if found.server_cpu_delta_ns is not None:
+            yield _by_role(found, largest)
+        yield from folded_unless(attached, GROUPS, _by_group(found))
+        yield from _waits(found.waits)
+    yield from _outside_ticks(found)
+
+
+def stretch(found: Attribution) -> str:
+    """What the causes are for."""
+    return "in a run's ticks" if found.stretch == "ticks" else "per run"
+
+
+def _extra(time_ns: float | None) -> str:
+    return duration(time_ns, signed=True)
+
+
+def _with_margin(time_ns: float, interval: tuple[float, float] | None) -> str:
+    return _extra(time_ns) + (f" +/- {plus_minus(interval)}" if interval else "")
+
+
+def _waterfall(found: Attribution, largest: Sequence[Cause]) -> Table:
+    """The largest causes, the rest and the remainder end where the total does."""
+    basis = Column("basis", is_text=True, faint=True)
+    headings = "cause", "extra", _MARGIN, "share", "count", "each", basis
+    table, start_ns = Table(headings, style="causes", waterfall=True), 0.0
+    for cause in found.causes:
+        figures = _extra(cause.delta_ns), plus_minus(cause.delta_ns_ci), share(cause.share)
+        cells = cause_name(cause), *figures, _cause_count(cause), cause_each(cause), cause.basis
+        if cause in largest:
+            bar = Bar(cause.delta_ns, cause.basis, start_ns, cause.delta_ns_ci, cause.clear)
+            table.add(*cells, bar=bar, tone="" if cause.clear else "faint")
+            start_ns += cause.delta_ns
+        else:
+            table.add(*cells, folded=True)
+    rest = [cause for cause in found.causes if cause not in largest]
+    rest_ns = math.fsum(cause.delta_ns for cause in rest)
+    shared = found.unexplained_share is not None
+    rest_share = share(math.fsum(cause.share or 0 for cause in rest) if shared else None)
+    table.sum_up(_extra(rest_ns), "", rest_share, bar=Bar(rest_ns, "rest", start_ns))
+    if found.unexplained_ns is not None:
+        left_ns, interval = found.unexplained_ns, found.unexplained_ns_ci
+        figures = _extra(left_ns), plus_minus(interval), share(found.unexplained_share)
+        bar = Bar(left_ns, "rest", start_ns + rest_ns, interval)
+        table.add("unexplained", *figures, "", "", "residual", bar=bar)
+    if found.cpu_delta_ns is not None:
+        total_ns, interval = found.cpu_delta_ns, found.cpu_delta_ns_ci
+        figures = _extra(total_ns), plus_minus(interval), "100%" * shared
+        table.add(
+            "extra CPU time", *figures, tone="strong", bar=Bar(total_ns, "total", 0, interval)
+        )
+    return table
+
+
+def _cause_count(cause: Cause) -> str:
+    """Both counts where they differ by more than noise does."""
+    before, after = cause.baseline_count, cause.count
+    if before is None or after is None:
+        return ""
+    if abs(after - before) <= 0.02 * max(before, after):
+        return count(after)
+    return f"{count(before)} > {count(after)}"
+
+
+def cause_each(cause: Cause) -> str:
+    """The change in one event's cost, unless the number of events is what changed."""
+    if abs(cause.more_events_ns or 0) > abs(cause.costlier_events_ns or 0):
+        return "more" if (cause.count or 0) > (cause.baseline_count or 0) else "fewer"
+    return "" if cause.each_ns is None else _extra(cause.each_ns)
+
+
+def _without_shares(found: Attribution) -> str | None:
+    if found.unexplained_ns is None or found.unexplained_share is not None:
+        return None
+    if found.unexplained_ns_ci is None:
+        return "One run gives no intervals and no shares. Record 10 or more."
+    remedy = "The change in CPU time is too small for this machine's noise."
+    if found.runs_needed:
+        remedy = f"About {found.runs_needed:,} runs (--runs) would give them."
+    return f"No shares: the remainder is too uncertain. {remedy}"
+
+
+def _likely_reasons(found: Attribution) -> str | None:
+    """What may have made code slower that no mitigation acts on directly."""
+    direction = found.cpu_delta_ns or 0
+    causes = [cause for cause in found.causes if cause.likely and cause.delta_ns * direction > 0]
+    if not causes:
+        return None
+    states = ", ".join(state_name(cause.kind, cause.name) for cause in causes[:3])
+    more = " and others" if len(causes) > 3 else ""
+    return f"Likely in {states}{more}, but not measured: {'; '.join(causes[0].likely)}."
+
+
+def _counts(comparison: Comparison) -> Table:
+    table = Table(["counted, not timed", comparison.effect.baseline, comparison.effect.mode])
+    for one in comparison.counts:
+        table.add(state_name(one.kind, one.name), count(one.baseline_count), count(one.count))
+    table.fold(_CAUSES_SHOWN)
+    return table
+
+
+def _by_role(found: Attribution, largest: Sequence[Cause]) -> Table:
+    table = Table(["server and client", "server", "client"])
+
+    def add(name: str, both_ns: float | None, server_ns: float | None, folded: bool) -> None:
+        if both_ns is not None and server_ns is not None:
+            table.add(name, _extra(server_ns), _extra(both_ns - server_ns), folded=folded)
+
+    add("all CPU time", found.cpu_delta_ns, found.server_cpu_delta_ns, folded=False)
+    for one in found.causes:
+        add(state_name(one.kind, one.name), one.delta_ns, one.server_delta_ns, one not in largest)
+    table.sum_up()
+    return table
+
+
+def _by_group(found: Attribution) -> Iterator[Table]:
+    for by, title in GROUP_TITLES.items():
+        table = Table([title, "before", "extra", _MARGIN, Column("mostly in", is_text=True)])
+        for one in (group for group in found.groups if group.by == by):
+            figures = duration(one.baseline_ns), _extra(one.delta_ns), plus_minus(one.delta_ns_ci)
+            table.add(one.name, *figures, one.leading_kind)
+        table.fold(_CAUSES_SHOWN)
+        if len(table.rows) > 1:
+            yield table
+
+
+def _waits(waits: Sequence[Cause]) -> list[Block]:
+    """They explain the rest of the wall time. Those within the noise are folded."""
+    shown = [wait for wait in waits if wait.clear or wait.delta_ns_ci is None][:_WAITS_SHOWN]
+    table = Table(["waits, summed over threads", "extra", _MARGIN, "count"], most_unfolded=20)
+    for wait in waits:
+        figures = _extra(wait.delta_ns), plus_minus(wait.delta_ns_ci), _cause_count(wait)
+        table.add(cause_name(wait), *figures, folded=wait not in (shown or waits[:_WAITS_SHOWN]))
+    table.sum_up()
+    return folded_unless(shown, "Changes in waiting, all within the noise", [table] * bool(waits))
+
+
+def _outside_ticks(found: Attribution) -> Iterator[Block]:
+    """The part of a run that the headline leaves out, and whether the causes do."""
+    if (outside := found.outside_ticks) is None:
+        return
+    change = _with_margin(outside.delta_ns, outside.delta_ns_ci)
+    before = duration(outside.baseline_ns)
+    text = f"Outside the ticks, as in set-up, a run's {before} changed by {change}"
+    if outside.leading_kind and outside.leading_name:
+        text += f", most of all in {state_name(outside.leading_kind, outside.leading_name)}"
+    if found.stretch == "ticks":
+        text += ". That is in neither the headline nor the causes"
+    elif found.causes:
+        text += ". The ledger could not place the ticks, so the causes include that"
+    yield Paragraph(f"{text}.")
