@@ -12,7 +12,9 @@ from kerntax.collect.targets.guest.kernel import find_kernels
 from kerntax.collect.targets.guest.options import ACCELERATORS, GuestOptions
 from kerntax.collect.targets.guest.target import GuestTarget
 from kerntax.collect.targets.local import LocalTarget
+from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.errors import InputError
+from kerntax.model.options import USER_OPTIONS, Value
 from kerntax.studies.request import Request
 
 _GUEST_FIELDS = {
@@ -46,6 +48,9 @@ def study_of(args: argparse.Namespace) -> tuple[Target, Request]:
             )
         return LocalTarget(), request
     options = GuestOptions(**{_GUEST_FIELDS[name]: value for name, value in given.items()})
+    for option in USER_OPTIONS:
+        if option.value is Value.CPUS and (text := request.options[option.name]) is not None:
+            _check_cpus(option.flag, text, options.cpus)
     if args.ladder and len(args.kernel) > 1:
         raise InputError("a ladder prices the mitigations of one kernel: give --kernel once")
     return GuestTarget(find_kernels(args.kernel), options), request
@@ -83,6 +88,16 @@ def _add_boot_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TIME",
         help=f"give up on a guest with no sign of life for that long ({usual.hang_timeout_s:g}s)",
     )
+
+
+def _check_cpus(flag: str, text: str, guest_cpus: int) -> None:
+    if not (cpus := cpus_in(text)):
+        raise InputError(f"{flag} takes a list of CPUs such as 1 or 0-3,8, not '{text}'")
+    if cpus[-1] >= guest_cpus:
+        raise InputError(
+            f"{flag} {text} names CPU {cpus[-1]}, and the guest's last is {guest_cpus - 1}: "
+            f"give --guest-cpus {cpus[-1] + 1}"
+        )
 
 
 def _count(word: str) -> int:

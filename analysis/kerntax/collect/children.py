@@ -1,10 +1,70 @@
-"""Child processes: the variables that they start with, and their end when we end."""
+"""Child processes: what they start with, the signals that reach them, and their end when we end."""
 
 import ctypes
+import fcntl
 import os
+import signal
+import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
+_KILLED = 128  # a shell adds the signal's number to this
+
+OnLine = Callable[[str], None]
+
+
+def has_input() -> bool:
+    """Whether our standard input is for the workload: open for reading, and no terminal."""
+    return (
+        sys.__stdin__ is not None  # or descriptor 0 may by now be a file of our own
+        and not os.isatty(0)
+        and fcntl.fcntl(0, fcntl.F_GETFL) & os.O_ACCMODE != os.O_WRONLY
+    )
+
+
+def input_file() -> Path | None:
+    """The file on our standard input, if it has a name."""
+    path = Path("/proc/self/fd/0").resolve()
+    return path if has_input() and path.is_file() else None
+
+
+def run(
+    command: Sequence[str],
+    on_line: OnLine,
+    signals: Sequence[int],
+    pass_on: Callable[[int], int],
+    stdout: int = subprocess.DEVNULL,
+) -> int:
+    """Run a child with our standard input, and give `on_line` each line of its standard error.
+
+    Meanwhile `signals` are the child's to obey: for each it is sent what `pass_on` gives. It gets
+    SIGTERM if we end first.
+    """
+    process = subprocess.Popen(
+        command,
+        stdin=None if has_input() else subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="surrogateescape",
+        preexec_fn=ending_with_us(signal.SIGTERM),
+    )
+    with process, ExitStack() as afterwards:
+        afterwards.callback(process.terminate)
+        for number in signals:
+            before = signal.signal(number, lambda got, _: process.send_signal(pass_on(got)))
+            afterwards.callback(signal.signal, number, before)
+        for line in process.stderr or ():
+            on_line(line.removesuffix("\n"))
+        return process.wait()
+
+
+def status_behind_shell(status: int) -> int:
+    """A shell's exit status as `subprocess` would give it: -N after signal N."""
+    return _KILLED - status if 0 < status - _KILLED <= signal.SIGSYS else status
 
 
 def ending_with_us(number: int) -> Callable[[], None]:

@@ -56,11 +56,7 @@ def drop_to_caller(paths: Iterable[Path] = ()) -> None:
     If that user cannot reach kerntax's own installation or one of `paths`, the process keeps the
     right to read, and no other.
     """
-    try:
-        uid = int(os.environ["SUDO_UID"])
-        gid = int(os.environ.get("SUDO_GID", uid))
-    except (KeyError, ValueError):
-        return
+    uid, gid = caller()
     if os.geteuid() != 0 or uid == 0:
         return
     try:

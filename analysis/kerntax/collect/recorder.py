@@ -1,21 +1,15 @@
 """Find and run kerntax-record."""
 
-import fcntl
-import os
 import re
 import signal
-import subprocess
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kerntax.collect.children import ending_with_us
+from kerntax.collect import children
 from kerntax.files.bundled import bundled
 from kerntax.model.errors import InputError, MeasurementError
 
 NAME = "kerntax-record"
-_KILLED = 128  # a shell adds the signal's number to this
 _PROGRESS = re.compile(r"progress (\d+) (\d+) (.*)")
 
 OnProgress = Callable[[int, int, str], None]
@@ -28,26 +22,6 @@ def executable() -> Path:
     if not path.is_file():
         raise MeasurementError(f"{NAME} is not built: run `make` in the checkout")
     return path
-
-
-def has_input() -> bool:
-    """Whether our standard input is for the workload: open for reading, and no terminal."""
-    return (
-        sys.__stdin__ is not None  # or descriptor 0 may by now be a file of our own
-        and not os.isatty(0)
-        and fcntl.fcntl(0, fcntl.F_GETFL) & os.O_ACCMODE != os.O_WRONLY
-    )
-
-
-def input_file() -> Path | None:
-    """The file on our standard input, if it has a name."""
-    path = Path("/proc/self/fd/0").resolve()
-    return path if has_input() and path.is_file() else None
-
-
-def status_behind_shell(status: int) -> int:
-    """A shell's exit status as `subprocess` would give it: -N after signal N."""
-    return _KILLED - status if 0 < status - _KILLED <= signal.SIGSYS else status
 
 
 class Transcript:
@@ -78,33 +52,10 @@ class Transcript:
         raise failure(message or f"{NAME} ended with exit status {status}")
 
 
-@contextmanager
-def _obeying_signals(process: "subprocess.Popen[str]") -> Iterator[None]:
-    """The recorder decides what Ctrl-C means: when attached, it is the normal way to finish."""
-    numbers = signal.SIGINT, signal.SIGTERM
-    before = [signal.signal(n, lambda number, _: process.send_signal(number)) for n in numbers]
-    try:
-        yield
-        process.wait()
-    finally:
-        process.terminate()
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
-
-
 def record(arguments: Sequence[str], on_progress: OnProgress = lambda *_: None) -> None:
     """Run the recorder with its own command-line arguments, and our standard input."""
     transcript = Transcript(on_progress)
-    process = subprocess.Popen(
-        [executable(), "--progress-lines", *arguments],
-        stdin=None if has_input() else subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-        errors="surrogateescape",
-        preexec_fn=ending_with_us(signal.SIGTERM),
-    )
-    with process, _obeying_signals(process):
-        for line in process.stderr or ():
-            transcript.take(line)
-    transcript.check(process.returncode)
+    command = [str(executable()), "--progress-lines", *arguments]
+    # The recorder decides what Ctrl-C means: when attached, it is the normal way to finish.
+    signals = signal.SIGINT, signal.SIGTERM
+    transcript.check(children.run(command, transcript.take, signals, lambda same: same))

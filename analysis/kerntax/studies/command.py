@@ -7,14 +7,13 @@ from pathlib import Path
 from kerntax.collect import recorder
 from kerntax.collect.targets import Target
 from kerntax.model.boot_schedule import Boot
-from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.options import USER_OPTIONS, Value
 from kerntax.recording.reader import open_recording
 from kerntax.studies.request import Request
 from kerntax.studies.series import Report, Series
 
-_CPU_LISTS = {option.name: option.flag for option in USER_OPTIONS if option.value is Value.CPUS}
+_CPU_LISTS = [option.name for option in USER_OPTIONS if option.value is Value.CPUS]
 
 
 class CommandSeries(Series):
@@ -54,10 +53,7 @@ def check_request(target: Target, request: Request) -> None:
         _run_recorder(target, ["--check", *request.arguments()], lambda *_: None)
         return
     if not request.command:
-        raise InputError("no command to run in the guests: end the line with -- COMMAND")
-    for name, flag in _CPU_LISTS.items():
-        if (text := request.options[name]) is not None:
-            _check_cpus(flag, text, target.cpus[-1])
+        raise InputError("no command to run: end the line with -- COMMAND")
     # The recorder is asked here instead, without this machine's modes, CPUs or probes.
     trial = request.changed(None, mode=None, passes=None, **dict.fromkeys(_CPU_LISTS))
     passes = [f"--passes={request.options['passes'] or 'bare'}", "--passes=bare"]
@@ -70,16 +66,6 @@ def check_request(target: Target, request: Request) -> None:
 def _run_recorder(target: Target, arguments: list[str], report: Report) -> None:
     transcript = recorder.Transcript(lambda done, total, text: report(done / max(total, 1), text))
     transcript.check(target.run([*recorder_on(target), *arguments], transcript.take))
-
-
-def _check_cpus(flag: str, text: str, last: int) -> None:
-    if not (cpus := cpus_in(text)):
-        raise InputError(f"{flag} takes a list of CPUs such as 1 or 0-3,8, not '{text}'")
-    if cpus[-1] > last:
-        raise InputError(
-            f"{flag} {text} names CPU {cpus[-1]}, and the guest's last is {last}: "
-            f"give --guest-cpus {cpus[-1] + 1}"
-        )
 
 
 def _set_aside_if_damaged(manifest: Path) -> None:

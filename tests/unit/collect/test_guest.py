@@ -148,9 +148,11 @@ def test_the_tsc_is_vouched_for_only_where_the_hosts_is_steady():
     assert qemu.emulated_clock_arguments(cpuinfo.replace(" nonstop_tsc", "")) == ["no_timer_check"]
 
 
-def test_lines_are_joined_across_pieces_and_an_endless_one_is_passed_on():
-    seen = []
-    lines = session.Lines(seen.append)
-    for piece in (b"caf\xc3", b"\xa9\n\nsec", b"ond\n", b"x" * (session.MAX_LINE_BYTES + 1)):
-        lines.feed(piece)
-    assert seen == ["café", "", "second", "x" * (session.MAX_LINE_BYTES + 1)]
+def test_lines_are_joined_across_pieces_and_an_endless_one_is_passed_on(tmp_path):
+    seen, endless = [], "x" * session.MAX_LINE_BYTES
+    with (tmp_path / "log").open("wb", buffering=0) as writer, Path(writer.name).open("rb") as file:
+        for piece in (b"caf\xc3", b"\xa9\n\nsec", b"ond\n", f"{endless}rest".encode()):
+            writer.write(piece)
+            seen += session.new_lines(file, last=False)
+        assert seen == ["café", "", "second", endless]
+        assert list(session.new_lines(file, last=True)) == ["rest"]

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from kerntax.collect import recorder
 from kerntax.collect.bcc.merge import add_ledger_runs
 from kerntax.collect.bcc.states import Counts, name_states
+from kerntax.collect.children import has_input
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.files.bundled import bundled
 from kerntax.model.errors import MeasurementError
@@ -47,11 +48,9 @@ def record(
 
 def _input() -> BinaryIO:
     """The workload's input, under another number: the counter's own is how we steer it."""
-    source = os.dup(0) if recorder.has_input() else os.open(os.devnull, os.O_RDONLY)
-    try:
+    with Path(os.devnull).open("rb") as nothing:
+        source = 0 if has_input() else nothing.fileno()
         return os.fdopen(fcntl.fcntl(source, fcntl.F_DUPFD_CLOEXEC, 3), "rb")
-    finally:
-        os.close(source)
 
 
 def _counter() -> list[str]:

@@ -5,15 +5,14 @@ tests/guest/test_targets.py, which holds every target to what is promised here.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from kerntax.collect.children import OnLine
 from kerntax.machine import Machine
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.notices import Notice
-
-OnLine = Callable[[str], None]
 
 
 class Target(ABC):

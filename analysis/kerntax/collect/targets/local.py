@@ -4,13 +4,13 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from kerntax.collect import recorder
-from kerntax.collect.children import ending_with_us
-from kerntax.collect.targets import OnLine, Target
+from kerntax.collect import children
+from kerntax.collect.targets import Target
+from kerntax.collect.children import OnLine
 from kerntax.machine import Machine, read_machine
 from kerntax.machine.mitigations.detect import in_force
 from kerntax.model.boot_schedule import Boot
@@ -33,30 +33,18 @@ class LocalTarget(Target):
         """Ctrl-C, or our death, sends it SIGTERM so that it tidies up. A second sends SIGUSR1."""
         signalled: list[float] = []
 
-        def obey(*_: object) -> None:
+        def pass_on(_: int) -> int:
             signalled.append(time.monotonic())
-            again = signalled[-1] - signalled[0] > _ECHO_S
-            process.send_signal(signal.SIGUSR1 if again else signal.SIGTERM)
+            return signal.SIGUSR1 if signalled[-1] - signalled[0] > _ECHO_S else signal.SIGTERM
 
-        process = subprocess.Popen(
-            command,
-            stdin=None if recorder.has_input() else subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL if lock is None else lock,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="surrogateescape",
-            preexec_fn=ending_with_us(signal.SIGTERM),
-        )
-        with _handling_signals(obey), process:
-            try:
-                for line in process.stderr or ():
-                    on_line(line.removesuffix("\n"))
-            except BaseException:
-                process.terminate()
-                raise
+        signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signals.append(signal.SIGHUP)
+        stdout = subprocess.DEVNULL if lock is None else lock
+        status = children.run(command, on_line, signals, pass_on, stdout)
         if signalled:
             raise KeyboardInterrupt
-        return process.returncode
+        return status
 
     def fingerprint(self, boot: Boot) -> str:
         machine = self.booted
@@ -66,16 +54,3 @@ class LocalTarget(Target):
     def medium(self, folder: Path) -> str:
         kind = subprocess.check_output(["stat", "-f", "-c", "%T", "--", folder], text=True)
         return "memory" if kind.strip() in ("tmpfs", "ramfs") else "disk"
-
-
-@contextmanager
-def _handling_signals(handler: Callable[..., None]) -> Iterator[None]:
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
-        numbers.append(signal.SIGHUP)
-    before = [signal.signal(number, handler) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, old in zip(numbers, before, strict=True):
-            signal.signal(number, old)

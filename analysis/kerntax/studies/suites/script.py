@@ -15,6 +15,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from kerntax.collect import recorder
+from kerntax.collect.children import status_behind_shell
 from kerntax.collect.targets import Target
 from kerntax.model.errors import KerntaxError, MeasurementError
 from kerntax.studies.series import Report
@@ -96,7 +97,7 @@ def _reason(stage: str, status: int, lines: list[str], transcript: recorder.Tran
         said = f"The end of its output:\n{output}" if output else "It printed nothing"
         return f"{_STAGES[stage]} ended with exit status {status}. {said}"
     try:
-        transcript.check(recorder.status_behind_shell(status))
+        transcript.check(status_behind_shell(status))
     except KerntaxError as error:
         return str(error)
     return f"{recorder.NAME} failed"

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kerntax.collect import recorder
-from kerntax.collect.children import with_variables
+from kerntax.collect.children import input_file, with_variables
 from kerntax.collect.privileges import account_of
 from kerntax.collect.targets import Target
 from kerntax.machine.mitigations.boots import name_for
@@ -182,7 +182,7 @@ def _conditions(request: Request, scratch: Path) -> dict[str, str]:
     conditions = {flag: value for flag, name in flags.items() if (value := request.options[name])}
     if scratch != DEFAULT_SCRATCH.resolve():
         conditions["--scratch"] = os.fsencode(scratch).decode(errors="replace")
-    if given := recorder.input_file():
+    if given := input_file():
         conditions["input"] = os.fsencode(given).decode(errors="replace")
     return conditions
 

@@ -7,14 +7,13 @@ import shutil
 import socket
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
+from typing import BinaryIO
 
-from kerntax.collect import recorder
-from kerntax.collect.children import with_variables
-from kerntax.collect.targets import OnLine
+from kerntax.collect.children import OnLine, has_input, with_variables
 from kerntax.collect.targets.guest import initramfs, pinning, qemu, standard_input
 from kerntax.collect.targets.guest.kernel import Kernel, modules_remedy
 from kerntax.collect.targets.guest.options import GuestOptions
@@ -66,7 +65,7 @@ class Session(ExitStack):
             "hostname": socket.gethostname(),
             "umask": umask,
             "open_files": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
-            "open_input": standard_input.opening_command(0 if recorder.has_input() else None, home),
+            "open_input": standard_input.opening_command(0 if has_input() else None, home),
         }
         lines = (f"{name}={shlex.quote(str(value))}\n" for name, value in settings.items())
         (home / "settings").write_bytes(os.fsencode("".join(lines)))
@@ -114,19 +113,20 @@ class Session(ExitStack):
         job.write_bytes(os.fsencode(f"heartbeat_s={heartbeat_s}\nset -- {words}\n"))
         job.replace(job.with_suffix(""))
 
-        beats, deadline, lines = 0, 0.0, Lines(on_line)
-        with stderr.open("rb", buffering=0) as stream, closing(lines):
+        beats, deadline = 0, time.monotonic() + hang_s
+        with stderr.open("rb") as stream:
             while True:
                 # In this order, so that whatever was written before the end is seen.
                 now = time.monotonic()
                 ended = self._process.poll()
                 answer = status.read_text()
-                lines.feed(stream.read())
+                for line in new_lines(stream, last=bool(answer) or ended is not None):
+                    on_line(line)
                 if answer.endswith("\n"):
                     return int(answer)
                 if ended is not None:
                     raise self.failure(qemu.how_it_ended(ended, self.log))
-                if not deadline or self._alive.stat().st_size > beats:
+                if self._alive.stat().st_size > beats:
                     beats, deadline = self._alive.stat().st_size, time.monotonic() + hang_s
                 elif now > deadline:
                     raise self.failure(f"the guest hung, with no sign of life for {hang_s:g} s")
@@ -143,21 +143,10 @@ class Session(ExitStack):
         return qemu.failure(what, self.log.replace(name))
 
 
-class Lines:
-    """Turns bytes that arrive in pieces into lines. An endless line is passed on in parts."""
-
-    def __init__(self, on_line: OnLine) -> None:
-        self._on_line = on_line
-        self._pending = b""
-
-    def feed(self, data: bytes) -> None:
-        *whole, self._pending = (self._pending + data).split(b"\n")
-        for line in whole:
-            self._on_line(os.fsdecode(line))
-        if len(self._pending) > MAX_LINE_BYTES:
-            self.close()
-
-    def close(self) -> None:
-        line, self._pending = self._pending, b""
-        if line:
-            self._on_line(os.fsdecode(line))
+def new_lines(file: BinaryIO, *, last: bool) -> Iterator[str]:
+    """The lines that a growing file has gained. An endless one is given in parts."""
+    while line := file.readline(MAX_LINE_BYTES):
+        if not (line.endswith(b"\n") or len(line) == MAX_LINE_BYTES or last):
+            file.seek(-len(line), os.SEEK_CUR)
+            return
+        yield os.fsdecode(line.removesuffix(b"\n"))

@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from kerntax.collect import recorder
+from kerntax.collect.children import OnLine, status_behind_shell
 from kerntax.collect.privileges import caller
-from kerntax.collect.targets import OnLine, Target
+from kerntax.collect.targets import Target
 from kerntax.collect.targets.guest import qemu
 from kerntax.collect.targets.guest.host_comparison import compare_with_host
 from kerntax.collect.targets.guest.kernel import Kernel
@@ -62,18 +62,21 @@ class GuestTarget(Target):
             yield
 
     def _start(self) -> str | None:
-        options = self.options
-        if options.accel == "auto":
-            trial_s = min(options.boot_timeout_s, KVM_TRIAL_S)
-            trial = replace(options, accel="kvm", boot_timeout_s=trial_s)
-            problem = _kvm_obstacle() or self._session.start(trial)
-            self.options = replace(options, accel="tcg" if problem else "kvm")
-            if not problem:
-                return None
-            problem = ": ".join([problem, *qemu.log_tail(self._session.log, 1)])
-            why = f"the guests were emulated, as KVM did not work ({problem})."
-            self.notices = [Notice("no-kvm", f"{why} --accel tcg skips the attempt.")]
-        return self._session.start(self.options)
+        """Gives the reason if the guest did not come up."""
+        options, session = self.options, self._session
+        if options.accel != "auto":
+            return session.start(options)
+        trial_s = min(options.boot_timeout_s, KVM_TRIAL_S)
+        trial = replace(options, accel="kvm", boot_timeout_s=trial_s)
+        kvm_problem = _kvm_obstacle() or session.start(trial)
+        self.options = replace(options, accel="tcg" if kvm_problem else "kvm")
+        if not kvm_problem:
+            return None
+        why = ": ".join([kvm_problem, *qemu.log_tail(session.log, 1)])
+        if not (problem := session.start(self.options)):  # or else the kernel is to blame, not KVM
+            message = f"the guests were emulated, as KVM did not work ({why})."
+            self.notices = [Notice("no-kvm", f"{message} --accel tcg skips the attempt.")]
+        return problem
 
     def put(self, path: Path) -> Path:
         return self._session.put(path.resolve())
@@ -84,7 +87,7 @@ class GuestTarget(Target):
             # The guest's root then does as under sudo: the workload and the files are the caller's.
             environment["SUDO_UID"], environment["SUDO_GID"] = map(str, caller())
         status = self._session.run(command, environment, on_line, self.options.hang_timeout_s)
-        status = recorder.status_behind_shell(status)
+        status = status_behind_shell(status)
         if status == -signal.SIGKILL:
             raise MeasurementError(
                 f"{Path(command[0]).name} was killed by SIGKILL. Finished runs are kept. "
