@@ -1,14 +1,23 @@
 """What a suite's folder may lose, and what it says about work that was not alike."""
 
+import hashlib
 import json
+from dataclasses import replace
 
 import pytest
 
 import kerntax
+from kerntax.collect.targets.guest.kernel import Kernel
+from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.collect.targets.guest.target import GuestTarget
+from kerntax.collect.targets.local import LocalTarget
+from kerntax.model.boot_schedule import Boot
+from kerntax.model.modes import parse_mode
 from kerntax.recording.suite_journal import BootEntry, Journal
 from kerntax.studies.suites.definition import read_suite
 from kerntax.studies.suites.expansion import expand
 from kerntax.studies.suites.store import open_store
+from tests.unit.machines import KPTI
 from tests.unit.recordings import World, write_recording
 
 SUITE = """
@@ -104,13 +113,13 @@ def test_a_size_that_only_the_setup_shows_is_noticed(recorded, tmp_path):
         codes(f"a={full}", f"a={quick}", f"b={again}")
 
 
-def test_only_a_suites_modes_are_called_unpaired(recorded, tmp_path):
+def test_modes_that_were_recorded_apart_are_called_unpaired(recorded, tmp_path):
     recorded("together", ["default", "ibpb"])
     apart = recorded("apart", ["default"], ["ibpb"])
     assert "unpaired" not in codes(tmp_path / "together")
     assert "unpaired" in codes(tmp_path / "apart")
     (tmp_path / "apart/suite.json").unlink()
-    assert "unpaired" not in codes(*apart)
+    assert "unpaired" in codes(*apart)
 
 
 @pytest.mark.parametrize(
@@ -131,3 +140,16 @@ def test_a_scratch_folder_that_has_moved_into_memory_is_refused(recorded, tmp_pa
         pytest.raises(kerntax.InputError, match="on a disk, and it is now in memory"),
     ):
         store.check(boot_entry("off", ["off"], "memory"))
+
+
+def test_targets_describe_a_boot_as_released_folders_do(tmp_path):
+    """suite.json holds a digest of this text: in another form, no earlier suite could resume."""
+    boot, local = Boot(1, None, (parse_mode("nopti"),)), LocalTarget()
+    local.booted = replace(KPTI, build_id="abc", cpu_model="Haswell")
+    assert (
+        local.fingerprint(boot) == "('abc', 'Haswell', ['pti', 'retpoline', 'rsb-fill', 'swapgs'])"
+    )
+    (tmp_path / "image").write_bytes(b"kernel")
+    guest = GuestTarget([Kernel("k", tmp_path / "image", "1", None, None, None)], GuestOptions())
+    digest = hashlib.sha256(b"kernel").hexdigest()
+    assert guest.fingerprint(boot) == f"('{digest}', ('nopti',), None, 2)"

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from kerntax.collect import children
-from kerntax.collect.targets import Target
 from kerntax.collect.children import OnLine
+from kerntax.collect.targets import Target
 from kerntax.machine import Machine, read_machine
 from kerntax.machine.mitigations.detect import in_force
 from kerntax.model.boot_schedule import Boot

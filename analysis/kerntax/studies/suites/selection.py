@@ -24,12 +24,12 @@ class Selection:
         self.all = expand(self.suite, quick=quick, settings=parse_settings(settings, self.suite))
         self.chosen = select(self.all, only)
 
-    def needs(self, cpus: int) -> dict[Workload, dict[Need, bool]]:
+    def needs(self, cpus: int = 1) -> dict[Workload, dict[Need, bool]]:
         """What each chosen workload needs, and whether that is met."""
         built_in = built_in_values(self.suite, cpus)
         return {workload: workload.needs(built_in) for workload in self.chosen}
 
-    def skips(self, cpus: int) -> list[Skip]:
+    def skips(self, cpus: int = 1) -> list[Skip]:
         """The chosen workloads that cannot run."""
         return [
             Skip(workload.name, "; ".join(need.complaint for need in needs if not needs[need]))
