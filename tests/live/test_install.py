@@ -88,6 +88,13 @@ def test_the_wheel_carries_the_suites_and_the_programs_that_they_run(source, whe
             assert archive.getinfo(f"kerntax/bin/workloads/{program}").external_attr >> 16 & 0o100
 
 
+def test_the_wheel_carries_the_json_schemas(source, wheel):
+    schemas = {f"kerntax/schemas/{path.name}" for path in source.glob("analysis/kerntax/schemas/*")}
+    with zipfile.ZipFile(wheel) as archive:
+        assert "kerntax/schemas/compare.schema.json" in schemas
+        assert schemas <= set(archive.namelist())
+
+
 def test_a_wheel_and_its_declared_dependencies_do_the_main_job(wheel, tmp_path):
     install(tmp_path / "venv", wheel)
     check_main_job(tmp_path / "venv", tmp_path)

@@ -42,7 +42,7 @@ def test_a_dump_of_this_machine_reads_the_same(kerntax, status, command):
 def test_the_text_fits_80_columns(kerntax, status):
     text = kerntax("status", env=os.environ | {"COLUMNS": "200"}).stdout
     assert max(map(len, text.splitlines())) <= 80
-    assert all(f"  {name}: " in text for name in status["active"])
+    assert all(f"\n{name}: " in text for name in status["active"])
 
 
 def test_an_inherited_mitigation_is_shown_apart(kerntax):

@@ -4,10 +4,11 @@ import argparse
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
+from time import strftime
 
 from rich.live import Live
 from rich.text import Text
@@ -30,9 +31,9 @@ from kerntax.explain.top.prices import (
 from kerntax.explain.top.rates import Rates, rates_of
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.modes import parse_mode
-from kerntax.render import top as render
 from kerntax.render.prometheus import Metrics, serving
 from kerntax.render.terminal import console, print_json, print_notices
+from kerntax.render.top import live_view, plain_lines
 from kerntax.reports.json.top import top_json
 
 EXAMPLES = """examples:
@@ -41,7 +42,6 @@ EXAMPLES = """examples:
   sudo kerntax top -p 4242 --mode ibpb --baseline-mode default
   sudo kerntax top --by cgroup --listen 9747"""
 
-_Show = Callable[[Rates], None]
 _positive = whole_number(1)
 
 
@@ -101,14 +101,18 @@ def _watch(args: argparse.Namespace, stack: ExitStack) -> None:
         print(f"Serving {url}", file=sys.stderr, flush=True)
 
     cgroups, matched = CgroupNames(), False
-    with _output(args, prices) as show:
+
+    def intervals() -> Iterator[Rates]:
+        nonlocal matched
         for window in map(Pace().judge, counter):
             paths = cgroups.of(window.rows["cgroup"]) if args.by == "cgroup" else {}
             rates = rates_of(window, prices, args.by, paths)
             matched |= rates.total is not None
             if url:
                 metrics.add(rates, prices)
-            show(rates)
+            yield rates
+
+    _show(intervals(), prices, args)
     if not matched:
         cause = counter.ending or "nothing that matches ran while the probes were attached"
         raise MeasurementError(f"nothing was counted: {cause}. Check the filter, or raise --duty")
@@ -154,32 +158,20 @@ def _prices(args: argparse.Namespace, fresh: list[Calibration]) -> CounterPrices
     return price_counters(current, baseline)
 
 
-@contextmanager
-def _output(args: argparse.Namespace, prices: CounterPrices) -> Iterator[_Show]:
-    out, started = console(), False
-
-    def as_json(rates: Rates) -> None:
-        time = datetime.now().astimezone().isoformat(timespec="milliseconds")
-        print_json(top_json(rates, prices, time, args.limit), indent=None)
-
-    def as_lines(rates: Rates) -> None:
-        nonlocal started
-        lines = render.plain_lines(rates, prices, _clock(), args.limit, first=not started)
-        print(*lines, sep="\n", flush=True)
-        started = True
-
+def _show(intervals: Iterator[Rates], prices: CounterPrices, args: argparse.Namespace) -> None:
+    out = console()
     if args.json:
-        yield as_json
+        for rates in intervals:
+            time = datetime.now().astimezone().isoformat(timespec="milliseconds")
+            print_json(top_json(rates, prices, time, args.limit), indent=None)
     elif args.listen is not None or not out.is_terminal or out.is_dumb_terminal:
         print_notices(console(stderr=True), prices.notices)
-        yield as_lines if args.listen is None else lambda _: None
+        for number, rates in enumerate(intervals):
+            if args.listen is None:
+                lines = plain_lines(rates, prices, strftime("%T"), args.limit, first=not number)
+                print(*lines, sep="\n", flush=True)
     else:
         # Not on the alternate screen, so that the last table stays to be read and copied.
         with Live(Text("Counting. Ctrl-C quits."), console=out, auto_refresh=False) as live:
-            yield lambda rates: live.update(
-                render.live_view(out, rates, prices, _clock(), args.limit), refresh=True
-            )
-
-
-def _clock() -> str:
-    return datetime.now().strftime("%H:%M:%S")
+            for rates in intervals:
+                live.update(live_view(out, rates, prices, strftime("%T"), args.limit), refresh=True)
