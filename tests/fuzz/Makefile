@@ -1,4 +1,4 @@
-# libFuzzer harnesses for what the recorder parses. docs/security.md says how to run them.
+# libFuzzer harnesses for what the recorder parses. docs/development.md says how to run them.
 
 ROOT := $(abspath ../..)
 BUILD ?= $(ROOT)/build

@@ -1,31 +1,23 @@
-"""What a release made still opens, and what it offered is still there. Never change kept/.
+"""What a release made still opens. Never change kept/.
 
 format-1.tar.xz is a suite's folder from two emulated boots of Debian's 6.12, with every pass. The
 figures here were read from its bytes without kerntax.
 """
 
 import json
-import re
-import tarfile
-from pathlib import Path
 
 import pytest
 
 import kerntax as package
-from kerntax.cli.main import COMMANDS
+from tests.unit.released import unpack_format_1
 
-KEPT = Path(__file__).with_name("kept")
 TICKS, SERVED = "002-pti/001-ticks", "002-pti/002-served-size=7"
 BARE_NS = {"nopti": (93453948, 84926820, 120628696), "pti": (70244232, 93886496, 129592169)}
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format-1")
-    with tarfile.open(KEPT / "format-1.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(folder)
-    return folder
+    return unpack_format_1(tmp_path_factory.mktemp("format-1"))
 
 
 def test_every_stream_of_format_1_opens_whole(folder):
@@ -54,38 +46,3 @@ def test_a_suite_of_format_1_compares(folder, kerntax):
     assert found["ticks"]["differs"]["mitigations"] == ["pti"]
     codes = {warning["code"] for warning in document["warnings"]}
     assert "workload-skipped" in codes and not codes & {"incomplete", "changed-recording"}
-
-
-def keys_in(value, path):
-    if isinstance(value, list):
-        for item in value:
-            yield from keys_in(item, path)
-    elif isinstance(value, dict):
-        for key, inner in value.items():
-            yield f"{path}.{key}"
-            yield from keys_in(inner, f"{path}.{key}")
-
-
-def interface(folder, kerntax):
-    """A line for each flag, JSON key and Python name."""
-    names = {f"kerntax.{name}" for name in package.__all__}
-    for command in COMMANDS:
-        listed = re.findall(r"^  (-\S+(?: \S+)*)", kerntax(command, "--help").stdout, re.MULTILINE)
-        words = " ".join(listed).replace(",", "").split()
-        names |= {f"{command} {word}" for word in words if word.startswith("-")}
-    both = [folder / "001-nopti/001-ticks", folder / TICKS]
-    for command, *sources in (
-        ("compare", folder),
-        ("report", folder / SERVED),
-        ("ticks", folder / TICKS),
-        ("estimate", both[0], "--calibration", both[1]),
-    ):
-        names.update(keys_in(json.loads(kerntax(command, "--json", *sources).stdout), command))
-    return names
-
-
-@pytest.mark.slow
-def test_the_released_interface_is_still_there(folder, kerntax):
-    released = set((KEPT / "interface.txt").read_text().splitlines())
-    assert len(released) > 300
-    assert released - interface(folder, kerntax) == set()

@@ -31,7 +31,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* The protocol, which docs/ticks.md describes for other languages. */
+/* The protocol, which docs/reference/markers.md describes for other languages. */
 #define KERNTAX_SOCKET_VARIABLE "KERNTAX_TICK_SOCKET"
 #define KERNTAX_PROTOCOL 1
 

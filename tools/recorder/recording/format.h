@@ -1,4 +1,4 @@
-/* The rows of a recording's binary streams, as docs/recording-format.md describes them. */
+/* The rows of a recording's binary streams: see docs/reference/recording-format.md. */
 #ifndef KERNTAX_FORMAT_H
 #define KERNTAX_FORMAT_H
 

@@ -166,7 +166,7 @@ static void hang_up(int connection)
 		close(connection);
 	else if (++parked > MAX_PARKED)
 		fail(FAILED, "something keeps writing to " KERNTAX_SOCKET_VARIABLE
-			     ", which only answers: see the protocol in docs/ticks.md");
+			     ", which only answers: see docs/reference/markers.md");
 }
 
 /* One that ends in the future would make the reader refuse the whole recording. */

@@ -1,0 +1,13 @@
+"""The recordings that releases made."""
+
+import tarfile
+from pathlib import Path
+
+KEPT = Path(__file__).with_name("kept")
+
+
+def unpack_format_1(folder):
+    with tarfile.open(KEPT / "format-1.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
+    return folder
