@@ -60,7 +60,7 @@ def read_dump(file: BinaryIO, source: str) -> Machine:
     for count, entry in enumerate(_entries(lines), 1):
         text = " ".join(entry.text.split())
         if len(text) > MAX_REPORT_BYTES or count > MAX_REPORTS:
-            raise InputError(f"{source} holds more than any kernel reports: paste `{HOW_TO_DUMP}`")
+            raise _refusal(source, "holds more than any kernel reports")
         if text and squash(reports.setdefault(entry.name, text)) != squash(text):
             raise InputError(
                 f"{source} gives {entry.name} twice, as '{reports[entry.name]}' and as '{text}': "
@@ -68,12 +68,14 @@ def read_dump(file: BinaryIO, source: str) -> Machine:
             )
     _check_none_missed(lines, reports, source)
     if not reports.keys() & set(KNOWN_FILES):
-        nameless = any(_VERDICT.match(line.strip()) for line in lines)
-        problem = (
-            "lacks the file names, which `cat` drops" if nameless else "lists no vulnerability"
-        )
-        raise InputError(f"{source} {problem}: give the output of `{HOW_TO_DUMP}` or `lscpu`")
+        if any(_VERDICT.match(line.strip()) for line in lines):
+            raise _refusal(source, "lacks the file names, which `cat` drops")
+        raise _refusal(source, "lists no vulnerability")
     return _machine(reports, lines)
+
+
+def _refusal(what: str, problem: str) -> InputError:
+    return InputError(f"{what} {problem}: give only the output of `{HOW_TO_DUMP}` or `lscpu`")
 
 
 def _check_none_missed(lines: list[str], reports: dict[str, str], source: str) -> None:
@@ -82,15 +84,13 @@ def _check_none_missed(lines: list[str], reports: dict[str, str], source: str) -
         for found in _MENTION.finditer(line):
             name = found[1].lower().replace(" ", "_")
             if name not in reports:
-                raise InputError(
-                    f"{source} gives {name} in a layout that cannot be read ('{line.strip()[:80]}')"
-                    f": give the output of `{HOW_TO_DUMP}` or `lscpu`"
-                )
+                shown = line.strip()[:80]
+                raise _refusal(source, f"gives {name} in a layout that cannot be read ('{shown}')")
 
 
 def _lines(data: bytes, source: str) -> list[str]:
     if len(data) > MAX_DUMP_BYTES:
-        raise InputError(f"{source} is larger than 1 MiB: give only the output of `{HOW_TO_DUMP}`")
+        raise _refusal(source, "is larger than 1 MiB")
     text = decode(data, source)
     if "\0" in text:
         raise InputError(f"{source}: {ZERO_BYTES}, or give the output of `{HOW_TO_DUMP}`")
@@ -99,10 +99,7 @@ def _lines(data: bytes, source: str) -> list[str]:
     lines = _lscpu_json(text) or _INXI_ENTRY.sub(_as_grep_prints, text).splitlines()
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
-            raise InputError(
-                f"{source}: line {number} is longer than {MAX_LINE:,} characters: "
-                f"give only the output of `{HOW_TO_DUMP}`"
-            )
+            raise _refusal(f"{source}: line {number}", f"is longer than {MAX_LINE:,} characters")
     return [_without_markdown(line).rstrip() for line in lines]
 
 

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import cast
 
+from kerntax.files.limits import refuse_compressed
 from kerntax.files.text import ZERO_BYTES, decode_blocks
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
@@ -19,7 +20,6 @@ STANDARD_INPUT = Path("-")
 
 _LINES_TO_DETECT = 200
 _MAX_COMMENT_LINES = 20_000  # `perf script --header -I` prints several for each CPU
-_COMPRESSED = {b"\x1f\x8b": "zcat", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
 
 
 def read_profile(path: Path, *, event: str | None = None) -> Profile:
@@ -40,9 +40,7 @@ def _read_text(stream: BufferedReader, name: str, event: str | None) -> Profile:
         raise InputError(f"{name} is empty. Give perf.data, `perf script` text or folded stacks.")
     if start.startswith(perf_data.MAGICS):
         raise InputError(f"{name} is perf.data in a pipe. Give its path, or pipe `perf script`.")
-    for magic, tool in _COMPRESSED.items():
-        if start.startswith(magic):
-            raise InputError(f"{name} is compressed. Try: {tool} FILE | kerntax flame - -o OUT.svg")
+    refuse_compressed(start, name)
 
     lines = split_lines(decode_blocks(stream, name), name)
     head: list[str] = []

@@ -1,10 +1,9 @@
 """The right names for kernel frames that another tool, or an earlier recorder, named badly."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 
-from kerntax.stacks.profile import UNKNOWN, Frame, Stack
+from kerntax.stacks.profile import UNKNOWN, Frame, Stack, summed
 
 SECCOMP_FILTER = "[seccomp filter]"
 BPF_PROGRAM = r"bpf_prog_[0-9a-f]{16}"
@@ -44,11 +43,10 @@ def with_right_names(weights: Mapping[Stack, float]) -> dict[Stack, float]:
     suspects = set(filter(_SUSPECT.match, {frame.name for stack in weights for frame in stack}))
     if not suspects:
         return dict(weights)
-    merged: defaultdict[Stack, float] = defaultdict(float)
-    for stack, weight in weights.items():
-        is_suspect = any(frame.name in suspects for frame in stack)
-        merged[rightly_named(stack) if is_suspect else stack] += weight
-    return dict(merged)
+    return summed(
+        (rightly_named(stack) if any(frame.name in suspects for frame in stack) else stack, weight)
+        for stack, weight in weights.items()
+    )
 
 
 def _called_from(caller: str, frame: Frame) -> Frame:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from kerntax.files.limits import MAX_LINE_BYTES
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 
 MAX_BYTES = 16 << 30
-MAX_LINE_BYTES = 1 << 20
 MAX_DEPTH = 4096
 MAX_STACKS = 2_000_000
 MAX_WEIGHT = 1e30
@@ -57,27 +57,21 @@ class Damage:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._lines = 0
-        self._first = 0
+        self._lines: list[int] = []
 
     def add(self, line: int) -> None:
         """Count one, and give up on a file that is mostly something else."""
-        self._lines += 1
-        self._first = self._first or line
-        if self._lines > MAX_DAMAGED_LINES:
+        self._lines.append(line)
+        if len(self._lines) > MAX_DAMAGED_LINES:
             raise InputError(
                 f"{self._name} has over {MAX_DAMAGED_LINES:,} lines that are not stacks, the first "
-                f"at line {self._first}. Write it again with plain `perf script`."
+                f"at line {self._lines[0]}. Write it again with plain `perf script`."
             )
 
     def notices(self) -> list[Notice]:
         """A warning, if there was damage."""
         if not self._lines:
             return []
-        return [
-            Notice(
-                "damaged-lines",
-                f"{self._name}: left out {self._lines:,} unreadable "
-                f"line{'s' * (self._lines > 1)}, the first at line {self._first}.",
-            )
-        ]
+        lines = f"{len(self._lines):,} unreadable line{'s' * (len(self._lines) > 1)}"
+        message = f"{self._name}: left out {lines}, the first at line {self._lines[0]}."
+        return [Notice("damaged-lines", message)]

@@ -11,7 +11,7 @@ from kerntax.model.notices import Notice
 from kerntax.stacks import limits
 from kerntax.stacks.kernel_names import with_right_names
 from kerntax.stacks.perf_script import JIT, PerfSample
-from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Profile, Stack
+from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Profile, Stack, summed
 from kerntax.stacks.truncation import is_whole
 
 _TIMERS = ("cpu-clock", "task-clock")
@@ -73,11 +73,8 @@ def profile_of_samples(
 
         stacks = with_transitions(stacks, offsets, user_offsets, list(tally.samples.values()))
     by_period = tally.all_have_periods and tally.periods.total() > 0
-    weights: defaultdict[Stack, float] = defaultdict(float)
-    for stack, weight in zip(
-        stacks, (tally.periods if by_period else tally.samples).values(), strict=True
-    ):
-        weights[stack] += weight
+    counted = tally.periods if by_period else tally.samples
+    weights = summed(zip(stacks, counted.values(), strict=True))
 
     unit = NS_PER_RUN if is_timer(chosen) else event_name(chosen) or "events"
     return Profile(

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from kerntax.model.notices import Notice
 from kerntax.stacks import limits
-from kerntax.stacks.profile import UNKNOWN, Frame, Stack
+from kerntax.stacks.profile import COMM_LENGTH, UNKNOWN, Frame, Stack
 
 JIT = "[jit]"
 KERNEL = "kernel"
 
-_COMM_LENGTH = 15
 _TASK = r"(?: ++(?:(?P<pid>-?\d{1,10})/)?(?P<tid>-?\d{1,10}))"
 _CPU = r"(?: ++\[(?P<cpu>-?\d{1,6})\])?"
 _TIME = r"(?: ++[KUHGgMESp]{1,3})? ++(?P<seconds>\d{1,10})\.(?P<fraction>\d{1,9}):"
@@ -105,14 +104,14 @@ def parse_samples(lines: Iterable[str], name: str, notices: list[Notice]) -> Ite
         header, chain = start, []
         if start:
             comm = start["comm"]
-            while fragments and len(comm) + len(fragments[-1][1]) < _COMM_LENGTH:
+            while fragments and len(comm) + len(fragments[-1][1]) < COMM_LENGTH:
                 comm = f"{fragments.pop()[1]}\n{comm}"
             if (start["event"] or start["rest"]).lstrip().startswith("PERF_RECORD_"):
                 header = None
                 lost += int(found[1]) if (found := _LOST.match(start["rest"].strip())) else 0
         elif text.strip() and not text.startswith(("#", "PERF_RECORD_")):
             fragments.append((number, text.lstrip(" ")))
-        while len(fragments) > (0 if start else _COMM_LENGTH):
+        while len(fragments) > (0 if start else COMM_LENGTH):
             damage.add(fragments.pop(0)[0])
     for number, _ in fragments:
         damage.add(number)
@@ -147,7 +146,7 @@ def _continues_symbol(text: str, frame_above: str) -> bool:
 def _header(text: str) -> re.Match[str] | None:
     if text.startswith("#"):  # a comment, unless a process is so named
         found = _TIMED.match(text)
-        return found if found and len(found["comm"]) <= _COMM_LENGTH and found["event"] else None
+        return found if found and len(found["comm"]) <= COMM_LENGTH and found["event"] else None
     if found := _TIMED.match(text):
         return found
     # With no time to go by, only a whole header or a one-line sample is not prose.

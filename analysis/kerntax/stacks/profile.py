@@ -1,18 +1,21 @@
 """Weighted call stacks, whatever they were read from."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from kerntax.model.notices import Notice
 
 FrameKind = Literal["process", "user", "kernel", "transition"]
+_Key = TypeVar("_Key")
 
 NS_PER_RUN = "ns"
 """The unit of a recording's profiles. A file's own nanoseconds cover the whole file."""
 
 UNKNOWN = "[unknown]"
+COMM_LENGTH = 15  # the kernel keeps this much of a process's name
 
 SYSCALL_ENTRY = "[syscall entry]"
 SYSCALL_EXIT = "[syscall exit]"
@@ -63,3 +66,11 @@ class Profile:
     def total(self) -> float:
         """The weight of all stacks."""
         return math.fsum(self.weights.values())
+
+
+def summed(weights: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
+    """The weights of each key added up, in order of first appearance."""
+    sums: defaultdict[_Key, float] = defaultdict(float)
+    for key, weight in weights:
+        sums[key] += weight
+    return dict(sums)

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from kerntax.stacks.profile import Frame, Profile, Stack
+from kerntax.stacks.profile import COMM_LENGTH, Frame, Profile, Stack
 
-_COMM_LENGTH = 15
 _OWN_FILE = "[its own file]"
 _LEAST_OVERLAP = 0.5
 _MOST_CANDIDATES = 100
@@ -46,7 +45,7 @@ def _process(stack: Stack) -> str:
 
 def _is_own_file(frame: Frame, process: str) -> bool:
     """Code without a symbol is named after its file, and a process after that name's start."""
-    return frame.name.startswith("[") and frame.name[1:-1][:_COMM_LENGTH] == process
+    return frame.name.startswith("[") and frame.name[1:-1][:COMM_LENGTH] == process
 
 
 def _processes(profile: Profile) -> dict[str, _Functions]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from kerntax.model.mitigations.table import mitigation_of_symbol
 from kerntax.stacks.kernel_names import unaliased
-from kerntax.stacks.profile import UNKNOWN, Frame, Profile, Stack
+from kerntax.stacks.profile import UNKNOWN, Frame, Profile, Stack, summed
 
 
 @dataclass(frozen=True)
@@ -69,20 +69,18 @@ def thunk_shares(profile: Profile) -> tuple[ThunkShare, ...]:
 
 def kind_shares(profile: Profile) -> tuple[Share, ...]:
     """The weight of each kind of leaf, outside mitigations: with `thunk_shares`, all of it."""
-    weights: defaultdict[str, float] = defaultdict(float)
-    for stack, weight in profile.weights.items():
-        if weight and not (stack and _mitigation_of_leaf(stack)):
-            weights[stack[-1].kind if stack else "process"] += weight
-    return _ranked(weights, profile.total)
+    kinds: dict[str, float] = summed(
+        (stack[-1].kind if stack else "process", weight)
+        for stack, weight in profile.weights.items()
+        if not (stack and _mitigation_of_leaf(stack))
+    )
+    return _ranked(kinds, profile.total)
 
 
 def leaf_shares(profile: Profile) -> tuple[Share, ...]:
     """The weight of each leaf's name, largest first."""
-    weights: defaultdict[str, float] = defaultdict(float)
-    for stack, weight in profile.weights.items():
-        if weight:
-            weights[stack[-1].name if stack else UNKNOWN] += weight
-    return _ranked(weights, profile.total)
+    names = (stack[-1].name if stack else UNKNOWN for stack in profile.weights)
+    return _ranked(summed(zip(names, profile.weights.values(), strict=True)), profile.total)
 
 
 def truncated_share(profile: Profile) -> float | None:
@@ -92,5 +90,5 @@ def truncated_share(profile: Profile) -> float | None:
 
 
 def _ranked(weights: dict[str, float], total: float) -> tuple[Share, ...]:
-    order = sorted(weights, key=lambda name: (-weights[name], name))
+    order = sorted(filter(weights.get, weights), key=lambda name: (-weights[name], name))
     return tuple(Share(name, weights[name], weights[name] / total) for name in order)

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from kerntax.timing.formats import ab, factorio, fio, hyperfine, mangohud, plain, presentmon
-from kerntax.timing.header import SPACES, Header, candidates, is_comment, is_number
+from kerntax.timing.header import SPACES, Header, candidates, is_comment
+from kerntax.timing.numbers import is_number
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import TimingFile
 from kerntax.timing.text import Text
@@ -22,6 +23,11 @@ _BY_HEADER = (
 
 def read_any(text: Text, options: TimingOptions) -> TimingFile:
     """Read a text in whichever format it is."""
+    reading = _read(text, options)
+    return replace(reading, notices=tuple(text.notices))
+
+
+def _read(text: Text, options: TimingOptions) -> TimingFile:
     if hyperfine.recognises(text):
         return hyperfine.read(text, options)
     if header := factorio.find_header(text):
@@ -58,7 +64,7 @@ def _read_unnamed(text: Text, lines: list[Header], options: TimingOptions) -> Ti
     row = next(filter(fio.recognises, opening), None)
     # Below a header with as many names, these are somebody's own columns.
     if row and not any(line.width == row.width for line in above):
-        return fio.read(replace(row, line=first.line, start=first.start), options)
+        return fio.read(replace(row, line=first.line), options)
     same_shape = [line for line in above if len(line.names) == len(first.names)]
     header = same_shape[-1] if same_shape else above[-1] if above else None
     if header is None:

@@ -9,8 +9,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from kerntax.timing.cells import Ints
-from kerntax.timing.header import is_number
+from kerntax.timing.numbers import Ints, is_number
 from kerntax.timing.reading import MAX_SERIES, combined
 from kerntax.timing.table import Table
 
@@ -24,10 +23,12 @@ _ROWS_SAMPLED = 5_000
 _CLOCK_TIME = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d")
 
 
-def factor_columns(table: Table, roles: Mapping[str, int], times: Collection[int]) -> list[int]:
-    """The columns, other than `roles` and `times`, that split the table into workloads."""
+def factor_columns(
+    table: Table, roles: Mapping[str, int], values: Collection[int | None]
+) -> list[int]:
+    """The columns, other than `roles` and `values`, that split the table into workloads."""
     header = table.header
-    taken = {*roles.values(), *times, *map(table.unit_column, times)}
+    taken = {*roles.values(), *values}
     spare = [
         column
         for column in range(header.width)
@@ -35,15 +36,12 @@ def factor_columns(table: Table, roles: Mapping[str, int], times: Collection[int
     ]
     if not spare:
         return []
-    run = np.zeros(len(table), np.int64)
-    run = combined(run, *(table.labels(roles[role])[0] for role in roles if role != "tick"))
-    row = combined(run, table.labels(roles["tick"])[0]) if "tick" in roles else run
+    labels = {role: table.labels(roles.get(role))[0] for role in ("workload", "mode", *roles)}
+    run = combined(*(codes for role, codes in labels.items() if role != "tick"))
+    row = combined(run, labels["tick"]) if "tick" in roles else run
     if "tick" in roles and row.max() + 1 == len(table):
         return []
-    series = combined(
-        np.zeros_like(run),
-        *(table.labels(roles[role])[0] for role in ("workload", "mode") if role in roles),
-    )
+    series = combined(labels["workload"], labels["mode"])
     found = []
     for column in sorted(spare, key=lambda column: header.keys[column] not in _NAMES):
         codes, texts = table.labels(column)
@@ -63,7 +61,8 @@ def factor_columns(table: Table, roles: Mapping[str, int], times: Collection[int
 
 def _may_split(table: Table, column: int, *, ticks: bool) -> bool:
     """A quick look at some rows, which spares a large table's measurements a closer one."""
-    texts = table.sample(column, _ROWS_SAMPLED)
+    rng = np.random.default_rng(0)
+    texts = set(table.strings(column).sample(min(len(table), _ROWS_SAMPLED), random_state=rng))
     key = table.header.keys[column]
     if len(texts) < 2 or key in _NAMES:
         return len(texts) > 1

@@ -3,29 +3,23 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kerntax.timing.text import MAX_LINE_BYTES, Text
+from kerntax.timing.text import Text
 
 MAX_TITLE_LINES = 200
 MAX_COLUMNS = 2_000
 
 DELIMITERS = "\t;,|"
 SPACES = " "  # as a delimiter: any run of blanks
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,' \xa0\u202f]*([eE][-+]?\d+)?")
 _NAMES_LISTED = 15
 
 
 def key(name: str) -> str:
     """A column name without its case, spacing and punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell looks like a number in any locale."""
-    return _NUMBER.fullmatch(cell) is not None
 
 
 def is_comment(line: str) -> bool:
@@ -35,14 +29,16 @@ def is_comment(line: str) -> bool:
 
 @dataclass(frozen=True)
 class Header:
-    """One way to split a line into names. The table's rows start at byte `body`, on `line` + 1."""
+    """One way to split a line into names. The rows are below `line`.
+
+    A header that is not `written` stands for a table that has none.
+    """
 
     text: Text
     line: int
-    start: int
-    body: int
     delimiter: str
     names: tuple[str, ...]
+    written: bool = True
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
@@ -105,43 +101,32 @@ class Header:
     def as_first_row(self, names: Sequence[str] = ()) -> "Header":
         """The header of a table that has none and starts here. Unnamed columns are numbered."""
         full = (*names, *map(str, range(len(names) + 1, self.width + 1)))
-        return Header(self.text, self.line - 1, self.start, self.start, self.delimiter, full)
+        return Header(self.text, self.line - 1, self.delimiter, full, written=False)
 
 
 def candidates(text: Text) -> list[Header]:
     """Every way to split each of the first lines, the likeliest first for each line."""
-    found: list[Header] = []
-    start = 0
-    for line in range(1, MAX_TITLE_LINES + 2):
-        if start >= len(text.data):
-            break
-        splits = list(split_line(text, start, line))
-        found += (header for header in splits if any(header.names))
-        start = splits[0].body
-    return found
+    lines = text.lines.index[: MAX_TITLE_LINES + 1]
+    return [header for line in lines for header in split_line(text, line) if any(header.names)]
 
 
-def split_line(text: Text, start: int, line: int) -> Iterator[Header]:
-    """The ways to split the line at byte `start`. There is always at least one."""
-    end = text.data.find(b"\n", start)
-    end = len(text.data) if end < 0 else end
-    if end - start > MAX_LINE_BYTES:
-        raise text.error(f"the line is over {MAX_LINE_BYTES >> 20} MiB: this is no table.", line)
-    content = text.data[start:end].decode(errors="replace")
+def split_line(text: Text, line: int) -> list[Header]:
+    """The ways to split a line. There is always at least one."""
+    content = text.lines[line]
     present = sorted((mark for mark in DELIMITERS if mark in content), key=content.count)
     if present and content.count(present[-1]) >= MAX_COLUMNS:
         raise text.error(f"there are more than {MAX_COLUMNS:,} columns. Keep those needed.", line)
     marks = [mark for mark in DELIMITERS if mark in present] or ["\t"]
-    splits = [(mark, _cells(content, mark)) for mark in marks]
+    splits = [(mark, split_cells(content, mark)) for mark in marks]
     # A comma may be a decimal mark, so a rarer delimiter wins unless it is plainly outnumbered.
     splits.sort(key=lambda split: -len(split[1]) * (1 if split[0] == "," else 2))
     if not present and 1 < len(content.split()) <= MAX_COLUMNS:
-        splits.append((SPACES, _cells(" ".join(content.split()), SPACES)))
-    for mark, names in splits:
-        yield Header(text, line, start, end + 1, mark, names)
+        splits.append((SPACES, split_cells(" ".join(content.split()), SPACES)))
+    return [Header(text, line, mark, names) for mark, names in splits]
 
 
-def _cells(content: str, delimiter: str) -> tuple[str, ...]:
+def split_cells(content: str, delimiter: str) -> tuple[str, ...]:
+    """The cells of one row, without their quotes and the blanks around them."""
     try:
         cells = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:  # a cell beyond the csv module's size limit is no column name

@@ -42,7 +42,7 @@ def parse_log(
         raise InputError(f"{format_name!r} is no log format. Choose from {', '.join(LOG_FORMATS)}.")
     options = options or TimingOptions()
     # Other lines of a program's output may hold anything, and zero bytes do no harm there.
-    text = text_of(data.replace(b"\0", b"?") if format_name == "factorio" else data, name)
+    text = text_of([data.replace(b"\0", b"?") if format_name == "factorio" else data], name)
     if format_name == "factorio" and factorio.find_header(text) is None:
         raise text.error("it has no Factorio tick table. Run with --benchmark-verbose all.")
     if format_name == "fio" and any(map(fio.recognises, candidates(text))):

@@ -1,37 +1,28 @@
 """Read a column of numbers written with a decimal point or a decimal comma."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kerntax.timing.cells import unquote
+from kerntax.timing.text import Strings
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
-_EXACT_DIGITS = 15  # a float holds this many
-_PLAIN_BYTES = b'0123456789.,eE+- "\0'
-
-
-def _style(mark: str, group: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019\xa0\u202f]\d{{3}})+"
-    number = rf"(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-    return re.compile(rf"[-+]?{number}(?:[eE][-+]?\d+)?", re.ASCII)
-
-
-_STYLES = {".": _style(".", ","), ",": _style(",", ".")}
-_TO_PLAIN = {
-    ".": str.maketrans("", "", ", '\u2019\xa0\u202f"),
-    ",": str.maketrans(",", ".", ". '\u2019\xa0\u202f"),
-}
-_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234: a fraction, or over a thousand?
-_SETTLED = re.compile(rb"[.,](?:\d{0,2}(?!\d)|\d{4})|(?<![\d.,])0?[.,]|\d{4}[.,]")
+_GROUPING = " '\u2019\xa0\u202f"  # these separate thousands under either decimal mark
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,' \xa0\u202f]*([eE][-+]?\d+)?")
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1.234: a fraction, or over a thousand?
+_FRACTION = re.compile(r"[-+]?(?:\d+[.,](?:\d\d?|\d{4,})|(?:0|\d{4,})[.,]\d+)")
+_FEWEST_WITNESSES = 3  # one cell such as 6.1 may be a version
 
 
-@dataclass(frozen=True, eq=False)
-class Numbers:
+class Numbers(NamedTuple):
     """A column's values, NaN where a cell is no number.
 
     If the cells fit either decimal mark, `values` takes the one mark they use as decimal,
@@ -43,55 +34,43 @@ class Numbers:
     mark: str | None = None
 
 
-def parse_numbers(cells: NDArray[np.bytes_], decimal: str | None) -> Numbers:
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number in any locale."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def parse_numbers(cells: Strings, decimal: str | None) -> Numbers:
     """Parse with the given decimal mark, or with the one that the cells themselves show."""
-    if (values := _parse_plain(cells, decimal)) is not None:
-        return Numbers(values)
-    codes, unique = pd.factorize(cells.astype(object))
-    texts = [unquote(cell) for cell in unique]
+    if np.all(pc.ascii_is_decimal(pa.array(cells))):
+        return Numbers(_floats(cells))
     if decimal:
-        return Numbers(_parse(texts, decimal)[codes])
-    point, comma = _parse(texts, ".")[codes], _parse(texts, ",")[codes]
+        return Numbers(_parse(cells, decimal))
+    point, comma = _parse(cells, "."), _parse(cells, ",")
     bad_point, bad_comma = np.isnan(point).sum(), np.isnan(comma).sum()
     if bad_point != bad_comma:
         return Numbers(point if bad_point < bad_comma else comma)
-    doubtful = next(filter(_EITHER.fullmatch, texts), None)
-    if doubtful is None:
+    doubtful = cells[cells.str.fullmatch(_EITHER)]
+    if doubtful.empty:
         return Numbers(point)
-    return Numbers(point, comma, ".") if "." in doubtful else Numbers(comma, point, ",")
+    return Numbers(point, comma, ".") if "." in doubtful.iloc[0] else Numbers(comma, point, ",")
 
 
-def _parse_plain(cells: NDArray[np.bytes_], decimal: str | None) -> Floats | None:
-    """The fast way, for columns without grouping, doubt or bad cells."""
-    if cells.dtype == object:
-        return None
-    joined = cells.tobytes()
-    if cells.itemsize <= _EXACT_DIGITS and not joined.translate(None, b"0123456789\0"):
-        return _parse_digits(np.frombuffer(joined, np.uint8).reshape(-1, cells.itemsize))
-    marks = [mark for mark in ".," if mark.encode() in joined]
-    if joined.translate(None, _PLAIN_BYTES) or len(marks) > 1:
-        return None
-    if marks and marks != [decimal]:
-        sample = cells[:: max(len(cells) // 1000, 1)].tolist()
-        if decimal or not any(map(_SETTLED.search, sample)):
-            return None
-    try:
-        plain = joined.translate(bytes.maketrans(b',"', b". "))
-        with np.errstate(over="ignore"):
-            return np.frombuffer(plain, cells.dtype).astype(float)
-    except ValueError:
-        return None
+def mark_shown(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the cells that can be read only one way, if they all agree."""
+    fractions = filter(_FRACTION.fullmatch, set(map(str.strip, cells)))
+    marks = ["," if "," in cell else "." for cell in fractions]
+    return marks[0] if len(marks) >= _FEWEST_WITNESSES and len(set(marks)) == 1 else None
 
 
-def _parse_digits(digits: NDArray[np.uint8]) -> Floats:
-    """Several times faster than a general conversion. Short cells end in zero bytes."""
-    values = np.where(digits[:, 0], 0.0, np.nan)
-    for place in digits.T:
-        np.multiply(values, 10, out=values, where=place != 0)
-        values += place & 0x0F
-    return values
+def _parse(cells: Strings, mark: str) -> Floats:
+    grouping = _GROUPING + ("," if mark == "." else ".")
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+|\d+)"
+    number = rf"[-+]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    plain = cells.where(cells.str.fullmatch(number))
+    for sign in f"+{grouping}":
+        plain = plain.str.replace(sign, "")
+    return _floats(plain.str.replace(",", "."))
 
 
-def _parse(texts: list[str], mark: str) -> Floats:
-    fits, table = _STYLES[mark].fullmatch, _TO_PLAIN[mark]
-    return np.array([float(text.translate(table)) if fits(text) else np.nan for text in texts])
+def _floats(cells: Strings) -> Floats:
+    return np.asarray(pa.array(cells).cast(pa.float64()))

@@ -9,9 +9,8 @@ import pandas as pd
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series
-from kerntax.timing.cells import Ints
 from kerntax.timing.header import Header
-from kerntax.timing.numbers import Floats
+from kerntax.timing.numbers import Floats, Ints
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.text import Text
 
@@ -43,6 +42,12 @@ def one_run(workload: str, times_ns: Floats, *, timed: bool) -> Series:
     ticks = pd.DataFrame({"run": 0, "tick": np.arange(len(times_ns)), "time_ns": times_ns})
     runs = pd.DataFrame({"fixed_duration": [timed and len(times_ns) > 1]}).rename_axis("run")
     return Series("", workload, "", ticks, runs, aligned=False)
+
+
+def whole_runs(workload: str, times_ns: Floats | list[float]) -> Series:
+    """Runs of which only the total is known. Each is one tick."""
+    ticks = pd.DataFrame({"run": range(len(times_ns)), "tick": 0, "time_ns": times_ns})
+    return Series("", workload, "", ticks, aligned=True)
 
 
 def combined(*codes: Ints) -> Ints:

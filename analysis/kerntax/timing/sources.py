@@ -171,13 +171,14 @@ def _with_fio_jobs_joined(sources: Sequence[_Source]) -> Iterator[_Source]:
         if not others:
             yield first
             continue
-        joined = fio.join([job.reading for job in (first, *others)])
+        jobs = [job.reading for job in (first, *others)]
         notice = Notice(
             "shared-run",
             f"{first.path} and {len(others)} more are named as the jobs of one fio run, and count "
             "as one run. If they are separate runs, give each its own folder or prefix.",
         )
-        yield replace(first, reading=replace(joined, notices=(*joined.notices, notice)))
+        notices = (*(one for job in jobs for one in job.notices), notice)
+        yield replace(first, reading=replace(fio.join(jobs), notices=notices))
 
 
 def _selected(series: list[Series], wanted: Iterable[str]) -> list[Series]:

@@ -1,95 +1,98 @@
 """The text of a timing file or a watt log, within the limits of what may be read."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeAlias
 
-from kerntax.files import text as text_files
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kerntax.files.limits import MAX_LINE_BYTES, refuse_compressed
+from kerntax.files.text import BLOCK_BYTES, ZERO_BYTES, decode
 from kerntax.model.errors import InputError
+from kerntax.model.notices import Notice
 
 MAX_BYTES = 1 << 30
 MAX_LINES = 20_000_000
-MAX_LINE_BYTES = 1 << 20
 
-_CONTAINERS = (
-    ((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY"), "compressed. Unpack it first"),
-    ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), "a spreadsheet or an archive. Save the table as CSV"),
-    ((b"PERFILE2",), "a perf profile, with no tick times. Use `kerntax flame`"),
-)
+STRING = pd.ArrowDtype(pa.large_string())
+Strings: TypeAlias = "pd.Series[str]"
+"""Lines or cells by line number. Arrow holds them, so patterns for them are in RE2's syntax."""
 
 
 @dataclass(frozen=True)
 class Text:
-    """A file's content in UTF-8, and the name that messages call it by."""
+    """A file's content, the name that messages call it by, and the warnings about it so far."""
 
     name: str
-    data: bytes
+    content: str
+    notices: list[Notice] = field(default_factory=list)
+
+    @cached_property
+    def lines(self) -> Strings:
+        """Counted from 1. The last is empty if the file ends in a newline."""
+        split = pc.split_pattern(pa.array([self.content], pa.large_string()), "\n").flatten()
+        lines: Strings = pd.Series(split, range(1, len(split) + 1), STRING)
+        if len(long := lines[lines.str.len() > MAX_LINE_BYTES]):
+            problem = f"the line is over {MAX_LINE_BYTES >> 20} MiB: this is no table."
+            raise self.error(problem, long.index[0])
+        return lines
 
     def error(self, problem: str, line: int | None = None) -> InputError:
-        """A failure at a line, counted from 1, or in the file as a whole."""
+        """A failure at a line, or in the file as a whole."""
         return InputError(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
 
-    def line_at(self, offset: int) -> int:
-        """The number of the line that holds a byte."""
-        return self.data.count(b"\n", 0, offset) + 1
+    def warn(self, code: str, message: str) -> None:
+        """Add a notice about this file."""
+        self.notices.append(Notice(code, f"{self.name}: {message}"))
 
 
 def read_text(path: Path) -> Text:
-    """Read a file or a pipe, and stop as soon as it is past a limit or cannot be a timing file."""
-    name, size, newlines, returns = str(path), 0, 0, 0
+    """Read a file or a pipe, and stop as soon as it is past a limit."""
     try:
+        _check_size(str(path), path.stat().st_size, lines=0)
         with path.open("rb") as file:
-            blocks = [file.read(text_files.BLOCK_BYTES)]
-            _refuse_containers(blocks[0], name)
-            if len(blocks[0]) == text_files.BLOCK_BYTES and not blocks[0].strip(b"\0"):
-                raise _not_text(name)
-            if path.stat().st_size > MAX_BYTES:
-                raise _too_large(name)
-            while block := blocks[-1]:
-                size += len(block)
-                newlines += block.count(b"\n")
-                returns += 0 if newlines else block.count(b"\r")
-                if size > MAX_BYTES:
-                    raise _too_large(name)
-                if max(newlines, returns) > MAX_LINES:
-                    raise _too_long(name)
-                blocks.append(file.read(text_files.BLOCK_BYTES))
+            return text_of(iter(partial(file.read, BLOCK_BYTES), b""), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
-    data = b"".join(blocks)
-    del blocks
-    return text_of(data, name)
 
 
-def text_of(data: bytes, name: str) -> Text:
-    """Decode `data`, and check that it is text within the limits."""
-    if len(data) > MAX_BYTES:
-        raise _too_large(name)
-    _refuse_containers(data, name)
+def text_of(blocks: Iterable[bytes], name: str) -> Text:
+    """Decode the bytes of a file, and check that they are text within the limits."""
     # A crash can leave a file padded with zeros, and DOS tools end one with Ctrl-Z.
-    text = Text(name, text_files.decode(data, name).encode().rstrip(b"\0\x1a"))
-    if not re.search(rb"\S", text.data):
+    text = Text(name, decode(b"".join(_checked(blocks, name)), name).rstrip("\0\x1a"))
+    if not text.content or text.content.isspace():
         raise text.error("it is empty. Check that the benchmark wrote its results.")
-    if (zero := text.data.find(b"\0")) >= 0:
-        raise text.error(f"{text_files.ZERO_BYTES}.", text.line_at(zero))
-    if text.data.count(b"\n") > MAX_LINES:
-        raise _too_long(name)
+    if (zero := text.content.find("\0")) >= 0:
+        raise text.error(f"{ZERO_BYTES}.", text.content.count("\n", 0, zero) + 1)
     return text
 
 
-def _refuse_containers(data: bytes, name: str) -> None:
-    for signatures, what in _CONTAINERS:
-        if data.startswith(signatures):
-            raise InputError(f"{name}: it is {what}.")
+def _checked(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    size = lines = 0
+    for block in blocks:
+        if not size:
+            _check_start(name, block)
+        size += len(block)
+        lines += block.count(b"\n") or block.count(b"\r")
+        _check_size(name, size, lines)
+        yield block
 
 
-def _not_text(name: str) -> InputError:
-    return InputError(f"{name}: it is not text, so it is not a timing file.")
+def _check_start(name: str, start: bytes) -> None:
+    refuse_compressed(start, name)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{name}: it is a spreadsheet or an archive. Save the table as CSV.")
+    if start.startswith(b"PERFILE2"):
+        raise InputError(f"{name}: it is a perf profile, with no tick times. Use `kerntax flame`.")
+    if start == bytes(BLOCK_BYTES):
+        raise InputError(f"{name}: it is not text, so it is not a timing file.")
 
 
-def _too_long(name: str) -> InputError:
-    return InputError(f"{name}: it has more than {MAX_LINES:,} lines. Split it by workload or run.")
-
-
-def _too_large(name: str) -> InputError:
-    return InputError(f"{name}: it is over {MAX_BYTES >> 30} GiB. Split it by workload or run.")
+def _check_size(name: str, size: int, lines: int) -> None:
+    if size > MAX_BYTES or lines > MAX_LINES:
+        limit = f"{MAX_BYTES >> 30} GiB" if size > MAX_BYTES else f"{MAX_LINES:,} lines"
+        raise InputError(f"{name}: it has more than {limit}. Split it by workload or run.")

@@ -1,47 +1,29 @@
 """Read the clock times that meters, scripts and spreadsheets write."""
 
 import re
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa  # type: ignore[import-untyped]
-from numpy.typing import NDArray
+from dateutil import parser
 
 from kerntax.timing.numbers import Floats, parse_numbers
+from kerntax.timing.text import STRING, Strings
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
-_ZONE = r" ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_h>\d\d?):?(?P<zone_m>\d\d)?)?"
-_DATE = r"(?P<a>\d{1,4})(?P<mark>[-/. ])(?P<b>\d\d?)[-/. ]+(?P<c>\d{1,4})"
-_STAMP = rf"^{_DATE}[t_, ]+{_CLOCK}{_ZONE}$"
-_NAMED_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
-_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +"
-# Each brings a date with a month's name to year-month-day.
-_REWRITES = (
-    (_WEEKDAY, ""),
-    (rf"^(\d\d?)[-. ]+({_NAMED_MONTH})[-., ]+(\d{{4}})", r"\3-\2-\1"),
-    (rf"^({_NAMED_MONTH})[. ]+(\d\d?),? +(\d{{4}})", r"\3-\1-\2"),
-    (rf"^({_NAMED_MONTH}) +(\d\d?) +(.*) (\d{{4}})$", r"\4-\1-\2 \3"),  # date(1)
-    *((rf"-{month}[a-z]*-", f"-{number}-") for number, month in enumerate(_MONTHS, start=1)),
+# dateutil would read past damage after the clock, and guess at the names of zones.
+_STAMP = (
+    r"^(?P<start>[^:]*\d):(?P<minute>[0-5]?\d)(?::(?P<second>\d\d?(?:[.,]\d+)?))?"
+    r"(?P<end> ?(?:[AP]M)? ?(?:Z|UTC|GMT)? ?(?:[-+]\d\d?:?(?:\d\d)?)?(?: \d{4})?)$"
 )
+_MONTH_NAME = re.compile("JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC")
+_NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ](\d\d?)[-/. ]+(\d{1,4})[T_, ]+", re.ASCII)
+_DATE_ORDERS = ((1, 2, 3), (3, 2, 1), (3, 1, 2))  # where the year, the month and the day are
 _TITLE_ZONE = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z]) ?(?:([-+])(\d\d?):?(\d\d)?)?", re.I)
 _SECONDS = (9e8, 4.2e9)  # since 1970: the years 1998 to 2103
 _ZONE_STEP_S = 900  # no zone changes its offset between two quarters of an hour
 _EPOCH = datetime(1970, 1, 1)
-
-_Cells = NDArray[np.bytes_]
-
-
-@dataclass(frozen=True, eq=False)
-class Stamps:
-    """Seconds since 1970, NaN where a cell is no time. `local` if some gave no zone."""
-
-    seconds: Floats
-    local: bool = False
+_OTHER_DAY = datetime(1971, 3, 2)
 
 
 def time_columns(cells: Sequence[str]) -> tuple[int, ...]:
@@ -50,73 +32,72 @@ def time_columns(cells: Sequence[str]) -> tuple[int, ...]:
         if re.search(r"\d:\d", cell) and len(cell) < 64:
             for places in (place,), (place - 1, place), (place + 1, place):
                 if min(places) >= 0 and max(places) < len(cells):
-                    text = " ".join(cells[one] for one in places).lower()
-                    for pattern, replacement in _REWRITES:
-                        text = re.sub(pattern, replacement, " ".join(text.split()))
-                    if re.match(_STAMP, text, re.ASCII):
+                    stamp = " ".join(" ".join(cells[one] for one in places).upper().split())
+                    dated = (_read(stamp, order)[0] > 0 for order in _DATE_ORDERS)
+                    if re.match(_STAMP, stamp, re.ASCII) and any(dated):
                         return places
     for place, cell in enumerate(cells):
         long_number = re.fullmatch(r"\d[\d.,' \xa0\u202f]{8,30}|\d[.,]\d+[eE]\+?\d\d?", cell)
-        if long_number and np.isfinite(_epoch(np.array([cell.encode()]), None)[0]):
+        if long_number and np.isfinite(_epoch(pd.Series([cell], dtype=STRING), None)[0]):
             return (place,)
     return ()
 
 
 def parse_stamps(
-    columns: Sequence[_Cells], title: str, decimal: str | None, near_s: float
-) -> Stamps:
-    """From the columns that `time_columns` found. Their `title` may give the times' zone.
+    columns: Sequence[Strings], title: str, decimal: str | None, near_s: float
+) -> tuple[Floats, bool]:
+    """Seconds since 1970, NaN where a cell is no time, and whether any were read as local.
 
-    A date such as 01/02/2026 is read in the order that puts the log nearer to `near_s`.
+    `columns` are those that `time_columns` found, and their `title` may give the times' zone. A
+    date such as 01/02/2026 is read in the order that fits the log and puts it nearer to `near_s`.
     """
-    if len(columns) == 1 and b":" not in columns[0][0]:
-        return Stamps(_epoch(columns[0], decimal))
-    parts = _texts(columns).str.extract(_STAMP)
-    figures = parts.drop(columns=["mark", "half", "zone", "sign"])
-    number: dict[Hashable, Any] = {
-        name: cells.str.replace(",", ".")
-        .replace("", "0")
-        .astype("float64[pyarrow]")
-        .to_numpy(float, na_value=np.nan)
-        for name, cells in figures.items()
-    }
+    if len(columns) == 1 and ":" not in columns[0].iloc[0]:
+        return _epoch(columns[0], decimal), False
+    stamps = columns[0] if len(columns) == 1 else columns[0] + " " + columns[1]
+    parts = stamps.str.upper().str.replace("[ \xa0\u202f]+", " ", regex=True).str.extract(_STAMP)
+    minute, second = (
+        parse_numbers(parts[part].fillna("").replace("", "0").str.replace(",", "."), ".").values
+        for part in ("minute", "second")
+    )
+    # dateutil is too slow for millions of rows, so it reads each hour once.
+    codes, hours = pd.factorize((parts["start"] + ":00" + parts["end"]).fillna(""))
 
-    def has(name: str, *values: str) -> NDArray[np.bool_]:
-        return np.asarray(parts[name].isin(values), bool)
+    def misfit(read: Floats) -> tuple[int, float]:
+        distance = np.nan_to_num(np.abs(read[:, 0] - near_s), nan=np.inf)
+        return int(np.isnan(read[codes, 0]).sum()), float(distance.min())
 
-    hour = np.where(has("half", "am", "pm"), number["hour"] % 12, number["hour"])
-    hour += 12 * has("half", "pm")
-    possible = (hour < 24) & (number["minute"] < 60) & (number["second"] < 61)
-    clock = np.where(possible, hour * 3600 + number["minute"] * 60 + number["second"], np.nan)
-    offset = (number["zone_h"] * 3600 + number["zone_m"] * 60) * np.where(has("sign", "-"), -1, 1)
-    seconds = _midnights(number["a"], number["b"], number["c"], near_s) + clock - offset
-    seconds[(seconds < _SECONDS[0]) | (seconds > _SECONDS[1])] = np.nan
-    local = np.isfinite(seconds) & ~has("zone", "z", "utc", "gmt") & ~has("sign", "+", "-")
+    readings = (np.array([_read(hour, order) for hour in hours]) for order in _DATE_ORDERS)
+    hour_s, zoned = min(readings, key=misfit)[codes].T
+    seconds = np.where(second < 61, hour_s + minute * 60 + second, np.nan)
+    local = np.isfinite(seconds) & (zoned == 0)
     if zone := _TITLE_ZONE.search(title):
         ahead = int(zone[2] or 0) * 3600 + int(zone[3] or 0) * 60
-        return Stamps(seconds - local * (-ahead if zone[1] == "-" else ahead))
-    if not local.any():
-        return Stamps(seconds)
+        return seconds - local * (-ahead if zone[1] == "-" else ahead), False
     seconds[local] = _from_local(seconds[local])
-    return Stamps(seconds, local=True)
+    return seconds, bool(local.any())
 
 
-def _texts(columns: Sequence[_Cells]) -> "pd.Series[str]":
-    first, *others = (
-        pd.Series(pa.array(cells, pa.binary()).cast(pa.string()), dtype=pd.ArrowDtype(pa.string()))
-        .str.strip(' "')
-        .str.lower()
-        for cells in columns
-    )
-    texts = first + " " + others[0] if others else first
-    texts = texts.str.replace("[ \xa0\u202f]+", " ", regex=True)
-    if re.search(_NAMED_MONTH, texts.iloc[0]) or re.match(_WEEKDAY, texts.iloc[0]):
-        for pattern, replacement in _REWRITES:
-            texts = texts.str.replace(pattern, replacement, regex=True)
-    return texts
+def _read(stamp: str, order: tuple[int, int, int]) -> tuple[float, bool]:
+    """Seconds since 1970 or NaN, and whether there is a zone. Without one, it is taken as UTC."""
+    # dateutil reads UTC+2 as POSIX does, as two hours behind.
+    stamp = re.sub(r"(UTC|GMT) ?(?=[-+])", "", stamp)
+    # It would also swap the day and month of just those dates that do not fit the order.
+    if date := _NUMERIC_DATE.match(stamp):
+        year, month, day = (int(date[place]) for place in order)
+        stamp = f"{year + 2000 * (year < 100)}-{month}-{day} {stamp[date.end() :]}"
+    elif not _MONTH_NAME.search(stamp):
+        return np.nan, False
+    try:
+        # It takes what a date lacks from the default, so only a whole date reads the same twice.
+        moment, again = (parser.parse(stamp, default=one) for one in (_EPOCH, _OTHER_DAY))
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, ArithmeticError):
+        return np.nan, False
+    whole = moment == again and _SECONDS[0] <= seconds <= _SECONDS[1]
+    return seconds if whole else np.nan, moment.tzinfo is not None
 
 
-def _epoch(cells: _Cells, decimal: str | None) -> Floats:
+def _epoch(cells: Strings, decimal: str | None) -> Floats:
     """Seconds, milliseconds, microseconds and nanoseconds since 1970 differ in size."""
     values = parse_numbers(cells, decimal).values
     seconds = np.full(len(values), np.nan)
@@ -124,23 +105,6 @@ def _epoch(cells: _Cells, decimal: str | None) -> Floats:
         fits = (values >= _SECONDS[0] * scale) & (values <= _SECONDS[1] * scale)
         seconds[fits] = values[fits] / scale
     return seconds
-
-
-def _midnights(a: Floats, b: Floats, c: Floats, near_s: float) -> Floats:
-    """Each date as seconds since 1970, in the one order of its three numbers that fits best."""
-
-    def dated(year: Floats, month: Floats, day: Floats) -> Floats:
-        year = np.where(year < 100, year + 2000, year)
-        valid = (month >= 1) & (month <= 12) & (day >= 1)
-        months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(int).astype("M8[M]")
-        first, end = (one.astype("M8[D]").astype(int) for one in (months, months + 1))
-        return np.where(valid & (day <= end - first), (first + day - 1) * 86400, np.nan)
-
-    def misfit(seconds: Floats) -> tuple[int, float]:
-        distance = np.nan_to_num(np.abs(seconds - near_s), nan=np.inf)
-        return int(np.isnan(seconds).sum()), float(distance.min())
-
-    return min(dated(a, b, c), dated(c, b, a), dated(c, a, b), key=misfit)
 
 
 def _from_local(seconds: Floats) -> Floats:

@@ -2,20 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kerntax.model.notices import Notice
-from kerntax.timing.body import read_body
-from kerntax.timing.cells import Rows, unquote
-from kerntax.timing.decimals import settle
-from kerntax.timing.header import SPACES, Header, candidates, is_number
-from kerntax.timing.numbers import Floats, parse_numbers
+from kerntax.timing.header import SPACES, Header, candidates
+from kerntax.timing.numbers import Floats, is_number
 from kerntax.timing.options import TimingOptions
+from kerntax.timing.table import Table
 from kerntax.timing.text import Text, read_text
 from kerntax.timing.timestamps import parse_stamps, time_columns
 
@@ -28,7 +25,9 @@ _WRITE_DELAY_S = 300  # from the last reading to the last write, in a logger tha
 _METER_KEYS = re.compile(
     r"(meter|device|channel|outlet|socket|plug|sensor|entity|host|gpu|node)(id|name)?|index|name"
 )
-_READING = re.compile(r"([-+]?[\d.,][\d.,eE+' \xa0\u202f-]*?)\s*([muµμkK]?[Ww](?:atts?)?)?")
+_READING = re.compile(
+    "(?P<figure>[-+]?[0-9.,][0-9.,eE+' \xa0\u202f-]*?)[ \t]*(?P<unit>[muµμkK]?[Ww](?:atts?)?)?"
+)
 _UNIT = re.compile(r"(?<![^\W_])(m|milli|u|µ|μ|micro|k|kilo)?(?:w|watts?)(?![^\W_])", re.I)
 _SCALES = {"m": 1e-3, "milli": 1e-3, "k": 1e3, "kilo": 1e3, "": 1.0}
 _POWER = re.compile(r"watt|power|pwr|leistung|puissance|^p$", re.I)
@@ -37,7 +36,6 @@ _OTHER_QUANTITY = re.compile(
     r"|(?<![^\W_])([mk]?(wh|va|var|v|a|j)|amps?|amperes?|pf|hz)(?![^\W_])",
     re.I,
 )
-_ROW_START = re.compile(rb'"?\d')
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,47 +55,39 @@ class WattLog:
 def read_watt_log(path: Path, options: TimingOptions, near_s: float) -> WattLog:
     """`near_s` is about when the runs were, which settles whether 01/02 is in January."""
     text = read_text(path)
-    if text.data.count(b"\n") > MAX_READINGS:
+    if text.content.count("\n") > MAX_READINGS:
         raise text.error(f"it has over {MAX_READINGS:,} lines. Keep those around the recording.")
     header, first, times = _layout(text)
     column = _power_column(header, first, times, options.watt_column)
-    body = read_body(header, [*times, column], _ROW_START)
-    rows = body.rows
-    _check_one_meter(header, rows, [*times, column])
+    table = Table(header, options, [*times, column], row_start=r"\d")
+    _check_one_meter(table, [*times, column])
     title = " ".join(header.names[place] for place in times)
-    stamps = parse_stamps([*map(rows.column, times)], title, options.decimal, near_s)
-    watts = _watts(header, rows, column, options.decimal)
-    usable = np.isfinite(stamps.seconds) & np.isfinite(watts)
-    seconds, places, repeats = np.unique(
-        stamps.seconds[usable], return_inverse=True, return_counts=True
-    )
+    stamps, local = parse_stamps([*map(table.strings, times)], title, options.decimal, near_s)
+    watts = _watts(table, column)
+    usable = np.isfinite(stamps) & np.isfinite(watts)
+    seconds, places, counts = np.unique(stamps[usable], return_inverse=True, return_counts=True)
     if len(seconds) < 2:
         raise text.error(
             "it needs readings at two or more times. Log the power for the whole recording, and "
             "save the times with all their digits."
         )
-    log = WattLog(text.name, seconds, np.bincount(places, watts[usable]) / repeats, stamps.local)
-    _check_zone(log, text, path.stat().st_mtime, near_s)
-    # A log that is still being written may end in half a line.
-    found = [notice for notice in body.notices if notice.code != "incomplete"]
-    found += _cautions(rows.lines[~usable], int(usable.sum()) - len(seconds))
-    notices = (Notice(one.code, f"{text.name}: {one.message}") for one in found)
-    return replace(log, notices=tuple(notices))
-
-
-def _cautions(bad_lines: NDArray[np.int64], repeats: int) -> Iterator[Notice]:
-    if len(bad_lines):
-        yield Notice(
+    if len(bad_lines := table.lines[~usable]):
+        text.warn(
             "watt-log-lines",
             f"{len(bad_lines):,} line(s) have no usable time or power, and are left out. The "
             f"first is line {bad_lines[0]}.",
         )
-    if repeats:
-        yield Notice(
+    if repeats := usable.sum() - len(seconds):
+        text.warn(
             "watt-log-repeats",
             f"{repeats:,} reading(s) have the time of another, and are averaged with it. Log "
             "fractions of a second, and one meter to a file.",
         )
+    # A log that is still being written may end in half a line.
+    notices = tuple(notice for notice in text.notices if notice.code != "incomplete")
+    log = WattLog(text.name, seconds, np.bincount(places, watts[usable]) / counts, local, notices)
+    _check_zone(log, text, path.stat().st_mtime, near_s)
+    return log
 
 
 def _check_zone(log: WattLog, text: Text, written_s: float, near_s: float) -> None:
@@ -116,13 +106,14 @@ def _check_zone(log: WattLog, text: Text, written_s: float, near_s: float) -> No
         )
 
 
-def _check_one_meter(header: Header, rows: Rows, used: Sequence[int]) -> None:
+def _check_one_meter(table: Table, used: Sequence[int]) -> None:
     """The readings of several meters would be averaged, which is the power of none of them."""
+    header = table.header
     for column, key in enumerate(header.keys):
         if column not in used and _METER_KEYS.fullmatch(key):
-            cells = rows.column(column)
+            meters = table.strings(column).nunique()
             # A column that has a new value in most rows only numbers them.
-            if 1 < (meters := len(set(cells.tolist()))) <= len(cells) / 2:
+            if 1 < meters <= len(table) / 2:
                 raise header.text.error(
                     f"column {header.names[column]!r} names {meters} meters. Keep the rows of the "
                     "one that feeds the machine, or add them up."
@@ -198,7 +189,7 @@ def _power_column(
 
 def _unit(cell: str) -> str:
     found = _READING.fullmatch(cell)
-    return (found and found[2]) or ""
+    return (found and found["unit"]) or ""
 
 
 def _scale(text: str) -> float | None:
@@ -206,32 +197,16 @@ def _scale(text: str) -> float | None:
     return _SCALES.get((found[1] or "").lower(), 1e-6) if found else None
 
 
-def _watts(header: Header, rows: Rows, column: int, decimal: str | None) -> Floats:
+def _watts(table: Table, column: int) -> Floats:
     """NaN where the meter gave no reading."""
-    cells = rows.column(column)
-    scale: Floats | float = _scale(header.names[column]) or 1.0
+    cells = table.strings(column)
+    scale: Floats | float = _scale(table.header.names[column]) or 1.0
     # Such as "41.5 W". A meter that changes its range may go on in kW.
-    if any(b"w" in cell.lower() for cell in cells[:_CELLS_SNIFFED]):
-        written, places = np.unique(cells, return_inverse=True)
-        split = [_READING.fullmatch(unquote(cell)) for cell in written]
-        cells = np.array([found[1].encode() if found else b"" for found in split])[places]
-        scale = np.array([_scale((found and found[2]) or "") or scale for found in split])[places]
-    parsed = parse_numbers(cells, decimal)
-
-    def refuse(bad: NDArray[np.bool_], problem: str) -> None:
-        if bad.any():
-            row = int(bad.argmax())
-            raise header.text.error(f"{unquote(cells[row])[:40]} {problem}", int(rows.lines[row]))
-
-    settled = settle(parsed, rows, header.delimiter, fractions=True)
-    if settled is None and parsed.grouped is not None:
-        refuse(
-            np.abs(parsed.grouped - parsed.values) > 0,
-            "could have a decimal mark or a thousands separator. Pass --decimal comma or point.",
-        )
-    watts = (settled or parsed).values * scale
-    refuse(
-        (watts < 0) | (watts > MAX_WATTS),
-        "is not a power that a computer draws. Correct that line, or pass --watt-column.",
-    )
+    if cells.head(_CELLS_SNIFFED).str.contains("w", case=False).any():
+        parts = cells.str.extract(f"^{_READING.pattern}$").fillna("")
+        codes, units = parts["unit"].factorize()
+        cells, scale = parts["figure"], np.array([_scale(unit) or scale for unit in units])[codes]
+    watts = table.parse(cells, column, fractions=True) * scale
+    impossible, remedy = (watts < 0) | (watts > MAX_WATTS), "Correct it, or pass --watt-column."
+    table.refuse(impossible, column, "is not a power that a computer draws", remedy)
     return watts

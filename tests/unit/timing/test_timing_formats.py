@@ -163,9 +163,9 @@ def test_presentmon_leaves_out_frames_without_a_time(tmp_path):
     ("text", "message"),
     [
         ('{"jobs": []}', "--write_lat_log"),
-        ('{"results": [{"command": "a", "times": []}]}', 'no "times"'),
-        ('{"results": [{"command": "a", "times": [1, NaN]}]}', "time 2 of 'a' is NaN"),
-        ('{"results": [{"command": "a", "times": [true]}]}', "time 1 of 'a' is true"),
+        ('{"results": [{"command": "a", "times": []}]}', r"length >= 1 .*results\[0\].times"),
+        ('{"results": [{"command": "a", "times": [1, NaN]}]}', "line 1: .* damaged.*byte 43"),
+        ('{"results": [{"command": "a", "times": [true]}]}', r"got `bool` .*times\[0\]"),
         ('{"results": [\n{"command"', "line 2: the JSON is cut"),
     ],
 )

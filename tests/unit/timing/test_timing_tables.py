@@ -112,6 +112,7 @@ def test_other_spellings(folder, text, options, times):
         ("tick;time_ns\n0;1.234\n", "line 2: .* --decimal"),
         ("A title\n\ntick,time_ns\n0,5\n\n1,x\n2,5\n", "line 6: 'x' .* not a number"),
         ('note,time_ns\n"a\nb",5\nc,-5\n', "line 4: '-5' .* negative"),
+        ('time_ns,note\n1,a\n2,"b\n3,c\n', "line 3: a quote opens a cell"),
         ("time_ns\n5\nnan\n", "line 3"),
         ("time_ns\n5\n1_0\n", "line 3"),
         ("time_ns\n5\n#DIV/0!\n", "line 3"),
@@ -146,7 +147,7 @@ def test_limits(folder):
         "line 2: the line is over 1 MiB": "time_ns\n" + "1" * 2**21 + "\n",
         "more than 2,000 columns": "time_ns" + ",x" * 3000 + "\n",
         "3,000 series": "mode,time_ns\n" + "".join(f"m{n},1\n" for n in range(3000)),
-        "nested far deeper": "[" * 200_000,
+        "not what hyperfine": '{"a":' + "[" * 200_000,
     }
     for message, text in beyond.items():
         with pytest.raises(InputError, match=message):

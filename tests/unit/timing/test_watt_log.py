@@ -48,6 +48,7 @@ LOGS = {
     "offset": rows("2026-02-03T19:30:0{s}.000+05:30,{w}.5"),
     "date -Ins": rows("2026-02-03T09:00:0{s},000000000-0500;{w},5"),
     "local": "Meter 7, exported 2026-02-04 09:00\n\nTime,P\n" + rows("2026-02-03 15:00:0{s},{w}.5"),
+    "offset from UTC": rows("2026-02-03 16:00:0{s} UTC+2,{w}.5"),
     "zone in the header": "Time (UTC),W\n" + rows("2026-02-03 14:00:0{s},{w}.5"),
     "offset in the header": '"Time, GMT-05:00",W\n' + rows("02/03/26 09:00:0{s} AM,{w}.5"),
     "day first": "Datum;Zeit;Power [W]\n" + rows("3.2.2026;15:00:0{s},0;{w},5"),
@@ -80,6 +81,19 @@ def test_dropouts_are_left_out_and_repeats_averaged(read):
     assert (log.seconds - START).tolist() == [1, 2]
     assert log.watts.tolist() == [15, 30]
     assert [notice.code for notice in log.notices] == ["watt-log-lines", "watt-log-repeats"]
+
+
+@pytest.mark.parametrize(
+    "stamp", ["2026-02-03 14:61", "2026-02-03 14:00:011", "Feb 2026 14:00", "2026-02-03 14:00 IST"]
+)
+def test_a_time_that_is_damaged_or_not_whole_is_left_out(read, stamp):
+    log = read(f"{LOGS['offset']}{stamp},7\n")
+    assert (len(log.seconds), [notice.code for notice in log.notices]) == (3, ["watt-log-lines"])
+
+
+def test_all_dates_are_read_in_one_order(read):
+    log = read("12/02/2026 00:00Z,1\n13/02/2026 00:00Z,1\n")
+    assert log.seconds[1] - log.seconds[0] == 86400
 
 
 def test_the_hour_that_winter_time_repeats_is_left_out(read):
@@ -121,9 +135,9 @@ def test_one_of_several_powers_must_be_chosen(read, column):
         ("time,watts\n" + rows("15:00:0{s},{w}"), "time of day"),
         ("time,kWh\n" + rows("177012720{s},{w}"), "no column could be the power"),
         ("time,watts\n" + rows("177012720{s},{w},5"), "--watt-column"),
-        (rows("177012720{s},-{w}"), "line 1: -40 is not a power"),
+        (rows("177012720{s},-{w}"), "line 1: '-40' .* not a power"),
         (rows("177012720{s}\t{w},500"), "--decimal"),
-        (f"{START};998\n{START + 1};1,004\n", "line 2: 1,004 .* --decimal"),
+        (f"{START};998\n{START + 1};1,004\n", "line 2: '1,004' .* --decimal"),
         ("t,outlet,W\n" + rows("177012720{s},1,{w}\n177012720{s},2,7"), "names 2 meters"),
         (rows("1.77013E+09,{w}"), "all their digits"),
     ],

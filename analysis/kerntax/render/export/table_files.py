@@ -23,8 +23,8 @@ def write_csv(stream: BinaryIO, pieces: Iterable[pd.DataFrame]) -> None:
 
 def write_parquet(stream: BinaryIO, pieces: Iterable[pd.DataFrame]) -> None:
     """Text is kept exactly, unless it is not UTF-8."""
-    import pyarrow as pa  # type: ignore[import-untyped]
-    from pyarrow.parquet import ParquetWriter  # type: ignore[import-untyped]
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
 
     tables = (
         pa.Table.from_pandas(_with_text(piece, _encodable), preserve_index=False)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kerntax.timing.header import Header
-from kerntax.timing.options import TimingOptions
+from kerntax.timing.options import UNIT_NS, TimingOptions
 from kerntax.timing.reading import TimingFile, one_run, time_column
 from kerntax.timing.table import Table
 
@@ -19,16 +19,16 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
     """One run of requests, in the order they started."""
     column, seconds = time_column(header, options, "ttime"), header.position("seconds")
     table = Table(header, options, [column, seconds])
-    if any(notice.code == "incomplete" for notice in table.notices):
-        table.warn("incomplete", "ab writes the slowest requests last, so those are missing.")
+    if any(notice.code == "incomplete" for notice in header.text.notices):
+        header.text.warn("incomplete", "ab writes the slowest requests last, so those are missing.")
     if table.sections.any():
         raise header.text.error(
             "the output of several ab runs is joined here. Pass each file, with the same label.",
             int(table.lines[table.sections.argmax()]),
         )
-    times = table.to_ns(table.whole_numbers(column).astype(float), column, table.unit(column, "ms"))
+    times = table.to_ns(table.whole_numbers(column), column, UNIT_NS[table.unit(column, "ms")])
     if np.median(times) < _COARSE_BELOW_NS:
-        table.warn(
+        header.text.warn(
             "coarse-times",
             "ab rounds to whole milliseconds and most of these requests took under 10, so small "
             "changes are lost or exaggerated.",
@@ -38,4 +38,4 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
     shuffle = np.random.default_rng(0).random(len(times))
     order = np.lexsort((shuffle, table.numbers(seconds)))
     series = one_run("", times[order], timed=False)
-    return TimingFile("ab", (series,), tuple(table.notices), subject="requests")
+    return TimingFile("ab", (series,), subject="requests")

@@ -6,11 +6,9 @@ from pathlib import PurePath
 
 import numpy as np
 
-from kerntax.model.notices import Notice
-from kerntax.timing.cells import Ints
-from kerntax.timing.header import SPACES, Header, is_number
-from kerntax.timing.numbers import Floats
-from kerntax.timing.options import TimingOptions
+from kerntax.timing.header import SPACES, Header
+from kerntax.timing.numbers import Floats, Ints, is_number
+from kerntax.timing.options import UNIT_NS, TimingOptions
 from kerntax.timing.reading import TimingFile, one_run
 from kerntax.timing.table import Table
 
@@ -58,34 +56,31 @@ def read(row: Header, options: TimingOptions) -> TimingFile:
             "nothing in this log shows whether fio 2 wrote it, in us, or an early fio 3, in ns. "
             "Pass --unit us or --unit ns."
         )
-    times = table.to_ns(latency.astype(float), 1, table.unit(1, shown))
+    times = table.to_ns(latency, 1, UNIT_NS[table.unit(1, shown)])
     if not size.any():
-        table.warn(
+        header.text.warn(
             "averaged",
             "each row stands for a window of I/Os, so percentiles are not those of single I/Os. "
             "Run fio without log_avg_msec to log each one.",
         )
-    return _by_direction(clock_ms, direction, times, tuple(table.notices))
+    return _by_direction(clock_ms, direction, times)
 
 
 def join(jobs: Sequence[TimingFile]) -> TimingFile:
-    """The logs of one run's jobs, as if they were one file."""
+    """The logs of one run's jobs, as if they were one file, but without their notices."""
     series = [one for job in jobs for one in job.series]
     return _by_direction(
         np.concatenate([clock for job in jobs for clock in job.clocks]),
         np.repeat([_DIRECTIONS.index(s.workload) for s in series], [len(s.ticks) for s in series]),
         np.concatenate([one.ticks["time_ns"] for one in series]),
-        tuple(notice for job in jobs for notice in job.notices),
     )
 
 
-def _by_direction(
-    clock_ms: Ints, direction: Ints, times: Floats, notices: tuple[Notice, ...]
-) -> TimingFile:
+def _by_direction(clock_ms: Ints, direction: Ints, times: Floats) -> TimingFile:
     order = np.argsort(clock_ms, kind="stable")  # jobs that share a file follow each other
     rows = {_DIRECTIONS[code]: order[direction[order] == code] for code in np.unique(direction)}
     series = tuple(one_run(name, times[own], timed=True) for name, own in rows.items())
-    return TimingFile("fio", series, notices, clocks=tuple(clock_ms[own] for own in rows.values()))
+    return TimingFile("fio", series, clocks=tuple(clock_ms[own] for own in rows.values()))
 
 
 def _may_be_rates(values: Ints, size: Ints) -> bool:

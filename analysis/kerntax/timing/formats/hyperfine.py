@@ -1,81 +1,71 @@
 """The JSON that `hyperfine --export-json` writes: a list of run times for each command."""
 
-import json
 import re
-from typing import Any
+from typing import Annotated
 
-import pandas as pd
+import msgspec
 
-from kerntax.model.notices import Notice
-from kerntax.model.series import Series
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.reading import TimingFile, check_series_count, distinct
+from kerntax.timing.reading import TimingFile, check_series_count, distinct, whole_runs
 from kerntax.timing.table import MAX_TIME_NS
 from kerntax.timing.text import Text
 
 MAX_JSON_BYTES = 128 << 20
 
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=MAX_TIME_NS / 1e9)]
+
+
+class _Result(msgspec.Struct):
+    command: str
+    times: Annotated[list[_Seconds], msgspec.Meta(min_length=1)]
+    exit_codes: list[int | None] | None = None
+
+
+class _Export(msgspec.Struct):
+    results: Annotated[list[_Result], msgspec.Meta(min_length=1)]
+
 
 def recognises(text: Text) -> bool:
     """Whether the text starts as JSON does, or has hyperfine's opening near its start."""
-    start = re.match(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*[\[{"\]])', text.data)
-    return start is not None or re.search(rb'\{\s*"results":', text.data[:1000]) is not None
+    start = re.match(r'\s*(?:\{\s*(?:["}]|$)|\[\s*[\[{"\]])', text.content)
+    return bool(start or re.search(r'\{\s*"results":', text.content[:1000]))
 
 
 def read(text: Text, options: TimingOptions) -> TimingFile:
     """One series for each command, with each run as one tick."""
-    document = _load(text)
-    results = document.get("results") if isinstance(document, dict) else None
-    if not isinstance(results, list) or not results:
-        raise text.error(
-            'this JSON has no "results" from hyperfine --export-json. For fio, pass the log from '
-            "--write_lat_log."
-        )
+    results = _load(text).results
     check_series_count(text, len(results))
     if options.column is not None and options.column.casefold() != "times":
         raise text.error("hyperfine keeps only the wall time of each run. Leave out --column.")
-    for number, result in enumerate(results, 1):
-        if not isinstance(result, dict) or not isinstance(result.get("command"), str):
-            raise text.error(f'result {number} has no "command". Export it from hyperfine again.')
-
-    series, notices = [], []
-    for name, result in zip(distinct(r["command"] for r in results), results, strict=True):
-        times = _times(text, name, result.get("times"))
-        ticks = pd.DataFrame({"run": range(len(times)), "tick": 0, "time_ns": times})
-        series.append(Series("", name, "", ticks, aligned=True))
-        codes = result.get("exit_codes")
-        if isinstance(codes, list) and (failed := sum(code != 0 for code in codes)):
-            message = f"{text.name}: {failed} of {len(codes)} runs of {name!r} failed. They count."
-            notices.append(Notice("failed-runs", message))
-        if zeros := times.count(0):
-            message = (
-                f"{text.name}: {zeros} of {len(times)} runs of {name!r} took no time once the "
-                "shell's start-up was subtracted. Run hyperfine with --shell=none."
+    series = []
+    for name, result in zip(distinct(r.command for r in results), results, strict=True):
+        series.append(whole_runs(name, [time * 1e9 for time in result.times]))
+        runs = f"of {len(result.times)} runs of {name!r}"
+        if failed := sum(code != 0 for code in result.exit_codes or ()):
+            text.warn("failed-runs", f"{failed} {runs} failed. They count.")
+        if zeros := result.times.count(0):
+            text.warn(
+                "coarse-times",
+                f"{zeros} {runs} took no time once the shell's start-up was subtracted. Run "
+                "hyperfine with --shell=none.",
             )
-            notices.append(Notice("coarse-times", message))
     if options.unit not in (None, "s"):
-        message = f"{text.name}: hyperfine's times are in s, so --unit does not apply to them."
-        notices.append(Notice("unit-ignored", message))
-    return TimingFile("hyperfine", tuple(series), tuple(notices), rivals=True, subject="command")
+        text.warn("unit-ignored", "hyperfine's times are in s, so --unit does not apply to them.")
+    return TimingFile("hyperfine", tuple(series), rivals=True, subject="command")
 
 
-def _load(text: Text) -> Any:
-    if len(text.data) > MAX_JSON_BYTES:
+def _load(text: Text) -> _Export:
+    if len(text.content) > MAX_JSON_BYTES:
         raise text.error(f"it is over {MAX_JSON_BYTES >> 20} MiB of JSON. Export fewer runs.")
+    data = text.content.encode()
     try:
-        return json.loads(text.data.decode(errors="replace"), parse_int=float)
-    except json.JSONDecodeError as error:
-        problem = f"the JSON is cut or damaged ({error.msg}). Export it from hyperfine again."
-        raise text.error(problem, error.lineno) from error
-    except RecursionError as error:
-        raise text.error("the JSON is nested far deeper than hyperfine's.") from error
-
-
-def _times(text: Text, name: str, times: object) -> list[float]:
-    if not isinstance(times, list) or not times:
-        raise text.error(f'{name!r} has no "times". Export it from hyperfine again.')
-    for number, time in enumerate(times, 1):
-        if not isinstance(time, float) or not 0 <= time * 1e9 <= MAX_TIME_NS:
-            shown = "a list or object" if isinstance(time, list | dict) else json.dumps(time)[:40]
-            raise text.error(f"time {number} of {name!r} is {shown}, not a number of seconds.")
-    return [time * 1e9 for time in times]
+        return msgspec.json.decode(data, type=_Export)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise text.error(
+            f"this JSON is not what hyperfine --export-json writes: {error}. Export it again, or "
+            "for fio, pass the log from --write_lat_log."
+        ) from error
+    except msgspec.DecodeError as error:
+        byte = re.search(r"byte (\d+)", str(error))
+        problem = f"the JSON is cut or damaged: {error}. Export it from hyperfine again."
+        raise text.error(problem, data.count(b"\n", 0, byte and int(byte[1])) + 1) from error

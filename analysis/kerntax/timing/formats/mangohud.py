@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kerntax.timing.header import Header, is_number
-from kerntax.timing.numbers import Floats
+from kerntax.timing.header import Header
+from kerntax.timing.numbers import Floats, is_number
 from kerntax.timing.options import UNIT_NS, TimingOptions
 from kerntax.timing.reading import TimingFile, one_run, time_column
 from kerntax.timing.table import Table
@@ -33,17 +33,17 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
     table = Table(header, options, [column])
     values = table.numbers(column)
     stated = _unit(table.hints(fps), values) if header.keys[column] == "frametime" else None
-    times = table.to_ns(values, column, table.unit(column, stated))
+    times = table.to_ns(values, column, UNIT_NS[table.unit(column, stated)])
     if elapsed is not None and len(clock_ns := table.hints(elapsed)) > 1:
         gap = float(np.median(np.diff(clock_ns)))
         if gap > 1.5 * np.median(times):
-            table.warn(
+            header.text.warn(
                 "sampled",
                 f"its rows are {gap / 1e6:.0f} ms apart, so they are samples and not every frame. "
                 "Set log_interval=0 in MangoHud to log each frame.",
             )
     series = one_run("", times, timed=True)
-    return TimingFile("mangohud", (series,), tuple(table.notices), subject="frames")
+    return TimingFile("mangohud", (series,), subject="frames")
 
 
 def _unit(fps: Floats, frame_times: Floats) -> str | None:

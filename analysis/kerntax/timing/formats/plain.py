@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from kerntax.model.series import Series
-from kerntax.timing.cells import Ints
 from kerntax.timing.factors import factor_columns
-from kerntax.timing.header import SPACES, Header, is_number
-from kerntax.timing.numbers import Floats
-from kerntax.timing.options import TimingOptions
+from kerntax.timing.header import SPACES, Header
+from kerntax.timing.numbers import Floats, Ints, is_number
+from kerntax.timing.options import UNIT_NS, TimingOptions
 from kerntax.timing.reading import TimingFile, check_series_count, distinct, groups
 from kerntax.timing.table import Table
-from kerntax.timing.units import split_unit
+from kerntax.timing.units import split_unit, unit_named
 
 _FACTORIO_TIME = "wholeupdate"
 _FACTORIO_LEAST_NS = 50_000  # as microseconds this would be three ticks of the game clock
@@ -84,7 +83,7 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
         if all(aggregates := [text.endswith(_AGGREGATES) for text in texts]):
             raise header.text.error("it has only aggregates. Write it with each repetition.")
         table.keep(~np.array(aggregates)[codes])
-    factors = factor_columns(table, roles, columns)
+    factors = factor_columns(table, roles, [*columns, *(_unit_column(table, c) for c in columns)])
     layouts = list(_layouts(table, roles, factors, rows_are_runs=repetitions))
     rivals = len(columns) > 1 and not factors
     check_series_count(header.text, len(layouts) * len(columns))
@@ -92,7 +91,7 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
     names = distinct(_rival_name(header.names[column]) for column in columns)
     series = []
     for column, name in zip(columns, names, strict=True):
-        times = _times(table, column, options)
+        times = _times(table, column)
         series += [
             replace(
                 layout,
@@ -103,7 +102,7 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
             )
             for layout, rows in layouts
         ]
-    return TimingFile("table", tuple(series), tuple(table.notices), rivals, doubt=table.doubt)
+    return TimingFile("table", tuple(series), rivals=rivals, doubt=table.doubt)
 
 
 def _with_stem(header: Header, *stems: str) -> list[int]:
@@ -140,11 +139,30 @@ def _rival_name(column: str) -> str:
     return stem if stem and last.casefold() == _FACTORIO_TIME else column
 
 
-def _times(table: Table, column: int, options: TimingOptions) -> Floats:
-    header = table.header
-    if (units := table.unit_column(column)) is not None:
-        return table.times_by_row(column, units)
-    unstated = options.unit is None and table.stated_unit(column) is None
+def _unit_column(table: Table, column: int) -> int | None:
+    """The column that gives each row's unit, for a column that states none itself."""
+    if table.stated_unit(column):
+        return None
+    own = table.header.find(f"{table.header.keys[column]}unit", "timeunit", "timeunits")
+    if own is not None:
+        return own
+    # This one may also hold a unit of systemd or of a test suite.
+    general = table.header.find("unit", "units")
+    texts = table.labels(general)[1]
+    return general if any(unit_named(text) or text.endswith("/s") for text in texts) else None
+
+
+def _times(table: Table, column: int) -> Floats:
+    header, given = table.header, table.options.unit
+    if (units := _unit_column(table, column)) is not None:
+        codes, texts = table.labels(units)
+        unit_ns = np.array([UNIT_NS.get(unit_named(text) or "", np.nan) for text in texts])[codes]
+        table.refuse(np.isnan(unit_ns), units, "is not a unit of time")
+        if given and (unit_ns != UNIT_NS[given]).any():
+            message = f"column {header.names[units]!r} gives the unit, so --unit does not apply."
+            table.text.warn("unit-ignored", message)
+        return table.to_ns(table.numbers(column), column, unit_ns)
+    unstated = given is None and table.stated_unit(column) is None
     if unstated and header.has(_FACTORIO_TIME):
         # The game prints whole nanoseconds. Other values have been converted, to who knows what.
         whole = table.numbers(header.position(_FACTORIO_TIME))
@@ -155,10 +173,9 @@ def _times(table: Table, column: int, options: TimingOptions) -> Floats:
 
 def _labels(table: Table, column: int | None) -> tuple[Ints, list[str]]:
     """A column of names, where letter case and the spelling of accents make no difference."""
-    if column is None:
-        return np.zeros(len(table), np.int64), [""]
     codes, texts = table.labels(column)
-    table.refuse(np.array([not text for text in texts])[codes], column, "is empty")
+    if column is not None:
+        table.refuse(np.array([not text for text in texts])[codes], column, "is empty")
     folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
     merged = pd.factorize(np.array(folded, dtype=object))[0]
     return merged[codes], [texts[place] for place in np.unique(merged, return_index=True)[1]]
@@ -190,7 +207,7 @@ def _layouts(
         codes, texts = labels["run"]
         named = np.array([not is_number(text) for text in texts])[codes]
         table.refuse(named & (2 * named.sum() < len(named)), roles["run"], "is not a run number")
-    ticks = table.whole_numbers(roles["tick"], prefix=b"tT") if "tick" in roles else None
+    ticks = table.whole_numbers(roles["tick"], prefix="tT") if "tick" in roles else None
     sections = np.arange(len(table)) if rows_are_runs else table.sections
     for workload, mode, rows in _named_groups(table, roles, factors):
         run = np.zeros(len(rows), np.int64)
@@ -246,14 +263,15 @@ def _read_summarised(header: Header, roles: _Roles, options: TimingOptions) -> T
             header.line,
         )
     table = Table(header, options, [*minima, *sums, *roles.values()])
-    least, total = (_times(table, c, options) for c in (*minima, *sums))
+    least, total = (_times(table, column) for column in (*minima, *sums))
     runs = table.whole_numbers(roles["runs"])
     table.refuse((runs < 1) | (runs > 10**9), roles["runs"], "is not a possible number of runs")
     table.refuse(total < least, sums[0], "is below the minimum")
-    ticks = table.whole_numbers(roles["tick"], prefix=b"tT") if "tick" in roles else None
+    ticks = table.whole_numbers(roles["tick"], prefix="tT") if "tick" in roles else None
     series = []
     roles_of_rows = {role: column for role, column in roles.items() if role != "runs"}
-    factors = factor_columns(table, roles_of_rows, [*minima, *sums, roles["runs"]])
+    units = (_unit_column(table, column) for column in (*minima, *sums))
+    factors = factor_columns(table, roles_of_rows, [*minima, *sums, *units, roles["runs"]])
     for workload, mode, rows in _named_groups(table, roles, factors):
         if ticks is not None:
             rows = rows[np.argsort(ticks[rows], kind="stable")]
@@ -261,4 +279,4 @@ def _read_summarised(header: Header, roles: _Roles, options: TimingOptions) -> T
         _refuse_repeats(table, rows, np.zeros_like(tick), tick)
         summary = {"tick": tick, "min_ns": least[rows], "sum_ns": total[rows], "runs": runs[rows]}
         series.append(Series("", workload, mode, pd.DataFrame(summary)))
-    return TimingFile("table", tuple(series), tuple(table.notices), doubt=table.doubt)
+    return TimingFile("table", tuple(series), doubt=table.doubt)

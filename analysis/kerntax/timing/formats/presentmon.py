@@ -1,7 +1,5 @@
 """PresentMon's CSV, in its 1.x and 2.x columns, and as CapFrameX saves it."""
 
-import numpy as np
-
 from kerntax.timing.header import Header
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import TimingFile, distinct, groups, one_run, time_column
@@ -24,18 +22,16 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
     column = time_column(header, options, *_FRAME_TIMES)
     owners = [header.find(key) for key in ("application", "processid", "swapchainaddress")]
     table = Table(header, options, [column, *owners])
-    codes, texts = table.labels(column)
-    missing = np.array([text.upper() == "NA" for text in texts])[codes]
+    missing = (table.strings(column).str.upper() == "NA").to_numpy(bool)
     if missing.all():
         raise header.text.error(f"{header.names[column]!r} is always NA. Pass another --column.")
     if missing.any():
-        table.warn("missing-values", f"{missing.sum():,} frames with the time NA are left out.")
+        table.text.warn("missing-values", f"{missing.sum():,} frames of time NA are left out.")
         table.keep(~missing)
     stated = None if header.keys[column] == "timeinseconds" else "ms"
     times = table.times(column, table.unit(column, stated))
 
-    unnamed = np.zeros(len(table), np.int64), [""]
-    labels = [unnamed if owner is None else table.labels(owner) for owner in owners]
+    labels = list(map(table.labels, owners))
     chains = sorted(groups(header.text, *(codes for codes, _ in labels)), key=len, reverse=True)
     application, applications = labels[0]
     owned_by = [applications[application[rows[0]]] for rows in chains]
@@ -44,9 +40,9 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
         for name, rows in zip(distinct(owned_by), chains, strict=True)
     )
     if len(series) > 1 and not options.workloads:
-        table.warn(
+        header.text.warn(
             "several-swap-chains",
             f"each of its {len(series)} swap chains counts as a workload. To keep only the "
             f"busiest, pass --workload {owned_by[0]!r}.",
         )
-    return TimingFile("presentmon", series, tuple(table.notices), subject="frames")
+    return TimingFile("presentmon", series, subject="frames")
