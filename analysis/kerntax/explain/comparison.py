@@ -10,7 +10,7 @@ from kerntax.explain.causes.drift import MachineDrift, machine_drift
 from kerntax.explain.causes.fixed_time import unequal_work
 from kerntax.explain.causes.results import Attribution
 from kerntax.explain.counters import CounterChange, compare_counters
-from kerntax.explain.energy.change import EnergyChange, compare_energy, judge_energies
+from kerntax.explain.energy.change import EnergyChange, compare_energy
 from kerntax.explain.guards import check_pair
 from kerntax.explain.ladder import acting_in, find_rungs
 from kerntax.explain.ledger.counts import CountChange, compare_counts
@@ -27,6 +27,7 @@ from kerntax.statistics import Effect, Index, compare_series
 from kerntax.statistics.comparison import geometric_pct
 from kerntax.statistics.effect import judged_together, measure_effect
 from kerntax.statistics.intervals import Interval
+from kerntax.statistics.verdicts import among_many
 
 
 @dataclass(frozen=True)
@@ -104,10 +105,8 @@ def compare_modes(
     study: Study, baseline: str | None = None, *, ladder: bool = False
 ) -> ComparedStudy:
     """Compare every mode with `baseline`, or with the first. `ladder` insists on a waterfall."""
-    table = compare_series(study.series, baseline, partial(review, study))
-    alone = [explain(study, effect) for effect in table.effects]
-    energies = judge_energies([one.energy for one in alone])
-    found = tuple(replace(one, energy=e) for one, e in zip(alone, energies, strict=True))
+    table = compare_series(study.series, baseline, partial(_review, study))
+    found = _energies_judged([explain(study, effect) for effect in table.effects])
     waterfall = _waterfall(study, find_rungs(study, required=ladder), found)
     steps = [step.comparison for step in waterfall.steps] if waterfall else []
     notices = (
@@ -119,6 +118,15 @@ def compare_modes(
     )
     index = tuple(_with_energy(entry, found) for entry in table.index)
     return ComparedStudy(study, table.baseline, found, index, _once_each(notices), waterfall)
+
+
+def _energies_judged(found: Sequence[Comparison]) -> tuple[Comparison, ...]:
+    """The energies are the rows of one table, as the effects are."""
+    verdicts = iter(among_many([(e.verdict, e.p_value) for one in found if (e := one.energy)]))
+    return tuple(
+        replace(one, energy=replace(one.energy, verdict=next(verdicts))) if one.energy else one
+        for one in found
+    )
 
 
 def _with_energy(entry: Index, found: Sequence[Comparison]) -> Index:
@@ -136,7 +144,7 @@ def describe_or_compare(study: Study) -> ComparedStudy:
     return compare_modes(study) if len(study.mode_names) > 1 else describe(study)
 
 
-def review(study: Study, effect: Effect) -> Effect:
+def _review(study: Study, effect: Effect) -> Effect:
     """Revise an effect for what its times cannot show: unequal work, and the machine's drift."""
     baseline, other = (study.find(effect.workload, name) for name in (effect.baseline, effect.mode))
     if baseline is None or other is None:
@@ -229,7 +237,7 @@ def _waterfall(
     """None without rungs, or if their times are not all of the same work."""
     series = {one.mode: one for one in study.series}
     pairs = [(series[upper.name], series[lower.name]) for upper, lower in pairwise(rungs)]
-    effects = judged_together([review(study, measure_effect(*pair)) for pair in pairs])
+    effects = judged_together([_review(study, measure_effect(*pair)) for pair in pairs])
     compared = [
         next((one for one in known if one.effect == effect), None) or explain(study, effect)
         for effect in effects

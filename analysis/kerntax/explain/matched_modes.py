@@ -1,12 +1,13 @@
 """Two recorded modes with their runs brought to the same work, so that they can be compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from kerntax.explain.caching import once_per_mode
 from kerntax.explain.prices.model import Prices
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import PROBE_TICKS, tick_times, timing_pass
@@ -25,7 +26,6 @@ class MatchedModes:
     unit: Unit
     options: TimingOptions
     by_boot: bool = False
-    _counted: dict[tuple[RecordedMode, str], "pd.Series[int]"] = field(default_factory=dict)
 
     @property
     def modes(self) -> tuple[RecordedMode, RecordedMode]:
@@ -34,10 +34,9 @@ class MatchedModes:
     @cached_property
     def amount(self) -> float:
         """How many of `unit` a baseline run does. Traced runs may do fewer, and do not count."""
-        pass_name = timing_pass(self.baseline)
         if self.unit == "op":
-            return float(self.baseline.runs_of(pass_name)["ops"].mean())
-        return float(self._ticks(self.baseline, pass_name).mean()) if self.unit == "tick" else 1.0
+            return float(self.baseline.runs_of(timing_pass(self.baseline))["ops"].mean())
+        return float(self._timed_ticks(self.baseline).mean()) if self.unit == "tick" else 1.0
 
     def ratio(
         self, figures: Sequence["pd.Series[float]"], drift: Sequence[Drift] = ()
@@ -68,20 +67,22 @@ class MatchedModes:
             return np.asarray(self.amount / runs["ops"], float)
         if not any(one.first.manifest.tick for one in self.modes):
             return np.ones(len(runs))
-        usual, others = (self._ticks(one, timing_pass(one)) for one in self.modes)
+        usual, others = map(self._timed_ticks, self.modes)
         # A headline per run may have left out the ticks that only one mode has. The ledger has not.
         if self.unit == "run" and usual.median() == others.median():
             return np.ones(len(runs))
         if pass_name in ("bare", "counters") and mode.first.manifest.tick_type in PROBE_TICKS:
             # It could not count its ticks. Its round's timed run stands in, with its own noise.
-            timed = self._ticks(mode, timing_pass(mode))
+            timed = self._timed_ticks(mode)
             ticks = runs["pair"].map(timed.set_axis(mode.runs["pair"][timed.index]))
             return np.asarray(usual.mean() / ticks.fillna(timed.mean()), float)
-        return np.asarray(usual.mean() / self._ticks(mode, pass_name), float)
+        return np.asarray(usual.mean() / _tick_counts(mode, pass_name, self.options), float)
 
-    def _ticks(self, mode: RecordedMode, pass_name: str) -> "pd.Series[int]":
-        if (mode, pass_name) not in self._counted:
-            counts = tick_times(mode, pass_name, self.options).groupby("run").size()
-            runs = mode.runs_of(pass_name).index
-            self._counted[mode, pass_name] = counts.reindex(runs, fill_value=1)
-        return self._counted[mode, pass_name]
+    def _timed_ticks(self, mode: RecordedMode) -> "pd.Series[int]":
+        return _tick_counts(mode, timing_pass(mode), self.options)
+
+
+@once_per_mode
+def _tick_counts(mode: RecordedMode, pass_name: str, options: TimingOptions) -> "pd.Series[int]":
+    counts = tick_times(mode, pass_name, options).groupby("run").size()
+    return counts.reindex(mode.runs_of(pass_name).index, fill_value=1)

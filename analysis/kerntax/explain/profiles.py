@@ -29,6 +29,7 @@ from kerntax.stacks.transitions import find_transitions, is_in_interrupt
 PASS_OF_KIND = {"cpu": "sample", "tax": "tax", "offcpu": "offcpu", "slowest": "sample"}
 SLOWEST_SHARE = 0.05
 
+_STACKS_PER_PART = 2**32
 _NOTABLE_SHARE = 0.005
 _NOTABLE_UNNAMED_SHARE = 0.05
 _ROLES = {"server": Frame("server", "", "process"), "command": Frame("client", "", "process")}
@@ -87,11 +88,12 @@ def profile_of(
     if runs.empty or (kind == "slowest" and mode.first.manifest.tick_type is None):
         return None
     samples = mode.samples(PASS_OF_KIND[kind])
-    samples = samples.assign(part=runs["part"].loc[samples["run"]].to_numpy(), top="")
-    stacks = {
-        number: _stacks(part.recording, samples.loc[samples["part"] == number, "stack"].unique())
-        for number, part in enumerate(mode.parts)
-    }
+    # Each part numbers its own stacks from 0.
+    part = runs["part"].loc[samples["run"]].to_numpy()
+    samples = samples.assign(part=part, stack=samples["stack"] + part * _STACKS_PER_PART, top="")
+    stacks: dict[int, Stack] = {}
+    for number, one in enumerate(mode.parts):
+        stacks |= _stacks(one.recording, samples["stack"][part == number].unique())
     weighed: _Weighed | None
     if kind == "tax":
         weighed = _tax(samples, mode, None if baseline is mode else baseline, known)
@@ -100,8 +102,8 @@ def profile_of(
     else:
         weighed = _cpu(mode, samples, stacks)
         uprobes = mode.first.manifest.tick_type in ("uprobe", "usdt")
-        stacks = {part: without_own_probes(each, uprobes=uprobes) for part, each in stacks.items()}
-        weighed = _only(stacks, weighed)
+        stacks = without_own_probes(stacks, uprobes=uprobes)
+        weighed = _outside_probes(stacks, weighed)
         weighed = _slowest(mode, weighed) if kind == "slowest" else weighed
     if weighed is None:
         return None
@@ -138,13 +140,11 @@ def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
         return {}
     check_stacks(len(wanted), str(recording.path))
     table = recording.stacks()
-    if wanted.max() >= len(table):
-        raise InputError(f"{recording.path} is damaged: a sample's stack is not there.")
     parents = table["parent"].tolist()
     frames = list(map(Frame, *(table[column].tolist() for column in ("name", "module", "kind"))))
     stacks = {}
     for leaf in wanted.tolist():
-        row, stack = leaf, []
+        row, stack = leaf % _STACKS_PER_PART, []
         while row:
             stack.append(frames[row])
             row = parents[row]
@@ -156,21 +156,17 @@ def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
     return stacks
 
 
-def _weights(
-    rows: pd.DataFrame, stacks: dict[int, dict[int, Stack]], *, by_role: bool
-) -> dict[Stack, float]:
-    sums = rows.groupby(["part", "stack", "role", "top"], observed=True)["weight"].sum()
+def _weights(rows: pd.DataFrame, stacks: dict[int, Stack], *, by_role: bool) -> dict[Stack, float]:
+    sums = rows.groupby(["stack", "role", "top"], observed=True)["weight"].sum()
     weights: defaultdict[Stack, float] = defaultdict(float)
-    for (part, stack, role, top), weight in zip(sums.index, sums.tolist(), strict=True):
+    for (stack, role, top), weight in zip(sums.index, sums.tolist(), strict=True):
         below = (_ROLES[role],) if by_role else ()
         above = (Frame(top, "", "transition"),) if top else ()
-        weights[*below, *stacks[part][stack], *above] += weight
+        weights[*below, *stacks[stack], *above] += weight
     return dict(weights)
 
 
-def _cpu(
-    mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, dict[int, Stack]]
-) -> _Weighed:
+def _cpu(mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, Stack]) -> _Weighed:
     runs = mode.runs.loc[samples["run"]]
     in_cycles = (runs["weight_unit"] == "cycles").to_numpy()
     weight = samples["weight"].astype(float)
@@ -180,25 +176,19 @@ def _cpu(
     for number, part in enumerate(mode.parts):
         timed = samples[(samples["part"] == number) & ~in_cycles]
         if len(timed):
-            found = _transitions(timed, stacks[number], part.recording.manifest)
+            found = _transitions(timed, stacks, part.recording.manifest)
             samples.loc[timed.index, "top"] = found
     note = "Sampled on the cycle counter, and brought to time with each run's own CPU time."
     return _Weighed("CPU time", samples, (note,) if in_cycles.any() else ())
 
 
-def _only(stacks: dict[int, dict[int, Stack]], cpu: _Weighed) -> _Weighed:
+def _outside_probes(stacks: dict[int, Stack], cpu: _Weighed) -> _Weighed:
     """Without the samples in kerntax's probes, whose stacks are no longer among `stacks`."""
-    samples = cpu.samples
-    kept = pd.Series(False, index=samples.index)
-    for part, rows in stacks.items():
-        kept |= (samples["part"] == part) & samples["stack"].isin(list(rows))
-    left_out, total = samples.loc[~kept, "weight"].sum(), samples["weight"].sum()
-    notes = cpu.notes
-    if left_out > _NOTABLE_SHARE * total:
-        notes += (
-            f"{left_out / total:.1%} of the samples were in kerntax's probes, and are left out.",
-        )
-    return _Weighed(cpu.title, samples[kept], notes)
+    kept, weight = cpu.samples["stack"].isin(list(stacks)), cpu.samples["weight"]
+    share = weight[~kept].sum() / (weight.sum() or 1)
+    note = f"{share:.1%} of the samples were in kerntax's probes, and are left out."
+    notes = (*cpu.notes, note) if share > _NOTABLE_SHARE else cpu.notes
+    return _Weighed(cpu.title, cpu.samples[kept], notes)
 
 
 def _transitions(

@@ -1,8 +1,8 @@
 """How much slower one mode is than the baseline, on one workload."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
 
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series
@@ -11,10 +11,10 @@ from kerntax.statistics.intervals import Interval, Margin, change_pct, ratio_mar
 from kerntax.statistics.matching import Match, Side, Unit, match
 from kerntax.statistics.run_counts import impossible_counts
 from kerntax.statistics.summary import percentiles, require_ticks
-from kerntax.statistics.verdicts import Verdict, stand_out, verdict
+from kerntax.statistics.verdicts import Verdict, among_many, verdict
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Effect:
     """A mode against the baseline. Positive means slower; what cannot be known is None.
 
@@ -27,22 +27,22 @@ class Effect:
     workload: str
     mode: str
     baseline: str
-    verdict: Verdict
-    mean_pct: float | None
-    mean_pct_ci: Interval | None
-    min_pct: float | None
-    delta_ns: float | None
-    delta_ns_ci: Interval | None
-    median_pct: float | None
-    p99_pct: float | None
-    p999_pct: float | None
+    verdict: Verdict = "inconclusive"
+    mean_pct: float | None = None
+    mean_pct_ci: Interval | None = None
+    min_pct: float | None = None
+    delta_ns: float | None = None
+    delta_ns_ci: Interval | None = None
+    median_pct: float | None = None
+    p99_pct: float | None = None
+    p999_pct: float | None = None
     unit: Unit
     baseline_mean_ns: float
     mean_ns: float
     baseline_runs: int
     runs: int
     independent: Literal["run", "boot"]
-    paired: bool
+    paired: bool = False
     notices: tuple[Notice, ...]
     p_value: float | None = None
     margin: Margin | None = None
@@ -72,21 +72,8 @@ class Effect:
 
     def withheld(self, reason: Notice) -> "Effect":
         """With no change given, because the two sides' times cannot be compared."""
-        return replace(
-            self,
-            verdict="inconclusive",
-            mean_pct=None,
-            mean_pct_ci=None,
-            min_pct=None,
-            delta_ns=None,
-            delta_ns_ci=None,
-            median_pct=None,
-            p99_pct=None,
-            p999_pct=None,
-            p_value=None,
-            margin=None,
-            notices=(reason,),
-        )
+        unknown: dict[str, Any] = {one.name: None for one in fields(self) if one.default is None}
+        return replace(self, verdict="inconclusive", notices=(reason,), **unknown)
 
 
 def measure_effect(baseline: Series, other: Series) -> Effect:
@@ -107,12 +94,9 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
         workload=other.workload,
         mode=other.mode,
         baseline=baseline.mode,
-        verdict="inconclusive",
         mean_pct=change_pct(before_ns, after_ns),
-        mean_pct_ci=None,
         min_pct=_best_case_change(both),
         delta_ns=(after_ns - before_ns) * amount,
-        delta_ns_ci=None,
         median_pct=median,
         p99_pct=p99,
         p999_pct=p999,
@@ -122,7 +106,6 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
         baseline_runs=both.baseline.runs,
         runs=both.other.runs,
         independent="boot" if both.by_boot else "run",
-        paired=False,
         notices=(*both.notices, *_cautions(both, margin)),
         amount=amount,
     )
@@ -131,11 +114,8 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
 
 def judged_together(effects: Sequence[Effect]) -> list[Effect]:
     """The rows of one table, without the verdicts that chance could give to one of so many."""
-    found = stand_out([effect.p_value for effect in effects])
-    return [
-        replace(effect, verdict="inconclusive") if effect.changed and not stands else effect
-        for effect, stands in zip(effects, found, strict=True)
-    ]
+    verdicts = among_many([(effect.verdict, effect.p_value) for effect in effects])
+    return [replace(effect, verdict=word) for effect, word in zip(effects, verdicts, strict=True)]
 
 
 def _obstacle(both: Match, baseline_ns: float) -> Notice | None:

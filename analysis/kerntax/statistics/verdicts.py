@@ -6,13 +6,14 @@ called changed, at 5%. If nothing changed, 19 tables of 20 then have none.
 """
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from kerntax.statistics.intervals import CHANCE, Interval
 
 Verdict = Literal["slower", "faster", "no-difference", "inconclusive"]
+_Word = TypeVar("_Word", bound=str)
 
 NO_DIFFERENCE_PCT = 1.0
 
@@ -33,3 +34,11 @@ def stand_out(p_values: Sequence[float | None]) -> list[bool]:
     passing = ranked[ranked < CHANCE * np.arange(1, len(ranked) + 1) / max(len(ranked), 1)]
     limit = float(passing.max(initial=-1))
     return [p is not None and p <= limit for p in p_values]
+
+
+def among_many(rows: Sequence[tuple[_Word, float | None]]) -> list[_Word | Literal["inconclusive"]]:
+    """Each row's verdict, unless its p-value is one that chance could give to one of so many."""
+    found = zip(rows, stand_out([p_value for _, p_value in rows]), strict=True)
+    return [
+        word if stands or word == "no-difference" else "inconclusive" for (word, _), stands in found
+    ]

@@ -1,5 +1,7 @@
 """Runs that last a fixed time and report how much they did."""
 
+import json
+
 import pytest
 
 import kerntax
@@ -84,7 +86,10 @@ def test_other_work_in_the_same_time_keeps_its_verdict_where_the_work_ends_the_r
 )
 def test_a_bad_key_of_a_run_is_named(tmp_path, key, value):
     write_recording(tmp_path, {"default": BASE}, rounds=1, extra=lambda run: {key: value})
-    with pytest.raises(kerntax.InputError, match=f"runs.jsonl.*'{key}'"):
+    # NaN and half a surrogate pair are no JSON at all, so there the line is named instead.
+    no_json = any(word in json.dumps(value) for word in ("NaN", "ud800"))
+    cause = "line 1, is not JSON" if no_json else f"[.`]{key}"
+    with pytest.raises(kerntax.InputError, match=f"runs.jsonl.*{cause}"):
         kerntax.open_recording(tmp_path)
 
 
@@ -94,5 +99,5 @@ def test_a_bad_key_of_a_run_is_named(tmp_path, key, value):
 )
 def test_a_bad_key_of_the_manifest_is_named(tmp_path, key, value):
     write_recording(tmp_path, {"default": BASE}, rounds=1, **{key: value})
-    with pytest.raises(kerntax.InputError, match=f"manifest.json.*'{key}'"):
+    with pytest.raises(kerntax.InputError, match=rf"manifest.json.*\$\.{key}"):
         kerntax.open_recording(tmp_path)

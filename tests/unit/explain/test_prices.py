@@ -7,6 +7,9 @@ import pytest
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.study import load_study
+from kerntax.explain.tax import extra_costs, whole_costs
+from kerntax.explain.top.prices import price_counters, read_calibrations
+from kerntax.model.states import SYSCALL_ENTRY
 from kerntax.recording import load_modes
 from tests.unit.recordings import World, write_recording
 
@@ -61,3 +64,26 @@ def test_noise_outside_the_null_syscalls_span_does_not_move_a_syscalls_time(tmp_
             timing["each_ns"] *= 2 if timing["round"] == 1 else 1
     path.write_text("".join(f"{json.dumps(timing)}\n" for timing in timings))
     assert corrected_each_ns(tmp_path, "syscall", "read") == pytest.approx(30, abs=0.1)
+
+
+def test_the_ledger_the_tax_graph_and_top_agree_on_a_price(tmp_path):
+    write_recording(tmp_path / "a", {"default": World()}, noise=0.02)
+    write_recording(
+        tmp_path / "b", {"default": World(syscall_entry=400)}, noise=0.02, pti=True, boot="2"
+    )
+    before, after = load_modes([(name, tmp_path / name) for name in "ab"])
+    top = price_counters(*(read_calibrations(tmp_path / name)[0] for name in "ba"))
+    whole_ns = corrected_each_ns(tmp_path / "b", *SYSCALL_ENTRY)
+    assert whole_ns == pytest.approx(400, rel=0.05)
+    assert whole_costs(after)[SYSCALL_ENTRY] == top.entry_ns["syscalls"] == pytest.approx(whole_ns)
+    assert extra_costs(before, after)[SYSCALL_ENTRY] == top.tax_ns["syscalls"]
+    assert top.tax_ns == pytest.approx({"syscalls": 300}, rel=0.05)
+
+
+def test_kinds_reach_users_as_plain_strings(tmp_path):
+    write_recording(tmp_path, {"default": World(), "ibpb": World(switch=900)}, rounds=2)
+    (comparison,) = compare_modes(load_study([(None, tmp_path)])).comparisons
+    found = comparison.attribution
+    kinds = [cause.kind for cause in found.causes] + [one.leading_kind for one in found.groups]
+    kinds += list(break_down(load_modes([(None, tmp_path)])[0]).states["kind"])
+    assert "entry" in kinds and set(map(type, kinds)) == {str}

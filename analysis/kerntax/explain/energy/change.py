@@ -1,7 +1,7 @@
 """One mode's energy, and how it differs from the baseline's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -14,7 +14,7 @@ from kerntax.recording import RecordedMode
 from kerntax.statistics import Effect
 from kerntax.statistics.intervals import Drift, Interval, independent, mean_interval
 from kerntax.statistics.matching import Unit
-from kerntax.statistics.verdicts import Verdict, stand_out, verdict
+from kerntax.statistics.verdicts import Verdict, verdict
 
 EnergyVerdict = Literal["more", "less", "no-difference", "inconclusive"]
 
@@ -23,7 +23,6 @@ _VERDICTS: dict[Verdict, EnergyVerdict] = {
     "slower": "more",
     "faster": "less",
     "no-difference": "no-difference",
-    "inconclusive": "inconclusive",
 }
 
 
@@ -113,7 +112,7 @@ def compare_energy(
     found = EnergyChange(
         source=other.source,
         domains=other.domains,
-        verdict=_VERDICTS[verdict(interval)],
+        verdict=_VERDICTS.get(verdict(interval), "inconclusive"),
         mean_pct=change.mean_pct,
         mean_pct_ci=interval,
         delta_j=change.mean - change.baseline_mean,
@@ -130,17 +129,6 @@ def compare_energy(
         p_value=change.p_value,
     )
     return found, ()
-
-
-def judge_energies(changes: Sequence[EnergyChange | None]) -> list[EnergyChange | None]:
-    """The rows of one table, without the verdicts that chance could give to one of so many."""
-    found = stand_out([change.p_value if change else None for change in changes])
-    return [
-        replace(change, verdict="inconclusive")
-        if change and change.verdict in ("more", "less") and not stands
-        else change
-        for change, stands in zip(changes, found, strict=True)
-    ]
 
 
 def _watts(mode: RecordedMode, measured: RunEnergy) -> float:

@@ -73,7 +73,8 @@ def estimate(
             before, after = _loops(reference), _loops(target)
             changes, warnings = check_pair(*_conditions(workload, target))
             moved = ModeChange(_demand(breakdown), before, after, changes)
-            notices += _machines(workload, reference, target)
+            if not _same_cpu(workload, reference):
+                notices.append(_other_machine(workload, target))
             notices += (n for n in warnings if n.code != "single-boot")
             notices += _cautions(moved, reference, target)
             apart = reference.first.path != target.first.path
@@ -162,16 +163,13 @@ def _same_cpu(first: RecordedMode, second: RecordedMode) -> bool:
     return _processor(first) == _processor(second) and len(kinds) < 2
 
 
-def _machines(
-    workload: RecordedMode, reference: RecordedMode, target: RecordedMode
-) -> Iterator[Notice]:
-    if not _same_cpu(workload, reference):
-        yield Notice(
-            "other-machine",
-            f"the prices of {target.name} come from another CPU than the counts and times of "
-            f"{workload.workload}, so the range holds for neither. Calibrate on the same machine "
-            "and core type.",
-        )
+def _other_machine(workload: RecordedMode, target: RecordedMode) -> Notice:
+    return Notice(
+        "other-machine",
+        f"the prices of {target.name} come from another CPU than the counts and times of "
+        f"{workload.workload}, so the range holds for neither. Calibrate on the same machine "
+        "and core type.",
+    )
 
 
 def _cautions(moved: ModeChange, reference: RecordedMode, target: RecordedMode) -> Iterator[Notice]:

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from kerntax.explain.ledger.rows import Mask
 from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP
 from kerntax.model import states
+from kerntax.model.states import Kind
 
 # What an event costs where no probe can time it.
 EVENT_PRICES = {
@@ -46,8 +46,7 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
 
     @cache
     def loop(name: str, *, traced: bool) -> pd.DataFrame:
-        chosen: Mask = (names == name) & (probed == traced)
-        return figures[chosen].reindex(rounds)
+        return figures.iloc[np.flatnonzero((names == name) & (probed == traced))].reindex(rounds)
 
     def bare(name: str) -> "pd.Series[float]":
         return loop(name, traced=False)["each_ns"]
@@ -55,7 +54,7 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     def added(name: str) -> "pd.Series[float]":
         return loop(name, traced=True)["each_ns"] - bare(name)
 
-    def span(name: str, kind: str) -> "pd.Series[float]":
+    def span(name: str, kind: Kind) -> "pd.Series[float]":
         totals = loop(name, traced=True)
         return totals[f"{kind}_time_ns"] / totals[f"{kind}_count"]
 
@@ -63,7 +62,7 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     null = NULL_LOOP if NULL_LOOP in names else "syscall"
     probe = added(null) / 2
     # The null syscall does nothing between its tracepoints, so its span is all probe.
-    inside = span(null, "syscall")
+    inside = span(null, Kind.SYSCALL)
     if not np.isfinite(probe + inside).any():
         return pd.DataFrame(columns=list(PRICES), index=rounds[:0], dtype=float)
 
@@ -87,7 +86,7 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
         "thread_probes": per_switch("thread_ping_pong"),
         "shootdown_probes": added("shootdown"),
         "syscall_entry": bare(null),
-        "fault_entry": bare("fault") - (span("fault", "fault") - inside - fault_probes / 2),
+        "fault_entry": bare("fault") - (span("fault", Kind.FAULT) - inside - fault_probes / 2),
         "irq_entry": (irq_outside - (2 * probe - inside)).clip(lower=0),
         "thread_switch": bare("switch"),
         "mm_switch": between_processes / SWITCHES_PER_ROUND_TRIP,

@@ -1,6 +1,5 @@
 """Hold ticks' ledgers against the usual ones."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kerntax.explain.ledger.rows import Ints, in_state, numbered, sum_by
+from kerntax.explain.ledger.rows import in_state, numbered, sum_by
 from kerntax.explain.ticks.results import RATE_COLUMNS, STATE, Gap, TickCause, TickLedger
 from kerntax.model.states import SCHEDULER, SWITCH_OUT, Kind, Trait, kinds
 from kerntax.statistics.intervals import Floats
@@ -20,32 +19,20 @@ _SLOW_SHARE = 0.1
 _ALIKE = 1.25
 
 
-@dataclass(frozen=True, eq=False)
 class CountedTicks:
     """The ledgers of the `ticks` that count: a part of `ledger.ticks`, with `net_ns` added.
 
     A single ledger is an array with a row for each of `states`, and `_FIGURES` as its columns.
+    `state` has each row's place in `states`.
     """
 
-    ledger: TickLedger
-    ticks: pd.DataFrame
-
-    @cached_property
-    def _numbering(self) -> tuple[Ints, pd.DataFrame]:
-        rows = self.ledger.rows
-        number, examples = numbered(*(rows[column] for column in STATE))
-        states = rows[STATE].iloc[examples].astype(dict.fromkeys(STATE[1:], str))
+    def __init__(self, ledger: TickLedger, ticks: pd.DataFrame) -> None:
+        self.ledger, self.ticks = ledger, ticks
+        number, examples = numbered(*(ledger.rows[column] for column in STATE))
+        states = ledger.rows[STATE].iloc[examples].astype(dict.fromkeys(STATE[1:], str))
         states = states.reset_index(drop=True).sort_values(STATE)  # so that ties have one order
-        return np.argsort(states.index.to_numpy())[number], states.reset_index(drop=True)
-
-    @property
-    def state(self) -> Ints:
-        """Each row's place in `states`."""
-        return self._numbering[0]
-
-    @property
-    def states(self) -> pd.DataFrame:
-        return self._numbering[1]
+        self.state = np.argsort(states.index.to_numpy())[number]
+        self.states = states.reset_index(drop=True)
 
     def column(self, name: str) -> NDArray[Any]:
         """Of all rows, even those of ticks that do not count."""

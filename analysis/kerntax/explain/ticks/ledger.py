@@ -55,7 +55,7 @@ def divide_ledger(mode: RecordedMode, ticks: pd.DataFrame) -> TickLedger | None:
         probe_ns=np.bincount(rows["at"], probes, len(ticks)),
         lost=np.bincount(rows["at"], dropped, len(ticks)) > 0,
     )
-    return TickLedger(ticks, rows, prices.known, exact)
+    return TickLedger(ticks, rows, prices.known)
 
 
 def _sum_batch(

@@ -25,13 +25,12 @@ class TickLedger:
     thread, whose states add up to the tick, and false for what other threads ran meanwhile.
     `other` is empty but for waits: what woke the thread, or why it queued. `time_ns` is as traced.
     `corrected_ns` is without the probes, and has each kernel entry's cost in the state that it
-    led to; the two are equal unless `calibrated`. `exact` is false for ticks from a log.
+    led to; the two are equal unless `calibrated`.
     """
 
     ticks: pd.DataFrame
     rows: pd.DataFrame
     calibrated: bool
-    exact: bool
 
 
 @dataclass(frozen=True)
