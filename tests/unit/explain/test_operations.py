@@ -86,8 +86,8 @@ def test_other_work_in_the_same_time_keeps_its_verdict_where_the_work_ends_the_r
 )
 def test_a_bad_key_of_a_run_is_named(tmp_path, key, value):
     write_recording(tmp_path, {"default": BASE}, rounds=1, extra=lambda run: {key: value})
-    # NaN and half a surrogate pair are no JSON at all, so there the line is named instead.
-    no_json = any(word in json.dumps(value) for word in ("NaN", "ud800"))
+    # These three are no JSON at all, so there the line is named instead.
+    no_json = any(word in json.dumps(value) for word in ("NaN", "Infinity", "ud800"))
     cause = "line 1, is not JSON" if no_json else f"[.`]{key}"
     with pytest.raises(kerntax.InputError, match=f"runs.jsonl.*{cause}"):
         kerntax.open_recording(tmp_path)
