@@ -155,6 +155,7 @@ def tick_tables(
         for own, listed in ((True, tick.causes), (False, tick.elsewhere))
         for cause in listed
     ]
+    gaps = {key: one.gap for key, one in found.items() if one.gap}
     tick_columns = [f.name for f in fields(SlowTick) if f.name not in _NESTED]
     cause_columns = ["workload", "mode", "run", "tick", "own", *(f.name for f in fields(TickCause))]
     return TickTables(
@@ -165,7 +166,7 @@ def tick_tables(
         worst=pd.DataFrame(map(vars, slow), columns=tick_columns),
         causes=pd.DataFrame(causes, columns=cause_columns),
         rates=_stacked({key: one.rates for key, one in found.items()}),
-        gap=_stacked({key: pd.DataFrame(one.gap.causes) for key, one in found.items() if one.gap}),
+        gap=_stacked({key: pd.DataFrame(builtins_of(gap.causes)) for key, gap in gaps.items()}),
         warnings=tick_notices(study, tuple(found.values())),
     )
 
