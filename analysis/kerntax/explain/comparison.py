@@ -32,10 +32,10 @@ from kerntax.statistics.verdicts import among_many
 
 @dataclass(frozen=True)
 class Comparison:
-    """One workload in one mode against its baseline. Timing files have no `difference`."""
+    """One workload in one mode against its baseline. Timing files show no `changes`."""
 
     effect: Effect
-    difference: MitigationChanges | None
+    changes: MitigationChanges | None
     attribution: Attribution
     notices: tuple[Notice, ...]
     counts: tuple[CountChange, ...] = ()  # in place of causes, where a ledger has no times
@@ -96,7 +96,7 @@ class ComparedStudy:
     ladder: Ladder | None = None
 
     @cached_property
-    def readings(self) -> tuple[MeterMeans, ...]:
+    def meters(self) -> tuple[MeterMeans, ...]:
         """One for each of the study's recorded modes, in their order."""
         return tuple(meter_means(mode, energy) for mode, energy in self.study.energy.items())
 
@@ -130,8 +130,8 @@ def _energies_judged(found: Sequence[Comparison]) -> tuple[Comparison, ...]:
 
 
 def _with_energy(entry: Index, found: Sequence[Comparison]) -> Index:
-    changes = [one.energy for one in found if one.effect.mode == entry.mode]
-    return replace(entry, energy_pct=geometric_pct([c.mean_pct if c else None for c in changes]))
+    energies = [one.energy for one in found if one.effect.mode == entry.mode]
+    return replace(entry, energy_pct=geometric_pct([e.mean_pct if e else None for e in energies]))
 
 
 def describe(study: Study) -> ComparedStudy:
@@ -176,11 +176,11 @@ def explain(study: Study, effect: Effect) -> Comparison:
     baseline, other = (study.find(effect.workload, name) for name in (effect.baseline, effect.mode))
     if baseline is None or other is None:
         return Comparison(effect, None, Attribution(), ())
-    difference, notices = check_pair(baseline.conditions(), other.conditions())
+    changes, notices = check_pair(baseline.conditions(), other.conditions())
     before, after = _background(baseline), _background(other)
     if before != after:
-        summary = f"{difference.summary}; {after} in the background instead of {before}"
-        difference = replace(difference, summary=summary)
+        summary = f"{changes.summary}; {after} in the background instead of {before}"
+        changes = replace(changes, summary=summary)
         message = (
             f"{baseline.name} had {before} in the background, and {other.name} had {after}. The "
             "result includes that; to price a mitigation, record both with the same --background."
@@ -191,7 +191,7 @@ def explain(study: Study, effect: Effect) -> Comparison:
     energy, of_energy = compare_energy(both, effect, *metered, drift.signs)
     comparison = Comparison(
         effect,
-        difference,
+        changes,
         Attribution(),
         (*notices, *_gaps(baseline, other), *of_energy),
         counts=compare_counts(both),
@@ -205,7 +205,7 @@ def explain(study: Study, effect: Effect) -> Comparison:
         return comparison
     return replace(
         comparison,
-        attribution=attribute(both, difference, drift.cpu_share, faster=effect.verdict == "faster"),
+        attribution=attribute(both, changes, drift.cpu_share, faster=effect.verdict == "faster"),
         counters=compare_counters(both),
         preemptions=compare_preemptions(both),
     )
@@ -269,8 +269,9 @@ def _waterfall(
 
 def _label(upper: RecordedMode, lower: RecordedMode, comparison: Comparison) -> str:
     before, after = acting_in(upper), acting_in(lower)
-    if before == after and comparison.difference and comparison.difference.changes:
-        return comparison.difference.summary  # another variant, PCID or SMT
+    seen = comparison.changes
+    if before == after and seen and seen.changes:
+        return seen.summary  # another variant, PCID or SMT
     return label_step(before, after)
 
 

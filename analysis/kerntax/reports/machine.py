@@ -14,9 +14,9 @@ _OPTIONS_SHOWN = 12
 
 def difference_blocks(comparisons: Iterable[Comparison], *, named: bool) -> Iterator[Block]:
     """Each different set of changes, once. It is `named` by its mode where no heading does that."""
-    distinct = {(c.effect.mode, c.difference.summary): c for c in comparisons if c.difference}
+    distinct = {(c.effect.mode, c.changes.summary): c for c in comparisons if c.changes}
     for comparison in distinct.values():
-        effect, changes = comparison.effect, comparison.difference
+        effect, changes = comparison.effect, comparison.changes
         assert changes
         which = (mode_name(effect.mode), f" against {effect.baseline}")
         yield Paragraph((*(which if named else ("What differs",)), f": {changes.summary}"))

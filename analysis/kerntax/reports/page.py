@@ -116,7 +116,7 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
     causes = {
         one.effect.mode: [*cause_blocks(one, attached=workload.attached), *meter_change_blocks(one)]
         for one in workload.comparisons
-        if one.difference
+        if one.changes
     }
     traced = [one for one in workload.breakdowns if len(one.states)]
     states = by_mode({one.mode: ledger_blocks(one, traced) for one in traced})

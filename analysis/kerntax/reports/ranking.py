@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kerntax.explain.causes.leading import leading_cause
-from kerntax.explain.causes.results import Interval
 from kerntax.explain.comparison import Comparison
 from kerntax.explain.energy.change import mean_energy
 from kerntax.model.series import Series
@@ -26,7 +25,7 @@ from kerntax.reports.ledger import kernel_part
 from kerntax.reports.meters import NOT_MEASURED
 from kerntax.reports.report import Report
 from kerntax.reports.wording import VERDICTS, by_mode, cause_name, mode_name, section, tone_of
-from kerntax.statistics.intervals import mean_interval
+from kerntax.statistics.intervals import Interval, mean_interval
 from kerntax.statistics.matching import Side, Unit
 
 _ROWS_IN_FULL = 40  # a longer ranking lists only its clear changes

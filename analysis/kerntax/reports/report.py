@@ -85,7 +85,7 @@ class Report:
         recorded = filter(None, (whole.find(name, one.mode) for one in series))
         comparisons = [one for one in self.compared.comparisons if one.effect.workload == name]
         comparisons.sort(key=lambda one: self.modes.index(one.effect.mode))
-        meters = [] if comparisons else [m for m in self.compared.readings if m.workload == name]
+        meters = [] if comparisons else [m for m in self.compared.meters if m.workload == name]
         part = Study(tuple(series), tuple(recorded), whole.options)
         return Workload(
             name, f"workload-{rank + 1}", part, comparisons, meters, rank < self.detailed

@@ -30,13 +30,13 @@ def comparison_summary(compared: ComparedStudy) -> Iterator[Block]:
         yield from _overview(report)
     for comparison in compared.comparisons:
         effect = comparison.effect
-        if comparison.difference or not report.several:
+        if comparison.changes or not report.several:
             title = f"{effect.workload}: " * report.several + headline(effect)
             yield Heading(Span(title, tone_of(effect.verdict)))
             yield Paragraph(f"({evidence(effect)})")
             yield from difference_blocks([comparison], named=False)
             yield time_change(effect)
-        if comparison.difference:
+        if comparison.changes:
             yield from cause_blocks(comparison, attached=report.workloads[effect.workload].attached)
             yield from meter_change_blocks(comparison)
     yield from ladder_section(compared.ladder)
@@ -61,7 +61,7 @@ def suite_summary(compared: ComparedStudy) -> Iterator[Block]:
 def breakdown_summary(compared: ComparedStudy) -> Iterator[Block]:
     """Where the time goes in each mode."""
     modes = compared.study.recorded
-    for mode, means in zip(modes, compared.readings, strict=True):
+    for mode, means in zip(modes, compared.meters, strict=True):
         yield Heading(f"{mode.workload} in mode {mode.name}")
         yield from ledger_blocks(break_down(mode))
         yield from meter_blocks(means)
@@ -97,7 +97,7 @@ def _mail_of_workload(report: Report, workload: Workload) -> Iterator[Block]:
     title = f"Times of {workload.name}" if report.several else "Times"
     yield from section(title, [times_table(workload)], workload.emulated)
     for one in workload.comparisons:
-        if one.difference:
+        if one.changes:
             blocks: list[Block] = [time_change(one.effect)]
             if one is report.lead or not report.compared.ladder:
                 blocks += cause_blocks(one, attached=workload.attached)

@@ -13,7 +13,7 @@ from kerntax.statistics import Effect, Index
 _INTERNAL = (
     "effect",
     "attribution",
-    "difference",
+    "changes",
     "counts",
     "metered",
     "notices",
@@ -63,7 +63,7 @@ def compare_json(compared: ComparedStudy) -> CompareJson:
 
 
 def comparison_json(one: Comparison) -> ComparisonJson:
-    changes = one.difference
+    changes = one.changes
     differs = changes and Differs(changes.summary, sorted(changes.mitigations), changes.config)
     timed = [filled(CauseJson, cause) for cause in one.attribution.causes]
     causes = [_untimed(change) for change in one.counts] or timed

@@ -75,7 +75,7 @@ def report_json(
 ) -> ReportJson:
     several = len({one.workload for one in breakdowns}) > 1
     modes = {}
-    for one, means in zip(breakdowns, study.readings, strict=True):
+    for one, means in zip(breakdowns, study.meters, strict=True):
         name = f"{one.workload} ({one.mode})" if several else one.mode
         modes[name] = filled(
             ModeJson,
