@@ -61,8 +61,8 @@ def factor_columns(
 
 def _may_split(table: Table, column: int, *, ticks: bool) -> bool:
     """A quick look at some rows, which spares a large table's measurements a closer one."""
-    rng = np.random.default_rng(0)
-    texts = set(table.strings(column).sample(min(len(table), _ROWS_SAMPLED), random_state=rng))
+    rows = np.random.default_rng(0).choice(len(table), min(len(table), _ROWS_SAMPLED), False)
+    texts = set(table.cells.iloc[:, column].iloc[rows].str.strip().unique())
     key = table.header.keys[column]
     if len(texts) < 2 or key in _NAMES:
         return len(texts) > 1

@@ -18,6 +18,7 @@ from kerntax.timing.units import unit_named
 
 MAX_CELLS = 150_000_000
 
+_BLOCK_BYTES = 16 << 20  # no row may be longer than the parser's block
 _ROWS_LOOKED_BACK = 20
 _FILLER = ' \t"|;,\xa0'
 _RULE = r"(?:|[-=+:| \t]*(?:---|===)[-=+:| \t]*|```\w*)"
@@ -183,9 +184,11 @@ def _split(header: Header, rows: pd.DataFrame) -> pd.DataFrame:
         usual = len(header.names)
     _refuse_widths(header, rows["width"][rows["width"] != usual], usual)
     names = list(map(str, range(usual)))
+    data = _joined(rows["text"], [0, len(rows)])[0].as_buffer()
+    block_size = min(data.size + 1, _BLOCK_BYTES)
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(_joined(rows["text"], [0, len(rows)])[0].as_buffer()),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=16 << 20),
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block_size),
         pyarrow.csv.ParseOptions(delimiter=header.delimiter, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
