@@ -15,13 +15,12 @@ from kerntax.model.units import printable
 from kerntax.render.flame import render_flame
 from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import console, print_blocks, print_json
+from kerntax.reports.document import brief_report, report_page
 from kerntax.reports.json.comparison import compare_json
 from kerntax.reports.json.report import report_json
-from kerntax.reports.page import report_page
 from kerntax.reports.summaries import (
     breakdown_summary,
     comparison_summary,
-    mail_summary,
     suite_summary,
 )
 from kerntax.stacks.shares import thunk_shares
@@ -68,7 +67,7 @@ def show_comparison(
     if args.json:
         print_json(compare_json(compared))
     elif args.markdown:
-        text = render_markdown(mail_summary(*_masked(compared)), everything=args.all)
+        text = render_markdown(brief_report(*_masked(compared)), everything=args.all)
         write_text(STANDARD_STREAM, text)
     else:
         summary = suite_summary if suite or compared.study.is_suite else comparison_summary

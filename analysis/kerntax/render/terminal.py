@@ -41,6 +41,7 @@ _STYLES = {
 }
 _WIDEST_FACTS = 80
 _BAR_WIDTH = 16
+_LONGEST_HEADING = 24
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -103,7 +104,8 @@ def flattened(document: Iterable[Block], everything: bool) -> Iterator[Block]:
     for block in document:
         match block:
             case Tabs():
-                for panel in block.panels.values():
+                for label, panel in block.panels.items():
+                    yield Heading(label + block.suffix)
                     yield from flattened(panel, everything)
             case Details(open=False) if not everything:
                 pass
@@ -170,7 +172,9 @@ def _grid(out: Console, table: blocks.Table, width: int, everything: bool) -> Ta
         if column.is_text:
             drawn.add_column(_styled(column.heading), overflow="fold")
         else:
-            drawn.add_column(_styled(column.heading), justify="right", no_wrap=True)
+            # Where a heading is a mode's long name, that is broken before any figure is cut.
+            short = len(column.heading) <= _LONGEST_HEADING
+            drawn.add_column(_styled(column.heading), justify="right", no_wrap=short)
     place_of = bar_scale(table, _BAR_WIDTH, whiskers=False)
     for row in rows:
         cells = [_styled(row.cells[place]) for place in columns]

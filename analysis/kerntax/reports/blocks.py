@@ -105,10 +105,11 @@ class Details(Block):
 
 @dataclass(frozen=True)
 class Tabs(Block):
-    """Panels that a page shows one at a time, and text one after another, without the labels."""
+    """Panels that a page shows one at a time, and text one after another."""
 
     panels: Mapping[str, Sequence[Block]]
     by: str = "mode"
+    suffix: str = ""  # what makes a panel's label its heading in text
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from kerntax.explain.ledger.breakdown import Breakdown
 from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind
 from kerntax.model.units import count, duration, share
 from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Table
-from kerntax.reports.wording import folded_unless, state_name
+from kerntax.reports.wording import by_mode, folded_unless, state_name
 
 GROUPS = "By process, cgroup and CPU"
 GROUP_TITLES = {"process": "by process", "cgroup": "by cgroup", "cpu": "by CPU"}
@@ -69,8 +69,15 @@ def kernel_part(one: Breakdown) -> tuple[str, str]:
     ) if states else ""
 
 
-def ledger_blocks(one: Breakdown, beside: Sequence[Breakdown] = ()) -> Iterator[Block]:
-    """One mode's runs, states, groups and waits. Its bars are on the scale of those `beside`."""
+def ledger_tabs(breakdowns: Sequence[Breakdown]) -> list[Block]:
+    """The modes that have a ledger, on one scale."""
+    traced = [one for one in breakdowns if len(one.states)]
+    reach_ns = max((s["best_ns"] for one in traced for s in _on_cpu(one.states)), default=0)
+    return by_mode({one.mode: ledger_blocks(one, reach_ns) for one in traced}, ", per run")
+
+
+def ledger_blocks(one: Breakdown, reach_ns: float = 0) -> Iterator[Block]:
+    """One mode's runs, states, groups and waits. The states' bars can reach `reach_ns`."""
     runs = ", ".join(f"{number} {name}" for name, number in one.runs.items() if number)
     yield Note(f"Runs: {runs}. All figures are means per run.")
     if one.wall_ns is not None:
@@ -94,8 +101,6 @@ def ledger_blocks(one: Breakdown, beside: Sequence[Breakdown] = ()) -> Iterator[
         parts, roles = {"on the CPU": one.states}, one.by_role["role"]
         if (roles == "server").any():
             parts = {title: one.by_role[roles == role] for role, title in _ROLES.items()}
-        times = (state["best_ns"] for other in beside for state in _on_cpu(other.states))
-        reach_ns = max(times, default=0)
         yield from (_states(title, states, reach_ns) for title, states in parts.items())
         yield from folded_unless(one.attached, GROUPS, _groups(one.groups))
         yield _waits(one.waits)

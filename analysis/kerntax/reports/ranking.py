@@ -22,9 +22,18 @@ from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Span, Ta
 from kerntax.reports.entry_rate import entries_per_second
 from kerntax.reports.figures import Point, Scatter
 from kerntax.reports.ledger import kernel_part
+from kerntax.reports.machine import difference_blocks
 from kerntax.reports.meters import NOT_MEASURED
 from kerntax.reports.report import Report
-from kerntax.reports.wording import VERDICTS, by_mode, cause_name, mode_name, section, tone_of
+from kerntax.reports.wording import (
+    EMULATED,
+    VERDICTS,
+    by_mode,
+    cause_name,
+    mode_name,
+    section,
+    tone_of,
+)
 from kerntax.statistics.intervals import Interval, mean_interval
 from kerntax.statistics.matching import Side, Unit
 
@@ -32,13 +41,13 @@ _ROWS_IN_FULL = 40  # a longer ranking lists only its clear changes
 _INTERVAL = Column("95% interval", faint=True)
 
 
-def in_mode(report: Report, mode: str) -> list[Comparison]:
+def _in_mode(report: Report, mode: str) -> list[Comparison]:
     return [one for one in report.compared.comparisons if one.effect.mode == mode]
 
 
 def tally(report: Report, mode: str) -> str:
     """Such as `3 slower, 5 inconclusive`."""
-    counts: Counter[str] = Counter(one.effect.verdict for one in in_mode(report, mode))
+    counts: Counter[str] = Counter(one.effect.verdict for one in _in_mode(report, mode))
     return ", ".join(f"{counts[key]} {text}" for key, text in VERDICTS.items() if counts[key])
 
 
@@ -58,16 +67,18 @@ def _workload_name(report: Report, name: str) -> Span:
 def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> Table:
     """A row for each comparison, named `by` its mode or its workload."""
     explained = any(one.attribution.causes for one in ranked)
-    headings = [
-        *(by, "time", _INTERVAL),
+    headings = (
+        by,
+        "time",
+        _INTERVAL,
         Column("best case", spare=True, page_only=explained and by == "workload"),
         Column("mean", page_only=True),
         "energy",
         Column("its interval", faint=True, page_only=True),
         Column("entries/s", spare=True),
         Column("leading cause" if explained else "verdict", is_text=True),
-        Column("share", page_only=True),
-    ]
+        Column("its CPU share", page_only=True),
+    )
     table = Table(headings, style="ranking", most_unfolded=len(ranked))
     clear_only = len(ranked) > _ROWS_IN_FULL and any(one.effect.changed for one in ranked)
     for rank, comparison in enumerate(ranked):
@@ -94,16 +105,31 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
     return table
 
 
+def overview(report: Report) -> Iterator[Block]:
+    """For several workloads: each mode's ranking and the index, or else their times."""
+    compared = report.compared
+    backgrounds = dict.fromkeys(mode.first.manifest.background for mode in compared.study.recorded)
+    yield from (Paragraph(f"In the background: {command}") for command in backgrounds if command)
+    panels = {}
+    for index in compared.index:
+        ranked = _in_mode(report, index.mode)
+        table = ranking_table(report, ranked, by="workload")
+        panels[index.mode] = *difference_blocks(ranked, named=False), table
+    yield from by_mode(panels, f" against {compared.baseline}{EMULATED * report.emulated}")
+    yield _index_table(report) if panels else _workload_times(report)
+    yield from _notes(report)
+
+
 def mode_ranking(report: Report) -> list[Block]:
     """For one workload. A single comparison needs none."""
     ranked, title = report.compared.comparisons, f"Against {report.compared.baseline}"
     if len(ranked) < 2:
         return []
-    blocks = ranking_table(report, ranked, by="mode"), *ranking_notes(report)
+    blocks = ranking_table(report, ranked, by="mode"), *_notes(report)
     return section(title, blocks, report.emulated, anchor="Ranking")
 
 
-def index_table(report: Report) -> Table:
+def _index_table(report: Report) -> Table:
     title, verdicts = f"index against {report.compared.baseline}", Column("workloads", is_text=True)
     table = Table([title, "time", _INTERVAL, Column("best case", spare=True), "energy", verdicts])
     for one in report.compared.index:
@@ -112,10 +138,12 @@ def index_table(report: Report) -> Table:
     return table
 
 
-def ranking_notes(report: Report) -> Iterator[Note]:
+def _notes(report: Report) -> Iterator[Note]:
     compared = report.compared
     if report.several and compared.comparisons:
         yield Note("An index is the geometric mean of the workloads' ratios.")
+    if any(one.attribution.causes for one in compared.comparisons):
+        yield Note("A cause is named only if both it and the change stand out of the noise.")
     if any(one.energy and one.energy.verdict == "inconclusive" for one in compared.comparisons):
         yield Note("An energy with ? is inconclusive.")
     elif report.several and not any(len(e.joules) for e in compared.study.energy.values()):
@@ -131,27 +159,20 @@ def mean_time(series: Series) -> tuple[Unit, float, Interval | None]:
     return unit, float(times.mean()), mean_interval(times)
 
 
-def workload_times(report: Report) -> Table:
+def _workload_times(report: Report) -> Table:
     """For a study that compares nothing."""
-    study = report.compared.study
-    headings = [
-        *(
-            "workload",
-            Column("mode", is_text=True),
-            "time",
-            Column("+/-", faint=True),
-            "energy/run",
-        ),
-        *(Column("entries/s", spare=True), "kernel", Column("its largest part", is_text=True)),
-    ]
-    table = Table(headings, style="ranking")
+    study, emulated = report.compared.study, EMULATED * report.emulated
+    names = f"workload{emulated}", Column("mode", is_text=True, spare=len(report.modes) == 1)
+    figures = "time", Column("+/-", faint=True), "energy/run", Column("entries/s", spare=True)
+    kernel = "kernel", Column("its largest part", is_text=True)
+    table = Table([*names, *figures, *kernel], style="ranking")
     for series in study.series:
         workload, mode = report.workloads[series.workload], study.find(series.workload, series.mode)
         unit, mean_ns, interval = mean_time(series)
         energy = mean_energy(mode, study.energy[mode]) if mode else None
         table.add(
             _workload_name(report, series.workload),
-            series.mode if len(report.modes) > 1 else "",
+            series.mode,
             f"{fine_duration(mean_ns)}/{unit}",
             plus_minus(interval),
             joules(energy.mean_j) if energy else "-",
@@ -175,7 +196,7 @@ def scatter_blocks(report: Report) -> Iterator[Block]:
 
 def _scatter(report: Report, mode: str) -> list[Block]:
     points = []
-    for effect in (one.effect for one in in_mode(report, mode)):
+    for effect in (one.effect for one in _in_mode(report, mode)):
         workload, pct, interval = (
             report.workloads[effect.workload],
             effect.mean_pct,

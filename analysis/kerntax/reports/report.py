@@ -60,7 +60,7 @@ class Workload:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """The first `detailed` workloads get charts, worst ticks and flame graphs."""
+    """The first `detailed` workloads get charts, worst ticks and flame graphs. Text has none."""
 
     compared: ComparedStudy
     detailed: int = 0

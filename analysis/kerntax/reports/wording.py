@@ -50,10 +50,10 @@ def section(
     return [heading, *blocks] if blocks else []
 
 
-def by_mode(panels: Mapping[str, Iterable[Block]]) -> list[Block]:
+def by_mode(panels: Mapping[str, Iterable[Block]], suffix: str = "") -> list[Block]:
     """A tab for each mode that has something to show."""
     filled = {mode: listed for mode, blocks in panels.items() if (listed := list(blocks))}
-    return [Tabs(filled)] if len(filled) > 1 else next(iter(filled.values()), [])
+    return [Tabs(filled, suffix=suffix)] if filled else []
 
 
 def folded_unless(shown: object, summary: str, blocks: Iterable[Block]) -> list[Block]:

@@ -18,11 +18,12 @@ from kerntax.recording import load_modes
 from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import print_blocks
 from kerntax.reports.blocks import plain
+from kerntax.reports.document import brief_report
 from kerntax.reports.ranking import ranking_table
 from kerntax.reports.repeat import commands_of
 from kerntax.reports.report import Report
 from kerntax.reports.suite_results import suite_results
-from kerntax.reports.summaries import mail_summary, suite_summary
+from kerntax.reports.summaries import suite_summary
 from kerntax.reports.sweeps import sweep_charts
 from tests.unit.recordings import World, suite_document, write_recording
 
@@ -170,7 +171,7 @@ def test_one_mode_is_described(compared):
 
 
 def test_markdown_keeps_names_out_of_the_markup(compared):
-    page = MarkdownIt().render(render_markdown(mail_summary(compared, ())))
+    page = MarkdownIt().render(render_markdown(brief_report(compared, ())))
     assert set(re.findall(r"<(\w+)", page)) == {"p", "pre", "code"}
     assert "calm | *x* \\x1b[2J" in page
 
@@ -181,8 +182,8 @@ def test_markdown_keeps_names_out_of_the_markup(compared):
         ('{"format": "kerntax-suite", ', "is not JSON"),
         ("[" * 100_000, "is not JSON"),
         (json.dumps(SUITE | {"version": 2}), "upgrade kerntax"),
-        (json.dumps(SUITE | {"workloads": [3]}), "does not hold a JSON object"),
-        (json.dumps(SUITE | {"skipped": [{"name": "a", "reason": "\ud800"}]}), "'reason'"),
+        (json.dumps(SUITE | {"workloads": [3]}), "$.workloads[0]"),
+        (json.dumps(SUITE | {"skipped": [{"name": "a", "reason": "\ud800"}]}), "is not JSON"),
         (json.dumps({"format": "another program's"}), None),
         (json.dumps(SUITE | {"workloads": []}), None),
     ],

@@ -1,4 +1,4 @@
-"""What the HTML report shows, and in which order."""
+"""The report, section by section. HTML shows all of it, and Markdown a brief form."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,19 +8,19 @@ from kerntax.explain.ticks import TickAnalysis
 from kerntax.model.units import percent
 from kerntax.reports import ranking
 from kerntax.reports.answer import answer, tiles
-from kerntax.reports.blocks import Block, Details, Heading, Note, Paragraph, Span, Warnings
+from kerntax.reports.blocks import Block, Details, Heading, Note, Paragraph, Span, Table, Warnings
 from kerntax.reports.causes import cause_blocks
 from kerntax.reports.figures import Charts, Page, Tiles
 from kerntax.reports.flames import flame_blocks
 from kerntax.reports.ladder import ladder_section
-from kerntax.reports.ledger import activity_blocks, ledger_blocks
+from kerntax.reports.ledger import activity_blocks, ledger_tabs
 from kerntax.reports.machine import difference_blocks, machine_blocks
 from kerntax.reports.meters import meter_blocks, meter_change_blocks
 from kerntax.reports.repeat import repeat_blocks
 from kerntax.reports.report import Report, Workload
 from kerntax.reports.sweeps import sweep_blocks
 from kerntax.reports.ticks import fit_blocks, gap_blocks, rate_blocks, tick_details, worst_blocks
-from kerntax.reports.times import time_charts, times_table
+from kerntax.reports.times import time_change, time_charts, times_table
 from kerntax.reports.wording import by_mode, section, tone_of
 
 DETAILED_WORKLOADS = 6
@@ -30,7 +30,7 @@ FLAME_BYTES = 7_500_000
 SUITE_FLAME_BYTES = 2_000_000
 """The same where there are several workloads, whose tables need the room."""
 
-_COMMAND_WIDTH = 110
+_PAGE_COLUMNS, _MAIL_COLUMNS = 110, 74
 _RUNS_SHOWN = 5
 
 
@@ -56,93 +56,88 @@ def report_page(compared: ComparedStudy, invocation: Sequence[str]) -> Page:
     )
 
 
+def brief_report(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator[Block]:
+    """For a bug report or a mailing list."""
+    report = Report(compared)
+    title, support = answer(report)
+    yield Paragraph(f"{title}. {support}")
+    yield from _body(report, invocation)
+
+
 def _body(report: Report, invocation: Sequence[str]) -> Iterator[Block]:
-    compared = report.compared
+    compared, part = report.compared, partial(section, emulated=report.emulated)
     yield Warnings(report.notices(skips_listed=report.several), folded=True)
-    yield from _overview(report) if report.several else ranking.mode_ranking(report)
-    differences = difference_blocks(compared.comparisons, named=True)
-    yield from section("What differed", differences)
-    yield from ladder_section(compared.ladder)
     if report.several:
-        folded = (_folded(report, workload) for workload in report.workloads.values())
-        yield from section("Workloads", folded)
+        title = "Ranking" if compared.comparisons else "Times"
+        yield from part(title, ranking.overview(report))
+        if report.detailed:
+            scatter = ranking.scatter_blocks(report)
+            yield from part("Slowdown against kernel entries", scatter, anchor="Entries")
+            yield from part("Sweeps", sweep_blocks(report))
+        yield from section("Skipped", ranking.skipped_blocks(report))
+        folded = [_folded(report, workload) for workload in report.workloads.values()]
+        listed = report.detailed or any(one.open for one in folded)
+        yield from section("Workloads", folded) if listed else folded
     else:
+        yield from ranking.mode_ranking(report)
+        yield from section("What differed", difference_blocks(compared.comparisons, named=True))
+        yield from ladder_section(compared.ladder)
         yield from _sections(report, report.first)
     yield from section("Machine", machine_blocks(report))
-    yield from section("To repeat", repeat_blocks(compared, invocation, _COMMAND_WIDTH))
-
-
-def _overview(report: Report) -> Iterator[Block]:
-    title, blocks = (
-        f"Against {report.compared.baseline}",
-        by_mode(
-            {
-                mode: [ranking.ranking_table(report, ranking.in_mode(report, mode), by="workload")]
-                for mode in (index.mode for index in report.compared.index)
-            }
-        ),
-    )
-    if not blocks:
-        title, blocks = "Times", [ranking.workload_times(report)]
-    if any(one.attribution.causes for one in report.compared.comparisons):
-        blocks.append(
-            Note(
-                "A cause is named only if both it and the change stand out of the noise. Its share "
-                "is of the extra CPU time."
-            )
-        )
-    blocks += ranking.ranking_notes(report)
-    emulated, scatter = report.emulated, ranking.scatter_blocks(report)
-    yield from section(title, blocks, emulated, anchor="Ranking")
-    yield from section("Slowdown against kernel entries", scatter, emulated, anchor="Entries")
-    yield from section("Sweeps", sweep_blocks(report), emulated)
-    yield from section("Skipped", ranking.skipped_blocks(report))
+    width = _PAGE_COLUMNS if report.detailed else _MAIL_COLUMNS
+    yield from section("To repeat", repeat_blocks(compared, invocation, width))
 
 
 def _folded(report: Report, workload: Workload) -> Details:
+    """In text it is open, unless it is one of a suite's many, or the ranking has said all."""
     summary = [Span(workload.name, "strong")]
     for effect in (one.effect for one in workload.comparisons):
         change = Span(percent(effect.mean_pct), tone_of(effect.verdict))
         summary += Span(f" {effect.mode} ", "faint"), change
     blocks = list(_sections(report, workload))
-    if not workload.detailed:
+    if report.detailed and not workload.detailed:
         command = Span("kerntax compare DIR --workload NAME", "code")
         blocks.append(Note(("For its charts, worst ticks and flame graphs, use ", command, ".")))
-    return Details(tuple(summary), blocks, style="workload", anchor=workload.anchor)
+    is_open = bool(workload.study.recorded) and not report.compared.study.is_suite
+    return Details(tuple(summary), blocks, is_open, style="workload", anchor=workload.anchor)
 
 
 def _sections(report: Report, workload: Workload) -> Iterator[Block]:
     part = partial(section, emulated=workload.emulated)
-    causes = {
-        one.effect.mode: [*cause_blocks(one, attached=workload.attached), *meter_change_blocks(one)]
+    panels = {
+        one.effect.mode: [
+            time_change(one.effect),
+            *cause_blocks(one, attached=workload.attached),
+            *meter_change_blocks(one),
+        ]
         for one in workload.comparisons
         if one.changes
     }
-    traced = [one for one in workload.breakdowns if len(one.states)]
-    states = by_mode({one.mode: ledger_blocks(one, traced) for one in traced})
-    states = part("Where the CPU time goes", states, anchor="CPU time")
-    explained = any(one.attribution.causes for one in workload.comparisons)
-    units, times = f"{workload.unit}s", [times_table(workload)]
-    charts = [Charts(list(time_charts(workload)))] if workload.detailed else []
-    worst = {one.summary.mode: _worst(one, workload.unit) for one in workload.ticks}
-    meters = {means.mode: meter_blocks(means) for means in workload.meters}
+    causes = by_mode(panels, f" against {report.compared.baseline}")
+    yield from part("Causes of the change", causes, anchor="Causes")
 
-    yield from part("Causes of the change in CPU time", by_mode(causes), anchor="Causes")
-    yield from () if explained else states
-    yield from by_mode(meters)
-    yield from part(units.capitalize(), [*times, *charts])
-    yield from part(f"Worst {units}", by_mode(worst))
-    yield from states if explained else ()
-    yield from part("Kernel activity", activity_blocks(traced))
+    def states() -> list[Block]:
+        return part("Where the CPU time goes", ledger_tabs(workload.breakdowns), anchor="CPU time")
+
+    explained = any(one.attribution.causes for one in workload.comparisons)
+    yield from () if explained else states()
+    yield from by_mode({means.mode: meter_blocks(means) for means in workload.meters}, ", as metered")
+    charts = [Charts(list(time_charts(workload)))] if workload.detailed else []
+    yield from part(f"{workload.unit.capitalize()}s", [times_table(workload), *charts])
+    worst = {one.summary.mode: _worst(one, workload.unit) for one in workload.ticks}
+    yield from part(f"Worst {workload.unit}s", by_mode(worst))
+    if report.detailed:
+        yield from states() if explained else ()
+        yield from part("Kernel activity", activity_blocks(workload.breakdowns))
     if workload.detailed:
         yield from part("Flame graphs", flame_blocks(workload, report.compared))
 
 
 def _worst(found: TickAnalysis, unit: str) -> list[Block]:
     """Whole runs are few, so fewer of them count as the worst."""
-    if not found.worst:
-        return []
-    if unit == "run":
+    if unit == "tick":
+        worst = worst_blocks([found], len(found.worst), _RUNS_SHOWN)
+        return [*worst, *gap_blocks(found), *rate_blocks(found), *fit_blocks(found)]
+    if any(run.ledger is not None for run in found.worst):
         return [tick_details(run, whole=True) for run in found.worst[:_RUNS_SHOWN]]
-    worst = worst_blocks([found], len(found.worst), _RUNS_SHOWN)
-    return [*worst, *gap_blocks(found), *rate_blocks(found), *fit_blocks(found)]
+    return [block for block in worst_blocks([found], _RUNS_SHOWN, 0) if isinstance(block, Table)]
