@@ -6,6 +6,7 @@ import pytest
 
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.ledger.breakdown import break_down
+from kerntax.explain.prices.model import prices_of
 from kerntax.explain.study import load_study
 from kerntax.explain.tax import extra_costs, whole_costs
 from kerntax.explain.top.prices import price_counters, read_calibrations
@@ -87,3 +88,12 @@ def test_kinds_reach_users_as_plain_strings(tmp_path):
     kinds = [cause.kind for cause in found.causes] + [one.leading_kind for one in found.groups]
     kinds += list(break_down(load_modes([(None, tmp_path)])[0]).states["kind"])
     assert "entry" in kinds and set(map(type, kinds)) == {str}
+
+
+def test_a_calibration_round_that_was_cut_short_is_left_out(tmp_path):
+    write_recording(tmp_path, {"default": World()}, rounds=3)
+    path = tmp_path / "calibration.jsonl"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-3]))
+    prices = prices_of(load_modes([(None, tmp_path)])[0])
+    assert len(prices.rounds) == 2
+    assert prices.of(SYSCALL_ENTRY) == pytest.approx(World().syscall_entry)

@@ -38,15 +38,17 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     """
     rows = calibration[calibration["pages"] == 0].drop_duplicates(["pair", "loop", "traced"])
     rows = rows.set_index(["boot", "pair"])
-    # A round that was cut short has only some of its loops.
+    # A round that was cut short has only some of its loops. The others are numbered from 0.
     size = rows.groupby(level=["boot", "pair"], sort=False).size()
     rounds = size.index[size == size.max()]
+    rows = rows.set_axis(rounds.get_indexer(rows.index)).drop(-1, errors="ignore")
     figures = rows.select_dtypes("number").astype(float)
     names, probed = rows["loop"].to_numpy(), rows["traced"].to_numpy()
 
     @cache
     def loop(name: str, *, traced: bool) -> pd.DataFrame:
-        return figures.iloc[np.flatnonzero((names == name) & (probed == traced))].reindex(rounds)
+        own = figures.iloc[np.flatnonzero((names == name) & (probed == traced))]
+        return own.reindex(range(len(rounds)))
 
     def bare(name: str) -> "pd.Series[float]":
         return loop(name, traced=False)["each_ns"]
@@ -92,5 +94,5 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
         "mm_switch": between_processes / SWITCHES_PER_ROUND_TRIP,
         "shootdown_wait": bare("shootdown"),
     }
-    table = pd.DataFrame(prices).replace([np.inf, -np.inf], np.nan)
+    table = pd.DataFrame(prices).set_axis(rounds).replace([np.inf, -np.inf], np.nan)
     return table.fillna(table.median()).fillna(0.0)
