@@ -94,5 +94,6 @@ def _check_start(name: str, start: bytes) -> None:
 
 def _check_size(name: str, size: int, lines: int) -> None:
     if size > MAX_BYTES or lines > MAX_LINES:
-        limit = f"{MAX_BYTES >> 30} GiB" if size > MAX_BYTES else f"{MAX_LINES:,} lines"
-        raise InputError(f"{name}: it has more than {limit}. Split it by workload or run.")
+        large = size > MAX_BYTES
+        limit = f"over {MAX_BYTES >> 30} GiB" if large else f"more than {MAX_LINES:,} lines"
+        raise InputError(f"{name}: it has {limit}. Split it by workload or run.")
