@@ -1,109 +1,70 @@
 """`kerntax suite --list`."""
 
 import argparse
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-
-from rich.console import Console
-from rich.padding import Padding
+from collections.abc import Mapping
+from dataclasses import asdict
 
 from kerntax.model.errors import InputError
-from kerntax.model.units import printable
 from kerntax.render.terminal import console, print_blocks, print_json
-from kerntax.reports.blocks import Column, Table
+from kerntax.reports.blocks import Block, Column, Details, Note, Paragraph, Span, Table
 from kerntax.reports.json.plans import NeedJson, SuiteJson, SuiteListJson, WorkloadJson
-from kerntax.studies.suites.definition import Suite, find_suite, shipped_names
-from kerntax.studies.suites.expansion import (
-    Workload,
-    built_in_values,
-    expand,
-    parse_settings,
-    select,
-)
+from kerntax.studies.suites.definition import shipped_names
 from kerntax.studies.suites.needs import Need
-
-
-@dataclass(frozen=True)
-class _Survey:
-    """A suite's workloads, each with its needs and whether they are met."""
-
-    suite: Suite
-    workloads: Mapping[Workload, Mapping[Need, bool]]
-
-    @property
-    def needs(self) -> dict[Need, bool]:
-        return {need: met for needs in self.workloads.values() for need, met in needs.items()}
-
-    @property
-    def ready(self) -> int:
-        return sum(all(needs.values()) for needs in self.workloads.values())
+from kerntax.studies.suites.selection import Selection
 
 
 def list_suites(args: argparse.Namespace) -> None:
     """All shipped suites, or the one that is named with its workloads."""
     if not args.suite and (args.set or args.only):
         raise InputError("--set and --only apply to one suite: name it")
-    surveys = [_survey(word, args) for word in ([args.suite] if args.suite else shipped_names())]
+    words = [args.suite] if args.suite else shipped_names()
+    selections = [Selection(word, args.quick, args.set, args.only) for word in words]
     if args.json:
-        print_json(SuiteListJson([_suite_json(survey) for survey in surveys]))
+        print_json(SuiteListJson([_suite_json(selection) for selection in selections]))
         return
-    out = console()
-    for survey in surveys:
-        _print_summary(out, survey)
-    if args.suite:
-        _print_workloads(out, surveys[0])
-    else:
-        out.print("For a suite's workloads and values: kerntax suite --list NAME")
+    hint = Paragraph("For a suite's workloads and values: kerntax suite --list NAME")
+    last = _workload_table(selections[0]) if args.suite else hint
+    print_blocks(console(), [*map(_summary, selections), last])
 
 
-def _survey(word: str, args: argparse.Namespace) -> _Survey:
-    suite = find_suite(word)
-    workloads = expand(suite, quick=args.quick, settings=parse_settings(args.set, suite))
-    built_in = built_in_values(suite, 1)
-    return _Survey(suite, {one: one.needs(built_in) for one in select(workloads, args.only)})
-
-
-def _suite_json(survey: _Survey) -> SuiteJson:
-    suite = survey.suite
+def _suite_json(selection: Selection) -> SuiteJson:
+    suite = selection.suite
     workloads = [
-        WorkloadJson(one.name, one.template.name, one.parameters, one.values, _needs(needs))
-        for one, needs in survey.workloads.items()
+        WorkloadJson(one.name, one.template.name, one.parameters, one.values, _needs_json(needs))
+        for one, needs in selection.needs().items()
     ]
-    return SuiteJson(
-        suite.name, suite.description, str(suite.path), _needs(survey.needs), workloads
-    )
+    needs = _needs_json(_all_needs(selection))
+    return SuiteJson(suite.name, suite.description, str(suite.path), needs, workloads)
 
 
-def _needs(needs: Mapping[Need, bool]) -> list[NeedJson]:
+def _needs_json(needs: Mapping[Need, bool]) -> list[NeedJson]:
     return [NeedJson(**asdict(need), missing=not met) for need, met in needs.items()]
 
 
-def _print_summary(out: Console, survey: _Survey) -> None:
-    suite, needs = survey.suite, survey.needs
-    out.print(printable(": ".join(filter(None, (suite.name, suite.description)))), style="bold")
-    lines = [(f"{survey.ready} of {len(survey.workloads)} workloads can run here", "")]
-    if packages := _packages(list(needs)):
-        lines.append((f"needs: {packages}", ""))
-    lines += ((need.complaint, "yellow") for need, met in needs.items() if not met)
-    for text, style in dict.fromkeys(lines):
-        out.print(Padding.indent(printable(text), 2), style=style)
-    out.print()
+def _all_needs(selection: Selection) -> dict[Need, bool]:
+    return {need: met for needs in selection.needs().values() for need, met in needs.items()}
 
 
-def _packages(needs: Sequence[Need]) -> str:
-    """Without the shell, and what is named by its path alone: that comes with the suite."""
-    names = (
+def _summary(selection: Selection) -> Block:
+    suite, needs, count = selection.suite, _all_needs(selection), len(selection.chosen)
+    lines = [Span(f"{count - len(selection.skips())} of {count} workloads can run here")]
+    # Without the shell, and what is named by its path alone: that comes with the suite.
+    packages = [
         need.package or need.name
         for need in needs
         if need.kind != "value" and (need.package or ("/" not in need.name and need.name != "sh"))
-    )
-    return ", ".join(dict.fromkeys(names))
+    ]
+    if packages:
+        lines.append(Span(f"needs: {', '.join(dict.fromkeys(packages))}"))
+    lines += (Span(need.complaint, "warning") for need, met in needs.items() if not met)
+    title = Span(": ".join(filter(None, (suite.name, suite.description))), "strong")
+    return Details(title, [Note(line) for line in dict.fromkeys(lines)], open=True)
 
 
-def _print_workloads(out: Console, survey: _Survey) -> None:
-    rows = Table(["workload", Column("values", is_text=True), Column("missing", is_text=True)])
-    for one, needs in survey.workloads.items():
+def _workload_table(selection: Selection) -> Table:
+    table = Table(["workload", Column("values", is_text=True), Column("missing", is_text=True)])
+    for one, needs in selection.needs().items():
         values = (f"{k}={v}" for k, v in one.values.items() if k not in one.parameters)
         missing = (need.name for need, met in needs.items() if not met)
-        rows.add(one.name, " ".join(values), ", ".join(missing))
-    print_blocks(out, [rows])
+        table.add(one.name, " ".join(values), ", ".join(missing))
+    return table
