@@ -21,7 +21,7 @@ needed="64BIT SMP PRINTK TTY SERIAL_8250 SERIAL_8250_CONSOLE BLK_DEV_INITRD BINF
 work=$folder.partial
 rm -rf "$work" && mkdir -p "$work/tree" "$work/result/boot" && cd "$work"
 package=$(apt-cache pkgnames linux-source-6. | sort --version-sort | tail -n 1)
-echo "Building a kernel from $package with $*. This takes about half an hour of CPU time."
+echo "Building a kernel from $package with $*. This takes about 20 minutes of CPU time."
 apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package"
 dpkg-deb --fsys-tarfile ./*.deb | tar -xO "./usr/src/$package.tar.xz" |
 	tar -xJ -C tree --strip-components=1
