@@ -16,20 +16,7 @@ from kerntax.model.notices import Notice
 from kerntax.model.units import printable
 from kerntax.render.bars import bar_scale
 from kerntax.reports import blocks
-from kerntax.reports.blocks import (
-    Block,
-    Details,
-    Facts,
-    Figure,
-    Heading,
-    Note,
-    Paragraph,
-    Tabs,
-    Verbatim,
-    Warnings,
-    plain,
-    spans,
-)
+from kerntax.reports.blocks import Block, plain, spans
 from kerntax.reports.json.shapes import builtins_of
 
 _STYLES = {
@@ -76,23 +63,23 @@ def print_blocks(
             out.print()
         before = block
         match block:
-            case Heading():
+            case blocks.Heading():
                 _print_text(out, _styled(block.text, "bold"), indent)
-            case Paragraph() | Note():
+            case blocks.Paragraph() | blocks.Note():
                 _print_text(out, _styled(block.text), indent)
-            case Verbatim():
+            case blocks.Verbatim():
                 for line in block.lines:
                     out.print(" " * indent + printable(line), soft_wrap=True)
-            case Facts():
+            case blocks.Facts():
                 for line in _fact_lines(block, min(out.width, _WIDEST_FACTS) - indent):
                     out.print(" " * indent + line, soft_wrap=True)
-            case Warnings():
+            case blocks.Warnings():
                 for shown, folded in block.by_code():
                     print_notices(out, shown + folded if everything else shown)
                     if folded and not everything:
                         more = f"and {len(folded):,} more {printable(folded[0].code)} warnings"
                         out.print(f"{more} (--all lists them)")
-            case Details():
+            case blocks.Details():
                 _print_text(out, _styled(block.summary), indent)
                 print_blocks(out, block.blocks, everything=everything, indent=indent + 2)
             case blocks.Table():
@@ -103,26 +90,28 @@ def flattened(document: Iterable[Block], everything: bool) -> Iterator[Block]:
     """The blocks that text shows."""
     for block in document:
         match block:
-            case Tabs():
+            case blocks.Tabs():
                 for label, panel in block.panels.items():
-                    yield Heading(label + block.suffix)
+                    yield blocks.Heading(label + block.suffix)
                     yield from flattened(panel, everything)
-            case Details(open=False) if not everything:
+            case blocks.Details(open=False) if not everything:
                 pass
-            case blocks.Table(rows=[]) | Facts(rows=[]) | Warnings(notices=[]):
+            case blocks.Table(rows=[]) | blocks.Facts(rows=[]) | blocks.Warnings(notices=[]):
                 pass
-            case Figure():
+            case blocks.Figure():
                 pass
             case _:
                 yield block
 
 
 def _stands_apart(before: Block, block: Block) -> bool:
-    if isinstance(block, Heading):
+    if isinstance(block, blocks.Heading):
         return True
-    if isinstance(before, Heading) or isinstance(block, Note):
+    if isinstance(before, blocks.Heading) or isinstance(block, blocks.Note):
         return False
-    return isinstance(before, blocks.Table | Note) or isinstance(block, blocks.Table | Warnings)
+    return isinstance(before, blocks.Table | blocks.Note) or isinstance(
+        block, blocks.Table | blocks.Warnings
+    )
 
 
 def _styled(text: blocks.Text, style: str = "") -> Text:
@@ -136,7 +125,7 @@ def _print_text(out: Console, text: Text, indent: int) -> None:
         out.print(Text(" " * indent) + line)
 
 
-def _fact_lines(facts: Facts, width: int) -> Iterator[str]:
+def _fact_lines(facts: blocks.Facts, width: int) -> Iterator[str]:
     """Lines break between words only, so that kernel arguments can be copied."""
     rows = [(printable(label), printable(plain(text))) for label, text in facts.rows]
     margin = min(max(len(label) for label, _ in rows), _WIDEST_FACTS // 3) + 2

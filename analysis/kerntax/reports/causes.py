@@ -35,7 +35,8 @@ def cause_blocks(comparison: Comparison, *, attached: bool) -> Iterator[Block]:
         # A large saving is listed as readily as a large cost.
         largest = sorted(found.causes, key=lambda cause: -abs(cause.delta_ns))[:_CAUSES_SHOWN]
         yield _waterfall(found, largest)
-        bases = {b: f"{b}: {text}" for b, text in _BASES.items() if b in {c.basis for c in largest}}
+        used: set[str] = {cause.basis for cause in largest}
+        bases = {basis: f"{basis}: {text}" for basis, text in _BASES.items() if basis in used}
         yield Legend(bases, "Pale: within the noise. Causes are never scaled to fit the total.")
         yield from map(Note, filter(None, (_without_shares(found), _likely_reasons(found))))
         if found.server_cpu_delta_ns is not None:

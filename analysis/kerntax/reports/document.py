@@ -21,7 +21,7 @@ from kerntax.reports.report import Report, Workload
 from kerntax.reports.sweeps import sweep_blocks
 from kerntax.reports.ticks import fit_blocks, gap_blocks, rate_blocks, tick_details, worst_blocks
 from kerntax.reports.times import time_change, time_charts, times_table
-from kerntax.reports.wording import by_mode, section, tone_of
+from kerntax.reports.wording import by_mode, mode_name, section, tone_of
 
 DETAILED_WORKLOADS = 6
 """Only the first so many get charts, worst ticks and flame graphs, which take time and room."""
@@ -121,9 +121,11 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
 
     explained = any(one.attribution.causes for one in workload.comparisons)
     yield from () if explained else states()
-    yield from by_mode({means.mode: meter_blocks(means) for means in workload.meters}, ", as metered")
+    yield from by_mode({one.mode: meter_blocks(one) for one in workload.meters}, ", as metered")
+    named = [(mode_name(summary.mode), summary) for summary in workload.summaries]
+    times = times_table(named, f"per {workload.unit}")
     charts = [Charts(list(time_charts(workload)))] if workload.detailed else []
-    yield from part(f"{workload.unit.capitalize()}s", [times_table(workload), *charts])
+    yield from part(f"{workload.unit.capitalize()}s", [times, *charts])
     worst = {one.summary.mode: _worst(one, workload.unit) for one in workload.ticks}
     yield from part(f"Worst {workload.unit}s", by_mode(worst))
     if report.detailed:

@@ -2,6 +2,7 @@
 
 from kerntax.explain.ledger.totals import totals_of
 from kerntax.explain.matched_modes import MatchedModes
+from kerntax.model.states import Kind
 from kerntax.recording import RecordedMode
 from kerntax.statistics.matching import Unit
 from kerntax.timing import TimingOptions
@@ -16,7 +17,7 @@ def entries_per_second(mode: RecordedMode, unit: Unit, options: TimingOptions) -
     if totals is None or bare.empty:
         return None
     work = MatchedModes(mode, mode, unit, options)
-    entries = totals.count[:, (totals.states["kind"] == "entry").to_numpy()].sum(axis=1)
+    entries = totals.count[:, (totals.states["kind"] == Kind.ENTRY).to_numpy()].sum(axis=1)
     busy_ns = bare[["time_ns", "cpu_ns"]].max(axis="columns").to_numpy(float)
     count = float((entries * work.scales(mode, "ledger")).mean())
     seconds = float((busy_ns * work.scales(mode, "bare")).mean()) / 1e9

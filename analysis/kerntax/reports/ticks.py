@@ -20,8 +20,8 @@ from kerntax.reports.blocks import (
     Span,
     Table,
 )
+from kerntax.reports.times import times_table
 from kerntax.reports.wording import state_name
-from kerntax.statistics import Summary
 
 FEW = 3  # causes of a tick, and ticks in each of the lesser lists
 _ROWS_SHOWN = 5
@@ -32,7 +32,7 @@ _RECORDER = "kerntax-record"
 
 def ticks_blocks(found: Sequence[TickAnalysis], worst: int, few: int) -> Iterator[Block]:
     """The series, the worst ticks over all of them, and then what each series shows."""
-    yield summary_table([one.summary for one in found])
+    yield times_table([(one.summary.name, one.summary) for one in found])
     yield from worst_blocks(found, worst, few)
     for one in found:
         yield from (*gap_blocks(one), *rate_blocks(one), *fit_blocks(one))
@@ -48,14 +48,6 @@ def state_phrase(kind: str, name: str, other: str = "") -> str:
     if other == "preempted":
         return f"preempted by {task}"
     return "waking an idle CPU" if name == "idle" else f"woken, then queued behind {task}"
-
-
-def summary_table(summaries: Sequence[Summary]) -> Table:
-    table = Table(["", "runs", "ticks", "mean", "best", "median", "p99", "p99.9"])
-    for one in summaries:
-        times = one.mean_ns, one.best_ns, one.median_ns, one.p99_ns, one.p999_ns
-        table.add(one.name, count(one.runs), count(one.ticks), *map(duration, times))
-    return table
 
 
 def worst_blocks(found: Sequence[TickAnalysis], worst: int, few: int = FEW) -> Iterator[Block]:

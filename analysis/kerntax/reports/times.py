@@ -1,6 +1,6 @@
 """The times of a workload's ticks or runs: a table, and charts with lines of bounded length."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +8,10 @@ import pandas as pd
 
 from kerntax.model.series import Series, tick_table
 from kerntax.model.units import count, duration, fine_duration, percent
-from kerntax.reports.blocks import Column, Paragraph, Table
+from kerntax.reports.blocks import Column, Paragraph, Table, Text
 from kerntax.reports.figures import Chart, Line
 from kerntax.reports.report import Workload
-from kerntax.reports.wording import mode_name
-from kerntax.statistics import Effect
+from kerntax.statistics import Effect, Summary
 
 MOST_POINTS = 1000
 _PERCENTILE_POINTS = 150
@@ -30,15 +29,14 @@ def time_change(effect: Effect) -> Paragraph:
     return Paragraph(f"Time per {effect.unit}: from {before} to {after}{'; ' * bool(known)}{known}")
 
 
-def times_table(workload: Workload) -> Table:
-    figures = "best", "mean", "median", "p99", Column("p99.9", spare=True), "worst"
-    table = Table(
-        [f"per {workload.unit}", "runs", Column("ticks", spare=True), *figures], style="wide"
-    )
-    for one in workload.summaries:
-        times = one.best_ns, one.mean_ns, one.median_ns, one.p99_ns, one.p999_ns, one.max_ns
-        ticks = count(one.ticks) if workload.unit == "tick" else ""
-        table.add(mode_name(one.mode), count(one.runs), ticks, *map(duration, times))
+def times_table(named: Sequence[tuple[Text, Summary]], title: str = "") -> Table:
+    """A row for each series."""
+    times = "mean", "best", "median", "p99", "p99.9", Column("worst", spare=True)
+    table = Table([title, "runs", "ticks", *times], style="wide")
+    for name, one in named:
+        times_ns = one.mean_ns, one.best_ns, one.median_ns, one.p99_ns, one.p999_ns, one.max_ns
+        ticks = count(one.ticks) if one.ticks != one.runs else "-"
+        table.add(name, count(one.runs), ticks, *map(duration, times_ns))
     return table
 
 

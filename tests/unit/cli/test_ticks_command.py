@@ -79,8 +79,8 @@ def test_ticks_that_vary_are_held_against_the_median_tick_and_listed_once(table,
 def test_the_text(table, capsys):
     assert main(["ticks", str(table), "--worst=1"]) == 0
     assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines() if line] == [
-        "runs ticks mean best median p99",
-        "[bold]times 5 200 1.38 ms 1.38 ms 1.20 ms 10.1 ms",
+        "runs ticks mean best median p99 worst",
+        "[bold]times 5 200 1.38 ms 1.38 ms 1.20 ms 10.1 ms 10.1 ms",
         "Ticks furthest above their usual time",
         "run tick time usual excess",
         "3 21 1.80 ms 1.10 ms +701 us",
