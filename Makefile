@@ -12,7 +12,7 @@ AS_OWNER := runuser -u $(SUDO_USER) --
 endif
 AS_ROOT := scripts/as-root.sh scripts/hand-back.sh
 INSTALL := scripts/install-packages.sh
-SUBMAKE := $(AS_OWNER) $(MAKE) --no-print-directory --silent
+SUBMAKE := $(AS_OWNER) $(MAKE) --no-print-directory --silent PYTHON="$(PYTHON)"
 PYTEST := $(AS_OWNER) $(BIN)/pytest $(PYTEST_ARGS)
 # Without SUDO_*, traced workloads stay root and can enter the tests' temporary folders.
 TRACING := $(AS_ROOT) env -u SUDO_UID -u SUDO_GID -u SUDO_USER
@@ -46,6 +46,7 @@ lint: packages-build+lint+live .venv/installed-dev
 	$(AS_OWNER) $(BIN)/ruff check .
 	$(AS_OWNER) $(BIN)/ruff format --check .
 	$(AS_OWNER) $(BIN)/lint-imports --no-cache
+	$(AS_OWNER) $(BIN)/python scripts/lint_includes.py tools/recorder
 	$(AS_OWNER) $(BIN)/mypy --strict
 	find bpf tools tests \( -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp' \) \
 		-exec clang-format --dry-run -Werror {} +

@@ -6,12 +6,12 @@
 
 #define MAX_ANCESTORS 24
 
-const volatile struct target target;
+const volatile struct attachment attach;
 
 /* Whether to look for threads that we do not follow yet. */
 bool adopting;
 
-static __always_inline bool descends_from_target(struct task_struct *task)
+static __always_inline bool descends_from_attached(struct task_struct *task)
 {
 	/* A sibling namespace has other processes under the same numbers. */
 	if (namespace_of(task->thread_pid, pid_level) != pid_namespace)
@@ -19,10 +19,10 @@ static __always_inline bool descends_from_target(struct task_struct *task)
 	for (int depth = 0; depth < MAX_ANCESTORS && task->pid; depth++) {
 		__u32 pid = process_id(task);
 
-		if (pid == target.recorder_pid)
+		if (pid == attach.recorder_pid)
 			return false;
-		for (int i = 0; i < MAX_TARGET_PIDS; i++)
-			if (pid && pid == target.pids[i])
+		for (int i = 0; i < MAX_ATTACHED_PIDS; i++)
+			if (pid && pid == attach.pids[i])
 				return true;
 		task = task->real_parent;
 	}
@@ -34,16 +34,16 @@ static __always_inline bool is_in_cgroup(struct task_struct *task)
 	struct cgroup_subsys_state *level = &task->cgroups->dfl_cgrp->self;
 
 	for (int depth = 0; depth < MAX_ANCESTORS && level; depth++, level = level->parent)
-		if (level->cgroup->kn->id == target.cgroup_id)
+		if (level->cgroup->kn->id == attach.cgroup_id)
 			return task->pid; /* the idle tasks are in the root cgroup */
 	return false;
 }
 
 static __always_inline bool is_wanted(struct task_struct *task)
 {
-	if (target.type == TARGET_CGROUP)
+	if (attach.type == ATTACH_CGROUP)
 		return is_in_cgroup(task);
-	return target.type == TARGET_ALL || descends_from_target(task);
+	return attach.type == ATTACH_ALL || descends_from_attached(task);
 }
 
 /* We did not see the thread enter the kernel, but its saved registers say why it did. */
@@ -60,11 +60,12 @@ static __always_inline void adopt(struct task_struct *task, bool running)
 	t = set_up_thread(slot, task, ROLE_COMMAND);
 	if (!t || !cpu)
 		return;
-	if (KEY_KIND(t->at.base_state) == KIND_USER && (long)regs->orig_rax >= 0) {
-		__u16 name = regs->orig_rax < SYSCALL_UNKNOWN ? regs->orig_rax : SYSCALL_UNKNOWN;
+	if (KEY_KIND(t->at.base_state) == KIND_USER && arch_syscall_number(regs) >= 0) {
+		__u64 number = arch_syscall_number(regs);
+		__u16 name = number < SYSCALL_UNKNOWN ? number : SYSCALL_UNKNOWN;
 
-		if (task->thread_info.status & TS_COMPAT)
-			name |= SYSCALL_I386;
+		if (arch_task_in_compat_syscall(task))
+			name |= SYSCALL_COMPAT;
 		t->at.task_state = STATE(KIND_SYSCALL, 0, name);
 		t->at.state_assumed = true;
 	}
@@ -84,7 +85,7 @@ static __always_inline void release_if_moved_out(struct task_struct *task)
 	struct thread *t;
 	__u32 slot;
 
-	if (target.type != TARGET_CGROUP || !cpu || is_in_cgroup(task))
+	if (attach.type != ATTACH_CGROUP || !cpu || is_in_cgroup(task))
 		return;
 	slot = slot_of(task);
 	t = traced_in(slot);

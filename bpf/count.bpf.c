@@ -1,6 +1,6 @@
 /* For `kerntax top`: count kernel transitions by process and cgroup, and read no clock. */
+#include "arch.bpf.h"
 #include "count.h"
-#include "kernel.h"
 #include "syscall_hooks.bpf.h"
 
 #define MAX_ANCESTORS 32
@@ -166,29 +166,29 @@ ON_SYSCALL(sys_enter, count_syscall)
 	return add_to_current(1 << COUNTER_SYSCALLS);
 }
 
-SEC("raw_tp/page_fault_user")
+SEC(ARCH_USER_FAULT_HOOK)
 int count_fault(void *ctx)
 {
 	return add_to_current(1 << COUNTER_FAULTS | 1 << COUNTER_USER_FAULTS);
 }
 
-SEC("tp_btf/page_fault_kernel")
+SEC(ARCH_KERNEL_FAULT_HOOK)
 int count_kfault(__u64 *args)
 {
 	/* Somebody's stack walk that misses in an interrupt is not a fault of the task's. */
-	if (!(((struct pt_regs *)args[1])->eflags & EFLAGS_INTERRUPTS))
+	if (arch_interrupts_masked(arch_kernel_fault_registers(args)))
 		return 0;
 	return add_to_current(1 << COUNTER_FAULTS);
 }
 
-/* The recorder also attaches this to every irq_vectors entry that the kernel has. */
+/* The recorder also attaches this to the entries of the architecture's vectors. */
 SEC("raw_tp/irq_handler_entry")
 int count_irq(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	/* Around a syscall the saved registers hold its number. */
-	bool from_user = !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && (long)regs->orig_rax == -1;
+	bool from_user =
+		!(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && arch_entered_by_interrupt(regs);
 
 	return add_to_current(1 << COUNTER_IRQS | from_user << COUNTER_USER_IRQS);
 }

@@ -2,6 +2,7 @@
 #ifndef KERNTAX_FOLLOW_BPF_H
 #define KERNTAX_FOLLOW_BPF_H
 
+#include "arch.bpf.h"
 #include "submit.bpf.h"
 
 #define EXECVE 59
@@ -57,13 +58,9 @@ static __always_inline __u32 process_id(struct task_struct *task)
 	return pid_number(task->group_leader->thread_pid, pid_level);
 }
 
-/* An address space that has a global ASID is flushed with INVLPGB, which has no tracepoint. */
 static __always_inline void note_broadcasts(struct task_struct *task)
 {
-	struct mm_struct *mm = task->mm;
-
-	if (bpf_core_field_exists(mm->context.global_asid) && mm && mm->context.global_asid &&
-	    !flushes_broadcast)
+	if (arch_broadcasts_flushes(task->mm) && !flushes_broadcast)
 		flushes_broadcast = true;
 }
 
@@ -237,7 +234,7 @@ int inspect_self(void *ctx)
 
 	pid_level = BPF_CORE_READ(task, thread_pid, level);
 	pid_namespace = namespace_of(task->thread_pid, pid_level);
-	syscalls_traced = task->thread_info.syscall_work & SYSCALL_WORK_SYSCALL_TRACEPOINT;
+	syscalls_traced = arch_syscalls_traced(task);
 	return 0;
 }
 

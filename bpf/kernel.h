@@ -12,22 +12,16 @@
 #define relocated __attribute__((preserve_access_index))
 #define ONCE(place) (*(volatile typeof(place) *)&(place))
 
+/* Whether a name's `nth` eight bytes are `text`. */
+#define HAS_PART(name, nth, text) ((name)[nth] == *(const __u64 *)(text))
+
 #define TASK_DEAD 0x80
-#define TS_COMPAT 0x2
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 #define PFA_SPEC_SSB_DISABLE (1 << 3)
 #define PFA_SPEC_IB_DISABLE (1 << 5)
-#define SYSCALL_WORK_SYSCALL_TRACEPOINT (1 << 1)
-#define EFLAGS_INTERRUPTS (1 << 9)
-#define EFLAGS_RESUME (1 << 16)
 #define TLB_FLUSH_ALL (~0UL)
-
-struct thread_info {
-	unsigned long syscall_work;
-	__u32 status;
-} relocated;
 
 struct upid {
 	int nr;
@@ -57,20 +51,13 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } relocated;
 
-typedef struct {
-	__u16 global_asid;
-} relocated mm_context_t;
-
-struct mm_struct {
-	mm_context_t context;
-} relocated;
+struct mm_struct;
 
 struct seccomp {
 	int mode;
 } relocated;
 
 struct task_struct {
-	struct thread_info thread_info;
 	unsigned int __state;
 	unsigned int flags;
 	unsigned long atomic_flags;

@@ -6,6 +6,8 @@
 #include "seccomp.bpf.h"
 #include "syscall_hooks.bpf.h"
 
+#define ACTOR_TIMER (ACTOR_VECTOR + ARCH_TIMER_VECTOR)
+
 static __always_inline struct thread *running_thread(void)
 {
 	struct cpu_state *cpu = only_value(&cpus);
@@ -56,12 +58,8 @@ static __always_inline __u16 syscall_name(struct pt_regs *regs, __u64 number)
 {
 	__u16 name = number < SYSCALL_UNKNOWN ? number : SYSCALL_UNKNOWN;
 
-	/*
-	 * A return address in rcx is the 64-bit SYSCALL instruction's, which saves asking. Under
-	 * FRED it leaves none, so every call asks.
-	 */
-	if (regs->rcx != regs->rip && bpf_get_current_task_btf()->thread_info.status & TS_COMPAT)
-		name |= SYSCALL_I386;
+	if (arch_in_compat_syscall(regs))
+		name |= SYSCALL_COMPAT;
 	return name;
 }
 
@@ -75,7 +73,7 @@ static __always_inline int on_syscall_edge(enum event_type type, struct pt_regs 
 	if (type == EVENT_SYSCALL_BEGIN)
 		e.name = syscall_name(regs, number);
 	else if (t->at.task_state == t->at.base_state)
-		e.name = syscall_name(regs, regs->orig_rax);
+		e.name = syscall_name(regs, arch_syscall_number(regs));
 
 	submit(t, &e);
 	return 0;
@@ -91,20 +89,20 @@ ON_SYSCALL(sys_exit, on_sys_exit)
 	return on_syscall_edge(EVENT_SYSCALL_END, regs, 0);
 }
 
-SEC("raw_tp/page_fault_user")
+SEC(ARCH_USER_FAULT_HOOK)
 int on_user_fault(void *ctx)
 {
 	return submit_to_running(EVENT_FAULT_BEGIN, 0, FLAG_FROM_USER);
 }
 
-SEC("tp_btf/page_fault_kernel")
+SEC(ARCH_KERNEL_FAULT_HOOK)
 int on_kernel_fault(__u64 *args)
 {
-	struct pt_regs *regs = (struct pt_regs *)args[1];
+	struct pt_regs *regs = arch_kernel_fault_registers(args);
 	struct cpu_state *cpu = only_value(&cpus);
 
 	/* A stack walk that misses in an interrupt is not a fault of the thread's. */
-	if (!cpu || running_softirq(cpu) || !(regs->eflags & EFLAGS_INTERRUPTS))
+	if (!cpu || running_softirq(cpu) || arch_interrupts_masked(regs))
 		return 0;
 	return submit_to_running(EVENT_FAULT_BEGIN, 0, 0);
 }
@@ -136,14 +134,14 @@ static __always_inline void begin_irq(struct cpu_state *cpu, __u32 actor)
 	cpu->irq_start_ns = cpu->slot ? bpf_ktime_get_ns() : 0;
 }
 
-/* The recorder attaches this to every irq_vectors entry that the kernel has. */
+/* The recorder attaches this to the entry of each of the architecture's vectors. */
 SEC("raw_tp")
 int on_vector_entry(__u64 *args)
 {
 	struct cpu_state *cpu = only_value(&cpus);
 
 	if (cpu)
-		begin_irq(cpu, ACTOR_VECTOR + (args[0] & 0xff));
+		begin_irq(cpu, ACTOR_VECTOR + arch_vector(args));
 	return 0;
 }
 
@@ -176,8 +174,7 @@ int on_irq_exit(void *ctx)
 		struct task_struct *task = bpf_get_current_task_btf();
 		struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 
-		/* Around a syscall, also before sys_enter, the saved registers hold its number. */
-		if ((long)regs->orig_rax == -1)
+		if (arch_entered_by_interrupt(regs))
 			e.flags = FLAG_FROM_USER;
 		else if (cpu->irq == ACTOR_TIMER && KEY_KIND(running_state(t)) == KIND_USER &&
 			 has_seccomp_filter(task) && interrupted_seccomp(ctx))

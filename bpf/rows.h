@@ -4,23 +4,9 @@
 
 #include <linux/types.h>
 
-/* The numbers are part of the recording format. */
-enum kind {
-	KIND_USER,
-	KIND_SYSCALL,
-	KIND_FAULT,
-	KIND_IRQ,
-	KIND_SOFTIRQ,
-	KIND_SWITCH,
-	KIND_TLB,
-	KIND_RUNQUEUE,
-	KIND_BLOCKED,
-	KIND_DENIED, /* a syscall that seccomp turned away before sys_enter */
-	KIND_KERNEL, /* a thread that never runs user code, such as an io_uring worker */
-	KIND_IDLE,
-	KIND_LOST, /* stands in for rows that did not fit in the ring */
-	KIND_COUNT,
-};
+#include "generated/kinds.h"
+
+#define KIND_IS(kind, trait) (KINDS_##trait >> (kind)&1)
 
 #define FLAG_FROM_USER 1 /* a fault or interrupt that crossed from user mode */
 #define FLAG_FULL_FLUSH 2
@@ -28,7 +14,7 @@ enum kind {
 
 /* Syscall names are their numbers. */
 #define SYSCALL_UNKNOWN 0x3ff
-#define SYSCALL_I386 0x400
+#define SYSCALL_COMPAT 0x400 /* in the 32-bit ABI */
 
 enum fault_name {
 	FAULT_MINOR,
@@ -69,16 +55,16 @@ enum runqueue_name {
 #define KEY_CPU(key) ((__u32)(0xfff & (key) >> 20))
 #define KEY_OTHER(key) ((__u32)((key) >> 32))
 #define MAX_CPUS 4096
+_Static_assert(KIND_COUNT <= 16, "a state has four bits for its kind");
 
 /* An actor is whoever interrupted, woke or displaced a thread. */
 #define ACTOR_NONE 0
 #define ACTOR_IDLE 1
 #define ACTOR_SAMPLER 2		 /* the timer interrupt of our own sampler */
-#define ACTOR_VECTOR 0x100	 /* plus the APIC vector */
+#define ACTOR_VECTOR 0x100	 /* plus the vector's number */
 #define ACTOR_SOFTIRQ 0x200	 /* plus the softirq's number */
 #define ACTOR_NAMED 0x80000000U	 /* plus a hash; the `actors` map has the text */
 #define ACTOR_DEVICE 0x40000000U /* with ACTOR_NAMED: an interrupt handler, not a task */
-#define ACTOR_TIMER (ACTOR_VECTOR + 0xec)
 
 struct actor_name {
 	__u64 words[4];
@@ -203,20 +189,20 @@ struct tick_record {
 	__u32 own_tid;
 };
 
-enum target_type {
-	TARGET_COMMAND,
-	TARGET_PIDS,   /* and their descendants */
-	TARGET_CGROUP, /* and those below it */
-	TARGET_ALL,
+enum attachment_type {
+	ATTACH_NONE,
+	ATTACH_PIDS,   /* and their descendants */
+	ATTACH_CGROUP, /* and those below it */
+	ATTACH_ALL,
 };
 
-#define MAX_TARGET_PIDS 8
+#define MAX_ATTACHED_PIDS 8
 
 /* What the recorder attaches to. */
-struct target {
+struct attachment {
 	__u32 type;
 	__u32 recorder_pid;
-	__u32 pids[MAX_TARGET_PIDS];
+	__u32 pids[MAX_ATTACHED_PIDS];
 	__u64 cgroup_id;
 };
 

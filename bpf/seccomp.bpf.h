@@ -5,7 +5,7 @@
 #ifndef KERNTAX_SECCOMP_BPF_H
 #define KERNTAX_SECCOMP_BPF_H
 
-#include "kernel.h"
+#include "arch.bpf.h"
 
 #define SECCOMP_MODE_FILTER 2
 #define SECCOMP_SEARCH_FRAMES 16 /* those of this probe, the interrupt and a filter */
@@ -15,9 +15,6 @@ static __always_inline bool has_seccomp_filter(struct task_struct *task)
 	return bpf_core_field_exists(task->seccomp.mode) &&
 	       task->seccomp.mode == SECCOMP_MODE_FILTER;
 }
-
-/* Whether a name's `nth` eight bytes are `text`. */
-#define HAS_PART(name, nth, text) ((name)[nth] == *(const __u64 *)(text))
 
 /* For a task on its way into or out of a syscall. The kernel names the frames for us. */
 static __noinline bool interrupted_seccomp(void *ctx)
@@ -36,12 +33,8 @@ static __noinline bool interrupted_seccomp(void *ctx)
 		if (HAS_PART(name, 0, "__seccom") || HAS_PART(name, 0, "__secure"))
 			return true;
 	}
-	/*
-	 * A compiled filter is no kernel text to the unwinder, so the stack ends at the interrupt's
-	 * entry: asm_sysvec_apic_timer_interrupt, or under FRED asm_fred_entrypoint_kernel.
-	 */
-	return HAS_PART(name, 0, "asm_sysv") ||
-	       (HAS_PART(name, 0, "asm_fred") && HAS_PART(name, 2, "int_kern"));
+	/* A compiled filter is no kernel text to the unwinder, so the stack ends at the entry. */
+	return arch_is_timer_entry(name);
 }
 
 #endif

@@ -87,31 +87,6 @@ static __always_inline void send_stack(struct sample_record *sample, __u64 weigh
 	send_or_count(sample, offsetof(struct sample_record, addresses) + depth * sizeof(__u64));
 }
 
-/* An interrupt in a REP string instruction sets the resume flag just as a fault does. */
-static __always_inline bool is_repeated_instruction(__u64 address)
-{
-	__u8 prefix = 0;
-
-	bpf_probe_read_user(&prefix, 1, (void *)address);
-	return (prefix & 0xfe) == 0xf2;
-}
-
-/*
- * SYSCALL leaves the return address in rcx, except under FRED. FRED shows in the event's details,
- * which it saves above the selector in ss. There, the instruction before has to tell.
- */
-static __always_inline bool follows_syscall(struct bpf_perf_event_data *ctx)
-{
-	__u64 address = ctx->regs.rip, stack_segment = ctx->regs.ss;
-	__u8 before[2] = {};
-
-	barrier_var(stack_segment);
-	if (!(stack_segment >> 32))
-		return ctx->regs.rcx == address;
-	bpf_probe_read_user(before, sizeof(before), (void *)address - sizeof(before));
-	return before[0] == 0x0f && before[1] == 0x05;
-}
-
 /*
  * A timer's sample also stands for the time in which the timer was throttled before it. Cycles
  * need no such care, because they are scaled to the run's CPU time. Call it for every sample.
@@ -137,19 +112,18 @@ int on_sample(struct bpf_perf_event_data *ctx)
 {
 	struct thread *t = traced(bpf_get_current_task_btf());
 	struct sample_record *sample = only_value(&timer_sample);
-	bool in_kernel = (long)ctx->regs.rip < 0;
+	bool in_kernel = arch_sample_in_kernel(ctx);
 	__u64 weight = weight_of(ctx);
 
 	note_sampler_irq();
 	if (!t || !sample)
 		return 0;
-	take_stack(ctx, t, sample, in_kernel, in_kernel ? ctx->regs.rsp : 0);
-	/* A fault sets the resume flag. */
+	take_stack(ctx, t, sample, in_kernel, in_kernel ? arch_sample_stack_pointer(ctx) : 0);
 	if (in_kernel)
 		sample->flags |= SAMPLE_KERNEL;
-	else if (follows_syscall(ctx))
+	else if (arch_sample_follows_syscall(ctx))
 		sample->flags = SAMPLE_AFTER_SYSCALL;
-	else if (ctx->regs.eflags & EFLAGS_RESUME && !is_repeated_instruction(ctx->regs.rip))
+	else if (arch_sample_follows_fault(ctx))
 		sample->flags = SAMPLE_AFTER_FAULT;
 	send_stack(sample, weight);
 	return 0;
@@ -180,7 +154,7 @@ ON_SYSCALL(sys_enter, tax_syscall)
 	return 0;
 }
 
-SEC("raw_tp/page_fault_user")
+SEC(ARCH_USER_FAULT_HOOK)
 int tax_fault(void *ctx)
 {
 	struct thread *t = drawn_for_tax();

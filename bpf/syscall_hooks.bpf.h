@@ -2,7 +2,7 @@
 #ifndef KERNTAX_SYSCALL_HOOKS_BPF_H
 #define KERNTAX_SYSCALL_HOOKS_BPF_H
 
-#include "kernel.h"
+#include "arch.bpf.h"
 
 /*
  * Begins a function of `ctx`, `regs` and, on sys_enter, `number`. It makes the programs `name` and
@@ -18,7 +18,7 @@
 	{                                                                                      \
 		struct pt_regs *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());   \
                                                                                                \
-		name##_body(ctx, regs, (int)regs->orig_rax);                                   \
+		name##_body(ctx, regs, (int)arch_syscall_number(regs));                        \
 		return 1;                                                                      \
 	}                                                                                      \
 	static __always_inline int name##_body(void *ctx, struct pt_regs *regs, __u64 number)

@@ -47,9 +47,10 @@ def _compile(root: Path, build: Path) -> None:
     missing = [tool for tool in TOOLS if not shutil.which(tool, path=path)]
     if missing:
         sys.exit(f"kerntax: building the recorder needs {', '.join(missing)}. {_remedy(root)}")
+    environment = os.environ | {"PATH": path, "PYTHON": sys.executable}
     for part in "recorder", "workloads":
         make = ["make", f"-j{os.cpu_count() or 1}", "-C", f"tools/{part}", f"BUILD={build}"]
-        if subprocess.run(make, cwd=root, env=os.environ | {"PATH": path}).returncode:
+        if subprocess.run(make, cwd=root, env=environment).returncode:
             sys.exit(
                 f"kerntax: the {part} did not build; a library may be missing. {_remedy(root)}"
             )

@@ -3,6 +3,7 @@
 ROOT := $(abspath ../..)
 BUILD ?= $(ROOT)/build
 OUT := $(BUILD)/fuzz
+OBJ := $(OUT)/objects
 RECORDER := $(ROOT)/tools/recorder
 CLANG ?= clang
 
@@ -11,11 +12,12 @@ SECONDS ?= 60
 RUNS ?= -1
 
 FLAGS := -O1 -g -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror) \
-	-I$(RECORDER) -I$(ROOT)/bpf -I$(ROOT)/tools/tick \
+	-I$(RECORDER) -I$(ROOT)/bpf -I$(ROOT)/tools/tick -I$(OBJ) \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
-PARSERS := files messages values workload/markers $(addprefix stacks/,demangling elf_file \
-	jit_file jit_map mapped_files perf_script processes stack_table symbols)
-OBJECTS := $(PARSERS:%=$(OUT)/objects/%.o) $(OUT)/objects/surroundings.o
+PARSERS := base/cpus base/files base/messages config/passes config/values workload/markers \
+	$(addprefix symbols/,demangling elf_file jit_file jit_map mapped_files perf_script \
+	processes stack_table symbols)
+OBJECTS := $(PARSERS:%=$(OBJ)/%.o) $(OBJ)/surroundings.o
 # surroundings.c takes the place of these.
 WRAPPED := -Wl,--wrap=fail,--wrap=open_regular
 vpath %.c $(RECORDER)
@@ -36,11 +38,13 @@ run: all
 		echo "$$name: $$(tail -n 1 $(OUT)/$$name.log)"; \
 	done
 
-$(OUT)/objects/%.o: %.c
+include $(RECORDER)/tables.mk
+
+$(OBJ)/%.o: %.c | $(TABLES)
 	@mkdir -p $(@D)
 	$(CLANG) $(FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
-$(OUT)/%: $(OUT)/objects/fuzz_%.o $(OBJECTS)
+$(OUT)/%: $(OBJ)/fuzz_%.o $(OBJECTS)
 	$(CLANG) $(FLAGS) -fsanitize=fuzzer $(WRAPPED) -o $@ $^ -lelf -ljansson -liberty
 
 # Small, so that most changes hit a header. Its stripped copy asks for a debug file.
@@ -50,4 +54,4 @@ $(OUT)/corpus/elf_file/library:
 		$(CC) -x c -shared -fPIC -nostdlib -Wl,--build-id,-z,noseparate-code,-z,norelro -o $@ -
 	objcopy --strip-all --add-gnu-debuglink=$@ $@ $@-stripped
 
--include $(wildcard $(OUT)/objects/*.d $(OUT)/objects/*/*.d)
+-include $(wildcard $(OBJ)/*.d $(OBJ)/*/*.d)

@@ -1,8 +1,8 @@
 /* The input is a symbol's name. */
 #include <sanitizer/lsan_interface.h>
 
-#include "stacks/demangling.h"
 #include "surroundings.h"
+#include "symbols/demangling.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -1,7 +1,7 @@
 /* The input is a program of the workload's, and also its separate debug file. */
-#include "stacks/elf_file.h"
-#include "stacks/stack_table.h"
 #include "surroundings.h"
+#include "symbols/elf_file.h"
+#include "symbols/stack_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

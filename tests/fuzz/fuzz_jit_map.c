@@ -1,7 +1,7 @@
 /* The input is a perf-PID.map. Read in pieces as it grows, it must say what it says read whole. */
-#include "stacks/jit_file.h"
-#include "stacks/jit_map.h"
 #include "surroundings.h"
+#include "symbols/jit_file.h"
+#include "symbols/jit_map.h"
 
 #define MAX_SITES 50
 

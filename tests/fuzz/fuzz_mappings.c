@@ -2,9 +2,9 @@
  * The input is a series of perf's fork, exec, mmap and exit records, and of addresses to name.
  * The kernel frames these records, so their sizes are right. Their order and content are not.
  */
-#include "stacks/jit_map.h"
-#include "stacks/processes.h"
 #include "surroundings.h"
+#include "symbols/jit_map.h"
+#include "symbols/processes.h"
 
 struct record {
 	struct perf_event_header header;

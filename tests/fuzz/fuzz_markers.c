@@ -13,7 +13,7 @@ enum step {
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
-	markers_init(&(struct options){ .tick.type = TICK_MARKER, .user.uid = getuid() });
+	markers_init(&(struct options){ .tick.type = TICK_MARKER, .user.uid = getuid() }, -1);
 	return 0;
 }
 

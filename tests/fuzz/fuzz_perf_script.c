@@ -1,7 +1,8 @@
 /* The input is what `perf script` prints, which holds the workload's names unescaped. */
 #include "probes/probes.h"
-#include "stacks/perf_script.h"
+#include "store/run_line.h"
 #include "surroundings.h"
+#include "symbols/perf_script.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

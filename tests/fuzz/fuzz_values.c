@@ -2,8 +2,8 @@
 #include <math.h>
 #include <sanitizer/lsan_interface.h>
 
+#include "config/values.h"
 #include "surroundings.h"
-#include "values.h"
 
 static void whole(const char *text)
 {
@@ -33,10 +33,10 @@ static void buffer(const char *text)
 
 static void cpus(const char *text)
 {
-	cpu_set_t set;
+	struct cpu_list list;
 
-	parse_cpus("option", text, &set);
-	assert(CPU_COUNT(&set));
+	parse_cpus("option", text, &list);
+	assert(CPU_COUNT(&list.set));
 }
 
 static void passes(const char *text)

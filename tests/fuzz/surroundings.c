@@ -5,16 +5,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "clock.h"
-#include "probes/probes.h"
-#include "recording/format.h"
-#include "recording/manifest.h"
-#include "recording/store.h"
-#include "stacks/demangling.h"
+#include "base/clock.h"
+#include "store/format.h"
+#include "store/manifest.h"
+#include "store/run_line.h"
+#include "store/store.h"
+#include "symbols/demangling.h"
 
 #define LARGEST_NUMBER (1LL << 62)
 
-const char *const pass_names[PASS_COUNT] = { "bare", [1 ... PASS_COUNT - 1] = "ledger" };
 jmp_buf *on_refusal;
 
 uint64_t take(struct input *input, size_t bytes)
@@ -96,14 +95,4 @@ void add_loss(json_t *lost, const char *reason, uint64_t amount)
 
 void manifest_warn(const char *code, const char *format, ...)
 {
-}
-
-bool probes_loaded(void)
-{
-	return false;
-}
-
-int probes_boundary_fd(void)
-{
-	abort();
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "messages.h"
+#include "base/messages.h"
 
 /* Above the kernel's largest, so that nothing in /proc answers to it. */
 #define NO_SUCH_PID (1 << 23)

@@ -2,20 +2,13 @@
  * Count the kernel transitions of kerntax-record's workloads. BCC compiles this where it runs.
  *
  * It reads no kernel structure but pt_regs, so the headers need not be the running kernel's. Tasks
- * are known by their address, which never leaves the kernel. counter.py defines MAGIC.
+ * are known by their address, which never leaves the kernel. counter.py defines MAGIC and the
+ * numbers of the kinds. It is for x86-64 only.
  */
 #include <linux/ptrace.h>
 #include <uapi/linux/bpf_perf_event.h>
 
 /* The numbers are those of bpf/rows.h. */
-enum {
-	SYSCALL = 1,
-	FAULT,
-	IRQ,
-	SOFTIRQ,
-	SWITCH,
-	TLB
-};
 enum {
 	FAULT_MINOR,
 	FAULT_MAJOR,
@@ -30,7 +23,7 @@ enum {
 #define FULL_FLUSH 2
 #define DEVICE 4 /* `number` is an interrupt line, not a vector */
 #define SYSCALL_UNKNOWN 0x3ff
-#define SYSCALL_I386 0x400
+#define SYSCALL_COMPAT 0x400
 
 enum {
 	NR_GETPID = 39,
@@ -179,8 +172,8 @@ int on_sys_enter(struct bpf_raw_tracepoint_args *ctx)
 	/* The 64-bit SYSCALL instruction leaves its return address in cx. */
 	if (word_at(regs + offsetof(struct pt_regs, cx)) !=
 	    word_at(regs + offsetof(struct pt_regs, ip)))
-		number |= SYSCALL_I386;
-	return add(task, SYSCALL, 0, number, 0);
+		number |= SYSCALL_COMPAT;
+	return add(task, KIND_SYSCALL, 0, number, 0);
 }
 
 int on_task_newtask(struct bpf_raw_tracepoint_args *ctx)
@@ -225,17 +218,17 @@ int on_sched_process_free(struct bpf_raw_tracepoint_args *ctx)
 
 int on_page_fault_user(struct bpf_raw_tracepoint_args *ctx)
 {
-	return add(running(), FAULT, FROM_USER, FAULT_BEGUN, 0);
+	return add(running(), KIND_FAULT, FROM_USER, FAULT_BEGUN, 0);
 }
 
 int on_minor_fault(struct bpf_perf_event_data *ctx)
 {
-	return add(running(), FAULT, ctx->regs.cs & 3 ? FROM_USER : 0, FAULT_MINOR, 0);
+	return add(running(), KIND_FAULT, ctx->regs.cs & 3 ? FROM_USER : 0, FAULT_MINOR, 0);
 }
 
 int on_major_fault(struct bpf_perf_event_data *ctx)
 {
-	return add(running(), FAULT, ctx->regs.cs & 3 ? FROM_USER : 0, FAULT_MAJOR, 0);
+	return add(running(), KIND_FAULT, ctx->regs.cs & 3 ? FROM_USER : 0, FAULT_MAJOR, 0);
 }
 
 static inline int add_irq(u8 flags, u32 number)
@@ -245,7 +238,7 @@ static inline int add_irq(u8 flags, u32 number)
 	/* Around a syscall the saved registers hold its number. */
 	if (task && task->regs && word_at(task->regs + offsetof(struct pt_regs, orig_ax)) == -1)
 		flags |= FROM_USER;
-	return add(task, IRQ, flags, number, 0);
+	return add(task, KIND_IRQ, flags, number, 0);
 }
 
 int on_vector(struct bpf_raw_tracepoint_args *ctx)
@@ -260,7 +253,7 @@ int on_irq_handler_entry(struct bpf_raw_tracepoint_args *ctx)
 
 int on_softirq_entry(struct bpf_raw_tracepoint_args *ctx)
 {
-	return add(running(), SOFTIRQ, 0, ctx->args[0], 0);
+	return add(running(), KIND_SOFTIRQ, 0, ctx->args[0], 0);
 }
 
 int on_sched_switch(struct bpf_raw_tracepoint_args *ctx)
@@ -274,8 +267,8 @@ int on_sched_switch(struct bpf_raw_tracepoint_args *ctx)
 	now->leaving = ctx->args[1];
 	now->arriving = ctx->args[2];
 	if (next && next->job_ns)
-		return add(next, SWITCH, 0, SWITCH_IN, 0);
-	return add(running(), SWITCH, 0, SWITCH_OUT, 0);
+		return add(next, KIND_SWITCH, 0, SWITCH_IN, 0);
+	return add(running(), KIND_SWITCH, 0, SWITCH_OUT, 0);
 }
 
 int on_tlb_flush(struct bpf_raw_tracepoint_args *ctx)
@@ -289,9 +282,9 @@ int on_tlb_flush(struct bpf_raw_tracepoint_args *ctx)
 	if (!reason && now && now->leaving == address) {
 		address = now->arriving;
 		now->leaving = 0;
-		add(find(address), SWITCH, 0, SWITCH_MM, 0);
+		add(find(address), KIND_SWITCH, 0, SWITCH_MM, 0);
 	}
 	if (pages == ~0ULL)
-		return add(find(address), TLB, FULL_FLUSH, reason, 0);
-	return add(find(address), TLB, 0, reason, pages);
+		return add(find(address), KIND_TLB, FULL_FLUSH, reason, 0);
+	return add(find(address), KIND_TLB, 0, reason, pages);
 }

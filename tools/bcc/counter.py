@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Count the kernel transitions in the runs of a kerntax-record command, with BCC.
 
-usage: counter.py RESULT.json MAX_THREADS INPUT_FD kerntax-record ARGUMENT...
+usage: counter.py KIND,KIND... RESULT.json MAX_THREADS INPUT_FD kerntax-record ARGUMENT...
 
 `kerntax record --backend bcc` runs this under the distribution's Python, which may be as old as
 3.6. It compiles the probes and prints "ready". After a line on standard input it attaches them,
@@ -31,7 +31,7 @@ VECTORS = (
 )
 
 
-def load(magic, max_threads):
+def load(magic, max_threads, kinds):
     try:
         from bcc import BPF
     except ImportError:
@@ -41,6 +41,7 @@ def load(magic, max_threads):
         )
     source = Path(__file__).with_name("counter.c").read_text()
     settings = [f"-DMAGIC={magic}ULL", f"-DMAX_THREADS={max_threads}", f"-DMAX_ROWS={MAX_ROWS}"]
+    settings += [f"-DKIND_{kind.upper()}={number}" for number, kind in enumerate(kinds)]
     try:
         bpf = BPF(text=source, cflags=["-w", *settings])
         for name in (*TRACEPOINTS, "vector"):
@@ -98,10 +99,11 @@ def results(bpf):
 
 
 def main():
-    if len(sys.argv) < 5:
+    if len(sys.argv) < 6:
         sys.exit(__doc__)
+    kinds, result, max_threads, input_fd, *command = sys.argv[1:]
     magic = random.getrandbits(63)
-    bpf = load(magic, int(sys.argv[2]))
+    bpf = load(magic, int(max_threads), kinds.split(","))
     print("ready", flush=True)
     if not os.read(0, 1):
         return 1
@@ -109,9 +111,9 @@ def main():
         attach(bpf)
     except Exception as error:
         sys.exit(f"BCC could not attach the counter: {error}")
-    status = run(sys.argv[4:], int(sys.argv[3]), magic)
+    status = run(command, int(input_fd), magic)
     if not status:
-        Path(sys.argv[1]).write_text(json.dumps(results(bpf)))
+        Path(result).write_text(json.dumps(results(bpf)))
     return abs(status)
 
 

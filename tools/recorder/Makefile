@@ -5,17 +5,19 @@ BUILD ?= $(ROOT)/build
 OBJ := $(BUILD)/recorder
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH=$$PATH:/usr/sbin:/sbin command -v bpftool)
-BOOT_MODES := $(ROOT)/analysis/kerntax/model/boot_modes.tsv
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+$(if $(wildcard arch/$(ARCH).c),,$(error kerntax cannot record on $(ARCH): it needs x86-64))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
-INCLUDES := -D_GNU_SOURCE -I. -I$(ROOT)/bpf -I$(ROOT)/tools/tick -isystem $(OBJ) \
-	-DBOOT_MODES_FILE='"$(BOOT_MODES)"'
+INCLUDES := -D_GNU_SOURCE -iquote . -iquote $(ROOT)/bpf -iquote $(ROOT)/tools/tick \
+	-iquote $(OBJ) -isystem $(OBJ)/skeletons
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBS := -lbpf -lelf -lz -lzstd -ljansson -liberty -lpthread
 
-SOURCES := $(wildcard *.c */*.c)
-GENERATED := $(OBJ)/kerntax.skel.h $(OBJ)/count.skel.h $(OBJ)/syscalls_64.h $(OBJ)/syscalls_32.h
+SOURCES := $(filter-out arch/%,$(wildcard */*.c */*/*.c)) arch/$(ARCH).c
+SKELETONS := $(OBJ)/skeletons/kerntax.skel.h $(OBJ)/skeletons/count.skel.h
+SYSCALL_LISTS := $(addprefix $(OBJ)/,$(shell grep -o 'generated/asm/.*\.h' arch/$(ARCH).c))
 PLAIN := $(SOURCES:%.c=$(OBJ)/plain/%.o)
 SANITIZED := $(SOURCES:%.c=$(OBJ)/sanitized/%.o)
 
@@ -24,6 +26,8 @@ SANITIZED := $(SOURCES:%.c=$(OBJ)/sanitized/%.o)
 all: $(BUILD)/kerntax-record
 sanitized: $(BUILD)/kerntax-record-sanitized
 
+include tables.mk
+
 $(BUILD)/kerntax-record: $(PLAIN)
 	$(CC) $(CFLAGS) -static -o $@.new $^ $(LIBS)
 	mv $@.new $@
@@ -31,28 +35,30 @@ $(BUILD)/kerntax-record: $(PLAIN)
 $(BUILD)/kerntax-record-sanitized: $(SANITIZED)
 	$(CC) $(CFLAGS) $(SANITIZERS) -o $@ $^ $(LIBS)
 
-$(OBJ)/plain/%.o: %.c $(GENERATED) $(BOOT_MODES) usage.txt
+$(OBJ)/plain/%.o: %.c $(SKELETONS) | $(TABLES) $(SYSCALL_LISTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(WARNINGS) $(INCLUDES) -MMD -MP -c -o $@ $<
 
-$(OBJ)/sanitized/%.o: %.c $(GENERATED) $(BOOT_MODES) usage.txt
+$(OBJ)/sanitized/%.o: %.c $(SKELETONS) | $(TABLES) $(SYSCALL_LISTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZERS) $(WARNINGS) $(INCLUDES) -MMD -MP -c -o $@ $<
 
 # v3 has the atomic fetch-and-add. bpftool's linker drops the DWARF and keeps the BTF.
-$(OBJ)/kerntax.bpf.o $(OBJ)/count.bpf.o: $(OBJ)/%.bpf.o: $(wildcard $(ROOT)/bpf/*.[ch])
+$(OBJ)/kerntax.bpf.o $(OBJ)/count.bpf.o: $(OBJ)/%.bpf.o: $(OBJ)/generated/kinds.h \
+		$(wildcard $(ROOT)/bpf/*.[ch] $(ROOT)/bpf/arch/*.h)
 	@mkdir -p $(@D)
-	$(CLANG) -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -D__TARGET_ARCH_x86 \
-		-isystem /usr/include/$(shell $(CC) -print-multiarch) \
+	$(CLANG) -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -DARCH_FILE='"arch/$(ARCH).bpf.h"' \
+		-iquote $(OBJ) -isystem /usr/include/$(shell $(CC) -print-multiarch) \
 		-c -o $@.full $(ROOT)/bpf/$*.bpf.c
 	$(BPFTOOL) gen object $@ $@.full
 
-$(OBJ)/kerntax.skel.h $(OBJ)/count.skel.h: $(OBJ)/%.skel.h: $(OBJ)/%.bpf.o
+$(SKELETONS): $(OBJ)/skeletons/%.skel.h: $(OBJ)/%.bpf.o
+	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-$(OBJ)/syscalls_%.h:
+$(SYSCALL_LISTS): $(OBJ)/generated/%:
 	@mkdir -p $(@D)
-	echo '#include <asm/unistd_$*.h>' | $(CC) -dM -E - | \
+	echo '#include <$*>' | $(CC) -dM -E - | \
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
 
 -include $(PLAIN:.o=.d) $(SANITIZED:.o=.d)

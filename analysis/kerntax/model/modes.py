@@ -1,8 +1,11 @@
-"""Modes: what `--mode` means in kernel arguments and run-time settings."""
+"""Modes: what `--mode` means in kernel arguments and run-time settings.
+
+The recorder's config/modes.c is built with the names, patterns, limits and refusals that are here.
+"""
 
 import re
 from dataclasses import dataclass
-from importlib.resources import files
+from enum import StrEnum
 
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.table import MITIGATIONS
@@ -12,14 +15,23 @@ RUNTIME_MODES = ("ssbd", "ibpb")
 MAX_TEXT = 2048  # the whole kernel command line on x86
 MAX_NAME = 200  # a mode's name becomes part of file names
 
-
-def _read_boot_modes() -> dict[str, tuple[str, ...]]:
-    lines = files(__package__).joinpath("boot_modes.tsv").read_text().splitlines()
-    rows = (line.split("\t") for line in lines if line and not line.startswith("#"))
-    return {name: tuple(arguments.split()) for name, arguments in rows}
-
-
-BOOT_MODES = _read_boot_modes()
+_BOOT_ARGUMENTS = {
+    "off": "mitigations=off",
+    "pti": "pti=on",
+    "nopti": "nopti",
+    "nopcid": "nopcid",
+    "noinvpcid": "noinvpcid",
+    # Not spectre_v2=off: this spelling cannot clash with the spectre_v2= of noibrs.
+    "noretpoline": "nospectre_v2",
+    # Three bugs each bring a return thunk, and each survives the others' switches.
+    "norethunk": "retbleed=off spec_rstack_overflow=off indirect_target_selection=off",
+    # Not retbleed=off, which would leave eIBRS on, and take AMD's return thunk away.
+    "noibrs": "spectre_v2=retpoline",
+    "nobhi": "spectre_bhi=off",
+    # The VERW is shared, and stays until every bug that wants it is switched off.
+    "noverw": "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sampling=off tsa=off",
+}
+BOOT_MODES = {name: tuple(text.split()) for name, text in _BOOT_ARGUMENTS.items()}
 KNOWN_MODES = (DEFAULT, *RUNTIME_MODES, *BOOT_MODES)
 
 # Every kernel parameter that changes a mitigation.
@@ -29,8 +41,33 @@ PARAMETERS = frozenset(
     | {"l1d_flush", "nosmt", "nospec_store_bypass_disable", "noibrs", "noibpb", "clearcpuid"}
 )
 
-_NAMED_PART = re.compile(r"([A-Za-z0-9][A-Za-z0-9_.-]*)=(.*)", re.DOTALL)
-_ARGUMENT = re.compile(r'(?:"[^"]*"?|[^\s"])+')
+# These mean the same to Python and to POSIX.
+PART_NAME = "[A-Za-z0-9][A-Za-z0-9_.-]*"
+ARGUMENT = '("[^"]*"?|[^ \t\r\n"])+'
+UNPRINTABLE = "[^\t -~]"  # the kernel takes the byte 0xa0 for a space, even inside a UTF-8 letter
+
+
+class Refusal(StrEnum):
+    """Why a text is no mode."""
+
+    LONG_TEXT = f"a mode is limited to {MAX_TEXT} characters, as a kernel command line is"
+    LONG_NAME = f"a mode's name is limited to {MAX_NAME} characters: choose a shorter one"
+    REPEATED = "mode '{text}' has '{name}' twice: give each part once"
+    ON_AND_OFF = "mode '{text}' turns KPTI both on and off: keep one of pti and nopti"
+    BUILT_IN_NAME = "'{name}' is a built-in mode: give your arguments another name"
+    NO_ARGUMENTS = "mode '{name}' has no kernel arguments: write {name}='ARGUMENTS'"
+    UNKNOWN = (
+        f"unknown mode '{{name}}'. The modes are {', '.join(KNOWN_MODES)} and "
+        "NAME='kernel arguments'; join several with +"
+    )
+    PARAMETER_AS_NAME = (
+        "'{name}' is a kernel parameter, and a mode needs a name before its arguments: "
+        "write mine='{name}={text}'"
+    )
+    BAD_ARGUMENTS = (
+        "the kernel arguments of mode '{name}' must be one line of ASCII, with quotes in pairs and "
+        "no '--', after which the kernel stops reading"
+    )
 
 
 @dataclass(frozen=True)
@@ -55,25 +92,25 @@ class Mode:
 
 def split_arguments(text: str) -> tuple[str, ...]:
     """The words of a kernel command line, where double quotes protect spaces."""
-    return tuple(_ARGUMENT.findall(text))
+    return tuple(match[0] for match in re.finditer(ARGUMENT, text))
 
 
 def parse_mode(text: str) -> Mode:
     """Read parts joined by `+`, such as `nopti+ssbd` or `quiet=nosmt mds=off`."""
     if len(text) > MAX_TEXT:
-        raise InputError(f"a mode is limited to {MAX_TEXT} characters, as a kernel command line is")
+        raise InputError(Refusal.LONG_TEXT.value)
     names: list[str] = []
     arguments: list[str] = []
     for name, own in _parts(text):
         if name in names:
-            raise InputError(f"mode '{text}' has '{name}' twice: give each part once")
+            raise InputError(Refusal.REPEATED.format(text=text, name=name))
         names.append(name)
         arguments += BOOT_MODES.get(name, ()) if own is None else _own_arguments(name, own)
     if {"pti", "nopti"} <= set(names):
-        raise InputError(f"mode '{text}' turns KPTI both on and off: keep one of pti and nopti")
+        raise InputError(Refusal.ON_AND_OFF.format(text=text))
     full_name = "+".join(names)
     if len(full_name) > MAX_NAME:
-        raise InputError(f"a mode's name is limited to {MAX_NAME} characters: choose a shorter one")
+        raise InputError(Refusal.LONG_NAME.value)
     return Mode(full_name, tuple(arguments), tuple(n for n in names if n in RUNTIME_MODES), text)
 
 
@@ -87,15 +124,12 @@ def _parts(text: str) -> list[tuple[str, str | None]]:
     for piece in text.split("+"):
         if piece in KNOWN_MODES:
             parts.append((piece, None))
-        elif named := _NAMED_PART.fullmatch(piece):
+        elif named := re.fullmatch(f"({PART_NAME})=(.*)", piece, re.DOTALL):
             parts.append((named[1], named[2]))
         elif parts and parts[-1][1] is not None:
             parts[-1] = (parts[-1][0], f"{parts[-1][1]}+{piece}")
         else:
-            raise InputError(
-                f"unknown mode '{piece}'. The modes are {', '.join(KNOWN_MODES)} and "
-                "NAME='kernel arguments'; join several with +"
-            )
+            raise InputError(Refusal.UNKNOWN.format(name=piece))
     return parts
 
 
@@ -105,17 +139,11 @@ def _own_arguments(name: str, text: str) -> tuple[str, ...]:
     arguments = split_arguments(text)
     if name in PARAMETERS:
         # Read by the rule, `mitigations=off` would boot with the argument `off` and change nothing.
-        raise InputError(
-            f"'{name}' is a kernel parameter, and a mode needs a name before its arguments: "
-            f"write mine='{name}={text}'"
-        )
+        raise InputError(Refusal.PARAMETER_AS_NAME.format(name=name, text=text))
     if name in KNOWN_MODES:
-        raise InputError(f"'{name}' is a built-in mode: give your arguments another name")
+        raise InputError(Refusal.BUILT_IN_NAME.format(name=name))
     if not arguments:
-        raise InputError(f"mode '{name}' has no kernel arguments: write {name}='ARGUMENTS'")
-    if not text.replace("\t", " ").isprintable() or text.count('"') % 2 or "--" in arguments:
-        raise InputError(
-            f"the kernel arguments of mode '{name}' must be one line, with quotes in pairs and no "
-            "'--', after which the kernel stops reading"
-        )
+        raise InputError(Refusal.NO_ARGUMENTS.format(name=name))
+    if re.search(UNPRINTABLE, text) or text.count('"') % 2 or "--" in arguments:
+        raise InputError(Refusal.BAD_ARGUMENTS.format(name=name))
     return arguments

@@ -1,4 +1,4 @@
-"""The rows of the binary streams. tools/recorder/recording/format.h writes them."""
+"""The rows of the binary streams. tools/recorder/store/format.h writes them."""
 
 import numpy as np
 

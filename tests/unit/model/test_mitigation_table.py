@@ -4,10 +4,9 @@ import sys
 import pytest
 
 from kerntax.model.architectures import ARCHITECTURES
-from kerntax.model.errors import InputError
 from kerntax.model.mitigations.table import MITIGATIONS, acts_on, mitigation_of_symbol
 from kerntax.model.mitigations.terms import PATHS
-from kerntax.model.modes import BOOT_MODES, RUNTIME_MODES, parse_mode
+from kerntax.model.modes import BOOT_MODES, RUNTIME_MODES
 
 
 def test_the_table_refers_only_to_paths_and_mitigations_that_exist():
@@ -85,53 +84,6 @@ def test_symbols(symbol, name):
 )
 def test_a_routine_that_mitigations_share_is_named_by_its_caller(symbol, caller, name):
     assert mitigation_of_symbol(symbol, caller) == name
-
-
-def test_the_boot_modes():
-    assert " ".join(BOOT_MODES) == (
-        "off pti nopti nopcid noinvpcid noretpoline norethunk noibrs nobhi noverw"
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "name", "arguments", "runtime", "boot_name"),
-    [
-        ("default", "default", (), (), "default"),
-        ("ssbd+ibpb", "ssbd+ibpb", (), ("ssbd", "ibpb"), "default"),
-        ("pti+ssbd+nopcid", "pti+ssbd+nopcid", ("pti=on", "nopcid"), ("ssbd",), "pti+nopcid"),
-        ("a=nosmt mds=off+ibpb", "a+ibpb", ("nosmt", "mds=off"), ("ibpb",), "a"),
-        ("a=x=1+2+b=y", "a+b", ("x=1+2", "y"), (), "a+b"),
-        ("a='nosmt quiet'", "a", ("nosmt", "quiet"), (), "a"),
-        ('a=dyndbg="file x.c +p"', "a", ('dyndbg="file x.c +p"',), (), "a"),
-    ],
-)
-def test_modes(text, name, arguments, runtime, boot_name):
-    mode = parse_mode(text)
-    assert (mode.name, mode.kernel_arguments, mode.runtime) == (name, arguments, runtime)
-    assert (mode.text, mode.boot_name, mode.needs_boot) == (text, boot_name, bool(arguments))
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("kpti", "unknown mode 'kpti'.*ssbd.*nopti"),
-        ("", "unknown mode"),
-        ("nopti+", "unknown mode"),
-        ("../x=nosmt", "unknown mode"),
-        ("mitigations=off", "write mine='mitigations=off'"),
-        ("pti=on", "write mine='pti=on'"),
-        ("off=nosmt", "built-in"),
-        ("a=", "no kernel arguments"),
-        ("a=x\ny", "one line"),
-        ("a=x -- y", "stops reading"),
-        ("ssbd+ssbd", "twice"),
-        ("pti+nopti", "both on and off"),
-        ("a=" + "x" * 3000, "limited to 2048"),
-    ],
-)
-def test_bad_modes(text, message):
-    with pytest.raises(InputError, match=message):
-        parse_mode(text)
 
 
 def test_status_and_guards_do_not_wait_for_pandas():

@@ -1,10 +1,9 @@
-#include "energy.h"
+#include "meters/energy.h"
 
-#include "clock.h"
-#include "messages.h"
-#include "rapl.h"
-#include "recording/manifest.h"
-#include "waiting.h"
+#include "base/clock.h"
+#include "base/messages.h"
+#include "meters/rapl.h"
+#include "store/manifest.h"
 
 #define SYSTEM_POWERCAP "/sys/class/powercap"
 #define UPDATE_NS (10 * MILLISECOND) /* a live counter moves about every millisecond */

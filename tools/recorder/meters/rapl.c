@@ -1,4 +1,4 @@
-#include "rapl.h"
+#include "meters/rapl.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -8,10 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "files.h"
-#include "messages.h"
-#include "probes/support.h"
-#include "values.h"
+#include "base/cpus.h"
+#include "base/files.h"
+#include "base/messages.h"
+#include "base/perf_events.h"
 
 #define POWER_PMU "/sys/bus/event_source/devices/power"
 #define MAX_VALUE_BYTES 4096

@@ -1,11 +1,11 @@
-#include "tally.h"
+#include "meters/tally.h"
 
 #include <unistd.h>
 
-#include "clock.h"
-#include "messages.h"
-#include "probes/support.h"
-#include "recording/manifest.h"
+#include "base/clock.h"
+#include "base/messages.h"
+#include "base/perf_events.h"
+#include "store/manifest.h"
 
 /* Of the time that an event must have run, to be given as it is, or else to be scaled up. */
 #define WHOLE_SHARE 0.9999

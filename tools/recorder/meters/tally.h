@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "events.h"
+#include "config/counter_events.h"
 
 struct reading {
 	uint64_t count;

@@ -1,4 +1,4 @@
-#include "hooks.h"
+#include "probes/hooks.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -6,23 +6,19 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "clock.h"
-#include "messages.h"
-#include "skeleton.h"
-#include "support.h"
-#include "syscall_hooks.h"
-#include "tick_probe.h"
+#include "arch/arch.h"
+#include "base/clock.h"
+#include "base/cpus.h"
+#include "base/messages.h"
+#include "base/perf_events.h"
+#include "probes/skeleton.h"
+#include "probes/syscall_hooks.h"
+#include "probes/tick_probe.h"
 
 struct hook {
 	const char *program;
 	unsigned int passes;
 	void (*attach)(struct bpf_program *program);
-};
-
-static const char *const vectors[] = {
-	"local_timer",	"reschedule",	    "call_function",	   "call_function_single",
-	"irq_work",	"x86_platform_ipi", "spurious_apic",	   "error_apic",
-	"thermal_apic", "threshold_apic",   "deferred_error_apic",
 };
 
 static struct kerntax_bpf *bpf;
@@ -55,8 +51,8 @@ static void if_present(struct bpf_program *program)
 
 static void on_vectors(struct bpf_program *program, const char *edge)
 {
-	for (size_t i = 0; i < COUNT_OF(vectors); i++) {
-		auto_free char *name = text_of("%s_%s", vectors[i], edge);
+	for (const struct vector *vector = arch.vectors; vector->name; vector++) {
+		auto_free char *name = text_of("%s_%s", vector->tracepoint, edge);
 		struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, name);
 
 		/* Which vectors exist depends on the kernel's configuration. */
@@ -163,8 +159,8 @@ static bool stays_on_one_cpu(const struct options *o)
 {
 	cpu_set_t cpus;
 
-	CPU_OR(&cpus, &o->cpus, &o->server_cpus);
-	return !o->target.type && CPU_COUNT(&cpus) == 1;
+	CPU_OR(&cpus, &o->cpus.set, &o->server_cpus.set);
+	return !o->attach.type && CPU_COUNT(&cpus) == 1;
 }
 
 void hooks_choose(struct kerntax_bpf *object, const struct options *o)
@@ -174,10 +170,10 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	for (size_t i = 0; i < COUNT_OF(hooks); i++)
 		load_if(bpf_object__find_program_by_name(bpf->obj, hooks[i].program),
 			hooks[i].passes & o->passes);
-	load_if(bpf->progs.adopt_on_switch, o->target.type);
-	load_if(bpf->progs.adopt_running, o->target.type);
-	load_if(bpf->progs.take_stock, o->target.type);
-	load_if(bpf->progs.adopt_on_move, o->target.type == TARGET_CGROUP);
+	load_if(bpf->progs.adopt_on_switch, o->attach.type);
+	load_if(bpf->progs.adopt_running, o->attach.type);
+	load_if(bpf->progs.take_stock, o->attach.type);
+	load_if(bpf->progs.adopt_on_move, o->attach.type == ATTACH_CGROUP);
 	/* It runs in every switch, and is only for threads that shoot at each other's TLBs. */
 	load_if(bpf->progs.on_tlb_flush_again, !stays_on_one_cpu(o));
 	load_if(bpf->progs.on_sample, !o->perf_sampler);
@@ -188,7 +184,8 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	syscall_hooks_choose(bpf->obj);
 }
 
-/* A tick probe would fire in the calibration's loops, and a target's filter would drop them. */
+/* A tick probe would fire in the calibration's loops, and an attachment's filter would drop them.
+ */
 static bool is_the_workloads_own(const struct hook *hook)
 {
 	return !strncmp(hook->program, "tick_", 5) || !strncmp(hook->program, "adopt_", 6);

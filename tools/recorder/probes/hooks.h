@@ -2,7 +2,7 @@
 #ifndef KERNTAX_HOOKS_H
 #define KERNTAX_HOOKS_H
 
-#include "options.h"
+#include "config/options.h"
 
 struct kerntax_bpf;
 

@@ -1,4 +1,4 @@
-#include "probes.h"
+#include "probes/probes.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -7,13 +7,15 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "clock.h"
-#include "files.h"
-#include "hooks.h"
-#include "messages.h"
-#include "recording/manifest.h"
-#include "skeleton.h"
-#include "support.h"
+#include "base/clock.h"
+#include "base/cpus.h"
+#include "base/files.h"
+#include "base/messages.h"
+#include "probes/hooks.h"
+#include "probes/obstacles.h"
+#include "probes/skeleton.h"
+#include "store/manifest.h"
+#include "store/run_line.h"
 
 #define LAST_SWITCH_WAIT_NS (2 * SECOND)
 
@@ -23,7 +25,7 @@ static const char *const loss_names[LOSS_COUNT] = { "events",	     "spans", "rec
 static struct kerntax_bpf *bpf;
 static struct ring_buffer *rings;
 static record_handler *take_record;
-static bool target_adopted;
+static bool attached_adopted;
 static int cpu_count;
 static int64_t ring_bytes, bytes_to_take;
 static int adoption_fd = -1;
@@ -76,7 +78,7 @@ static void configure(const struct options *o)
 {
 	bpf->rodata->resolution_ns = o->resolution_ns;
 	bpf->rodata->ring_wakeup_bytes = o->buffer_bytes / 4;
-	bpf->rodata->target = o->target;
+	bpf->rodata->attach = o->attach;
 	bpf->rodata->max_threads = o->max_threads;
 	if (bpf_map__set_max_entries(bpf->maps.threads, o->max_threads + 1) ||
 	    bpf_map__set_max_entries(bpf->maps.slots, o->max_threads) ||
@@ -142,11 +144,11 @@ static char *take_stock(size_t *bytes)
 }
 
 /* In this order, a thread that is not ours by the last step is not on a CPU. */
-size_t probes_adopt_target(pid_t **pids)
+size_t probes_adopt_attached(pid_t **pids)
 {
 	size_t bytes;
 
-	target_adopted = bpf->bss->adopting = true;
+	attached_adopted = bpf->bss->adopting = true;
 	for (int cpu = 0; cpu < cpu_count; cpu++) {
 		LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
 
@@ -158,7 +160,7 @@ size_t probes_adopt_target(pid_t **pids)
 	*pids = (pid_t *)take_stock(&bytes);
 	/* Tasks move into a cgroup; and the idle task of our own CPU is in no list, and has not
 	 * run. */
-	bpf->bss->adopting = bpf->rodata->target.type != TARGET_PIDS;
+	bpf->bss->adopting = bpf->rodata->attach.type != ATTACH_PIDS;
 	return bytes / sizeof(**pids);
 }
 
@@ -187,14 +189,6 @@ static void drop_remaining_threads(void)
 			      "close a thread's ledger");
 		probes_consume();
 	}
-}
-
-void add_loss(json_t *lost, const char *reason, uint64_t amount)
-{
-	uint64_t earlier = json_integer_value(json_object_get(lost, reason));
-
-	if (amount)
-		json_object_set_new(lost, reason, json_integer(earlier + amount));
 }
 
 static uint64_t misses_of(struct bpf_program *program)
@@ -249,11 +243,11 @@ void probes_settle(void)
 void probes_detach(json_t *lost)
 {
 	bpf->bss->adopting = false;
-	if (target_adopted)
+	if (attached_adopted)
 		free(take_stock(NULL));
 	else
 		probes_settle();
-	target_adopted = false;
+	attached_adopted = false;
 	hooks_detach();
 	probes_consume();
 	drop_remaining_threads();
@@ -279,7 +273,7 @@ bool probes_adopt_self(enum role role, bool from_exec)
 
 int probes_boundary_fd(void)
 {
-	return bpf_map__fd(bpf->maps.data_boundary);
+	return bpf ? bpf_map__fd(bpf->maps.data_boundary) : -1;
 }
 
 char *probes_actor_name(uint32_t actor)

@@ -4,10 +4,15 @@
 
 #include <jansson.h>
 
-#include "options.h"
+#include "config/options.h"
 #include "rows.h"
 
 typedef void record_handler(const void *record, size_t bytes);
+
+static inline size_t cells_in(size_t block_bytes)
+{
+	return (block_bytes - sizeof(struct block_header)) / sizeof(struct cell);
+}
 
 /* Returns NULL, or why tracing is not possible here and what to do about it. */
 char *probes_load(const struct options *options);
@@ -15,8 +20,8 @@ bool probes_loaded(void);
 
 /* `handler` gets the records, from probes_consume() and probes_detach(). */
 void probes_attach(unsigned int passes, record_handler *handler);
-/* Then, for a running target: follow its threads. Returns how many, with the pid of each. */
-size_t probes_adopt_target(pid_t **pids);
+/* Then, when attached: follow its threads. Returns how many, with the pid of each. */
+size_t probes_adopt_attached(pid_t **pids);
 /* Readable when a ring is filling up. -1 while nothing is attached. */
 int probes_poll_fd(void);
 void probes_consume(void);
@@ -30,13 +35,12 @@ int probes_adoption_fd(void);
 /* In a child: have the attached probes follow us, from now or from our exec. */
 bool probes_adopt_self(enum role role, bool from_exec);
 
+/* -1 if nothing is loaded. */
 int probes_boundary_fd(void);
 /* NULL if the name was lost. */
 char *probes_actor_name(uint32_t actor);
 void probes_set_tax_period(uint32_t period);
 /* Whether anyone has a probe on syscalls, with perf, ftrace or BPF. */
 bool probes_see_syscall_tracer(void);
-
-void add_loss(json_t *lost, const char *reason, uint64_t amount);
 
 #endif

@@ -3,7 +3,7 @@
  * a task can be preempted inside one, and every other task's syscalls on that CPU are then skipped
  * until it runs again. Perf's hook on the same tracepoint costs more, but keeps preemption off.
  */
-#include "syscall_hooks.h"
+#include "probes/syscall_hooks.h"
 
 #include <bpf/btf.h>
 #include <fcntl.h>
@@ -14,9 +14,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "files.h"
-#include "messages.h"
-#include "support.h"
+#include "base/files.h"
+#include "base/messages.h"
+#include "base/perf_events.h"
 
 static int tracefs = -1; /* open only if the hooks are perf's */
 

@@ -1,33 +1,33 @@
-#include "tick_probe.h"
+#include "probes/tick_probe.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "files.h"
-#include "messages.h"
-#include "recording/state_names.h"
-#include "stacks/elf_file.h"
-
-static const char *const library_folders[] = { "/usr/local/lib", "/usr/lib/x86_64-linux-gnu",
-					       "/usr/lib64", "/usr/lib" };
+#include "arch/arch.h"
+#include "base/files.h"
+#include "base/messages.h"
+#include "symbols/elf_file.h"
+#include "symbols/syscall_names.h"
 
 void tick_probe_syscalls(const struct tick_source *tick, __u32 names[2])
 {
-	int native = syscall_by_name(tick->name, false), i386 = syscall_by_name(tick->name, true);
+	int native = syscall_by_name(tick->name, false), compat = syscall_by_name(tick->name, true);
 
-	if (native < 0 && i386 < 0)
+	if (native < 0 && compat < 0)
 		fail(BAD_USAGE,
 		     "--tick: there is no syscall '%s'. `kerntax report` lists those that "
 		     "a workload makes",
 		     tick->name);
 	names[0] = native;
-	names[1] = i386;
+	names[1] = compat;
 }
 
 static char *find_binary(const char *name)
 {
+	const char *library_folders[] = { "/usr/local/lib", arch.library_folder, "/usr/lib64",
+					  "/usr/lib" };
 	char *path = strchr(name, '/') ? NULL : find_program(name);
 
 	for (size_t i = 0; !path && !strchr(name, '/') && i < COUNT_OF(library_folders); i++) {
@@ -43,38 +43,15 @@ static char *find_binary(const char *name)
 	return path;
 }
 
-/* `length` if the code starts with these bytes, else 0. */
-static size_t instruction(const char *code, const char *start, size_t length)
-{
-	return strncmp(code, start, strlen(start)) ? 0 : length;
-}
-
 /*
  * A Go function first checks its stack. If that must grow, or the goroutine must yield, it starts
- * again from the top, so only what follows the check runs once for each call. The forms are those
- * of stacksplit() in Go's cmd/internal/obj/x86. Returns 0 for any other code.
+ * again from the top, so only what follows the check runs once for each call.
  */
-static size_t go_stack_check_bytes(int fd, uint64_t offset)
+static size_t bytes_to_skip(int fd, uint64_t offset)
 {
-	char code[64] = {};
-	size_t at = 0, compare, branch;
+	char code[FUNCTION_START_BYTES] = {};
 
-	if (pread(fd, code, sizeof(code) - 1, offset) < 0)
-		return 0;
-	at += instruction(code + at, "\x64\x4c\x8b\x34\x25", 9); /* mov %fs:g, %r14 */
-	at += instruction(code + at, "\x4c\x8d\x64\x24", 5);	 /* lea -size(%rsp), %r12 */
-	at += instruction(code + at, "\x4c\x8d\xa4\x24", 8);
-	/* mov %rsp, %r12; sub $size, %r12; jb */
-	if (instruction(code + at, "\x49\x89\xe4\x49\x81\xec", 10)) {
-		at += 10;
-		at += instruction(code + at, "\x72", 2) ?: instruction(code + at, "\x0f\x82", 6);
-	}
-	/* cmp stackguard(%r14), %rsp or %r12; jbe */
-	compare = instruction(code + at, "\x49\x3b\x66", 4) ?:
-			  instruction(code + at, "\x4d\x3b\x66", 4);
-	at += compare;
-	branch = instruction(code + at, "\x76", 2) ?: instruction(code + at, "\x0f\x86", 6);
-	return compare && branch ? at + branch : 0;
+	return pread(fd, code, sizeof(code) - 1, offset) < 0 ? 0 : arch.go_stack_check_bytes(code);
 }
 
 static uint64_t function_offset(const char *path, const char *name)
@@ -88,7 +65,7 @@ static uint64_t function_offset(const char *path, const char *name)
 	if (matches != 1)
 		fail(BAD_USAGE, "--tick: %s has %s function '%s'. Take a name from `nm %s`", path,
 		     matches ? "more than one" : "no", name, path);
-	return offset + go_stack_check_bytes(fd, offset);
+	return offset + bytes_to_skip(fd, offset);
 }
 
 struct bpf_link *tick_probe_attach(struct bpf_program *program, const struct tick_source *tick)

@@ -4,7 +4,7 @@
 
 #include <bpf/libbpf.h>
 
-#include "options.h"
+#include "config/options.h"
 
 /* The syscall's name in the 64-bit and the 32-bit ABI. */
 void tick_probe_syscalls(const struct tick_source *tick, __u32 names[2]);

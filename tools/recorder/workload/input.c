@@ -1,4 +1,4 @@
-#include "input.h"
+#include "workload/input.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "messages.h"
-#include "recording/manifest.h"
+#include "base/messages.h"
+#include "store/manifest.h"
 
 #define OWN_INPUT "/proc/self/fd/0"
 #define SLOW_WRITER_MS 1000 /* waited once, and only for a command that reads its input */

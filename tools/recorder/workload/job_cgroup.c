@@ -1,4 +1,4 @@
-#include "job_cgroup.h"
+#include "workload/job_cgroup.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,9 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cgroups.h"
-#include "files.h"
-#include "messages.h"
+#include "arch/arch.h"
+#include "base/cgroups.h"
+#include "base/files.h"
+#include "base/messages.h"
 
 static char *parent; /* the folder of the recorder's own cgroup */
 static char *prefix; /* of a job's name, which ends in its keeper's pid */
@@ -75,20 +76,8 @@ pid_t job_cgroup_spawn(int cgroup, void (*start)(void *), void *argument)
 	struct clone_args request = { .flags = CLONE_VM | CLONE_VFORK | CLONE_INTO_CGROUP,
 				      .exit_signal = SIGCHLD,
 				      .cgroup = cgroup };
-	long result = SYS_clone3;
+	long result = arch.clone_and_call(&request, start, argument);
 
-	__asm__ volatile("syscall\n"
-			 "test %%rax, %%rax\n"
-			 "jnz 1f\n"
-			 "sub $128, %%rsp\n" /* the red zone */
-			 "and $-16, %%rsp\n"
-			 "mov %%rdx, %%rdi\n"
-			 "call *%%rbx\n"
-			 "ud2\n"
-			 "1:"
-			 : "+a"(result)
-			 : "D"(&request), "S"(sizeof(request)), "b"(start), "d"(argument)
-			 : "rcx", "r11", "cc", "memory");
 	if (result >= 0)
 		return result;
 	errno = -result;

@@ -1,4 +1,4 @@
-#include "keeper.h"
+#include "workload/keeper.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -15,13 +15,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "clock.h"
-#include "job_cgroup.h"
+#include "base/clock.h"
+#include "base/messages.h"
 #include "kerntax.h"
-#include "markers.h"
-#include "messages.h"
-#include "probes/probes.h"
-#include "process_tree.h"
+#include "workload/job_cgroup.h"
+#include "workload/markers.h"
+#include "workload/mode_entry.h"
+#include "workload/process_tree.h"
 
 #define GRACE_NS (2 * SECOND) /* between SIGTERM and SIGKILL */
 #define MAX_KEEPERS 4
@@ -77,9 +77,9 @@ __attribute__((no_sanitize_address)) static _Noreturn void become_job(void *laun
 		give_up(outcome, "run on its CPUs");
 	if (job->mode && !mode_enter(job->mode, &seen))
 		give_up(outcome, "enter its mode");
-	if (job->traced && !probes_adopt_self(job->role, true))
+	if (job->join_probes && !job->join_probes(job->role, true))
 		give_up(outcome, "be traced");
-	if (account_become(job->user))
+	if (user_become(job->user))
 		give_up(outcome, "become its user");
 	for (int number = 1; number < SIGRTMIN; number++)
 		signal(number, SIG_DFL);
@@ -119,7 +119,7 @@ static void keep_only_own_files(const struct job *job, int channel, struct outco
 	while ((entry = readdir(open_files))) {
 		int fd = atoi(entry->d_name);
 
-		if (fd > STDERR_FILENO && fd != channel && fd != probes_adoption_fd() &&
+		if (fd > STDERR_FILENO && fd != channel && fd != job->join_fd &&
 		    fd != dirfd(open_files))
 			close(fd);
 	}

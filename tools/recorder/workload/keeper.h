@@ -7,7 +7,7 @@
 
 #include <sys/resource.h>
 
-#include "options.h"
+#include "config/options.h"
 #include "rows.h"
 
 struct job {
@@ -15,12 +15,14 @@ struct job {
 	char *const *arguments;
 	const struct mode *mode; /* or NULL */
 	const cpu_set_t *cpus;
-	const struct account *user;
+	const struct user *user;
 	int input_fd; /* 0: it reads /dev/null */
 	int output_fd;
 	bool errors_only;   /* its standard output is dropped */
 	bool announce_exit; /* its fd is readable before its leftovers are ended */
-	bool traced;
+	/* NULL for an untraced job. Its process calls this, which needs `join_fd` to stay open. */
+	bool (*join_probes)(enum role role, bool from_exec);
+	int join_fd;
 	enum role role; /* a server may put itself in the background */
 };
 

@@ -1,5 +1,5 @@
 /* The workload can write anything into its log, so nothing read there is used as an address. */
-#include "markers.h"
+#include "workload/markers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,12 +7,12 @@
 #include <sys/ioctl.h>
 #include <sys/random.h>
 
-#include "clock.h"
+#include "base/clock.h"
+#include "base/messages.h"
 #include "kerntax.h"
-#include "messages.h"
-#include "probes/probes.h"
-#include "recording/format.h"
-#include "recording/store.h"
+#include "store/format.h"
+#include "store/run_line.h"
+#include "store/store.h"
 
 #define LOG_ENTRIES 65536
 #define MAX_LOGS 4096
@@ -80,9 +80,9 @@ static void listen_for_markers(void)
 	check(setenv(KERNTAX_SOCKET_VARIABLE, name, 1), "set " KERNTAX_SOCKET_VARIABLE);
 }
 
-void markers_init(const struct options *o)
+void markers_init(const struct options *o, int probes_fd)
 {
-	boundary_fd = probes_loaded() ? probes_boundary_fd() : shared_memory(sizeof(*boundary));
+	boundary_fd = probes_fd >= 0 ? probes_fd : shared_memory(sizeof(*boundary));
 	boundary = map_shared(boundary_fd, sizeof(*boundary));
 	workload_uid = o->user.uid;
 	if (o->tick.type == TICK_MARKER)

@@ -4,10 +4,11 @@
 
 #include <jansson.h>
 
-#include "options.h"
+#include "config/options.h"
 
 /* After probes_load(), if there is one. */
-void markers_init(const struct options *options);
+/* `probes_fd` holds the boundary word of the probes; without probes it is -1. */
+void markers_init(const struct options *options, int probes_fd);
 /* Make the probes start new blocks. Returns the time. */
 int64_t mark_boundary(void);
 

@@ -1,4 +1,4 @@
-#include "ops_pattern.h"
+#include "workload/ops_pattern.h"
 
 #include <errno.h>
 #include <regex.h>
@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "files.h"
-#include "messages.h"
-#include "printed_number.h"
+#include "base/files.h"
+#include "base/messages.h"
+#include "workload/printed_number.h"
 
 #define SEARCHED_MEGABYTES 16
 #define SEARCH_SECONDS 5

@@ -2,7 +2,7 @@
 #ifndef KERNTAX_OPS_PATTERN_H
 #define KERNTAX_OPS_PATTERN_H
 
-#include "task.h"
+#include "workload/task.h"
 
 /* Fail unless `text` is a regular expression with a group. */
 void ops_pattern_set(const char *text);

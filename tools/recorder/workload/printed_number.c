@@ -1,11 +1,11 @@
-#include "printed_number.h"
+#include "workload/printed_number.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "messages.h"
+#include "base/messages.h"
 
 #define DIGITS "0123456789"
 

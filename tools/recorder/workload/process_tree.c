@@ -1,4 +1,4 @@
-#include "process_tree.h"
+#include "workload/process_tree.h"
 
 #include <dirent.h>
 #include <signal.h>
@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "clock.h"
-#include "files.h"
-#include "messages.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/messages.h"
 
 bool read_process(pid_t pid, struct process *process)
 {

@@ -1,4 +1,4 @@
-#include "task.h"
+#include "workload/task.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "messages.h"
-#include "recording/store.h"
+#include "base/messages.h"
+#include "store/store.h"
 
 #define TAIL_BYTES 2000
 #define TAIL_LINES 12

@@ -2,7 +2,7 @@
 #ifndef KERNTAX_TASK_H
 #define KERNTAX_TASK_H
 
-#include "keeper.h"
+#include "workload/keeper.h"
 
 struct task {
 	const char *what; /* for messages: "the server" */

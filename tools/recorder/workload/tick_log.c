@@ -1,4 +1,4 @@
-#include "tick_log.h"
+#include "workload/tick_log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +10,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "files.h"
-#include "messages.h"
-#include "recording/store.h"
+#include "base/files.h"
+#include "base/messages.h"
+#include "store/store.h"
 
 #define MAX_LOG_BYTES (1 << 30)
 
@@ -21,22 +21,6 @@ static struct {
 	unsigned long checksum;
 	struct timespec changed;
 } before;
-
-/* Those that analysis/kerntax/timing/logs.py reads. */
-static const char *const formats[] = { "factorio", "table",    "hyperfine", "fio",
-				       "ab",	   "mangohud", "presentmon" };
-
-void tick_log_check_format(const char *name)
-{
-	for (size_t i = 0; i < COUNT_OF(formats); i++) {
-		if (!strcmp(name, formats[i]))
-			return;
-	}
-	fail(BAD_USAGE,
-	     "--tick: '%s' is no log format. Choose from factorio, table, hyperfine, "
-	     "fio, ab, mangohud and presentmon",
-	     name);
-}
 
 /*
  * With the workload's rights, or a link there would copy root's files into the recording.

@@ -1,11 +1,11 @@
-#include "unwaited.h"
+#include "workload/unwaited.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "clock.h"
+#include "base/clock.h"
 
 /*
  * Waiting for a child adds its page faults to its parent's count of those of children, before the

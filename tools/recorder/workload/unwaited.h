@@ -5,8 +5,8 @@
 #ifndef KERNTAX_UNWAITED_H
 #define KERNTAX_UNWAITED_H
 
-#include "keeper.h"
-#include "process_tree.h"
+#include "workload/keeper.h"
+#include "workload/process_tree.h"
 
 struct unwaited {
 	struct process *seen; /* at the last look */

@@ -16,6 +16,7 @@ from kerntax.collect.children import has_input
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.files.bundled import bundled
 from kerntax.model.errors import MeasurementError
+from kerntax.model.states import RECORDED_KINDS
 
 _COUNTED_RUNS = 3  # without --runs: counts hardly vary, so they need fewer runs than times do
 _MAX_THREADS = 8192
@@ -57,7 +58,8 @@ def _counter() -> list[str]:
     python = os.environ.get("KERNTAX_BCC_PYTHON") or next(filter(os.path.exists, _PYTHONS), None)
     if python is None:
         raise MeasurementError(f"BCC needs {_PYTHONS[0]}: install it, or set KERNTAX_BCC_PYTHON")
-    return [python, "-I", str(bundled("bin/counter.py", "tools/bcc/counter.py"))]
+    script = bundled("bin/counter.py", "tools/bcc/counter.py")
+    return [python, "-I", str(script), ",".join(RECORDED_KINDS)]
 
 
 def _run(

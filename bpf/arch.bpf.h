@@ -1,0 +1,42 @@
+/*
+ * All that the probes know of the CPU architecture. One file in arch/, which the build names in
+ * ARCH_FILE, defines these. They are inlined, because a call costs more than most of them do.
+ *
+ * It also defines:
+ *   ARCH_USER_FAULT_HOOK, ARCH_KERNEL_FAULT_HOOK  the sections of programs that see a fault begin
+ *   ARCH_TIMER_VECTOR                             what arch_vector() gives for the CPU's timer
+ *   __TARGET_ARCH_*                               for libbpf's headers
+ */
+#ifndef KERNTAX_ARCH_BPF_H
+#define KERNTAX_ARCH_BPF_H
+
+#include "kernel.h"
+
+/* Of the registers that a task saved when it entered the kernel. Negative outside a syscall. */
+static __always_inline long arch_syscall_number(struct pt_regs *regs);
+/* Not by a syscall, not even one that has yet to reach sys_enter. */
+static __always_inline bool arch_entered_by_interrupt(struct pt_regs *regs);
+/* Whether the syscall is in the 32-bit ABI: that of any task, and that of the running one. */
+static __always_inline bool arch_task_in_compat_syscall(struct task_struct *task);
+static __always_inline bool arch_in_compat_syscall(struct pt_regs *regs);
+/* Whether anyone has a probe on the syscall tracepoints. */
+static __always_inline bool arch_syscalls_traced(struct task_struct *task);
+/* Whether the hardware flushes this address space on other CPUs, unseen. `mm` may be NULL. */
+static __always_inline bool arch_broadcasts_flushes(struct mm_struct *mm);
+
+/* From the arguments of ARCH_KERNEL_FAULT_HOOK, and of a vector's tracepoint. */
+static __always_inline struct pt_regs *arch_kernel_fault_registers(__u64 *args);
+static __always_inline __u8 arch_vector(__u64 *args);
+static __always_inline bool arch_interrupts_masked(struct pt_regs *regs);
+/* Whether the function with this name is where a timer interrupt enters. */
+static __always_inline bool arch_is_timer_entry(const __u64 name[4]);
+
+static __always_inline bool arch_sample_in_kernel(struct bpf_perf_event_data *ctx);
+static __always_inline __u64 arch_sample_stack_pointer(struct bpf_perf_event_data *ctx);
+/* For a sample in user mode: whether no instruction has run since a syscall, or since a fault. */
+static __always_inline bool arch_sample_follows_syscall(struct bpf_perf_event_data *ctx);
+static __always_inline bool arch_sample_follows_fault(struct bpf_perf_event_data *ctx);
+
+#include ARCH_FILE
+
+#endif

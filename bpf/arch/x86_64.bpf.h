@@ -1,0 +1,127 @@
+/* x86-64, as arch.bpf.h describes it. */
+#define __TARGET_ARCH_x86
+#define ARCH_USER_FAULT_HOOK "raw_tp/page_fault_user"
+#define ARCH_KERNEL_FAULT_HOOK "tp_btf/page_fault_kernel"
+#define ARCH_TIMER_VECTOR 0xec
+
+#define TS_COMPAT 0x2
+#define SYSCALL_WORK_SYSCALL_TRACEPOINT (1 << 1)
+#define EFLAGS_INTERRUPTS (1 << 9)
+#define EFLAGS_RESUME (1 << 16)
+
+/* libbpf ignores what follows ___ in a type's name. */
+struct thread_info {
+	unsigned long syscall_work;
+	__u32 status;
+} relocated;
+
+struct task_struct___x86 {
+	struct thread_info thread_info;
+} relocated;
+
+typedef struct {
+	__u16 global_asid;
+} relocated mm_context_t;
+
+struct mm_struct {
+	mm_context_t context;
+} relocated;
+
+static __always_inline long arch_syscall_number(struct pt_regs *regs)
+{
+	return regs->orig_rax;
+}
+
+static __always_inline bool arch_entered_by_interrupt(struct pt_regs *regs)
+{
+	return arch_syscall_number(regs) == -1;
+}
+
+static __always_inline bool arch_task_in_compat_syscall(struct task_struct *task)
+{
+	return ((struct task_struct___x86 *)task)->thread_info.status & TS_COMPAT;
+}
+
+/*
+ * A return address in rcx is the 64-bit SYSCALL instruction's, which saves asking. Under FRED it
+ * leaves none, so every call asks.
+ */
+static __always_inline bool arch_in_compat_syscall(struct pt_regs *regs)
+{
+	return regs->rcx != regs->rip && arch_task_in_compat_syscall(bpf_get_current_task_btf());
+}
+
+static __always_inline bool arch_syscalls_traced(struct task_struct *task)
+{
+	return ((struct task_struct___x86 *)task)->thread_info.syscall_work &
+	       SYSCALL_WORK_SYSCALL_TRACEPOINT;
+}
+
+/* An address space that has a global ASID is flushed with INVLPGB, which has no tracepoint. */
+static __always_inline bool arch_broadcasts_flushes(struct mm_struct *mm)
+{
+	return bpf_core_field_exists(mm->context.global_asid) && mm && mm->context.global_asid;
+}
+
+static __always_inline struct pt_regs *arch_kernel_fault_registers(__u64 *args)
+{
+	return (struct pt_regs *)args[1];
+}
+
+static __always_inline __u8 arch_vector(__u64 *args)
+{
+	return args[0];
+}
+
+static __always_inline bool arch_interrupts_masked(struct pt_regs *regs)
+{
+	return !(regs->eflags & EFLAGS_INTERRUPTS);
+}
+
+/* asm_sysvec_apic_timer_interrupt, or under FRED asm_fred_entrypoint_kernel. */
+static __always_inline bool arch_is_timer_entry(const __u64 name[4])
+{
+	return HAS_PART(name, 0, "asm_sysv") ||
+	       (HAS_PART(name, 0, "asm_fred") && HAS_PART(name, 2, "int_kern"));
+}
+
+static __always_inline bool arch_sample_in_kernel(struct bpf_perf_event_data *ctx)
+{
+	return (long)ctx->regs.rip < 0;
+}
+
+static __always_inline __u64 arch_sample_stack_pointer(struct bpf_perf_event_data *ctx)
+{
+	return ctx->regs.rsp;
+}
+
+/* An interrupt in a REP string instruction sets the resume flag just as a fault does. */
+static __always_inline bool is_repeated_instruction(__u64 address)
+{
+	__u8 prefix = 0;
+
+	bpf_probe_read_user(&prefix, 1, (void *)address);
+	return (prefix & 0xfe) == 0xf2;
+}
+
+/*
+ * SYSCALL leaves the return address in rcx, except under FRED. FRED shows in the event's details,
+ * which it saves above the selector in ss. There, the instruction before has to tell.
+ */
+static __always_inline bool arch_sample_follows_syscall(struct bpf_perf_event_data *ctx)
+{
+	__u64 address = ctx->regs.rip, stack_segment = ctx->regs.ss;
+	__u8 before[2] = {};
+
+	barrier_var(stack_segment);
+	if (!(stack_segment >> 32))
+		return ctx->regs.rcx == address;
+	bpf_probe_read_user(before, sizeof(before), (void *)address - sizeof(before));
+	return before[0] == 0x0f && before[1] == 0x05;
+}
+
+/* A fault sets the resume flag. */
+static __always_inline bool arch_sample_follows_fault(struct bpf_perf_event_data *ctx)
+{
+	return ctx->regs.eflags & EFLAGS_RESUME && !is_repeated_instruction(ctx->regs.rip);
+}

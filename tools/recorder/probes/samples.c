@@ -1,0 +1,200 @@
+#include "probes/samples.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/messages.h"
+#include "base/perf_events.h"
+#include "probes/probes.h"
+#include "probes/state_names.h"
+#include "store/manifest.h"
+#include "store/run_line.h"
+#include "symbols/held_samples.h"
+#include "symbols/jit_map.h"
+#include "symbols/kernel_frames.h"
+#include "symbols/kernel_symbols.h"
+#include "symbols/processes.h"
+
+#define SIDEBAND_PAGES 256
+
+struct item {
+	int64_t time_ns;
+	bool is_sample;
+	void *record;
+};
+
+static struct perf_buffer *sideband;
+static int sideband_map;
+static struct item *queue;
+static size_t queued, queue_capacity, queued_events;
+static uint64_t lost_events;
+
+static void enqueue(int64_t time_ns, bool is_sample, const void *record, size_t bytes)
+{
+	if (queued == queue_capacity) {
+		queue_capacity = 2 * queue_capacity + 1024;
+		queue = allocated(reallocarray(queue, queue_capacity, sizeof(*queue)));
+	}
+	queue[queued++] = (struct item){ time_ns, is_sample,
+					 memcpy(allocated(malloc(bytes)), record, bytes) };
+	queued_events += !is_sample;
+}
+
+void samples_add(const struct sample_record *sample, size_t bytes)
+{
+	enqueue(sample->time_ns, true, sample, bytes);
+}
+
+static enum bpf_perf_event_ret on_sideband(void *context, int cpu, struct perf_event_header *event)
+{
+	const uint64_t *words = (const uint64_t *)event;
+
+	if (event->type == PERF_RECORD_LOST)
+		lost_events += words[2];
+	else /* The time comes last. */
+		enqueue(words[event->size / sizeof(*words) - 1], false, event, event->size);
+	return LIBBPF_PERF_EVENT_CONT;
+}
+
+void samples_start(pid_t first, pid_t second)
+{
+	struct perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY, 1);
+
+	event.size = sizeof(event);
+	event.mmap = event.mmap2 = event.build_id = event.comm = event.comm_exec = event.task = 1;
+	event.ksymbol = 1;
+	event.sample_type = PERF_SAMPLE_TIME;
+	event.sample_id_all = event.use_clockid = event.watermark = 1;
+	event.clockid = CLOCK_MONOTONIC;
+	event.wakeup_watermark = 1;
+	/* libbpf wants a map to file the events in, though no program writes to them. */
+	sideband_map = check(bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "kerntax_mmaps", 4, 4,
+					    libbpf_num_possible_cpus(), NULL),
+			     "make a BPF map");
+	sideband =
+		perf_buffer__new_raw(sideband_map, SIDEBAND_PAGES, &event, on_sideband, NULL, NULL);
+	check(sideband ? 0 : -1, "watch the workload's mappings with perf events");
+	/* Only now, so that a BPF program is either listed or announced. */
+	if (!kernel_symbols_update())
+		manifest_warn("no-kernel-symbols",
+			      "the kernel hides its addresses, so its frames have no names: "
+			      "run `sysctl kernel.kptr_restrict=1` and record again");
+	if (first)
+		processes_follow(first);
+	if (second)
+		processes_follow(second);
+}
+
+int samples_poll_fd(void)
+{
+	return sideband ? perf_buffer__epoll_fd(sideband) : -1;
+}
+
+static size_t add_user_frames(const struct sample_record *sample, struct frame *frames)
+{
+	const __u64 *addresses = sample->addresses + sample->kernel_frames;
+	size_t depth = 0;
+
+	/* Past a function without a frame pointer, the walk has followed whatever was in its
+	 * register. */
+	while (depth < sample->user_frames &&
+	       processes_resolve(sample->pid, addresses[depth] - (depth > 0), &frames[depth]))
+		depth++;
+	/* The code that calls main() has none, so what seems to have called that is rubbish. */
+	for (size_t i = 2; i < depth; i++)
+		if (frames[i - 2].is_outermost && frames[i - 1].is_outermost &&
+		    !frames[i].is_outermost)
+			depth = i;
+	/* In exec and exit the registers still point into a program that is gone. */
+	if (!depth && !sample->kernel_frames)
+		frames[depth++] = frame_of(FRAME_USER, NULL, "[unknown]", 0);
+	return depth;
+}
+
+static void name_sample(const struct sample_record *sample)
+{
+	struct frame frames[KERNEL_FRAMES + USER_FRAMES];
+	size_t depth = kernel_frames_of(sample, frames);
+	bool has_name = sample->state && !KIND_IS(KEY_KIND(sample->state), WAIT);
+	struct sample_row row = { .time_ns = sample->time_ns,
+				  .weight = sample->weight,
+				  .own_tid = sample->own_tid,
+				  .name = has_name ? name_of_key(sample->state) : 0,
+				  .cpu = sample->cpu,
+				  .role = sample->role,
+				  .flags = sample->flags & ~SAMPLE_STACK_WORDS,
+				  .kind = KEY_KIND(sample->state) };
+	char process[COMM_BYTES + 1];
+
+	depth += add_user_frames(sample, frames + depth);
+	snprintf(process, sizeof(process), "%.*s", COMM_BYTES, sample->process);
+	store_or_hold_sample(row, process, frames, depth);
+}
+
+static void take_item(const struct item *item)
+{
+	const struct perf_event_header *event = item->record;
+
+	if (item->is_sample)
+		name_sample(item->record);
+	else if (event->type == PERF_RECORD_KSYMBOL)
+		kernel_symbols_apply(event);
+	else
+		processes_apply(event, item->time_ns);
+}
+
+static int by_time(const void *first, const void *second)
+{
+	const struct item *a = first, *b = second;
+
+	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+void samples_consume(void)
+{
+	/* Whatever led up to an event before this instant is in a buffer by now, on any CPU. */
+	int64_t due_ns = now_ns();
+	size_t done = 0;
+
+	probes_consume();
+	if (!sideband)
+		return;
+	check(perf_buffer__consume(sideband), "read the workload's mappings");
+	if (!queued)
+		return;
+	qsort(queue, queued, sizeof(*queue), by_time);
+	for (; done < queued && queue[done].time_ns <= due_ns; done++) {
+		take_item(&queue[done]);
+		queued_events -= !queue[done].is_sample;
+		free(queue[done].record);
+	}
+	queued -= done;
+	memmove(queue, queue + done, queued * sizeof(*queue));
+	jit_maps_poll();
+}
+
+bool samples_pending(void)
+{
+	return queued_events;
+}
+
+void samples_finish(json_t *lost)
+{
+	samples_consume();
+	perf_buffer__free(sideband);
+	close(sideband_map);
+	sideband = NULL;
+	while (queued)
+		free(queue[--queued].record);
+	queued_events = 0;
+	processes_clear();
+	store_held_samples();
+	jit_maps_clear();
+	add_loss(lost, "mappings", lost_events);
+	lost_events = 0;
+}

@@ -1,0 +1,318 @@
+#include "session/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/cpus.h"
+#include "base/messages.h"
+#include "base/signals.h"
+#include "meters/energy.h"
+#include "meters/tally.h"
+#include "probes/perf_sampler.h"
+#include "probes/probes.h"
+#include "probes/samples.h"
+#include "session/background.h"
+#include "session/records.h"
+#include "session/waiting.h"
+#include "store/manifest.h"
+#include "store/run_line.h"
+#include "workload/input.h"
+#include "workload/job_cgroup.h"
+#include "workload/markers.h"
+#include "workload/ops_pattern.h"
+#include "workload/task.h"
+#include "workload/tick_log.h"
+#include "workload/unwaited.h"
+
+#define READY_TIMEOUT_NS (60 * SECOND)
+#define TAX_STACKS_PER_RUN 10000
+
+struct run {
+	const struct options *options;
+	bool traced;
+	bool by_perf;
+	char *stem; /* of the names of its logs */
+	struct task command;
+	struct task server;
+	struct task background;
+	bool watched; /* for children that nobody waits for */
+	struct unwaited unwaited;
+	struct tally tally;
+	struct run_line line;
+};
+
+static bool keeps_ticks(const struct run *run)
+{
+	return run->line.round != WARM_UP;
+}
+
+/* False if the deadline comes before `task` is over. */
+static bool wait_for(const struct run *run, const struct task *task, int64_t deadline_ns)
+{
+	enum wait_end end = serve_until(task->keeper.fd, deadline_ns, keeps_ticks(run));
+
+	fail_if_interrupted();
+	return end == WAIT_READABLE;
+}
+
+static void create(struct run *run, struct task *task, const char *what, const char *suffix,
+		   struct job job, const char *shell_command)
+{
+	job.user = &run->options->user;
+	task_create(task, what, text_of("%s%s.log", run->stem, suffix), job, shell_command);
+}
+
+/* As wait_for() the command, with looks at its processes and the server's in between. */
+static bool watch(struct run *run, int64_t deadline_ns)
+{
+	/* Only without a warm-up is a recorded run watched, and then for 2% of the time. */
+	int rest = run->line.round == WARM_UP ? 2 : 50;
+
+	while (now_ns() < deadline_ns) {
+		int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), next_ns;
+
+		unwaited_look(&run->unwaited, run->command.keeper.pid, run->server.keeper.pid);
+		next_ns = now_ns() + rest * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns);
+		if (wait_for(run, &run->command, MIN(next_ns, deadline_ns)))
+			return true;
+	}
+	return false;
+}
+
+/* Run `task` to its end, and fail if it takes too long. True if it succeeded. */
+static bool complete(struct run *run, struct task *task, int64_t limit_ns)
+{
+	bool metered = task == &run->command && run->line.pass == PASS_BARE;
+	int64_t deadline_ns = limit_ns ? now_ns() + limit_ns : FOR_EVER;
+	bool in_time, succeeded;
+
+	if (metered)
+		energy_start();
+	keeper_start(&task->keeper);
+	if (task == &run->command && run->watched)
+		in_time = watch(run, deadline_ns);
+	else
+		in_time = wait_for(run, task, deadline_ns);
+	if (metered)
+		run->line.energy = energy_stop();
+	succeeded = task_finish(task);
+	if (!in_time)
+		task_fail(task, run->options->output,
+			  text_of("was stopped after %g s: raise --timeout if it needs longer",
+				  (double)limit_ns / SECOND));
+	return succeeded;
+}
+
+static void prepare(struct run *run)
+{
+	const struct options *o = run->options;
+	struct task task;
+
+	create(run, &task, "the --prepare command", ".prepare",
+	       (struct job){ .cpus = &o->own_cpus }, o->prepare);
+	if (!complete(run, &task, o->timeout_ns))
+		task_fail(&task, o->output, NULL);
+	task_free(&task, false);
+}
+
+static void fail_if_server_ended(struct run *run)
+{
+	if (!task_is_over(&run->server))
+		return;
+	task_finish(&run->server);
+	task_fail(&run->server, run->options->output, NULL);
+}
+
+static void start_server(struct run *run)
+{
+	const struct options *o = run->options;
+	int64_t limit_ns = o->timeout_ns ?: READY_TIMEOUT_NS, started_ns = now_ns();
+	bool ready = false;
+
+	keeper_start(&run->server.keeper);
+	while (!ready) {
+		struct task probe;
+
+		wait_for(run, &run->server,
+			 now_ns() + 5 * MILLISECOND + (now_ns() - started_ns) / 8);
+		fail_if_server_ended(run);
+		create(run, &probe, "the --ready command", ".ready",
+		       (struct job){ .cpus = &o->own_cpus }, o->ready);
+		ready = complete(run, &probe, limit_ns);
+		if (!ready && now_ns() - started_ns > limit_ns)
+			task_fail(&probe, o->output,
+				  text_of("still failed after %g s: check it, or raise --timeout",
+					  (double)limit_ns / SECOND));
+		task_free(&probe, false);
+	}
+}
+
+static void begin(struct run *run)
+{
+	const struct options *o = run->options;
+	struct job job = { .program = o->program,
+			   .arguments = o->command,
+			   .mode = run->line.mode,
+			   .cpus = &o->cpus.set,
+			   .input_fd = input_open(),
+			   .announce_exit = run->line.pass == PASS_BARE,
+			   .join_probes = run->traced ? probes_adopt_self : NULL,
+			   .join_fd = probes_adoption_fd() };
+
+	if (run->line.pass == PASS_BARE)
+		warn_of_other_tracers();
+	create(run, &run->command, "the workload", "", job, NULL);
+	if (job.input_fd)
+		close(job.input_fd);
+	if (o->server) {
+		job.role = ROLE_SERVER;
+		job.input_fd = 0;
+		job.announce_exit = false;
+		job.cpus = &o->server_cpus.set;
+		create(run, &run->server, "the server", ".server", job, o->server);
+	}
+	if (run->line.pass == PASS_COUNTERS)
+		tally_open(&run->tally, &o->counter_events, run->command.keeper.pid,
+			   run->server.keeper.pid);
+	if (run->traced)
+		probes_attach(IN(run->line.pass), records_store);
+	if (run->by_perf)
+		perf_sampler_start(o, run->command.keeper.pid, run->server.keeper.pid);
+	else if (run->line.pass >= PASS_SAMPLE)
+		samples_start(run->command.keeper.pid, run->server.keeper.pid);
+}
+
+static void measure(struct run *run)
+{
+	const struct options *o = run->options;
+	pid_t server = run->server.keeper.pid;
+	cpu_set_t cpus;
+	bool succeeded;
+
+	CPU_OR(&cpus, &o->cpus.set, &o->server_cpus.set);
+	run->line.stolen_ns = -machine_stolen_ns(&cpus);
+	if (server)
+		run->line.server_cpu_ns = -keeper_cpu_ns(&run->server.keeper);
+	if (run->line.pass == PASS_COUNTERS)
+		tally_start(&run->tally);
+	succeeded = complete(run, &run->command, o->timeout_ns);
+	if (run->line.pass == PASS_COUNTERS)
+		run->line.counters = tally_finish(&run->tally, run->command.outcome.cpu_ns);
+	if (server)
+		run->line.server_cpu_ns += keeper_cpu_ns(&run->server.keeper);
+	/* The time of reaped processes is in clock ticks, so without a cgroup the sum can dip. */
+	if (run->line.server_cpu_ns < 0)
+		run->line.server_cpu_ns = 0;
+	run->line.stolen_ns += machine_stolen_ns(&cpus);
+
+	/* If the server died, that is the cause, whatever its client made of it. */
+	if (server)
+		fail_if_server_ended(run);
+	if (o->background)
+		background_stop(&run->background, o);
+	/* So is a lack of input. */
+	input_check();
+	if (!succeeded)
+		task_fail(&run->command, o->output, NULL);
+	if (run->watched && unwaited_finish(&run->unwaited, &run->command.outcome))
+		fail(FAILED,
+		     "the workload has children that nobody waits for, as under an ignored SIGCHLD. "
+		     "Make it wait for them. Otherwise only a cgroup has their CPU time, and %s",
+		     job_cgroups_obstacle());
+	if (run->command.outcome.leftovers)
+		manifest_warn(
+			"leftover-processes",
+			"the workload left %d process(es) running, which were ended after each "
+			"run. Make it wait for them, or start them with --server",
+			run->command.outcome.leftovers);
+}
+
+static void end(struct run *run)
+{
+	if (run->options->server)
+		task_finish(&run->server);
+	markers_consume(keeps_ticks(run));
+	markers_close_logs(run->line.lost);
+	if (run->traced)
+		probes_detach(run->line.lost);
+	if (run->line.pass == PASS_LEDGER)
+		probes_set_tax_period(1 + records_take_sums().transitions / TAX_STACKS_PER_RUN);
+	if (run->by_perf)
+		perf_sampler_finish(run->line.lost);
+	else if (run->line.pass >= PASS_SAMPLE)
+		samples_finish(run->line.lost);
+}
+
+static void check_ticks(const struct run *run)
+{
+	const struct tick_source *tick = &run->options->tick;
+	bool by_probe = tick->type >= TICK_SYSCALL;
+
+	if (run_line_rows(&run->line, STREAM_TICKS) || json_object_size(run->line.lost))
+		return;
+	if (tick->type == TICK_MARKER)
+		fail(FAILED,
+		     "the workload marked no tick. --tick marker needs kerntax.h or "
+		     "kerntax.tick() in it, with KERNTAX_TICK_SOCKET left in its environment");
+	if (by_probe && (run->line.pass == PASS_TICKS || run->line.pass == PASS_LEDGER))
+		fail(FAILED,
+		     "no thread of the workload hit %s twice, so there is no tick: "
+		     "choose something that it does once in every tick",
+		     tick->text);
+}
+
+static void store_run(struct run *run)
+{
+	const struct outcome *outcome = &run->command.outcome;
+	auto_free char *tick_log = NULL;
+
+	check_ticks(run);
+	if (run->options->tick.type == TICK_LOG && run->options->tick.file) {
+		tick_log = text_of("%s.ticks.log", run->stem);
+		tick_log_save(run->options, tick_log);
+	}
+	run->line.start_ns = outcome->start_ns;
+	run->line.end_ns = outcome->end_ns;
+	run->line.cpu_ns = outcome->cpu_ns + run->line.server_cpu_ns;
+	run->line.output = run->command.log_name;
+	run->line.tick_log = tick_log;
+	run_line_store(&run->line);
+}
+
+void run_once(const struct options *o, const struct mode *mode, enum pass pass, int round)
+{
+	static bool has_run;
+	struct run run = { .options = o, .watched = !has_run && job_cgroups_obstacle() };
+
+	has_run = true;
+	run.by_perf = pass == PASS_SAMPLE && o->perf_sampler;
+	run.traced = IN(pass) & TRACED_PASSES;
+	run.stem = round == WARM_UP ? text_of("output/warm-up") :
+				      text_of("output/%04lu", store_rows(STREAM_RUNS));
+	run_line_begin(&run.line, mode, pass, round);
+
+	if (o->prepare)
+		prepare(&run);
+	if (o->tick.type == TICK_LOG && o->tick.file)
+		tick_log_before_run(o);
+	begin(&run);
+	if (o->server)
+		start_server(&run);
+	if (o->background)
+		background_start(&run.background, o, keeps_ticks(&run));
+	measure(&run);
+	end(&run);
+	if (o->ops_pattern)
+		run.line.ops = ops_pattern_find(&run.command, o->output);
+	if (round != WARM_UP)
+		store_run(&run);
+
+	task_free(&run.command, round != WARM_UP);
+	if (o->server)
+		task_free(&run.server, round != WARM_UP);
+	run_line_free(&run.line);
+	free(run.stem);
+}

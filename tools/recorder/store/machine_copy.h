@@ -1,0 +1,8 @@
+/* The state of the machine that the recording was made on. */
+#ifndef KERNTAX_MACHINE_COPY_H
+#define KERNTAX_MACHINE_COPY_H
+
+/* Copy it into the recording's machine/ folder. */
+void machine_save(void);
+
+#endif

@@ -1,0 +1,91 @@
+#include "store/manifest.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "store/format.h"
+#include "store/store.h"
+
+static json_t *manifest;
+
+static json_t *describe_mode(const struct mode *mode)
+{
+	return json_pack("{so so so s{so so}}", "name", json_text(mode->name), "text",
+			 json_text(mode->text), "kernel_arguments",
+			 json_text(mode->kernel_arguments ?: ""), "task_status",
+			 "Speculation_Store_Bypass", json_text(mode->speculation.store_bypass),
+			 "SpeculationIndirectBranch", json_text(mode->speculation.indirect_branch));
+}
+
+static void set(const char *key, json_t *value)
+{
+	json_object_set_new(manifest, key, allocated(value));
+}
+
+void manifest_begin(const struct options *o, const char *input)
+{
+	json_t *modes = json_array();
+	time_t now = time(NULL);
+	char created[32];
+
+	for (int i = 0; i < o->mode_count; i++)
+		json_array_append_new(modes, describe_mode(&o->modes[i]));
+	strftime(created, sizeof(created), "%FT%TZ", gmtime(&now));
+
+	manifest = allocated(json_object());
+	set("format", json_string("kerntax"));
+	set("version", json_integer(FORMAT_VERSION));
+	set("complete", json_false());
+	set("created", json_string(created));
+	set("arguments", json_texts(o->arguments));
+	set("label", json_text(o->label));
+	set("workload", json_text(o->workload));
+	set("command", json_texts(o->command));
+	set("input", json_text(o->attach.type ? NULL : input));
+	set("attached", json_boolean(o->attach.type));
+	set("server", json_text(o->server));
+	set("cpus", json_text(o->cpus.text));
+	set("server_cpus", json_text(o->server_cpus.text));
+	set("tick", json_text(o->tick.text));
+	set("ops", o->ops ? json_real(o->ops) : json_null());
+	set("ops_pattern", json_text(o->ops_pattern));
+	set("background", json_text(o->background));
+	set("background_cpus", json_text(o->background_cpus.text));
+	set("cooldown_ns", json_integer(o->cooldown_ns));
+	set("energy_source", json_null());
+	set("resolution_ns", json_integer(o->resolution_ns));
+	set("modes_named", json_boolean(o->modes_named));
+	set("modes", modes);
+	set("warnings", json_object());
+	store_manifest(manifest);
+}
+
+void manifest_warn(const char *code, const char *format, ...)
+{
+	json_t *warnings = json_object_get(manifest, "warnings");
+	char message[1024];
+	va_list arguments;
+
+	if (json_object_get(warnings, code))
+		return;
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	json_object_set_new(warnings, code, json_text(message));
+	store_manifest(manifest);
+	warn_user(code, message);
+}
+
+void manifest_set_energy_source(const char *source)
+{
+	set("energy_source", json_string(source));
+	store_manifest(manifest);
+}
+
+void manifest_complete(void)
+{
+	set("complete", json_true());
+	store_manifest(manifest);
+}

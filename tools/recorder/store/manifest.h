@@ -1,0 +1,15 @@
+/* manifest.json: what was asked for, whether it finished, and the warnings on the way. */
+#ifndef KERNTAX_MANIFEST_H
+#define KERNTAX_MANIFEST_H
+
+#include "base/messages.h"
+#include "config/options.h"
+
+/* Written at once, as incomplete, so that a recorder that is killed leaves it so. */
+void manifest_begin(const struct options *options, const char *input_path);
+/* Each code is given once. */
+void manifest_warn(const char *code, const char *format, ...) PRINTS(2);
+void manifest_set_energy_source(const char *source);
+void manifest_complete(void);
+
+#endif

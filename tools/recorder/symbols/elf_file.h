@@ -1,0 +1,28 @@
+/* The functions in an ELF file. The file is the workload's, so it may be malformed. */
+#ifndef KERNTAX_ELF_FILE_H
+#define KERNTAX_ELF_FILE_H
+
+#include "symbols/symbols.h"
+
+#define BUILD_ID_BYTES 20
+
+struct build_id {
+	uint8_t length;
+	uint8_t bytes[BUILD_ID_BYTES];
+};
+
+struct elf_file;
+
+/* Never NULL: a file that cannot be read has no functions. `path` helps to find its debug file. */
+struct elf_file *elf_file_read(int fd, const char *path);
+struct elf_file *elf_file_of_vdso(void);
+void elf_file_free(struct elf_file *file);
+
+/* By offset in the file. Also gives the offset within the function. */
+struct symbol *elf_file_function_at(struct elf_file *file, uint64_t offset, uint32_t *within);
+/* By raw or demangled name. Returns how many different functions have it, up to 2. */
+int elf_file_find_function(struct elf_file *file, const char *name, uint64_t *offset);
+
+bool has_build_id(int fd, const struct build_id *wanted);
+
+#endif

@@ -1,0 +1,11 @@
+/* From the addresses that the kernel's unwinder gave to the frames that were really there. */
+#ifndef KERNTAX_KERNEL_FRAMES_H
+#define KERNTAX_KERNEL_FRAMES_H
+
+#include "rows.h"
+#include "symbols/stack_table.h"
+
+/* Leaf first. Returns how many, at most the sample's `kernel_frames`. */
+size_t kernel_frames_of(const struct sample_record *sample, struct frame *frames);
+
+#endif

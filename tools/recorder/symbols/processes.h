@@ -1,0 +1,21 @@
+/* What each traced process has mapped where, to give a user address its name. */
+#ifndef KERNTAX_PROCESSES_H
+#define KERNTAX_PROCESSES_H
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "symbols/stack_table.h"
+
+/* The children of this process are traced. Events of all others are ignored. */
+void processes_follow(pid_t pid);
+/* Processes that we did not see start, one entry for each thread. Later ones are read as they come.
+ */
+void processes_follow_running(const pid_t *pids, size_t count);
+/* A fork, exec, mmap or exit from perf. They must come in order of time. */
+void processes_apply(const struct perf_event_header *event, int64_t time_ns);
+/* False if the address is in no executable mapping. */
+bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame);
+void processes_clear(void);
+
+#endif

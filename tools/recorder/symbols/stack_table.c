@@ -1,0 +1,109 @@
+#include "symbols/stack_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+#include "base/messages.h"
+#include "rows.h"
+#include "store/store.h"
+#include "symbols/demangling.h"
+
+static const char *const outermost_functions[] = {
+	"main",
+	"_start",
+	"__libc_start_main",
+	"__libc_start_call_main",
+	"clone",
+	"clone3",
+	"__clone",
+	"__clone3",
+	"_dl_start",
+	"start_thread",
+	"runtime.goexit",
+	"runtime.goexit.abi0",
+	"runtime.mstart.abi0",
+	"runtime.rt0_go.abi0",
+	"runtime.mcall",
+	"runtime.morestack.abi0",
+	"_dl_start_user",
+	"_dl_init",
+	"__start_context",
+	"thread_start",
+};
+
+struct node {
+	UT_hash_handle hh;
+	struct stack_row row;
+	uint32_t index;
+};
+
+static struct node *nodes;
+
+struct frame frame_of(enum frame_kind kind, struct symbol *symbol, const char *module,
+		      uint32_t offset)
+{
+	struct frame frame = { .kind = kind,
+			       .module = store_name(module),
+			       .offset = offset,
+			       .in_libc = !strncmp(module, "libc.so", 7) };
+
+	if (!symbol) {
+		auto_free char *name = text_of(*module == '[' ? "%s" : "[%s]", module);
+
+		frame.name = store_name(name);
+		return frame;
+	}
+	if (!symbol->stored) {
+		auto_free char *name = demangled(symbol->name);
+
+		symbol->stored = store_name(name);
+	}
+	frame.name = symbol->stored;
+	frame.is_outermost = symbol->is_entry;
+	for (size_t i = 0; kind == FRAME_USER && i < COUNT_OF(outermost_functions); i++)
+		frame.is_outermost |= !strcmp(symbol->name, outermost_functions[i]);
+	return frame;
+}
+
+static uint32_t child_of(uint32_t parent, const struct frame *frame)
+{
+	struct stack_row row = { parent, frame->name, frame->module, frame->kind };
+	struct node *node;
+
+	HASH_FIND(hh, nodes, &row, sizeof(row), node);
+	if (!node) {
+		node = allocated(calloc(1, sizeof(*node)));
+		node->row = row;
+		node->index = store_rows(STREAM_STACKS);
+		HASH_ADD(hh, nodes, row, sizeof(row), node);
+		store_append(STREAM_STACKS, &row);
+	}
+	return node->index;
+}
+
+static bool is_cut_short(const struct frame *frames, size_t depth)
+{
+	const struct frame *root = &frames[depth - 1];
+
+	if (root->kind != FRAME_USER)
+		return false;
+	for (size_t i = 0; i < depth; i++)
+		if (frames[i].is_outermost)
+			return false;
+	/* A stripped libc has no name for the function that starts a thread. */
+	return !(depth > 1 && root->in_libc && root[-1].kind == FRAME_USER && !root[-1].in_libc);
+}
+
+void store_sample(struct sample_row row, const char *process, const struct frame *frames,
+		  size_t depth)
+{
+	row.stack =
+		child_of(0, &(struct frame){ .kind = FRAME_PROCESS, .name = store_name(process) });
+	for (size_t i = depth; i--;)
+		row.stack = child_of(row.stack, &frames[i]);
+	row.leaf_offset = depth ? frames[0].offset : 0;
+	if (depth && is_cut_short(frames, depth))
+		row.flags |= SAMPLE_CUT_SHORT;
+	store_append(STREAM_SAMPLES, &row);
+}
