@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kerntax.collect.targets.guest.kernel import find_kernel
+from kerntax.collect.targets.guest.kernel import Kernel
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.study import load_study
 from kerntax.model.units import duration
@@ -26,13 +26,20 @@ done
 """
 
 
-def main():
+def built_kernel():
+    """It has what a bare guest needs, which is less than `kerntax run --kernel` asks for."""
     subprocess.run([ROOT / "scripts/install-packages.sh", "kernel-build"], check=True)
     subprocess.run([ROOT / "scripts/build-kernel.sh", KERNEL, "IRQ_TIME_ACCOUNTING"], check=True)
+    (modules,) = KERNEL.glob("lib/modules/*")
+    image, config = (KERNEL / f"boot/{name}-{modules.name}" for name in ("vmlinuz", "config"))
+    return Kernel("irq-time", image, modules.name, config, modules, None)
+
+
+def main():
     programs = [ROOT / "build/kerntax-record", ROOT / "build/programs/planted"]
     with tempfile.TemporaryDirectory() as name:
         guest = bare.run(
-            find_kernel(str(KERNEL)),
+            built_kernel(),
             SCRIPT,
             Path(name, "guest"),
             programs=programs,
@@ -40,16 +47,16 @@ def main():
             timeout_s=900,
         )
         study = load_study([(side, guest.results / side) for side in "01"])
-        found = compare_modes(study).comparisons[0].attribution
+        (comparison,) = compare_modes(study).comparisons
         before, after = (mode.runs_of("bare")["cpu_ns"].mean() for mode in study.recorded)
+    found, wall_ns = comparison.attribution, comparison.effect.delta_ns
     low, high = (end / found.cpu_delta_ns for end in found.unexplained_ns_ci)
     share = found.unexplained_ns / found.cpu_delta_ns
-    print("| Extra CPU time | As the kernel reports it | Unexplained |")
-    print(
-        f"| {duration(found.cpu_delta_ns)} | {duration(after - before)} "
-        f"| {share:.0%} ({low:.0%} to {high:.0%}) |"
-    )
-    return abs(share) > LIMIT or after - before > 0.9 * found.cpu_delta_ns
+    times = " | ".join(map(duration, (wall_ns, found.cpu_delta_ns, after - before)))
+    print("| Extra wall time | Extra CPU time | As the kernel reports it | Unexplained |")
+    print(f"| {times} | {share:.0%} ({low:.0%} to {high:.0%}) |")
+    # The interrupts come from the ledger, so only the bare wall time checks them independently.
+    return bool(abs(share) > LIMIT or abs(found.cpu_delta_ns / wall_ns - 1) > LIMIT)
 
 
 if __name__ == "__main__":
