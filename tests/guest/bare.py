@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kerntax.collect.targets.guest import initramfs, qemu
 from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.model.architectures import GUEST_MACHINE
 from tests.guest.kernels import fastest_image
 
 # Start-up work that no test needs: self-tests, and probing for hardware that is not there.
@@ -61,7 +62,7 @@ def run(
     programs=(),
     files=None,
     arguments=(),
-    cpu=qemu.EMULATED_CPU,
+    cpu=GUEST_MACHINE.emulated_cpu,
     cpus=1,
     memory_mb=1024,
     timeout_s=300,

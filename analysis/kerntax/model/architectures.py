@@ -27,9 +27,10 @@ class Architecture:
     syscall_entry: str  # a regular expression for the outermost functions of a syscall
     fault_entry: str  # likewise for a page fault
     syscall_handler: str  # likewise for what comes before `_sys_NAME`
-    unmasks_in_syscall: str  # likewise for the whole name of a function that may unmask
-    unmasks_in_fault: str
-    guest: GuestMachine | None = None
+    kernel_root: str  # likewise for any function that a kernel stack starts with
+    unmasks_in_syscall: tuple[str, ...]
+    unmasks_in_fault: tuple[str, ...]
+    interrupt_entries: tuple[str, ...] = ()  # how their names start; only for our own recordings
 
 
 X86_64 = Architecture(
@@ -45,17 +46,17 @@ X86_64 = Architecture(
     syscall_entry="entry_SYSCALL|entry_SYSENTER|entry_INT80|do_syscall_64",
     fault_entry="(?:asm_exc_|exc_|async_)?page_fault$",
     syscall_handler="__x64|__ia32",
-    unmasks_in_syscall="do_syscall_64|do_int80_emulation|(?:__)?do_fast_syscall_32",
-    unmasks_in_fault="do_user_addr_fault|__do_page_fault",
-    guest=GuestMachine(
-        qemu="qemu-system-x86_64",
-        debian_package="qemu-system-x86",
-        board="q35,sata=off,smbus=off",
-        emulated_cpu="Haswell",
-        console_arguments=("console=ttyS0", "earlyprintk=serial"),
-        image_in_tree="arch/x86/boot/bzImage",
-        max_command_line_bytes=2047,
+    kernel_root=r"entry_SYS|entry_INT80|asm_(?:exc_|sysvec_|common_interrupt)"
+    r"|(?:do_syscall_64|syscall_return_via_sysret|system_call_fastpath|page_fault|error_entry"
+    r"|\w+_timer_interrupt|ret_from_intr|\w+_startup_64\w*|start_secondary)$",
+    unmasks_in_syscall=(
+        "do_syscall_64",
+        "do_int80_emulation",
+        "do_fast_syscall_32",
+        "__do_fast_syscall_32",
     ),
+    unmasks_in_fault=("do_user_addr_fault", "__do_page_fault"),
+    interrupt_entries=("asm_sysvec_", "asm_common_interrupt", "asm_fred_entrypoint_kernel"),
 )
 ARM64 = Architecture(
     name="arm64",
@@ -65,8 +66,20 @@ ARM64 = Architecture(
     syscall_entry="el0_svc",
     fault_entry="el0_[di]a$",
     syscall_handler="__arm64",
-    unmasks_in_syscall="el0_svc|el0_svc_common",
-    unmasks_in_fault="el0_da|el0_ia",
+    kernel_root="el[01][th]?_",
+    unmasks_in_syscall=("el0_svc", "el0_svc_common"),
+    unmasks_in_fault=("el0_da", "el0_ia"),
 )
 # A profile does not say where it was taken, so its frames are matched against all of these.
 ARCHITECTURES = (X86_64, ARM64)
+
+# Guests are x86-64 on every host.
+GUEST_MACHINE = GuestMachine(
+    qemu="qemu-system-x86_64",
+    debian_package="qemu-system-x86",
+    board="q35,sata=off,smbus=off",
+    emulated_cpu="Haswell",  # KPTI and retpolines come on for it, so there is something to measure
+    console_arguments=("console=ttyS0", "earlyprintk=serial"),
+    image_in_tree="arch/x86/boot/bzImage",
+    max_command_line_bytes=2047,
+)

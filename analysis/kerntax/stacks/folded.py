@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache, partial
 from itertools import compress, count
 
+from kerntax.model.architectures import ARCHITECTURES
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.stacks import limits
@@ -19,11 +20,7 @@ _WEIGHT = re.compile(r"[0-9]+(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?")
 _COMMENT = re.compile(r"[ \t]*+(?://\s|#(?![^\s;]*+;))")
 _ANNOTATIONS = ("_[k]", "_[j]", "_[i]", "_[w]")
 _NOT_PROCESSES = ("main", "_start", "start_thread", "clone", "clone3", UNKNOWN)
-_KERNEL_DOOR = re.compile(
-    r"entry_SYS|entry_INT80|asm_(?:exc_|sysvec_|common_interrupt)|ret_from_fork|el[01][th]?_"
-    r"|(?:do_syscall_64|syscall_return_via_sysret|system_call_fastpath|page_fault|error_entry"
-    r"|\w+_timer_interrupt|ret_from_intr|\w+_startup_64\w*|start_secondary)$"
-)
+_KERNEL_DOOR = re.compile("|".join(["ret_from_fork", *(a.kernel_root for a in ARCHITECTURES)]))
 
 
 def is_comment(line: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
+from kerntax.model.architectures import ARCHITECTURES
 from kerntax.stacks.kernel_names import BPF_PROGRAM
 from kerntax.stacks.profile import Stack
 from kerntax.stacks.shares import mitigation_of_frame
@@ -21,7 +22,7 @@ _SLOW_PATH = ("syscall_trace_enter", "syscall_exit_work")
 _UPROBE = re.compile(
     r"(?:asm_|noist_)?exc_(?:int3|debug)$|uprobe_notify_resume|__x64_sys_uprobe|\[uprobes"
 )
-_INTERRUPT = ("asm_sysvec_", "asm_common_interrupt", "asm_fred_entrypoint_kernel")
+_INTERRUPT = tuple(start for arch in ARCHITECTURES for start in arch.interrupt_entries)
 
 
 def without_own_probes(stacks: Mapping[int, Stack], *, uprobes: bool) -> dict[int, Stack]:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
+from kerntax.model.architectures import ARCHITECTURES
 from kerntax.stacks.profile import (
     CONTEXT_SWITCH,
     FAULT_ENTRY,
@@ -27,28 +28,21 @@ from kerntax.stacks.profile import (
 
 # Which function holds the instruction that unmasks depends on the release and on inlining.
 _REOPENS = {
-    "do_syscall_64": SYSCALL_ENTRY,
+    **{name: SYSCALL_ENTRY for arch in ARCHITECTURES for name in arch.unmasks_in_syscall},
+    **{name: FAULT_ENTRY for arch in ARCHITECTURES for name in arch.unmasks_in_fault},
     "syscall_enter_from_user_mode": SYSCALL_ENTRY,
     "syscall_enter_from_user_mode_prepare": SYSCALL_ENTRY,
-    "do_int80_emulation": SYSCALL_ENTRY,
-    "do_fast_syscall_32": SYSCALL_ENTRY,
-    "__do_fast_syscall_32": SYSCALL_ENTRY,
-    "el0_svc": SYSCALL_ENTRY,
-    "el0_svc_common": SYSCALL_ENTRY,
-    "do_user_addr_fault": FAULT_ENTRY,
-    "__do_page_fault": FAULT_ENTRY,
-    "el0_da": FAULT_ENTRY,
-    "el0_ia": FAULT_ENTRY,
     "__do_softirq": INTERRUPT_EXIT,
     "handle_softirqs": INTERRUPT_EXIT,
     "__softirqentry_text_start": INTERRUPT_EXIT,
     "finish_task_switch": CONTEXT_SWITCH,
     "finish_lock_switch": CONTEXT_SWITCH,
 }
-_SYSCALL_DOOR = re.compile(r"entry_SYSCALL|entry_SYSENTER|entry_INT80|do_syscall_64|el0_svc")
-_FAULT_DOOR = re.compile(r"(?:asm_exc_|exc_|async_)?page_fault$|el0_[di]a$")
+_SYSCALL_DOOR = re.compile("|".join(arch.syscall_entry for arch in ARCHITECTURES))
+_FAULT_DOOR = re.compile("|".join(arch.fault_entry for arch in ARCHITECTURES))
 _INTERRUPT_TAIL = re.compile(r"_*irq_exit")
-_HANDLER = r"^(?:__(?:x64|ia32|arm64|do|se)_sys|ksys)_(\w+)"
+_ABIS = "|".join(arch.syscall_handler for arch in ARCHITECTURES)
+_HANDLER = rf"^(?:(?:{_ABIS}|__do|__se)_sys|ksys)_(\w+)"
 _WRAPPER = r"^(?:_*GI_)?_*(?:libc_)?(\w+?)(?:64)?(?:_nocancel)?(?:@@?GLIBC.*)?$"
 _ANY_SYSCALL = ("syscall", "syscall_cancel_arch", "internal_syscall_cancel", "syscall_cp_asm")
 

@@ -134,6 +134,7 @@ static char *next_field(const char **rest, bool last)
 static const char *const formats[] = { "factorio", "table",    "hyperfine", "fio",
 				       "ab",	   "mangohud", "presentmon" };
 
+/* Now, and not after the whole recording, when the analysis would fail to read it. */
 static void check_log_format(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kerntax.model.architectures import GUEST_MACHINE
 from kerntax.model.errors import InputError
 
-TREE_IMAGE = Path("arch/x86/boot/bzImage")
+TREE_IMAGE = Path(GUEST_MACHINE.image_in_tree)
 MAX_CONFIG_BYTES = 4 << 20
 
 # What a guest needs to print its log, see the host's files and keep its own writes.

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from kerntax.model.architectures import GUEST_MACHINE
 from kerntax.model.errors import InputError
 
 Accelerator = Literal["auto", "kvm", "tcg"]
@@ -34,7 +35,7 @@ class GuestOptions:
             raise InputError(f"unknown accelerator '{self.accel}': use auto, kvm or tcg")
         if self.qemu_cpu is not None and not re.fullmatch(r"\w[\w.,=+ -]*", self.qemu_cpu):
             raise InputError(
-                f"'{self.qemu_cpu}' is not a CPU model: `qemu-system-x86_64 -cpu help` lists them"
+                f"'{self.qemu_cpu}' is not a CPU model: `{GUEST_MACHINE.qemu} -cpu help` lists them"
             )
         if not 1 <= self.cpus <= MAX_CPUS:
             raise InputError(f"a guest takes 1 to {MAX_CPUS} CPUs, not {self.cpus}")

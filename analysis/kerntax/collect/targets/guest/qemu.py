@@ -11,11 +11,9 @@ from pathlib import Path
 
 from kerntax.collect.children import ending_with_us
 from kerntax.collect.targets.guest.options import Accelerator, GuestOptions
+from kerntax.model.architectures import GUEST_MACHINE
 from kerntax.model.errors import InputError, MeasurementError
 
-# KPTI and retpolines come on for this model, so an emulated guest has something to measure.
-EMULATED_CPU = "Haswell"
-MAX_COMMAND_LINE_BYTES = 2047  # x86's COMMAND_LINE_SIZE; the kernel drops the rest in silence
 LOG_TAIL_LINES = 40
 # Attaching a probe patches kernel code. With a thread for each CPU, the emulator can go on running
 # the old code, and the guest dies of a stray int3.
@@ -32,7 +30,7 @@ def program(name: str, package: str) -> str:
 
 def executable() -> str:
     """The path of QEMU."""
-    return program("qemu-system-x86_64", "qemu-system-x86")
+    return program(GUEST_MACHINE.qemu, GUEST_MACHINE.debian_package)
 
 
 def command(
@@ -40,12 +38,12 @@ def command(
 ) -> list[str]:
     """A machine with no network or disk, whose console is standard output. It ends on a panic."""
     line = command_line(kernel_arguments, options.accel)
-    model = options.qemu_cpu or ("host" if options.accel == "kvm" else EMULATED_CPU)
+    model = options.qemu_cpu or ("host" if options.accel == "kvm" else GUEST_MACHINE.emulated_cpu)
     return [
         executable(),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-name", "kerntax,debug-threads=on"),
-        *("-machine", "q35,sata=off,smbus=off", "-accel", _ACCELERATORS[options.accel]),
+        *("-machine", GUEST_MACHINE.board, "-accel", _ACCELERATORS[options.accel]),
         *("-cpu", model, "-smp", str(options.cpus)),
         *("-m", f"{options.memory_mb}M", "-serial", "stdio"),
         *("-kernel", str(image), "-initrd", str(initramfs), "-append", line),
@@ -54,14 +52,12 @@ def command(
 
 def command_line(kernel_arguments: Sequence[str], accel: Accelerator) -> str:
     """The kernel's whole command line."""
-    ours = ["console=ttyS0", "earlyprintk=serial", "panic=-1", "oops=panic"]
+    ours = [*GUEST_MACHINE.console_arguments, "panic=-1", "oops=panic"]
     if accel == "tcg":
         ours += emulated_clock_arguments(Path("/proc/cpuinfo").read_text())
     line = " ".join([*ours, *kernel_arguments])
-    if len(os.fsencode(line)) > MAX_COMMAND_LINE_BYTES:
-        raise InputError(
-            f"the kernel takes at most {MAX_COMMAND_LINE_BYTES} bytes of arguments: use fewer"
-        )
+    if len(os.fsencode(line)) > (most := GUEST_MACHINE.max_command_line_bytes):
+        raise InputError(f"the kernel takes at most {most} bytes of arguments: use fewer")
     return line
 
 
