@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -84,6 +85,7 @@ def write_recording(
     pti=False,
     lasting_ns=None,
     reporting=True,
+    ticks=None,
     extra=lambda run: {},
     **manifest,
 ):
@@ -92,10 +94,11 @@ def write_recording(
     `noise` scales each run and loop by a random factor, and `slowness` all of them alike.
 
     With `lasting_ns`, a run repeats its World's work for that long, and if `reporting` gives the
-    repeats as operations. `extra` gives more keys for a run's line.
+    repeats as operations. `ticks` maps each mode to the number of equal ticks that fill its runs.
+    `extra` gives more keys for a run's line.
     """
     random = np.random.default_rng(seed)
-    names, ledger, threads, runs, timings = [""], [], [], [], []
+    names, ledger, threads, marks, runs, timings = [""], [], [], [], [], []
 
     def name_index(name):
         names.extend({name} - set(names))
@@ -131,6 +134,10 @@ def write_recording(
                     )
                     threads.append((*span, thread, 9, 9, 9, work, work, 0, asked, name_index("/")))
                 ranges = {"ledger": [first[0], len(ledger)], "threads": [first[1], len(threads)]}
+                if ticks:
+                    edges = np.linspace(start, start + cpu_ns, ticks[mode] + 1).astype(int)
+                    marks += [(*ends, 0, 9) for ends in pairwise(edges)]
+                    ranges["ticks"] = [len(marks) - ticks[mode], len(marks)]
                 runs.append(
                     {"mode": mode, "pass": pass_name, "round": number, "start_ns": start}
                     | {"end_ns": start + cpu_ns, "cpu_ns": cpu_ns, "server_cpu_ns": 0}
@@ -172,9 +179,10 @@ def write_recording(
         "modes": modes,
         "warnings": {},
         **({"ops_pattern": "([0-9]+) ops"} if lasting_ns and reporting else {}),
+        **({"tick": "marker"} if ticks else {}),
         **manifest,
     }
-    streams = {"ledger": ledger, "threads": threads, "stacks": [(0, 0, 0, 0)]}
+    streams = {"ledger": ledger, "threads": threads, "ticks": marks, "stacks": [(0, 0, 0, 0)]}
     lines = {"runs": runs, "calibration": timings, "names": names}
     files = {
         "manifest.json": json.dumps(manifest),

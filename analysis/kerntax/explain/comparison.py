@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 
 from kerntax.explain.causes.attribution import attribute
-from kerntax.explain.causes.drift import MachineDrift, machine_drift
+from kerntax.explain.causes.drift import MachineDrift, machine_drift, unpaired
 from kerntax.explain.causes.fixed_time import unequal_work
 from kerntax.explain.causes.results import Attribution
 from kerntax.explain.counters import CounterChange, compare_counters
@@ -151,17 +151,11 @@ def _review(study: Study, effect: Effect) -> Effect:
         return effect
     if reason := unequal_work(baseline, other, effect):
         return effect.withheld(reason)
-    signs = _drift(baseline, other, effect).signs
-    if effect.margin is None or not signs:
+    drift = _drift(baseline, other, effect)
+    if effect.margin is None or not drift.signs:
         return effect
-    notice = Notice(
-        "unpaired",
-        f"{other.name} was recorded apart from {baseline.name}, so its intervals are widened by "
-        "how much the machine was seen to drift. Modes that one command records take turns, which "
-        "cancels the drift.",
-    )
-    widened = effect.within(effect.margin.allowing_for(signs))
-    return replace(widened, notices=(*effect.notices, notice))
+    widened = effect.within(effect.margin.allowing_for(drift.signs))
+    return replace(widened, notices=(*effect.notices, unpaired(baseline, other, drift)))
 
 
 def _drift(baseline: RecordedMode, other: RecordedMode, effect: Effect) -> MachineDrift:
@@ -205,7 +199,7 @@ def explain(study: Study, effect: Effect) -> Comparison:
         return comparison
     return replace(
         comparison,
-        attribution=attribute(both, changes, drift.cpu_share, faster=effect.verdict == "faster"),
+        attribution=attribute(both, changes, drift.speed, faster=effect.verdict == "faster"),
         counters=compare_counters(both),
         preemptions=compare_preemptions(both),
     )

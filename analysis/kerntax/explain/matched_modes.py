@@ -1,5 +1,6 @@
 """Two recorded modes with their runs brought to the same work, so that they can be compared."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,13 +20,17 @@ from kerntax.timing import TimingOptions
 
 @dataclass(frozen=True, eq=False)
 class MatchedModes:
-    """Every figure is compared as the headline is: per `unit`, and over rounds or `by_boot`."""
+    """Every figure is compared as the headline is: per `unit`, and over rounds or `by_boot`.
+
+    Figures are of whole runs, or if `counted_only` of the ticks that the headline counts.
+    """
 
     baseline: RecordedMode
     other: RecordedMode
     unit: Unit
     options: TimingOptions
     by_boot: bool = False
+    counted_only: bool = False
 
     @property
     def modes(self) -> tuple[RecordedMode, RecordedMode]:
@@ -37,6 +42,14 @@ class MatchedModes:
         if self.unit == "op":
             return float(self.baseline.runs_of(timing_pass(self.baseline))["ops"].mean())
         return float(self._timed_ticks(self.baseline).mean()) if self.unit == "tick" else 1.0
+
+    def counted(self, mode: RecordedMode) -> range:
+        """The ticks that count: no warm-up, and per run only those that both modes have."""
+        end = sys.maxsize
+        if self.unit == "run":
+            counts = (_tick_counts(one, timing_pass(one), self.options) for one in self.modes)
+            end = min(int(own.quantile(0.5, interpolation="higher")) for own in counts)
+        return range(mode.ticks_to_skip(self.options.skip_ticks), end)
 
     def ratio(
         self, figures: Sequence["pd.Series[float]"], drift: Sequence[Drift] = ()
@@ -68,7 +81,7 @@ class MatchedModes:
         if not any(one.first.manifest.tick for one in self.modes):
             return np.ones(len(runs))
         usual, others = map(self._timed_ticks, self.modes)
-        # A headline per run may have left out the ticks that only one mode has. The ledger has not.
+        # A headline per run may have left out ticks that only one mode has. Whole runs have not.
         if self.unit == "run" and usual.median() == others.median():
             return np.ones(len(runs))
         if pass_name in ("bare", "counters") and mode.first.manifest.tick_type in PROBE_TICKS:
@@ -76,10 +89,17 @@ class MatchedModes:
             timed = self._timed_ticks(mode)
             ticks = runs["pair"].map(timed.set_axis(mode.runs["pair"][timed.index]))
             return np.asarray(usual.mean() / ticks.fillna(timed.mean()), float)
-        return np.asarray(usual.mean() / _tick_counts(mode, pass_name, self.options), float)
+        return np.asarray(usual.mean() / self._ticks(mode, pass_name), float)
 
     def _timed_ticks(self, mode: RecordedMode) -> "pd.Series[int]":
-        return _tick_counts(mode, timing_pass(mode), self.options)
+        return self._ticks(mode, timing_pass(mode))
+
+    def _ticks(self, mode: RecordedMode, pass_name: str) -> "pd.Series[int]":
+        counts = _tick_counts(mode, pass_name, self.options)
+        if not self.counted_only:
+            return counts
+        counted = self.counted(mode)
+        return (counts.clip(upper=counted.stop) - counted.start).clip(lower=1)
 
 
 @once_per_mode

@@ -4,13 +4,14 @@ A delta is a difference of means, as the headline is, so a cost that only some r
 Its error comes from the spread between rounds, or between boots, and from that of the calibration.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from kerntax.statistics.intervals import Floats, Interval, p_value, partners, t_quantile
+from kerntax.statistics.intervals import Drift, Floats, Interval, p_value, partners, t_quantile
 from kerntax.statistics.resampling import SEED, errors_of_mean, resampled_medians
 
 _REPLICATES = 1000
@@ -49,26 +50,32 @@ class Delta:
     change: float
     errors: Floats
     units: int  # runs or boots on the smaller side; a single one gives no interval
+    bias: float = 0.0  # how much of the change the machine's drift may have made
 
     def less(self, other: "Delta", times: float = 1.0) -> "Delta":
         """What is left without `other`. The noise that the two share cancels."""
         change, errors = self.change - times * other.change, self.errors - times * other.errors
-        return Delta(self.baseline - times * other.baseline, change, errors, self.units)
+        baseline, bias = self.baseline - times * other.baseline, self.bias - times * other.bias
+        return Delta(baseline, change, errors, self.units, bias)
 
-    def drifting(self, share: float) -> "Delta":
-        """With a margin that also allows for the machine's speed being off by `share`."""
-        if not share or self.units < 2:
+    def drifting(self, speed: Drift | None) -> "Delta":
+        """With a margin that also allows for a change in the machine's `speed`.
+
+        That change is no noise, so it is added to the margin in full. Only its error is noise.
+        """
+        if speed is None or self.units < 2:
             return self
         size = min(abs(self.baseline), abs(self.baseline + self.change))
-        drift = _DRIFT_ERRORS * size * share / t_quantile(self._freedom)
-        return replace(self, errors=self.errors + drift)
+        factor = math.exp(abs(speed.shift))
+        error = size * factor * speed.log_width / t_quantile(self._freedom)
+        return replace(self, errors=self.errors + error * _DRIFT_ERRORS, bias=size * (factor - 1))
 
     @cached_property
     def margin(self) -> float | None:
         """Half the width of the 95% interval."""
         if self.units < 2:
             return None
-        return t_quantile(self._freedom) * float(self.errors.std(ddof=1))
+        return t_quantile(self._freedom) * float(self.errors.std(ddof=1)) + abs(self.bias)
 
     @property
     def interval(self) -> Interval | None:
@@ -84,7 +91,10 @@ class Delta:
     @property
     def p_value(self) -> float | None:
         """How often noise alone would give so large a change."""
-        return None if self.margin is None else p_value(self.change, self.margin, self._freedom)
+        if self.margin is None:
+            return None
+        beyond = max(abs(self.change) - abs(self.bias), 0)
+        return p_value(beyond, self.margin - abs(self.bias), self._freedom)
 
     @property
     def _freedom(self) -> int:

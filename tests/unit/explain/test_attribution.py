@@ -197,3 +197,24 @@ def test_the_api_gives_the_same_as_tables(tmp_path):
     tables = kerntax.compare(tmp_path, baseline="default")
     assert tables.comparisons["mean_pct"].item() == pytest.approx(100 * 8e6 / BASE.cpu_ns)
     assert tables.causes.iloc[0][["mode", "kind", "name"]].tolist() == ["ibpb", "switch", "mm"]
+
+
+def test_no_mitigation_is_named_where_the_background_differs_too(tmp_path):
+    quiet = write_recording(tmp_path / "quiet", {"default": BASE})
+    busy = write_recording(tmp_path / "busy", {"ssbd": BASE.but(read=900)}, background="hog")
+    result = explain(quiet, busy)
+    assert sizes(result) == {("syscall", "read"): 5e6}
+    assert not any(cause.mitigations for cause in result.causes)
+
+
+def test_interrupts_are_put_back_in_both_modes_or_in_neither(tmp_path):
+    def without_interrupts(run):
+        return {"cpu_ns": run["cpu_ns"] - 10**6}
+
+    def bare_only(run):
+        return without_interrupts(run) | ({"pass": "sample"} if run["pass"] == "ledger" else {})
+
+    world = BASE.but(interrupts=1e6)
+    traced = write_recording(tmp_path / "traced", {"default": world}, extra=without_interrupts)
+    bare = write_recording(tmp_path / "bare", {"ibpb": world}, extra=bare_only)
+    assert explain(traced, bare).cpu_delta_ns == pytest.approx(0, abs=100)

@@ -3,6 +3,9 @@
 import pytest
 
 import kerntax
+from kerntax.explain.comparison import compare_modes
+from kerntax.explain.study import load_study
+from kerntax.timing import TimingOptions
 from tests.unit.recordings import World, write_recording
 
 BASE = World()
@@ -62,3 +65,34 @@ def test_a_change_beyond_the_drift_is_found(tmp_path):
 def test_loops_that_a_mitigation_slows_are_no_drift(tmp_path):
     result = compare(tmp_path, mode="ssbd", slowness=1.3)
     assert result.comparisons["mean_pct_ci"][0][0] > 25
+
+
+def test_noisy_runs_on_a_surely_slow_machine_are_no_cause(tmp_path):
+    """Within its own noise the user code is no slower than the calibration loops are."""
+    noisy = [BASE.but(user=BASE.user * factor) for factor in (0.9, 1.16)]
+    first = write_recording(tmp_path / "a", {"default": BASE}, noise=0.002)
+    second = write_recording(tmp_path / "b", {"default": noisy}, noise=0.002, slowness=1.3)
+    (found,) = compare_modes(load_study([("a", first), ("b", second)])).comparisons
+    (user,) = (cause for cause in found.attribution.causes if cause.name == "user")
+    assert user.delta_ns_ci[0] < 0
+    assert not any(cause.clear for cause in found.attribution.causes)
+
+
+def test_a_slow_machine_does_not_change_the_time_outside_the_ticks(tmp_path):
+    first, second = (
+        write_recording(tmp_path / name, {"default": BASE}, ticks={"default": 4}, slowness=slowness)
+        for name, slowness in (("a", 1), ("b", 1.3))
+    )
+    study = load_study([("a", first), ("b", second)], TimingOptions(skip_ticks=2))
+    low, high = compare_modes(study).comparisons[0].attribution.outside_ticks.delta_ns_ci
+    assert low < 100 < high
+
+
+@pytest.mark.parametrize(
+    ("options", "advised", "blind"),
+    [({}, True, False), ({"boot": "2"}, False, False), ({"mode": "ssbd"}, True, True)],
+)
+def test_the_warning_says_only_what_holds(tmp_path, options, advised, blind):
+    warnings = compare(tmp_path, **options).warnings
+    (message,) = (notice.message for notice in warnings if notice.code == "unpaired")
+    assert ("one command" in message, "speed" in message) == (advised, blind)

@@ -67,6 +67,18 @@ def test_other_work_in_the_same_time_keeps_its_verdict_where_the_work_ends_the_r
     assert kerntax.compare(folder).comparisons["verdict"][0] == "no-difference"
 
 
+def test_the_same_work_in_a_far_longer_time_did_not_last_a_fixed_time(tmp_path):
+    """A helper thread polls, so its calls scatter, and the probes on it delay nothing."""
+
+    def main_thread(run):
+        return {"end_ns": run["start_ns"] + {"default": 2, "ssbd": 3}[run["mode"]] * 10**7}
+
+    polling = [BASE.but(reads=reads) for reads in range(9000, 11_000, 200)]
+    write_recording(tmp_path, {"default": polling, "ssbd": polling}, extra=main_thread)
+    found = kerntax.compare(tmp_path).comparisons.iloc[0]
+    assert (found["verdict"], found["mean_pct"]) == ("slower", pytest.approx(50))
+
+
 @pytest.mark.parametrize(
     ("key", "value"),
     [

@@ -15,35 +15,37 @@ from kerntax.explain.causes.stretch import outside_ticks, totals_in_ticks
 from kerntax.explain.causes.suspects import Suspects, is_confounded
 from kerntax.explain.ledger.corrections import StateTotals
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
-from kerntax.explain.ledger.totals import alike, totals_of
+from kerntax.explain.ledger.totals import alike, timed_totals_of, totals_of
 from kerntax.explain.matched_modes import MatchedModes
 from kerntax.machine.mitigations.changes import MitigationChanges
 from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind, State
 from kerntax.recording import RecordedMode
 from kerntax.statistics.deltas import Delta, RunFigures
-from kerntax.statistics.intervals import Floats
+from kerntax.statistics.intervals import Drift, Floats
 
 _MOST_RUNS_SUGGESTED = 2000
 
 
 def attribute(
-    both: MatchedModes, changes: MitigationChanges, drift: float, *, faster: bool
+    both: MatchedModes, changes: MitigationChanges, speed: Drift | None, *, faster: bool
 ) -> Attribution:
     """What the recordings lack is left out, never guessed.
 
-    The machine's speed may differ between the modes by the share `drift`. A mode that is surely
-    `faster` has its largest savings first.
+    The machine's `speed` may differ between the modes. A mode that is surely `faster` has its
+    largest savings first.
     """
     inside = totals_in_ticks(both)
-    result = Attribution(outside_ticks=outside_ticks(both, inside))
+    result = Attribution(outside_ticks=outside_ticks(both, inside, speed))
     wholes = [totals for totals in map(totals_of, both.modes) if totals and totals.prices.known]
     timed = all(len(mode.runs_of("bare")) for mode in both.modes)
     if len(wholes) < 2:
         if not timed:
             return result
         cpu, server = both.deltas([_bare_figures(both, mode) for mode in both.modes])
-        return _with_cpu_time(result, both, cpu.drifting(drift), server)
+        return _with_cpu_time(result, both, cpu.drifting(speed), server)
 
+    stolen = _stolen(both)
+    both = replace(both, counted_only=bool(inside))
     sides = alike(inside or wholes)
     listed = pd.concat([side.states[["kind", "name"]] for side in sides]).drop_duplicates()
     states = [State(*row) for row in listed.itertuples(index=False)]
@@ -55,7 +57,7 @@ def attribute(
     deltas = both.deltas(figures)
     times, counts, served = (deltas[n * len(states) :][: len(states)] for n in range(3))
     found = [
-        StateChange(state, time.drifting(drift), count, server)
+        StateChange(state, time.drifting(speed), count, server)
         for state, time, count, server in zip(states, times, counts, served, strict=True)
     ]
     most = {one.state: max(one.before, one.after) for one in found}
@@ -66,21 +68,24 @@ def attribute(
     result = replace(
         result,
         causes=tuple(sorted(causes, key=lambda cause: cause.delta_ns, reverse=not faster)),
-        waits=tuple(sorted([*waits, *_stolen(both)], key=lambda wait: -abs(wait.delta_ns))),
-        groups=tuple(group_changes(both, sides, drift)),
+        waits=tuple(sorted([*waits, *stolen], key=lambda wait: -abs(wait.delta_ns))),
+        groups=tuple(group_changes(both, sides, speed)),
         stretch="ticks" if inside else "run",
     )
     if not timed:
         return result
-    cpu, server = deltas[-2].drifting(drift), deltas[-1]
+    cpu, server = deltas[-2].drifting(speed), deltas[-1]
     result = _with_cpu_time(result, both, cpu, server)
     return _with_remainder(result, cpu, [one.time for one in on_cpu])
 
 
 def _bare_figures(both: MatchedModes, mode: RecordedMode) -> RunFigures:
     """The CPU time and the server's. As in the headline, every run counts in full."""
-    times = bare_cpu_times(mode).to_numpy() * both.scales(mode, "bare")[:, None]
-    return RunFigures.in_full(mode.runs_of("bare"), times)
+    runs = mode.runs_of("bare")
+    # Only a ledger can put missing interrupts back, and both modes must be treated alike.
+    traced = all(map(timed_totals_of, both.modes))
+    times = bare_cpu_times(mode) if traced else runs[["cpu_ns", "server_cpu_ns"]]
+    return RunFigures.in_full(runs, times.to_numpy(float) * both.scales(mode, "bare")[:, None])
 
 
 def _cpu_shares(part: StateTotals, whole: StateTotals) -> Floats:

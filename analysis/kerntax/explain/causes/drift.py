@@ -13,6 +13,7 @@ import pandas as pd
 from kerntax.explain.ledger.totals import timed_totals_of
 from kerntax.explain.prices.model import prices_of
 from kerntax.machine.mitigations.changes import MitigationChanges
+from kerntax.model.notices import Notice
 from kerntax.model.states import USER_CODE, Kind
 from kerntax.recording import RecordedMode
 from kerntax.statistics.intervals import Drift
@@ -35,13 +36,6 @@ class MachineDrift:
         """Those that the recordings have."""
         return [sign for sign in (self.speed, self.queued, self.stolen) if sign]
 
-    @property
-    def cpu_share(self) -> float:
-        """By how much the machine may have changed any CPU time."""
-        if self.speed is None:
-            return 0.0
-        return float(np.expm1(abs(self.speed.shift) + self.speed.log_width))
-
 
 def machine_drift(
     baseline: RecordedMode, other: RecordedMode, changes: MitigationChanges
@@ -59,6 +53,19 @@ def machine_drift(
         queued=sign(_queueing) if same_company else None,
         stolen=sign(_stealing),
     )
+
+
+def unpaired(baseline: RecordedMode, other: RecordedMode, drift: MachineDrift) -> Notice:
+    """What the widened intervals allow for, and how to do without them."""
+    message = (
+        f"{other.name} was recorded apart from {baseline.name}, so its intervals are widened by "
+        "how much the machine was seen to drift."
+    )
+    if drift.speed is None:
+        message += " They leave out its speed, which no calibration loop could show."
+    if set(baseline.runs["boot"]) == set(other.runs["boot"]):
+        message += " Modes that one command records take turns, which cancels the drift."
+    return Notice("unpaired", message)
 
 
 def _unchanged_loops(

@@ -38,7 +38,9 @@ def unequal_work(baseline: RecordedMode, other: RecordedMode, effect: Effect) ->
     allowed_pct = min(max(abs(work.mean_pct or 0) / 4, NO_DIFFERENCE_PCT), _SAME_TIME_PCT)
     same_time = abs(effect.mean_pct) < allowed_pct
     other_work = verdict(work.mean_pct_ci) in ("slower", "faster")
-    if not (all(signs) or (any(signs) and same_time and other_work)):
+    # No clock ended runs that did the same work in plainly different times.
+    plausible = other_work or abs(effect.mean_pct) < _SAME_TIME_PCT
+    if not ((all(signs) and plausible) or (any(signs) and same_time and other_work)):
         return None
     return Notice(
         "fixed-duration",

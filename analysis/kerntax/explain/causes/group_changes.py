@@ -9,13 +9,13 @@ from kerntax.explain.causes.results import GroupChange
 from kerntax.explain.ledger.corrections import StateTotals
 from kerntax.explain.ledger.groups import BUSY_KINDS, GROUPINGS, GroupTotals, groups_of
 from kerntax.explain.matched_modes import MatchedModes
-from kerntax.statistics.intervals import Floats
+from kerntax.statistics.intervals import Drift, Floats
 
 _COLUMNS = len(BUSY_KINDS) + 1  # of each group: its busy kinds, then their sum
 
 
 def group_changes(
-    both: MatchedModes, totals: Sequence[StateTotals], drift: float
+    both: MatchedModes, totals: Sequence[StateTotals], speed: Drift | None
 ) -> Iterator[GroupChange]:
     """For each grouping in turn, the largest change first. `totals` are those of the two modes."""
     for by in GROUPINGS:
@@ -31,7 +31,7 @@ def group_changes(
         for number, name in enumerate(names):
             *parts, total = deltas[number * _COLUMNS : (number + 1) * _COLUMNS]
             leading = BUSY_KINDS[np.argmax([part.change * np.sign(total.change) for part in parts])]
-            interval = total.drifting(drift).interval
+            interval = total.drifting(speed).interval
             found.append(
                 GroupChange(by, str(name), total.baseline, total.change, interval, leading)
             )

@@ -15,25 +15,28 @@ from kerntax.explain.ticks.placement import windows
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import log_format, tick_times, timing_pass
 from kerntax.statistics.deltas import RunFigures
+from kerntax.statistics.intervals import Drift
 from kerntax.timing import TimingOptions
 
 
 def totals_in_ticks(both: MatchedModes) -> list[StateTotals] | None:
     """Both modes' ledgers within their ticks. None unless every tick has a place on the clock."""
-    before = _within_ticks(both.baseline, both.options)
-    after = before and _within_ticks(both.other, both.options)
+    if not all(mode.first.manifest.tick for mode in both.modes):
+        return None
+    before = _within_ticks(both.baseline, both.options, both.counted(both.baseline))
+    after = before and _within_ticks(both.other, both.options, both.counted(both.other))
     return [before, after] if before and after else None
 
 
 @once_per_mode
-def _within_ticks(mode: RecordedMode, options: TimingOptions) -> StateTotals | None:
+def _within_ticks(mode: RecordedMode, options: TimingOptions, counted: range) -> StateTotals | None:
     whole = totals_of(mode)
-    if whole is None or not whole.prices.known or not mode.first.manifest.tick:
+    if whole is None or not whole.prices.known:
         return None
     ticks = windows(mode, "ledger")
     if log_format(mode) is not None and len(ticks) < len(tick_times(mode, "ledger", options)):
         return None
-    ticks = ticks[ticks["tick"] >= mode.ticks_to_skip(options.skip_ticks)]
+    ticks = ticks[ticks["tick"].between(counted.start, counted.stop, inclusive="left")]
     if ticks["run"].nunique() < len(whole.runs):
         return None
     reduced = []
@@ -46,11 +49,14 @@ def _within_ticks(mode: RecordedMode, options: TimingOptions) -> StateTotals | N
     return total_up(pd.concat(reduced, ignore_index=True), whole.runs, whole.prices)
 
 
-def outside_ticks(both: MatchedModes, inside: list[StateTotals] | None) -> OutsideTicks | None:
+def outside_ticks(
+    both: MatchedModes, inside: list[StateTotals] | None, speed: Drift | None
+) -> OutsideTicks | None:
     """From the pass that timed the ticks. `inside` is `totals_in_ticks`' result."""
     if not all(mode.first.manifest.tick for mode in both.modes):
         return None
-    (outside,) = both.deltas([_time_outside(mode, both.options) for mode in both.modes])
+    (outside,) = both.deltas([_time_outside(both, mode) for mode in both.modes])
+    outside = outside.drifting(speed)
     found = OutsideTicks(outside.baseline, outside.change, outside.interval)
     if inside is None or not outside.sure:
         return found
@@ -63,16 +69,16 @@ def outside_ticks(both: MatchedModes, inside: list[StateTotals] | None) -> Outsi
     return replace(found, leading_kind=kind, leading_name=name)
 
 
-def _time_outside(mode: RecordedMode, options: TimingOptions) -> RunFigures:
-    pass_name = timing_pass(mode)
-    runs, ticks = mode.runs_of(pass_name), tick_times(mode, pass_name, options)
+def _time_outside(both: MatchedModes, mode: RecordedMode) -> RunFigures:
+    pass_name, counted = timing_pass(mode), both.counted(mode)
+    runs, ticks = mode.runs_of(pass_name), tick_times(mode, pass_name, both.options)
     if log_format(mode) is None:
         # The ticks of several threads overlap, and a moment counts once.
         ticks = mode.ticks(pass_name).sort_values(["run", "start_ns"])
         reached = ticks.groupby("run")["end_ns"].cummax()
         before = reached.groupby(ticks["run"]).shift(fill_value=0)
         ticks = ticks.assign(time_ns=reached - ticks["start_ns"].clip(lower=before))
-    ticks = ticks[ticks["tick"] >= mode.ticks_to_skip(options.skip_ticks)]
+    ticks = ticks[ticks["tick"].between(counted.start, counted.stop, inclusive="left")]
     covered = ticks.groupby("run")["time_ns"].sum().reindex(runs.index, fill_value=0)
     return RunFigures.in_full(runs, (runs["time_ns"] - covered).clip(lower=0).to_numpy(float))
 

@@ -69,4 +69,5 @@ def is_confounded(both: MatchedModes, changes: MitigationChanges) -> bool:
     machines = [machine for mode in both.modes for machine in mode.conditions().machines]
     versions = {(machine.release or "").split("-")[0].rstrip("+") for machine in machines}
     cpus = {machine.cpu_model for machine in machines}
-    return bool(changes.undecided) or len(versions) > 1 or len(cpus) > 1
+    backgrounds = {mode.first.manifest.background for mode in both.modes}
+    return bool(changes.undecided) or any(len(seen) > 1 for seen in (versions, cpus, backgrounds))
