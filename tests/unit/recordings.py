@@ -94,7 +94,7 @@ def write_recording(
     `noise` scales each run and loop by a random factor, and `slowness` all of them alike.
 
     With `lasting_ns`, a run repeats its World's work for that long, and if `reporting` gives the
-    repeats as operations. `ticks` maps each mode to the number of equal ticks that fill its runs.
+    repeats as operations. `ticks` maps each mode to the number of equal ticks in its World's work.
     `extra` gives more keys for a run's line.
     """
     random = np.random.default_rng(seed)
@@ -135,9 +135,10 @@ def write_recording(
                     threads.append((*span, thread, 9, 9, 9, work, work, 0, asked, name_index("/")))
                 ranges = {"ledger": [first[0], len(ledger)], "threads": [first[1], len(threads)]}
                 if ticks:
-                    edges = np.linspace(start, start + cpu_ns, ticks[mode] + 1).astype(int)
+                    count = ticks[mode] * repeats
+                    edges = np.linspace(start, start + cpu_ns, count + 1).astype(int)
                     marks += [(*ends, 0, 9) for ends in pairwise(edges)]
-                    ranges["ticks"] = [len(marks) - ticks[mode], len(marks)]
+                    ranges["ticks"] = [len(marks) - count, len(marks)]
                 runs.append(
                     {"mode": mode, "pass": pass_name, "round": number, "start_ns": start}
                     | {"end_ns": start + cpu_ns, "cpu_ns": cpu_ns, "server_cpu_ns": 0}

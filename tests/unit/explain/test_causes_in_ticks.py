@@ -35,3 +35,13 @@ def test_unequal_numbers_of_ticks(tmp_path, before, after, aligned, skipped, com
     assert (why.stretch, why.causes[0].name) == ("ticks", "mm")
     for delta_ns in found.effect.delta_ns, why.cpu_delta_ns, why.causes[0].delta_ns:
         assert delta_ns == pytest.approx(extra_ns, rel=1e-3)
+
+
+def test_a_warm_up_is_more_of_a_traced_run_that_lasts_a_fixed_time(tmp_path):
+    worlds = {"default": world(1), "ibpb": world(1, switch=World.switch + RISE_NS)}
+    ticks = dict.fromkeys(worlds, 1)
+    write_recording(tmp_path, worlds, rounds=3, ticks=ticks, lasting_ns=2e7, reporting=False)
+    options = TimingOptions(skip_ticks=50, aligned=False)
+    (found,) = compare_modes(load_study([(None, tmp_path)], options)).comparisons
+    for delta_ns in found.attribution.causes[0].delta_ns, found.attribution.cpu_delta_ns:
+        assert delta_ns == pytest.approx(found.effect.delta_ns, rel=1e-3)

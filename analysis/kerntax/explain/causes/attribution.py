@@ -11,9 +11,8 @@ import pandas as pd
 from kerntax.explain.causes.group_changes import group_changes
 from kerntax.explain.causes.results import MAX_SHARE_MARGIN, Attribution, Cause
 from kerntax.explain.causes.state_changes import StateChange, causes_among, ledger_figures
-from kerntax.explain.causes.stretch import outside_ticks, totals_in_ticks
+from kerntax.explain.causes.stretch import cpu_shares, outside_ticks, totals_in_ticks
 from kerntax.explain.causes.suspects import Suspects, is_confounded
-from kerntax.explain.ledger.corrections import StateTotals
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.totals import alike, timed_totals_of, totals_of
 from kerntax.explain.matched_modes import MatchedModes
@@ -52,7 +51,7 @@ def attribute(
     figures = []
     for mode, side, whole in zip(both.modes, sides, wholes, strict=True):
         ledger = ledger_figures(both, mode, side, states)
-        shares = _cpu_shares(side, whole) if inside else 1.0
+        shares = cpu_shares(both, mode, side, whole) if inside and timed else 1.0
         figures.append(_joined(ledger, _bare_figures(both, mode), shares) if timed else ledger)
     deltas = both.deltas(figures)
     times, counts, served = (deltas[n * len(states) :][: len(states)] for n in range(3))
@@ -86,12 +85,6 @@ def _bare_figures(both: MatchedModes, mode: RecordedMode) -> RunFigures:
     traced = all(map(timed_totals_of, both.modes))
     times = bare_cpu_times(mode) if traced else runs[["cpu_ns", "server_cpu_ns"]]
     return RunFigures.in_full(runs, times.to_numpy(float) * both.scales(mode, "bare")[:, None])
-
-
-def _cpu_shares(part: StateTotals, whole: StateTotals) -> Floats:
-    """For each ledger run, how much of its CPU time, and of the server's, is in `part`."""
-    part_ns, whole_ns = (totals.with_server(totals.on_cpu) for totals in (part, whole))
-    return np.asarray((part_ns / whole_ns.clip(min=1)).clip(0, 1))
 
 
 def _joined(ledger: RunFigures, bare: RunFigures, shares: Floats | float) -> RunFigures:

@@ -15,7 +15,7 @@ from kerntax.explain.ticks.placement import windows
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import log_format, tick_times, timing_pass
 from kerntax.statistics.deltas import RunFigures
-from kerntax.statistics.intervals import Drift
+from kerntax.statistics.intervals import Drift, Floats
 from kerntax.timing import TimingOptions
 
 
@@ -36,7 +36,7 @@ def _within_ticks(mode: RecordedMode, options: TimingOptions, counted: range) ->
     ticks = windows(mode, "ledger")
     if log_format(mode) is not None and len(ticks) < len(tick_times(mode, "ledger", options)):
         return None
-    ticks = ticks[ticks["tick"].between(counted.start, counted.stop, inclusive="left")]
+    ticks = _among(ticks, counted)
     if ticks["run"].nunique() < len(whole.runs):
         return None
     reduced = []
@@ -47,6 +47,25 @@ def _within_ticks(mode: RecordedMode, options: TimingOptions, counted: range) ->
         inside = ledger.assign(**{column: ledger[column] * share for column in SUMS})
         reduced.append(reduce_ledger(inside[share > 0]))
     return total_up(pd.concat(reduced, ignore_index=True), whole.runs, whole.prices)
+
+
+def cpu_shares(
+    both: MatchedModes, mode: RecordedMode, part: StateTotals, whole: StateTotals
+) -> Floats:
+    """How much of a bare run's CPU time, and of its server's, is in the ticks, by each ledger run.
+
+    In a fixed time a bare run does `more` ticks than a traced one, with the gaps between them, but
+    it has the same set-up and warm-up.
+    """
+    part_ns, whole_ns = (totals.with_server(totals.on_cpu) for totals in (part, whole))
+    more = both.scales(mode, "ledger")[:, None] * (1 / both.scales(mode, "bare")).mean()
+    ticks = _among(windows(mode, "ledger"), both.counted(mode))
+    starts, ends = (ticks[column].groupby(ticks["run"]) for column in ("start_ns", "end_ns"))
+    lengths = (ticks["end_ns"] - ticks["start_ns"]).groupby(ticks["run"]).sum().clip(lower=1)
+    with_gaps = ((ends.max() - starts.min()) / lengths).clip(lower=1).to_numpy()[:, None]
+    repeated_ns = np.minimum(part_ns * with_gaps, whole_ns)
+    bare_ns = whole_ns + repeated_ns * (more - 1)
+    return np.asarray((part_ns * more / bare_ns.clip(min=1)).clip(0, 1))
 
 
 def outside_ticks(
@@ -70,7 +89,7 @@ def outside_ticks(
 
 
 def _time_outside(both: MatchedModes, mode: RecordedMode) -> RunFigures:
-    pass_name, counted = timing_pass(mode), both.counted(mode)
+    pass_name = timing_pass(mode)
     runs, ticks = mode.runs_of(pass_name), tick_times(mode, pass_name, both.options)
     if log_format(mode) is None:
         # The ticks of several threads overlap, and a moment counts once.
@@ -78,9 +97,17 @@ def _time_outside(both: MatchedModes, mode: RecordedMode) -> RunFigures:
         reached = ticks.groupby("run")["end_ns"].cummax()
         before = reached.groupby(ticks["run"]).shift(fill_value=0)
         ticks = ticks.assign(time_ns=reached - ticks["start_ns"].clip(lower=before))
-    ticks = ticks[ticks["tick"].between(counted.start, counted.stop, inclusive="left")]
-    covered = ticks.groupby("run")["time_ns"].sum().reindex(runs.index, fill_value=0)
+    covered = (
+        _among(ticks, both.counted(mode))
+        .groupby("run")["time_ns"]
+        .sum()
+        .reindex(runs.index, fill_value=0)
+    )
     return RunFigures.in_full(runs, (runs["time_ns"] - covered).clip(lower=0).to_numpy(float))
+
+
+def _among(ticks: pd.DataFrame, counted: range) -> pd.DataFrame:
+    return ticks[ticks["tick"].between(counted.start, counted.stop, inclusive="left")]
 
 
 def _by_state(totals: StateTotals) -> "pd.Series[float]":
