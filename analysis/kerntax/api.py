@@ -14,8 +14,9 @@ from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.ledger.preemptions import PreemptionChange
 from kerntax.explain.meters import meter_means
 from kerntax.explain.study import Study, load_study, load_watt_log, parse_source
-from kerntax.explain.ticks import SlowTick, TickCause, explain_study, tick_ledger
-from kerntax.explain.ticks.explanation import tick_notices
+from kerntax.explain.ticks.explanation import explain_study, tick_notices
+from kerntax.explain.ticks.ledger import tick_ledger
+from kerntax.explain.ticks.results import SlowTick, TickCause
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording import load_modes

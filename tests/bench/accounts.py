@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from kerntax.collect import recorder
-from kerntax.explain.estimate import estimate
+from kerntax.explain.estimate.prediction import estimate
 from kerntax.recording import load_modes
 from scripts.demo import nginx_under_ab, takes_effect
 from tests.live.conftest import ONE_CPU, WORKLOADS

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from kerntax.explain.comparison import compare_modes
-from kerntax.explain.estimate import estimate
+from kerntax.explain.estimate.prediction import estimate
 from kerntax.explain.study import load_study
 from kerntax.model.units import duration
 from kerntax.recording import load_modes

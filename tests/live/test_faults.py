@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from kerntax import open_recording
-from kerntax.explain import ticks
+from kerntax.explain.ticks.ledger import tick_ledger
 from kerntax.recording import load_modes
 from tests.ledgers import EVENTS, count, pausable
 from tests.live.conftest import ONE_CPU, PROGRAMS, RECORDER
@@ -53,7 +53,7 @@ def test_with_a_tiny_buffer_each_tick_is_exact_or_flagged(record, tmp_path):
     options = ["--tick=marker", "--resolution=0", "--buffer=4K", "--cpus", ONE_CPU, "--user=root"]
     command = PROGRAMS / "counted_ticks", 5003, 1, 1
     recording = record(*command, options=options, program=pausable(tmp_path))
-    ledger = ticks.tick_ledger(load_modes([(None, recording.path)])[0])
+    ledger = tick_ledger(load_modes([(None, recording.path)])[0])
     assert len(ledger.ticks) == 5003
     wrong = counts(ledger, "syscall", "getppid") != ledger.ticks["tick"] % 7
     wrong |= counts(ledger, "syscall", "getpgid") != 1

@@ -5,9 +5,10 @@ import json
 import pytest
 
 import kerntax as library
-from kerntax.explain import ticks
 from kerntax.explain.ledger.totals import totals_of
 from kerntax.explain.study import load_study
+from kerntax.explain.ticks.explanation import explain_study
+from kerntax.explain.ticks.ledger import tick_ledger
 from kerntax.recording import load_modes
 from tests.live.conftest import ONE_CPU, PROGRAMS
 
@@ -102,7 +103,7 @@ def test_the_gap_adds_up_and_rates_name_the_planted_events(same_work):
 def test_the_ticks_corrections_add_up_to_the_runs(record):
     recording = record(PROGRAMS / "counted_ticks", 5003, 1, 1, calibrate=True)
     (mode,) = load_modes([(None, recording.path)])
-    rows, totals = ticks.tick_ledger(mode).rows, totals_of(mode)
+    rows, totals = tick_ledger(mode).rows, totals_of(mode)
     added = totals.corrected_ns - totals.time_ns
     assert added.sum() < 0
     assert (rows["corrected_ns"] - rows["time_ns"]).sum() == pytest.approx(added.sum(), rel=0.02)
@@ -140,6 +141,6 @@ def test_a_storm_in_a_single_run_is_found(kerntax, record, tmp_path):
 def test_ticks_that_lost_rows_are_flagged(record):
     options = ["--tick=marker", "--resolution=0", "--buffer=4K", "--cpus", ONE_CPU]
     recording = record(PLANTED, "syscalls=11", options=options)
-    (found,) = ticks.explain_study(load_study([(None, recording.path)]))
+    (found,) = explain_study(load_study([(None, recording.path)]))
     assert [tick.lost for tick in found.worst if tick.tick == 11] == [True]
     assert "lost-events" in [notice.code for notice in found.notices]

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from kerntax.explain import ticks
+from kerntax.explain.ticks.placement import windows
 from tests.live.conftest import ONE_CPU, WORKLOADS
 from tests.live.processes import running
 from tests.live.test_tick_sources import mode_of
@@ -47,8 +47,8 @@ def test_benchmark_runs_are_placed_where_the_simulations_clock_says(kerntax, rec
     assert any(tick["causes"] for tick in document["worst"])
 
     mode = mode_of(recording)
-    assert len(ticks.windows(mode, "ledger")) == 300 * len(placed)
-    assert ticks.windows(mode, "bare").empty
+    assert len(windows(mode, "ledger")) == 300 * len(placed)
+    assert windows(mode, "bare").empty
     assert "were placed, typically to within" in " ".join(
         kerntax("ticks", recording.path).stdout.split()
     )
@@ -65,7 +65,7 @@ def test_a_log_that_does_not_match_the_trace_falls_back_to_runs(kerntax, record,
     assert [fit["placed"] for fit in document["series"][0]["fits"]] == [False] * 3
     assert [tick["causes"] for tick in document["worst"] if tick["causes"]] == []
     assert document["worst_runs"][0]["ledger"]
-    assert ticks.windows(mode_of(recording), "ledger").empty
+    assert windows(mode_of(recording), "ledger").empty
 
 
 def test_a_log_without_timestamps_gives_times_only(kerntax, record, tmp_path):

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from kerntax import get_include
-from kerntax.explain import ticks
+from kerntax.explain.ticks.ledger import tick_ledger
+from kerntax.explain.ticks.placement import windows
 from tests.live.conftest import PROGRAMS
 from tests.live.test_tick_sources import counts, mode_of
 
@@ -86,9 +87,9 @@ def test_the_header_is_strict_shared_between_files_and_makes_no_syscall(record, 
     assert_silent(program)
 
     mode = mode_of(record(program, options=["--tick", "marker"], passes="bare,ledger"))
-    assert [len(ticks.windows(mode, name)) for name in ("bare", "ledger")] == [202, 202]
+    assert [len(windows(mode, name)) for name in ("bare", "ledger")] == [202, 202]
     calls = mode.ledger().query("kind == 'syscall' and name != 'clock_gettime'")
-    spans = ticks.windows(mode, "ledger")
+    spans = windows(mode, "ledger")
     during = calls["start_ns"].between(spans["start_ns"].min(), spans["end_ns"].max())
     assert calls["count"][during].sum() == 0
 
@@ -98,7 +99,7 @@ def test_markers_work_as_another_user(record):
     options = ["--tick", "marker", "--user", "nobody"]
     command = ["sh", "-c", '[ "$(id -un)" = nobody ] && exec ./counted_ticks 53 2 2']
     mode = mode_of(record(*command, options=options, passes="bare,ledger", cwd=PROGRAMS))
-    assert [len(ticks.windows(mode, name)) for name in ("bare", "ledger")] == [212, 212]
+    assert [len(windows(mode, name)) for name in ("bare", "ledger")] == [212, 212]
 
 
 def test_more_ticks_than_the_log_holds_are_kept_or_counted_as_lost(record):
@@ -115,8 +116,8 @@ def test_the_python_marker_does_nothing_without_a_recorder(script):
 def test_the_python_marker_follows_threads_forks_and_multiprocessing(record, script):
     mode = mode_of(record(sys.executable, script, options=["--tick=marker"], passes="bare,ledger"))
     expected = [4, 5, 12, 13, 2003, 2003, 2003]
-    assert sorted(ticks.windows(mode, "bare").groupby("own_tid").size()) == expected
-    ledger = ticks.tick_ledger(mode)
+    assert sorted(windows(mode, "bare").groupby("own_tid").size()) == expected
+    ledger = tick_ledger(mode)
     assert sorted(ledger.ticks.groupby("thread").size()) == expected
     number, calls = ledger.ticks.groupby("thread").cumcount(), counts(ledger, "syscall", "getppid")
     forking = counts(ledger, "syscall", "clone") > 0

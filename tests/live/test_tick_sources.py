@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from kerntax.explain import ticks
+from kerntax.explain.ticks.ledger import tick_ledger
+from kerntax.explain.ticks.placement import windows
 from kerntax.recording import load_modes
 from tests.live.conftest import PROGRAMS
 
@@ -73,7 +74,7 @@ def counts(ledger, kind, name):
 )
 def test_each_tick_of_each_thread_and_process_has_its_exact_counts(record, source):
     mode = mode_of(record(COUNTED, TICKS, 3, 2, options=["--tick", source], passes="bare,ledger"))
-    ledger = ticks.tick_ledger(mode)
+    ledger = tick_ledger(mode)
     assert ledger.ticks.groupby("thread").size().tolist() == [TICKS] * 6
     number = ledger.ticks.groupby("thread").cumcount()
     assert counts(ledger, "syscall", "getppid").tolist() == (number % 7).tolist()
@@ -83,7 +84,7 @@ def test_each_tick_of_each_thread_and_process_has_its_exact_counts(record, sourc
     assert counts(ledger, "fault", "minor")[later].tolist() == (number % 5)[later].tolist()
     own = ledger.rows[ledger.rows["own"]].groupby("at")["time_ns"].sum()
     assert own.to_numpy() == pytest.approx(ledger.ticks["time_ns"].to_numpy(), abs=1)
-    assert len(ticks.windows(mode, "bare" if source == "marker" else "ticks")) == 6 * TICKS
+    assert len(windows(mode, "bare" if source == "marker" else "ticks")) == 6 * TICKS
 
 
 @pytest.mark.parametrize("name", ["game::World::update", "_ZN4game5World6updateEi"])
@@ -91,7 +92,7 @@ def test_a_uprobe_takes_a_cpp_name(record, tmp_path, name):
     program = tmp_path / "game"
     subprocess.run(["g++", "-O1", "-xc++", "-", "-o", program], input=CPP, text=True, check=True)
     mode = mode_of(record(program, options=["--tick", f"uprobe:{program}:{name}"]))
-    found = counts(ticks.tick_ledger(mode), "syscall", "getppid")
+    found = counts(tick_ledger(mode), "syscall", "getppid")
     assert found.tolist() == [tick % 7 for tick in range(29)]
 
 

@@ -14,7 +14,7 @@ from kerntax.cli.outputs import (
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
 from kerntax.cli.writing import say_written
 from kerntax.collect.privileges import drop_to_caller
-from kerntax.explain.comparison import describe, describe_or_compare
+from kerntax.explain.comparison import compare_modes, describe
 from kerntax.explain.study import load_study
 from kerntax.model.errors import InputError
 
@@ -41,7 +41,7 @@ def execute(args: argparse.Namespace) -> None:
     if not (args.html or args.markdown):
         show_breakdowns(describe(study), args)
         return
-    compared = describe_or_compare(study)
+    compared = compare_modes(study) if len(study.mode_names) > 1 else describe(study)
     if args.html:
         write_html(compared, args.html)
     if args.markdown:

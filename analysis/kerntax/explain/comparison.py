@@ -139,11 +139,6 @@ def describe(study: Study) -> ComparedStudy:
     return ComparedStudy(study, study.mode_names[0], (), (), study.notices())
 
 
-def describe_or_compare(study: Study) -> ComparedStudy:
-    """Like `compare_modes`, but a single mode is no error."""
-    return compare_modes(study) if len(study.mode_names) > 1 else describe(study)
-
-
 def _review(study: Study, effect: Effect) -> Effect:
     """Revise an effect for what its times cannot show: unequal work, and the machine's drift."""
     baseline, other = (study.find(effect.workload, name) for name in (effect.baseline, effect.mode))

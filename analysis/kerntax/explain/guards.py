@@ -1,6 +1,5 @@
 """Reasons to doubt that a comparison shows what its modes' names say."""
 
-import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from kerntax.machine.mitigations.boots import check_took_effect
 from kerntax.machine.mitigations.changes import Conditions, MitigationChanges, find_changes
 from kerntax.machine.mitigations.detect import in_force
 from kerntax.machine.mitigations.kernel_config import ConfigChange
+from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.masking import safe_cut
 from kerntax.model.notices import Notice
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:  # the guards must load without pandas
 
 _MOST_OPTIONS = 3
 _MOST_QUOTED = 160
-_CPU_RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
 
 
 @dataclass(frozen=True)
@@ -85,18 +84,8 @@ def _governor(machine: Machine, side: Conditions) -> str | None:
     if not machine.governors:
         # An absent governor is a difference, where we know that the folder was copied.
         return "none" if machine.online else None
-    used = _cpu_set(side.cpus) & machine.governors.keys() or machine.governors.keys()
+    used = machine.governors.keys() & cpus_in(side.cpus or "") or machine.governors.keys()
     return "/".join(sorted({machine.governors[cpu] for cpu in used}))
-
-
-def _cpu_set(cpus: str | None) -> set[int]:
-    ranges = {(int(low), int(high or low)) for low, high in _CPU_RANGE.findall(cpus or "")}
-    result: set[int] = set()
-    covered = 0
-    for low, high in sorted(ranges):
-        result.update(range(max(low, covered), high + 1))
-        covered = max(covered, high + 1)
-    return result
 
 
 _GUARDS = (
@@ -218,7 +207,7 @@ def _workloads(baseline: Conditions, other: Conditions) -> Iterator[Notice]:
     if first.smt_active != second.smt_active and not baseline.cpus and not other.cpus:
         return  # smt-differs says it
     ours, theirs = baseline.cpus or first.online, other.cpus or second.online
-    if ours and theirs and _cpu_set(ours) != _cpu_set(theirs):
+    if ours and theirs and cpus_in(ours) != cpus_in(theirs):
         yield Notice(
             "cpu-differs",
             f"the CPUs in use differ: {_had(baseline, {ours}, other, {theirs})}. "

@@ -13,7 +13,7 @@ import pandas as pd
 from kerntax.explain.comparison import Comparison
 from kerntax.explain.guards import check_mode
 from kerntax.explain.tax import CROSSINGS, extra_costs, whole_costs
-from kerntax.explain.ticks import windows
+from kerntax.explain.ticks.placement import windows
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.states import Kind

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from kerntax.explain.comparison import ComparedStudy
-from kerntax.explain.ticks import TickAnalysis
+from kerntax.explain.ticks.results import TickAnalysis
 from kerntax.model.units import percent
 from kerntax.reports import ranking
 from kerntax.reports.answer import answer, tiles

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from kerntax.explain.estimate import Estimate, Estimates
+from kerntax.explain.estimate.prediction import Estimate, Estimates
 from kerntax.model.units import count, duration, percent_interval
 from kerntax.reports.blocks import Block, Column, Heading, Note, Paragraph, Table, Warnings
 

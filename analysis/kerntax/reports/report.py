@@ -7,7 +7,8 @@ from kerntax.explain.comparison import ComparedStudy, Comparison
 from kerntax.explain.ledger.breakdown import Breakdown, break_down
 from kerntax.explain.meters import MeterMeans
 from kerntax.explain.study import Study
-from kerntax.explain.ticks import TickAnalysis, explain_study
+from kerntax.explain.ticks.explanation import explain_study
+from kerntax.explain.ticks.results import TickAnalysis
 from kerntax.model.notices import Notice
 from kerntax.reports.entry_rate import entries_per_second
 from kerntax.reports.suite_results import SuiteResults, suite_results

@@ -5,8 +5,8 @@ from statistics import median
 
 import pandas as pd
 
-from kerntax.explain.ticks import SlowTick, TickAnalysis
 from kerntax.explain.ticks.ranking import furthest
+from kerntax.explain.ticks.results import SlowTick, TickAnalysis
 from kerntax.model.states import WAIT_KINDS, Kind
 from kerntax.model.units import count, duration, share
 from kerntax.reports.blocks import (

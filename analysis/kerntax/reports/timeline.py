@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from kerntax.explain.study import Study
-from kerntax.explain.ticks import windows
+from kerntax.explain.ticks.placement import windows
 from kerntax.model.errors import InputError
 from kerntax.model.states import Kind
 from kerntax.model.units import printable

@@ -25,16 +25,10 @@ _MOST_HELD_UP = 0.95
 
 @dataclass(frozen=True)
 class MachineDrift:
-    """`speed` stretches CPU time, and `queued` and `stolen` only the time on the clock."""
+    """All `signs` stretch the time on the clock, and the one in `speed` also the CPU time."""
 
+    signs: tuple[Drift, ...] = ()
     speed: Drift | None = None
-    queued: Drift | None = None
-    stolen: Drift | None = None
-
-    @property
-    def signs(self) -> list[Drift]:
-        """Those that the recordings have."""
-        return [sign for sign in (self.speed, self.queued, self.stolen) if sign]
 
 
 def machine_drift(
@@ -48,11 +42,9 @@ def machine_drift(
     loops = list(_unchanged_loops(baseline, other, changes))
     first, second = baseline.first.manifest, other.first.manifest
     same_company = (first.background, first.cpus) == (second.background, second.cpus)
-    return MachineDrift(
-        speed=sign(lambda mode: _loop_times(mode, loops)),
-        queued=sign(_queueing) if same_company else None,
-        stolen=sign(_stealing),
-    )
+    speed = sign(lambda mode: _loop_times(mode, loops))
+    signs = speed, sign(_queueing) if same_company else None, sign(_stealing)
+    return MachineDrift(tuple(filter(None, signs)), speed)
 
 
 def unpaired(baseline: RecordedMode, other: RecordedMode, drift: MachineDrift) -> Notice:

@@ -176,9 +176,8 @@ class ModeChange:
     def _directions(self, mitigations: tuple[str, ...]) -> set[int]:
         """+1 if they come on and -1 if they go; both where the change does not say."""
         changes = [change for change in self.changes.changes if change.name in mitigations]
-        signs = {1 for one in changes if not one.baseline} | {
-            -1 for one in changes if not one.other
-        }
+        signs = {1 for one in changes if not one.baseline}
+        signs |= {-1 for one in changes if not one.other}
         return signs or {1, -1}
 
 

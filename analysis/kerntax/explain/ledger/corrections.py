@@ -114,10 +114,8 @@ class _Books:
 
     def sums(self, units: int) -> tuple[pd.DataFrame, Floats]:
         """The states, and an array that is indexed by unit, state and `_AMOUNTS`."""
-        unit, values = (
-            self.rows["unit"].to_numpy(),
-            np.zeros((units, len(self._states), len(_AMOUNTS))),
-        )
+        unit = self.rows["unit"].to_numpy()
+        values = np.zeros((units, len(self._states), len(_AMOUNTS)))
         for chosen, place, name, amounts in self._entries:
             cells = (unit[chosen] * len(self._states) + place) * len(_AMOUNTS)
             np.add.at(values.reshape(-1), cells + _AMOUNTS.index(name), amounts)

@@ -24,9 +24,8 @@ def bare_cpu_times(mode: RecordedMode) -> pd.DataFrame:
     if totals is None or (config and _OPTION not in config):
         return times
     states, traced = totals.states, mode.runs_of("ledger")
-    interrupts = states["kind"].isin(kinds(Trait.INTERRUPT)).to_numpy() | in_state(
-        states, SHOOTDOWN
-    )
+    interrupts = in_state(states, SHOOTDOWN)
+    interrupts |= states["kind"].isin(kinds(Trait.INTERRUPT)).to_numpy()
     # The option does nothing with tsc=noirqtime or an unstable clock, so the traced runs decide.
     missing_ns = totals.time_ns @ totals.on_cpu - traced["cpu_ns"].to_numpy()
     if np.median(missing_ns - totals.time_ns @ interrupts / 2) <= 0:

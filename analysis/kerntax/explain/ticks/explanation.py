@@ -117,9 +117,8 @@ def _explained(
     series: Series, counted: CountedTicks, ranked: pd.DataFrame, aligned: bool
 ) -> tuple[SlowTick, ...]:
     found, most_runs = [], counted.ticks["tick"].value_counts().max()
-    for at, slow in zip(
-        ranked.index, _listed(series, "ledger", counted.ticks, ranked), strict=True
-    ):
+    listed = _listed(series, "ledger", counted.ticks, ranked)
+    for at, slow in zip(ranked.index, listed, strict=True):
         usual = counted.typical
         if aligned and slow.runs > 1 and 2 * slow.runs > most_runs:
             usual = counted.usual_for(slow.tick, work_only=slow.recurring)

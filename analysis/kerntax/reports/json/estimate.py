@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from kerntax.explain.estimate import Estimate
+from kerntax.explain.estimate.prediction import Estimate
 from kerntax.model.notices import Notice
 
 

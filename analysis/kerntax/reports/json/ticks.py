@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from kerntax.explain.ticks import Gap, LogFit, SlowTick, TickAnalysis
 from kerntax.explain.ticks.ranking import furthest
+from kerntax.explain.ticks.results import Gap, LogFit, SlowTick, TickAnalysis
 from kerntax.model.notices import Notice
 from kerntax.reports.json.shapes import fields_of, filled, rows_of
 from kerntax.statistics import Summary
