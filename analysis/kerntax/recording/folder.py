@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, TypeVar
@@ -27,6 +28,10 @@ Integer = Annotated[int, Meta(gt=-LARGEST, lt=LARGEST)]
 Count = Annotated[int, Meta(ge=0, lt=LARGEST)]
 Positive = Annotated[int, Meta(gt=0, lt=LARGEST)]
 
+# Python's json writes a byte that is not UTF-8 as half of a surrogate pair, which is not JSON. The
+# first two choices only step over a backslash and a whole pair.
+_ESCAPED_BYTE = re.compile(rb"\\\\|\\ud[89ab]..\\ud...|\\udc([89a-f][0-9a-f])")
+
 _T = TypeVar("_T")
 
 
@@ -39,8 +44,10 @@ class RecordingFolder(Folder):
 
     def document(self, name: str, limit: int, form: str, newest: int) -> dict[str, Any] | None:
         """A JSON file of the format `form`, or None if it is absent or another program's."""
-        data = self.read(name, limit)
-        content = None if data is None else self._parse(data, name)
+        if (data := self.read(name, limit)) is None:
+            return None
+        spelled = _ESCAPED_BYTE.sub(lambda one: rb"\\x" + one[1] if one[1] else one[0], data)
+        content = self._parse(spelled, name)
         if not isinstance(content, dict) or content.get("format") != form:
             return None
         if (version := self.convert(content, _Versioned, name).version) > newest:

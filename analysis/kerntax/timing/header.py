@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kerntax.timing.text import Text
+from kerntax.timing.text import DELIMITERS, Text
 
 MAX_TITLE_LINES = 200
 MAX_COLUMNS = 2_000
 
-DELIMITERS = "\t;,|"
 SPACES = " "  # as a delimiter: any run of blanks
 _NAMES_LISTED = 15
 

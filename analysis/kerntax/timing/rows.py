@@ -16,11 +16,10 @@ from kerntax.timing.numbers import Ints, Mask, is_number, parse_numbers
 from kerntax.timing.text import STRING, Strings
 from kerntax.timing.units import unit_named
 
-MAX_CELLS = 150_000_000
-
 _BLOCK_BYTES = 16 << 20  # no row may be longer than the parser's block
 _ROWS_LOOKED_BACK = 20
-_FILLER = ' \t"|;,\xa0'
+_FILLER = ' \t\v"|;,\xa0'
+_QUOTED = '"(?:[^"]|"")*"'
 _RULE = r"(?:|[-=+:| \t]*(?:---|===)[-=+:| \t]*|```\w*)"
 _TOTALS = ("total", "totals", "grandtotal", "sum", "average", "avg", "mean")
 
@@ -50,23 +49,30 @@ def read_body(header: Header, used: Collection[int | None], row_start: str | Non
 
 
 def _rows(header: Header, *, multiline: bool) -> pd.DataFrame:
-    """By line: each row's `text`, its `width` in cells, and whether a quote is `unclosed`."""
+    """By line: each row's `text`, and its `width` in cells."""
+    delimiter = header.delimiter
     texts = bare = header.text.lines.loc[header.line + 1 :]
-    if header.delimiter == SPACES:
+    if delimiter == SPACES:
         texts = bare = texts.str.replace(r"[ \t]+", " ", regex=True).str.strip(" ")
-    unclosed: pd.Series[bool] | bool = False
     if '"' in header.text.content:
-        cell_start = f"(^|[{header.delimiter}])"
-        if ' "' in header.text.content:  # to the parser, a quote after a blank is plain text
-            texts = texts.str.replace(f'{cell_start} +"', r'\1"', regex=True)
         if multiline and (_count(texts, '"') % 2).any():
-            texts = _with_cells_whole(texts, header.delimiter)
-        bare = texts.str.replace(f'{cell_start}"(?:[^"]|"")*"', r"\1", regex=True)
-        unclosed = bare.str.contains(f'(?:^|[{header.delimiter}])"')
-    widths = _count(bare, header.delimiter) + 1
-    if widths.sum() > MAX_CELLS:
-        raise header.text.error(f"it has more than {MAX_CELLS:,} cells. Keep the columns needed.")
-    return pd.DataFrame({"text": texts, "width": widths, "unclosed": unclosed})
+            texts = _with_cells_whole(texts, delimiter)
+        texts = _with_stray_quotes_plain(texts, delimiter)
+        bare = texts.str.replace(f"(^|[{delimiter}]){_QUOTED}", r"\1", regex=True)
+    return pd.DataFrame({"text": texts, "width": _count(bare, delimiter) + 1})
+
+
+def _with_stray_quotes_plain(rows: Strings, delimiter: str) -> Strings:
+    """Only quotes around a whole cell are CSV's. Those of `"old` and `"11"10` are text.
+
+    To the parser a quote after a blank is text, so each other cell of such a row gets a vertical
+    tab before it. That is a blank but no delimiter, and cells are stripped when they are read.
+    """
+    cell = f'(?:{_QUOTED}|[^"{delimiter}]*)'
+    regular = rows.str.fullmatch(f"{cell}(?:[{delimiter}]{cell})*")
+    ended_cell = f" *({_QUOTED}) *([{delimiter}])|([^{delimiter}]*[{delimiter}])"
+    others = (rows[~regular] + delimiter).str.replace(ended_cell, "\\1\v\\2\\3", regex=True)
+    return rows.where(regular, others.str[:-1])
 
 
 def _count(texts: Strings, mark: str) -> Ints:
@@ -75,7 +81,8 @@ def _count(texts: Strings, mark: str) -> Ints:
 
 def _with_cells_whole(lines: Strings, delimiter: str) -> Strings:
     """Join the lines over which a quoted cell runs, unless the quotes do not pair up as CSV's."""
-    reader = csv.reader(lines.tolist(), delimiter=delimiter, strict=True)
+    tight = lines.str.replace(f'" +([{delimiter}]|$)', r'"\1', regex=True)
+    reader = csv.reader(tight.tolist(), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         bounds = [0, *(reader.line_num for _ in reader)]
     except csv.Error:
@@ -128,7 +135,7 @@ def _leaves_out_last(header: Header, recent: pd.DataFrame, used: Collection[int 
         return True
     cut: bool | None = len(last) < header.width
     if not cut and line == len(text.lines):
-        cut = recent["unclosed"][line] or len(last) < recent["width"].tail(2).max()
+        cut = len(last) < recent["width"].tail(2).max()
         if not cut and len(last) - 1 in used and not recent["text"][line].rstrip().endswith('"'):
             cut = _looks_cut(last[-1], [row[-1] for row in above])
     if cut:
@@ -150,7 +157,7 @@ def _is_totals(header: Header, row: tuple[str, ...], above: tuple[str, ...]) -> 
 
 def _looks_cut(last: str, above: list[str]) -> bool | None:
     """Judge the last cell of a file that has no final newline by those above it. None if unsure."""
-    if not last:
+    if not last or (last.startswith('"') and last not in above):
         return True
     if not above:
         return None
@@ -176,9 +183,6 @@ def _places(number: str) -> int:
 
 def _split(header: Header, rows: pd.DataFrame) -> pd.DataFrame:
     """The cells. A row with one too many or too few would put its values in the wrong columns."""
-    if rows["unclosed"].any():
-        problem = "a quote opens a cell and does not close it. Close or remove the quote."
-        raise header.text.error(problem, rows.index[rows["unclosed"]][0])
     usual = max(int(np.bincount(rows["width"]).argmax()), header.width)
     if usual > len(header.names) and (rows["width"] == len(header.names)).any():
         usual = len(header.names)

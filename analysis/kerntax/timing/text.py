@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +18,9 @@ from kerntax.model.notices import Notice
 
 MAX_BYTES = 1 << 30
 MAX_LINES = 20_000_000
+MAX_CELLS = 150_000_000
 
+DELIMITERS = "\t;,|"
 STRING = pd.ArrowDtype(pa.large_string())
 Strings: TypeAlias = "pd.Series[str]"
 """Lines or cells by line number. Arrow holds them, so patterns for them are in RE2's syntax."""
@@ -72,13 +75,21 @@ def text_of(blocks: Iterable[bytes], name: str) -> Text:
 
 
 def _checked(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    """Cells are counted by the commonest delimiter, since finding the header takes seconds."""
     size = lines = 0
+    delimiters = np.zeros(len(DELIMITERS) + 1, np.int64)
     for block in blocks:
         if not size:
             _check_start(name, block)
         size += len(block)
         lines += block.count(b"\n") or block.count(b"\r")
+        raw = np.frombuffer(block, np.uint8)
+        ends_blanks = (raw[:-1] == ord(" ")) & (raw[1:] != ord(" "))
+        marks = *(raw == ord(mark) for mark in DELIMITERS), ends_blanks
+        delimiters += [np.count_nonzero(mark) for mark in marks]
         _check_size(name, size, lines)
+        if delimiters.max() + lines > MAX_CELLS:
+            raise InputError(f"{name}: it has over {MAX_CELLS:,} cells. Keep the columns needed.")
         yield block
 
 

@@ -16,14 +16,17 @@ _STAMP = (
     r"^(?P<start>[^:]*\d):(?P<minute>[0-5]?\d)(?::(?P<second>\d\d?(?:[.,]\d+)?))?"
     r"(?P<end> ?(?:[AP]M)? ?(?:Z|UTC|GMT)? ?(?:[-+]\d\d?:?(?:\d\d)?)?(?: \d{4})?)$"
 )
-_MONTH_NAME = re.compile("JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC")
-_NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ](\d\d?)[-/. ]+(\d{1,4})[T_, ]+", re.ASCII)
+_MONTH = "(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
+_WEEKDAY = re.compile("^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? ")
+_YEAR_LAST = re.compile(rf"^({_MONTH} \d\d?) (.*) (\d{{4}})$")  # as date(1) prints it
+_DATE = re.compile(
+    rf"(\d{{1,4}}|{_MONTH})[-/. ] ?(\d\d?|{_MONTH})[-/., ]+(\d{{1,4}})[T_, ]+(?=\d\d?:)", re.ASCII
+)
 _DATE_ORDERS = ((1, 2, 3), (3, 2, 1), (3, 1, 2))  # where the year, the month and the day are
 _TITLE_ZONE = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z]) ?(?:([-+])(\d\d?):?(\d\d)?)?", re.I)
 _SECONDS = (9e8, 4.2e9)  # since 1970: the years 1998 to 2103
 _ZONE_STEP_S = 900  # no zone changes its offset between two quarters of an hour
 _EPOCH = datetime(1970, 1, 1)
-_OTHER_DAY = datetime(1971, 3, 2)
 
 
 def time_columns(cells: Sequence[str]) -> tuple[int, ...]:
@@ -64,7 +67,8 @@ def parse_stamps(
 
     def misfit(read: Floats) -> tuple[int, float]:
         distance = np.nan_to_num(np.abs(read[:, 0] - near_s), nan=np.inf)
-        return int(np.isnan(read[codes, 0]).sum()), float(distance.min())
+        # One row that does not fit may be damaged, and must not change the date of all others.
+        return max(int(np.isnan(read[codes, 0]).sum()), 1), float(distance.min())
 
     readings = (np.array([_read(hour, order) for hour in hours]) for order in _DATE_ORDERS)
     hour_s, zoned = min(readings, key=misfit)[codes].T
@@ -79,22 +83,25 @@ def parse_stamps(
 
 def _read(stamp: str, order: tuple[int, int, int]) -> tuple[float, bool]:
     """Seconds since 1970 or NaN, and whether there is a zone. Without one, it is taken as UTC."""
-    # dateutil reads UTC+2 as POSIX does, as two hours behind.
-    stamp = re.sub(r"(UTC|GMT) ?(?=[-+])", "", stamp)
-    # It would also swap the day and month of just those dates that do not fit the order.
-    if date := _NUMERIC_DATE.match(stamp):
-        year, month, day = (int(date[place]) for place in order)
-        stamp = f"{year + 2000 * (year < 100)}-{month}-{day} {stamp[date.end() :]}"
-    elif not _MONTH_NAME.search(stamp):
+    stamp = _YEAR_LAST.sub(r"\1 \3 \2", _WEEKDAY.sub("", stamp))
+    # dateutil guesses at a damaged date, and swaps a day and month that do not fit the order. So
+    # it gets only whole dates, in an order that it cannot mistake.
+    if not (date := _DATE.match(stamp)):
         return np.nan, False
+    year, month, day = (date[place] for place in order)
+    if len(year) == 2 and (month.isdigit() or f"-{month}-" in stamp):
+        year = f"20{year}"
+    if not re.fullmatch(r"\d{4} \d\d?", f"{year} {day}"):
+        return np.nan, False
+    # It reads UTC+2 as POSIX does, as two hours behind, and refuses 15:00 PM.
+    clock = re.sub(r"(Z|UTC|GMT) ?(?=[-+])", "", stamp[date.end() :])
+    clock = clock.replace("PM", "") if int(clock.partition(":")[0]) > 12 else clock
     try:
-        # It takes what a date lacks from the default, so only a whole date reads the same twice.
-        moment, again = (parser.parse(stamp, default=one) for one in (_EPOCH, _OTHER_DAY))
+        moment = parser.parse(f"{year}-{month[:3]}-{day} {clock}")
         seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, ArithmeticError):
         return np.nan, False
-    whole = moment == again and _SECONDS[0] <= seconds <= _SECONDS[1]
-    return seconds if whole else np.nan, moment.tzinfo is not None
+    return seconds if _SECONDS[0] <= seconds <= _SECONDS[1] else np.nan, moment.tzinfo is not None
 
 
 def _epoch(cells: Strings, decimal: str | None) -> Floats:

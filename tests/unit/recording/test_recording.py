@@ -1,6 +1,7 @@
 """Opening recordings: their names in a comparison, and those that are damaged."""
 
 import json
+import os
 import random
 import shutil
 
@@ -9,6 +10,7 @@ import pytest
 from kerntax import InputError, open_recording
 from kerntax.cli.main import main
 from kerntax.recording import load_modes
+from kerntax.recording.suite_journal import BootEntry, Journal, read_journal
 from tests.unit.recordings import World, write_recording
 
 ONE = {"default": World()}
@@ -100,6 +102,13 @@ def test_a_damaged_recording_is_refused_by_name(tmp_path, file, change, message)
     edit_json(write_recording(tmp_path, TWO) / file, change)
     with pytest.raises(InputError, match=message):
         open_recording(tmp_path)
+
+
+def test_a_suite_whose_options_were_not_utf_8_opens(tmp_path):
+    options = {"--background": os.fsdecode(b"caf\xe9"), "--tick": "\U0001f480 \\udce9"}
+    boot = BootEntry(folder="1", boot_mode="default", turn=0, machine="", options=options, modes=[])
+    (tmp_path / "suite.json").write_text(Journal("x", boots=[boot]).text())
+    assert read_journal(tmp_path).boots[0].options == options | {"--background": "caf\\xe9"}
 
 
 def test_a_stream_that_is_cut_short_is_refused_and_a_torn_last_line_is_not(tmp_path):

@@ -16,6 +16,7 @@ from kerntax.cli.timing_options import add_timing_arguments, timing_options
 from kerntax.model.errors import InputError
 from kerntax.statistics import measure_effect, summarise
 from kerntax.timing import TimingOptions, read_timing_file
+from kerntax.timing.text import text_of
 from tests.unit.timing_files import FILES, TIMES_NS, codes_of, read, times_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -87,6 +88,10 @@ def test_every_format_reads_the_same_however_it_was_saved(folder, saved):
         ('note,time_ns\n"a,\nb",3\n"c ""d""",4\n', {}, [3, 4]),
         ('workload,time_ns\n5" disk,3\n#1,4\nsum,5\n', {}, [3, 4, 5]),
         ("tick,time_ns\n1,4\n0,3\nTotal,7\n", {}, [3, 4]),
+        ('"old\ntime_ns,note\n1,a\n2,"b\n3,c\n', {}, [1, 2, 3]),
+        ('note,time_ns\n"a, b" , "3"\n"c" d,"4"\n', {}, [3, 4]),
+        ('note,time_ns\n"a\nb" ,3\n"c",4\n', {}, [3, 4]),
+        ('mode time_ns\n"old 3\n"old "4"\n', {}, [3, 4]),
     ],
 )
 def test_other_spellings(folder, text, options, times):
@@ -112,7 +117,8 @@ def test_other_spellings(folder, text, options, times):
         ("tick;time_ns\n0;1.234\n", "line 2: .* --decimal"),
         ("A title\n\ntick,time_ns\n0,5\n\n1,x\n2,5\n", "line 6: 'x' .* not a number"),
         ('note,time_ns\n"a\nb",5\nc,-5\n', "line 4: '-5' .* negative"),
-        ('time_ns,note\n1,a\n2,"b\n3,c\n', "line 3: a quote opens a cell"),
+        ('time_ns,note\n1,a\n"2,b\n3,c\n', "line 3: '\"2' .* not a number"),
+        ('tick,time_ns\n0,5\n1,"11"10\n2,5\n', "line 3: '\"11\"10' .* not a number"),
         ("time_ns\n5\nnan\n", "line 3"),
         ("time_ns\n5\n1_0\n", "line 3"),
         ("time_ns\n5\n#DIV/0!\n", "line 3"),
@@ -140,6 +146,20 @@ def test_other_spellings(folder, text, options, times):
 def test_errors_name_the_line_or_the_option(folder, text, message):
     with pytest.raises(InputError, match=message):
         read(folder, text)
+
+
+def test_a_quote_that_does_not_close_is_part_of_its_label(folder):
+    series = read(folder, 'time_ns,mode\n3,"old\n5,"new"\n4,"old\n6,"old')
+    assert [(one.mode, times_of([one])) for one in series] == [('"old', [3, 4, 6]), ("new", [5])]
+
+
+@pytest.mark.parametrize("delimiter", [b",", b"\t", b"  "])
+def test_too_many_cells_are_refused_before_the_rest_is_read(delimiter):
+    block = (delimiter.join([b"1"] * 1000) + b"\n") * 500
+    blocks = iter([block] * 310)
+    with pytest.raises(InputError, match="150,000,000 cells"):
+        text_of(blocks, "wide.csv")
+    assert len(list(blocks)) == 9
 
 
 def test_limits(folder):

@@ -55,6 +55,8 @@ LOGS = {
     "month first": rows('"2/3/2026 3:00:0{s} PM","{w}.5"'),
     "date(1)": rows("Tue Feb  3 14:00:0{s} UTC 2026,{w}.5"),
     "month's name": rows("03-Feb-2026 15:00:0{s},{w}.5"),
+    "short year": rows("03-Feb-26 15:00:0{s} PM,{w}.5"),
+    "long names": rows('"Tuesday, February 3, 2026 3:00:0{s} PM",{w}.5'),
     "unit in cells": "timestamp, power.draw\n" + rows("2026/02/03 15:00:0{s}.000, {w}.50 W"),
     "milliwatts": "time,power_mW,power factor\n" + rows("177012720{s},{w}500,0.9"),
     "row of units": "time,U,load\ns,V,kW\n" + rows("177012720{s},230,0.0{w}5"),
@@ -88,6 +90,26 @@ def test_dropouts_are_left_out_and_repeats_averaged(read):
 )
 def test_a_time_that_is_damaged_or_not_whole_is_left_out(read, stamp):
     log = read(f"{LOGS['offset']}{stamp},7\n")
+    assert (len(log.seconds), [notice.code for notice in log.notices]) == (3, ["watt-log-lines"])
+
+
+@pytest.mark.parametrize(
+    ("spelling", "stamp"),
+    [
+        ("date(1)", "Tue Feb  3 14:00:05 UTC 0026"),
+        ("date(1)", "Tue Feb 3 1 4:00:05 UTC"),
+        ("month's name", "03 Feb 20 15:00:05"),
+        ("month's name", "03-Feb-026 15:00:05"),
+        ("month's name", "03Feb26 15:00:05"),
+        ("month's name", "03-Feb-2026 1 5:00:05"),
+        ("month first", "22/3/2026 3:00:05 PM"),
+        ("offset", "2026-02-03T1.5:00:05+05:30"),
+        ("offset", "2026-02-03T-9:30:05+05:30"),
+        ("offset", "2026-02-03T19:30:05 0530"),
+    ],
+)
+def test_a_mangled_date_is_not_guessed_at(read, spelling, stamp):
+    log = read(f"{LOGS[spelling]}{stamp},7\n")
     assert (len(log.seconds), [notice.code for notice in log.notices]) == (3, ["watt-log-lines"])
 
 
