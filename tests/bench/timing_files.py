@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kerntax.statistics import compare_series
-from kerntax.timing import read_timing_file
+from kerntax.timing import read_timing_sources
 
 RUNS, TICKS = 1000, 1560
 
@@ -30,7 +30,7 @@ def main():
                     times = (work * rng.lognormal(0, 0.05, TICKS)).astype(int).tolist()
                     file.writelines(f"map,{mode},{run},{n},{t}\n" for n, t in enumerate(times))
         _, floor = timed(pd.read_csv, path)
-        series, reading = timed(read_timing_file, path)
+        series, reading = timed(read_timing_sources, [(None, path)])
     _, comparing = timed(compare_series, series)
     print(f"read: {reading:.1f} s of CPU, {reading / floor:.1f} times pandas.read_csv")
     print(f"compare: {comparing:.1f} s of CPU")

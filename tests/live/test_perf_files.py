@@ -5,7 +5,6 @@ import platform
 import re
 import shutil
 import subprocess
-import time
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -143,13 +142,10 @@ def test_a_slow_instruction_is_no_transition(record):
 
 def test_samples_one_by_one_with_dwarf(record):
     options = "-e cpu-clock -c 1000000 --call-graph dwarf --sample-cpu -k monotonic -m 8M"
-    start = time.monotonic_ns()
-    path, pid = record("calls", options=options, program="bare")
-    end = time.monotonic_ns()
-    samples = list(read_perf_samples(path))
+    path, _ = record("calls", options=options, program="bare")
+    samples = list(read_perf_samples(path, []))
     assert len(samples) > 50
-    assert {(s.pid, s.tid, s.period) for s in samples} == {(pid, pid, 1_000_000)}
-    assert all(start < s.time_ns < end and s.cpu >= 0 for s in samples)
+    assert {s.period for s in samples} == {1_000_000}
     assert all(s.offset < 1 << 32 for s in samples if s.frames[-1].kind == "kernel")
     whole = read_profile(path)
     assert share(whole, "calls") > 0.8

@@ -2,7 +2,7 @@
 
 import json
 
-from kerntax.timing import TimingOptions, read_timing_file
+from kerntax.timing import TimingOptions, read_timing_sources
 
 SAMPLE_FOLDERS = (
     *("ab-tsv", "factorio-csv", "factorio-verbose", "fio-lat"),
@@ -51,6 +51,10 @@ FILES = {
     ),
     "hyperfine": hyperfine(sleep=[time / 1000 for time in TIMES_MS]),
 }
+
+
+def read_timing_file(path, options=None):
+    return read_timing_sources([(None, path)], options)
 
 
 def read(folder, content, name="times.csv", **options):

@@ -12,6 +12,7 @@ from charset_normalizer import from_bytes
 from kerntax.model.errors import InputError
 
 BLOCK_BYTES = 1 << 20
+MAX_LINE_BYTES = 1 << 20
 ZERO_BYTES = (
     "it has a zero byte, so it is not text, or is damaged. If it is UTF-16 without a byte-order "
     "mark, save it as UTF-8"
@@ -21,6 +22,19 @@ ZERO_BYTES = (
 # without, it reads ASCII that is dense with symbols or colours as Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _MOST_MESS = 10.0  # the library's default suits prose, and refuses some tables and C++ names
+_UNPACKERS = {
+    b"\x1f\x8b": "zcat",
+    b"\x28\xb5\x2f\xfd": "zstdcat",
+    b"\xfd7zXZ": "xzcat",
+    b"BZh91AY": "bzcat",
+}
+
+
+def refuse_compressed(start: bytes, name: str) -> None:
+    """Fail if a file's first bytes show that it is compressed."""
+    for signature, tool in _UNPACKERS.items():
+        if start.startswith(signature):
+            raise InputError(f"{name} is compressed. Unpack it, or give <({tool} FILE) instead.")
 
 
 def decode(data: bytes, name: str) -> str:

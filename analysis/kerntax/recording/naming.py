@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from kerntax.model.mitigations.tasks import ThreadGroup
 from kerntax.recording.folder import find_recordings
 from kerntax.recording.manifest import Manifest, ModeEntry
 from kerntax.recording.reader import Recording, open_recording
-from kerntax.recording.suite_members import SuiteMember, Suites, find_member
+from kerntax.recording.suite_members import SuiteMember, find_member, usable_journal
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -74,7 +74,7 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[ModePart]:
     """Every mode with a finished run, in order."""
     parts: list[ModePart] = []
     seen = set()
-    suites: Suites = {}
+    journal_in = cache(usable_journal)
     for label, source in sources:
         paths = find_recordings(source) if source.is_dir() else [source]
         if not paths:
@@ -89,7 +89,10 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[ModePart]:
             seen.add((label, recording.path.resolve()))
             own = recording.manifest.label
             full = f"{label}:{own}" if label and own and several_labels else label or own
-            if member := find_member(recording.path, recording.manifest, suites):
+            boot = recording.path.resolve().parent
+            journal = journal_in(boot.parent)
+            member = find_member(journal, boot.name, recording.manifest) if journal else None
+            if member:
                 recording = replace(recording, manifest=member.restate(recording.manifest))
             parts += (
                 ModePart(recording, entry, source, full, member)

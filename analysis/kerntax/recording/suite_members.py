@@ -9,18 +9,14 @@ from kerntax.model.notices import Notice
 from kerntax.recording.manifest import Manifest
 from kerntax.recording.suite_journal import BootEntry, Journal, WorkloadEntry, read_journal
 
-Suites = dict[Path, tuple[Journal, tuple[Notice, ...]] | None]
-"""The journal and the warnings of each folder that was looked at, so that it is read once."""
-
 
 @dataclass(frozen=True, eq=False)
 class SuiteMember:
-    """A recording's place in a suite. `notices` are those of the whole suite."""
+    """A recording's place in a suite."""
 
     journal: Journal
     boot: BootEntry
     workload: WorkloadEntry
-    notices: tuple[Notice, ...]
 
     def restate(self, manifest: Manifest) -> Manifest:
         """With commands as the suite has them: another port or scratch folder is no difference."""
@@ -29,7 +25,7 @@ class SuiteMember:
             command=self.workload.command or manifest.command,
             server=self.workload.server or manifest.server,
             background=self.boot.options.get("--background", manifest.background),
-            warnings=(*manifest.warnings, *self.notices, *self._scratch_notices()),
+            warnings=(*manifest.warnings, *self.journal.notices(), *self._scratch_notices()),
         )
 
     def _scratch_notices(self) -> Iterator[Notice]:
@@ -48,22 +44,16 @@ class SuiteMember:
             )
 
 
-def find_member(path: Path, manifest: Manifest, suites: Suites) -> SuiteMember | None:
-    """None unless a suite made the recording in `path`."""
-    boot_folder = path.resolve().parent
-    if boot_folder.parent not in suites:
-        suites[boot_folder.parent] = _read(boot_folder.parent)
-    if (found := suites[boot_folder.parent]) is None:
-        return None
-    journal, notices = found
-    boot = next((one for one in journal.boots if one.folder == boot_folder.name), None)
+def find_member(journal: Journal, boot_folder: str, manifest: Manifest) -> SuiteMember | None:
+    """None unless the suite made this recording."""
+    boot = next((one for one in journal.boots if one.folder == boot_folder), None)
     workload = next((one for one in journal.workloads if one.name == manifest.workload), None)
-    return SuiteMember(journal, boot, workload, notices) if boot and workload else None
+    return SuiteMember(journal, boot, workload) if boot and workload else None
 
 
-def _read(folder: Path) -> tuple[Journal, tuple[Notice, ...]] | None:
+def usable_journal(folder: Path) -> Journal | None:
+    """None also if it is damaged: the recordings stand without it, and the report says so."""
     try:
-        journal = read_journal(folder)
+        return read_journal(folder)
     except (InputError, OSError):
-        return None  # the recordings stand without it, and the report says that it is damaged
-    return (journal, tuple(journal.notices())) if journal else None
+        return None

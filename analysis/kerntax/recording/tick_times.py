@@ -20,7 +20,8 @@ class LoggedTicks:
     """The ticks that the runs of a pass reported.
 
     One process may hold several benchmark runs. It is still one `run`, whose `tick` counts through
-    them all; `benchmark`, `map`, `logged_tick` and `timestamp_ns` are as in the log.
+    them all; `benchmark`, `map` and `logged_tick` are as in the log. `timestamp_ns` is the tick's
+    start since that of its benchmark run, or NaN where the format has none.
     """
 
     ticks: pd.DataFrame
@@ -57,10 +58,13 @@ def _read_logs(mode: RecordedMode, pass_name: str, options: TimingOptions) -> Lo
         recording = mode.parts[entry["part"]].recording
         file = entry["tick_log"] if isinstance(entry["tick_log"], str) else entry["output"]
         data, name = recording.tick_log(entry["own_run"]), str(recording.path / file)
-        for number, one in enumerate(parse_log(data, log_format(mode), name=name, options=options)):
-            tables.append(one.ticks.assign(run=entry["run"], benchmark=number, map=one.workload))
+        log = parse_log(data, log_format(mode), name=name, options=options)
+        benchmarks = ((one, ticks) for one in log.series for _, ticks in one.ticks.groupby("run"))
+        for number, (one, ticks) in enumerate(benchmarks):
+            own = ticks.reindex(columns=["tick", "time_ns", "timestamp_ns"])
+            tables.append(own.assign(run=entry["run"], benchmark=number, map=one.workload))
             stated.add(one.aligned)
-            notices = {notice.code: notice for notice in one.notices} | notices
+        notices = {notice.code: notice for notice in log.notices} | notices
     ticks = pd.concat(tables, ignore_index=True).rename(columns={"tick": "logged_tick"})
     ticks = ticks.astype({"map": "category", "timestamp_ns": np.float64})
     aligned = stated.pop() if len(stated) == 1 else None

@@ -6,8 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import cast
 
-from kerntax.files.limits import refuse_compressed
-from kerntax.files.text import ZERO_BYTES, decode_blocks
+from kerntax.files.text import ZERO_BYTES, decode_blocks, refuse_compressed
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.stacks import perf_data, perf_script

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from kerntax.files.limits import MAX_LINE_BYTES
+from kerntax.files.text import MAX_LINE_BYTES
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 

@@ -31,18 +31,14 @@ def is_perf_folder(path: Path) -> bool:
         return stream.read(len(MAGICS[0])) in MAGICS
 
 
-def read_perf_samples(path: Path, notices: list[Notice] | None = None) -> Iterator[PerfSample]:
-    """The samples of a perf.data in time order. Warnings are added to `notices` at the end.
-
-    `cpu` is None unless it was recorded with `--sample-cpu`, `-a` or `-C`.
-    """
+def read_perf_samples(path: Path, notices: list[Notice]) -> Iterator[PerfSample]:
+    """The samples of a perf.data in time order. Warnings are added to `notices` at the end."""
     perf = shutil.which("perf")
     if perf is None:
         raise InputError(
             f"{path} is perf.data, and perf is not installed. Install it (Debian: linux-perf), "
             "or give the output of `perf script` from the machine that recorded it."
         )
-    notices = [] if notices is None else notices
     with (
         tempfile.TemporaryFile() as errors,
         subprocess.Popen(

@@ -12,9 +12,9 @@ from kerntax.stacks.profile import COMM_LENGTH, UNKNOWN, Frame, Stack
 JIT = "[jit]"
 KERNEL = "kernel"
 
-_TASK = r"(?: ++(?:(?P<pid>-?\d{1,10})/)?(?P<tid>-?\d{1,10}))"
-_CPU = r"(?: ++\[(?P<cpu>-?\d{1,6})\])?"
-_TIME = r"(?: ++[KUHGgMESp]{1,3})? ++(?P<seconds>\d{1,10})\.(?P<fraction>\d{1,9}):"
+_TASK = r"(?: ++(?:-?\d{1,10}/)?(?P<tid>-?\d{1,10}))"
+_CPU = r"(?: ++\[-?\d{1,6}\])?"
+_TIME = r"(?: ++[KUHGgMESp]{1,3})? ++\d{1,10}\.\d{1,9}:"
 _PERIOD = r"(?: ++(?P<period>\d{1,20})(?= |$))?"
 _EVENT = r"(?: ++(?P<event>[A-Za-z_]\S{0,200}):(?= |$))"
 _COMM = r" {0,64}+(?P<comm>.{0,64}?)"
@@ -38,17 +38,13 @@ _KERNEL_SPACE = 0xFF00 << 48
 
 
 class PerfSample(NamedTuple):
-    """One sample. What perf did not record is None; given one id, perf means the thread's.
+    """One sample. What perf did not record is None.
 
     `frames` run from the process to the leaf. `offset` tells the leaf's instructions apart, and
     `user_offset` those of the innermost user frame. Neither ever holds a kernel address.
     """
 
     event: str
-    time_ns: int | None
-    pid: int | None
-    tid: int | None
-    cpu: int | None
     period: int | None
     frames: Stack
     offset: int | None
@@ -157,22 +153,11 @@ def _header(text: str) -> re.Match[str] | None:
 
 
 def _sample(header: re.Match[str], comm: str, chain: list[_Place]) -> PerfSample:
-    fields = header.groupdict()
-    if not chain and (only := _place(fields["rest"])):
+    if not chain and (only := _place(header["rest"])):
         chain = [only]
-    time_ns = None
-    if fields.get("seconds"):
-        time_ns = int(fields["seconds"] + fields["fraction"].ljust(9, "0"))
-    pid, tid, cpu, period = (
-        None if fields[key] is None else int(fields[key]) for key in ("pid", "tid", "cpu", "period")
-    )
     return PerfSample(
-        fields["event"] or "",
-        time_ns,
-        pid,
-        tid,
-        None if cpu == -1 else cpu,
-        period,
+        header["event"] or "",
+        int(header["period"]) if header["period"] else None,
         (Frame(comm or UNKNOWN, "", "process"), *[place.frame for place in reversed(chain)]),
         chain[0].offset if chain else None,
         next((place.offset for place in chain if place.frame.kind == "user"), None),

@@ -1,33 +1,16 @@
 """Ticks that a traced program reported in its own output."""
 
-from dataclasses import dataclass, replace
-
-import pandas as pd
+from dataclasses import replace
 
 from kerntax.model.errors import InputError
-from kerntax.model.notices import Notice
 from kerntax.timing.detection import read_any
 from kerntax.timing.formats import factorio, fio
 from kerntax.timing.header import candidates
 from kerntax.timing.options import TimingOptions
+from kerntax.timing.reading import TimingFile
 from kerntax.timing.text import text_of
 
 LOG_FORMATS = ("factorio", "table", "hyperfine", "fio", "ab", "mangohud", "presentmon")
-
-
-@dataclass(frozen=True, eq=False)
-class LoggedRun:
-    """One benchmark run in a log.
-
-    `ticks` has `tick`, `time_ns` and `timestamp_ns`: the tick's start since the start of its run,
-    or NaN where the format has none. `notices` are about the whole log.
-    """
-
-    format: str
-    workload: str
-    ticks: pd.DataFrame
-    aligned: bool | None
-    notices: tuple[Notice, ...]
 
 
 def parse_log(
@@ -36,7 +19,7 @@ def parse_log(
     *,
     name: str = "the workload's output",
     options: TimingOptions | None = None,
-) -> list[LoggedRun]:
+) -> TimingFile:
     """The runs in a program's output. With `format_name`, any other format is an error."""
     if format_name not in (None, *LOG_FORMATS):
         raise InputError(f"{format_name!r} is no log format. Choose from {', '.join(LOG_FORMATS)}.")
@@ -53,14 +36,4 @@ def parse_log(
         raise text.error(f"its format is {reading.format}, not {format_name}.")
     if any(series.summarised for series in reading.series):
         raise text.error("it is a summarised table, which has no runs. Print each tick's time.")
-    return [
-        LoggedRun(
-            reading.format,
-            series.workload,
-            ticks.reindex(columns=["tick", "time_ns", "timestamp_ns"]).reset_index(drop=True),
-            series.aligned,
-            reading.notices,
-        )
-        for series in reading.series
-        for _, ticks in series.ticks.groupby("run")
-    ]
+    return reading

@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Collection
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,16 +23,13 @@ _RULE = r"(?:|[-=+:| \t]*(?:---|===)[-=+:| \t]*|```\w*)"
 _TOTALS = ("total", "totals", "grandtotal", "sum", "average", "avg", "mean")
 
 
-class Body(NamedTuple):
-    """The cells by line and column, the lines that repeat the header, and a second row's units."""
+def read_body(
+    header: Header, used: Collection[int | None], row_start: str | None
+) -> tuple[pd.DataFrame, list[int], dict[int, str]]:
+    """The cells by line and column, the lines that repeat the header, and a second row's units.
 
-    cells: pd.DataFrame
-    header_lines: list[int]
-    units: dict[int, str]
-
-
-def read_body(header: Header, used: Collection[int | None], row_start: str | None) -> Body:
-    """The rows below `header`. In a log, a short line is one only if it matches `row_start`."""
+    In a log, a short line is a row only if it matches `row_start`.
+    """
     rows = _rows(header, multiline=row_start is None)
     content = rows["text"].str.strip(_FILLER)
     header_lines = _repeated_headers(header, content)
@@ -45,7 +41,7 @@ def read_body(header: Header, used: Collection[int | None], row_start: str | Non
         rows = rows.iloc[:-1]
     if rows.empty:
         raise header.text.error("there are no complete rows below the header.", max(header.line, 1))
-    return Body(_split(header, rows), header_lines, units)
+    return _split(header, rows), header_lines, units
 
 
 def _rows(header: Header, *, multiline: bool) -> pd.DataFrame:

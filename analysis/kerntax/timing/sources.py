@@ -27,13 +27,6 @@ class _Source:
     reading: TimingFile
 
 
-def read_timing_file(
-    path: Path | str, options: TimingOptions | None = None, label: str | None = None
-) -> list[Series]:
-    """The series in one file."""
-    return read_timing_sources([(label, path)], options)
-
-
 def read_timing_sources(
     sources: Sequence[tuple[str | None, Path | str]], options: TimingOptions | None = None
 ) -> list[Series]:

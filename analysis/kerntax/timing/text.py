@@ -11,8 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kerntax.files.limits import MAX_LINE_BYTES, refuse_compressed
-from kerntax.files.text import BLOCK_BYTES, ZERO_BYTES, decode
+from kerntax.files.text import BLOCK_BYTES, MAX_LINE_BYTES, ZERO_BYTES, decode, refuse_compressed
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 

@@ -93,20 +93,20 @@ def test_perf_script_gives_what_stackcollapse_made_of_it(samples):
 @pytest.mark.parametrize(
     ("header", "comm", "fields"),
     [
-        ("app 7 5.000001: 9 cycles: ", "app", ("cycles", 5_000_001_000, None, 7, None, 9)),
-        ("a b 2 6/7 [003] 0.000000002: cycles:u:", "a b 2", ("cycles:u", 2, 6, 7, 3, None)),
-        ("app 7 ", "app", ("", None, None, 7, None, None)),
-        ("  :-1 -1/-1 [-01] K 5.5: 9 cycles:", ":-1", ("cycles", 5_500_000_000, -1, -1, None, 9)),
-        ("app 7 cpu-clock: ", "app", ("cpu-clock", None, None, 7, None, None)),
-        ("app 7 5.0: ", "app", ("", 5 * 10**9, None, 7, None, None)),
-        ("#app 7 5.0: 9 cycles: ", "#app", ("cycles", 5 * 10**9, None, 7, None, 9)),
-        ("a\nb 7 5.0: 9 cycles: ", "a\nb", ("cycles", 5 * 10**9, None, 7, None, 9)),
-        ("app 7 [0] 5.0: sched:x: a=1 b: 2", "app", ("sched:x", 5 * 10**9, None, 7, 0, None)),
+        ("app 7 5.000001: 9 cycles: ", "app", ("cycles", 9)),
+        ("a b 2 6/7 [003] 0.000000002: cycles:u:", "a b 2", ("cycles:u", None)),
+        ("app 7 ", "app", ("", None)),
+        ("  :-1 -1/-1 [-01] K 5.5: 9 cycles:", ":-1", ("cycles", 9)),
+        ("app 7 cpu-clock: ", "app", ("cpu-clock", None)),
+        ("app 7 5.0: ", "app", ("", None)),
+        ("#app 7 5.0: 9 cycles: ", "#app", ("cycles", 9)),
+        ("a\nb 7 5.0: 9 cycles: ", "a\nb", ("cycles", 9)),
+        ("app 7 [0] 5.0: sched:x: a=1 b: 2", "app", ("sched:x", None)),
     ],
 )  # fmt: skip
 def test_headers(header, comm, fields):
     (sample,) = parse(f"# cmdline : perf record -g\n{header}\n{CHAIN}")
-    assert sample[:6] == fields
+    assert (sample.event, sample.period) == fields
     assert [frame.name for frame in sample.frames] == [comm, "main", "read", "vfs_read"]
     assert (sample.offset, sample.user_offset) == (0x10, 0x20)
 

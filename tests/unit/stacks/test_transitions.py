@@ -104,7 +104,7 @@ def perf_transitions(event, *spots):
             *(Frame(k, "", "kernel") for k in kernel),
         )
         offset = 0x40 if kernel else user_offset
-        samples += [PerfSample(event, 0, 1, 1, 0, 10, frames, offset, user_offset)] * count
+        samples += [PerfSample(event, 10, frames, offset, user_offset)] * count
     profile = profile_of_samples(samples, "input", [])
     assert profile.total == 10 * len(samples)
     return {s[-1].name: w / 10 for s, w in profile.weights.items() if s[-1].kind == "transition"}

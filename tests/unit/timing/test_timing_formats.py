@@ -68,11 +68,12 @@ def test_a_factorio_log_without_the_table_gives_whole_runs(tmp_path):
 
 
 def test_a_programs_output_gives_each_run_with_its_timestamps():
-    runs = parse_log(b"\xff\0 noise\n" + factorio_log("belts", 2).encode(), "factorio")
-    assert [(run.workload, run.aligned) for run in runs] == [("belts", True)] * 2
-    assert runs[1].ticks.to_numpy().tolist()[:2] == [[0, 12e6, 60], [1, 15e6, 10000060]]
-    (run,) = parse_log(FILES["one-column"].encode())
-    assert (run.format, run.ticks["timestamp_ns"].isna().all()) == ("table", True)
+    (series,) = parse_log(b"\xff\0 noise\n" + factorio_log("belts", 2).encode(), "factorio").series
+    assert (series.workload, series.aligned, series.ticks["run"].nunique()) == ("belts", True, 2)
+    second = series.ticks.query("run == 1")[["tick", "time_ns", "timestamp_ns"]]
+    assert second.to_numpy().tolist()[:2] == [[0, 12e6, 60], [1, 15e6, 10000060]]
+    log = parse_log(FILES["one-column"].encode())
+    assert (log.format, "timestamp_ns" in log.series[0].ticks) == ("table", False)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_a_renamed_fio_log_that_could_hold_rates_needs_its_column_named(tmp_path
             read(tmp_path, text, "before.log")
     assert times_of(read(tmp_path, windows, "before.log", column="latency")) == TIMES_NS
     assert times_of(read(tmp_path, windows, "Old latency.txt")) == TIMES_NS
-    assert parse_log(windows.encode(), "fio")[0].ticks["time_ns"].tolist() == TIMES_NS
+    assert parse_log(windows.encode(), "fio").series[0].ticks["time_ns"].tolist() == TIMES_NS
 
 
 @pytest.mark.parametrize(

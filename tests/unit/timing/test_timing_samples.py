@@ -11,8 +11,8 @@ import pytest
 
 from kerntax.model.errors import InputError
 from kerntax.statistics import compare_series, summarise
-from kerntax.timing import TimingOptions, parse_log, read_timing_file
-from tests.unit.timing_files import NEEDS_UNIT, SAMPLE_FOLDERS, codes_of
+from kerntax.timing import TimingOptions, parse_log
+from tests.unit.timing_files import NEEDS_UNIT, SAMPLE_FOLDERS, codes_of, read_timing_file
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +52,10 @@ def test_published_files_give_their_expected_values(samples, expected, folder):
 
 def test_published_factorio_logs_give_each_run(samples, expected):
     name = "factorio-verbose/v1.1-flame10k.log"
-    runs, want = parse_log((samples / name).read_bytes(), "factorio"), expected[name]
-    assert [run.ticks["timestamp_ns"][0] for run in runs] == want["first_timestamp_per_run"]
-    assert [run.ticks["time_ns"].sum() for run in runs] == [r["sum_ns"] for r in want["per_run"]]
+    (series,), want = parse_log((samples / name).read_bytes(), "factorio").series, expected[name]
+    runs = series.ticks.groupby("run")
+    assert runs["timestamp_ns"].first().tolist() == want["first_timestamp_per_run"]
+    assert runs["time_ns"].sum().tolist() == [run["sum_ns"] for run in want["per_run"]]
 
 
 def test_the_published_study(samples, expected):

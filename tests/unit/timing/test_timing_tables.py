@@ -15,9 +15,9 @@ from kerntax.cli.main import main
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
 from kerntax.model.errors import InputError
 from kerntax.statistics import measure_effect, summarise
-from kerntax.timing import TimingOptions, read_timing_file
+from kerntax.timing import TimingOptions
 from kerntax.timing.text import text_of
-from tests.unit.timing_files import FILES, TIMES_NS, codes_of, read, times_of
+from tests.unit.timing_files import FILES, TIMES_NS, codes_of, read, read_timing_file, times_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=400)
