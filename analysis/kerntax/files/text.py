@@ -59,9 +59,12 @@ def _decoder(data: bytes, name: str) -> codecs.IncrementalDecoder:
     # Only whole lines are judged, because the data may stop in the middle of a character.
     end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
     lines = data[: end - end % 2] or data
-    match = from_bytes(
+    matches = from_bytes(
         lines, cp_isolation=_ENCODINGS, threshold=_MOST_MESS, preemptive_behaviour=False
-    ).best()
+    )
+    # The best comes first, but the library may rank a garbled micro sign above the real one.
+    # Bytes are hardly ever valid UTF-8 by accident.
+    match = min(matches, key=lambda one: one.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(f"{name} is not text. Check that it is the right file.")
     return codecs.getincrementaldecoder(match.encoding)("backslashreplace")

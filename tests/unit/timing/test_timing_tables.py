@@ -148,6 +148,12 @@ def test_errors_name_the_line_or_the_option(folder, text, message):
         read(folder, text)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_utf_8_is_not_taken_for_another_encoding(folder, encoding):
+    (series,) = read(folder, "mode,time_ns\n\u03bcs,1\n\u03bcs,2\n".encode(encoding))
+    assert series.mode == "\u03bcs"
+
+
 def test_a_quote_that_does_not_close_is_part_of_its_label(folder):
     series = read(folder, 'time_ns,mode\n3,"old\n5,"new"\n4,"old\n6,"old')
     assert [(one.mode, times_of([one])) for one in series] == [('"old', [3, 4, 6]), ("new", [5])]
