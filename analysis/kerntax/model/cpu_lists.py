@@ -9,7 +9,7 @@ def cpus_in(text: str) -> list[int]:
     """The CPUs of a list such as `0-3,8`, in order. None at all if `text` is no such list."""
     ranges = []
     for part in filter(None, text.strip().split(",")):
-        ends = _RANGE.fullmatch(part)
+        ends = _RANGE.fullmatch(part.strip())
         if not ends or int(ends[1]) > int(ends[2] or ends[1]):
             return []
         ranges.append((int(ends[1]), int(ends[2] or ends[1])))

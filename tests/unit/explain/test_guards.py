@@ -81,7 +81,7 @@ def test_what_is_not_known_is_no_difference():
 
 def test_only_the_governors_of_the_cpus_in_use_count():
     mixed = replace(PLAIN, governors={**PLAIN.governors, 3: "powersave"})
-    assert codes(Conditions("a", [KPTI], cpus="0-1"), Conditions("b", [mixed], cpus="0,1")) == []
+    assert codes(Conditions("a", [KPTI], cpus="0-1"), Conditions("b", [mixed], cpus="0, 1")) == []
     assert codes(Conditions("a", [KPTI], cpus="3"), Conditions("b", [mixed], cpus="3")) == [
         "governor-differs"
     ]
