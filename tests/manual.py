@@ -116,10 +116,11 @@ def examples(language):
 
 
 def shell_examples():
-    """One for each command, without its comment."""
-    return [
-        Example(block.page, command)
+    """One for each distinct command, without its comment."""
+    pages = {
+        command: block.page
         for block in examples("sh")
         for line in block.text.replace("\\\n", "").splitlines()
         if (command := " ".join(re.sub(r"(^|\s)#.*", "", line).split()))
-    ]
+    }
+    return [Example(page, command) for command, page in pages.items()]

@@ -14,14 +14,15 @@ from tests.live.conftest import BUILD, CPUS, ONE_CPU, WORKLOADS
 from tests.manual import REFERENCE, examples, first_column, shell_examples
 from tests.unit.recordings import World, write_recording
 
-SHORT = "--runs 1 --warmup 0 --no-calibration"
+SHORT = "--runs 1 --warmup 0 --no-calibration --max-threads 64 --buffer 1M"
 # The first text that is in an example chooses the options that end it soon.
 SHORTENERS = {
     "kerntax top": "-n 1 --interval 100ms --duty 100 --calibration prices",
     "--duration": "--duration 300ms --runs 1 --no-calibration",
-    "--cooldown": f"{SHORT} --cooldown 10ms",
-    "-seconds": f"{SHORT} --passes bare",
-    "": SHORT,
+    "--cooldown": f"{SHORT} --passes bare --cooldown 10ms",
+    "--passes": SHORT,
+    "ping_pong": SHORT,  # the walk-through keeps all its passes
+    "": f"{SHORT} --passes bare",
 }
 SERVICE = """
 import socket
@@ -79,19 +80,9 @@ def test_an_example_that_traces_runs(example, folder, need_mode, request, capfd)
 
 @pytest.mark.parametrize("example", [one for one in NEED_ROOT if "sudo" not in one.text], ids=str)
 def test_an_example_that_reads_perf_runs(example, folder):
-    record = [
-        "perf",
-        "record",
-        "-q",
-        "-N",
-        "-g",
-        "-e",
-        "cpu-clock",
-        WORKLOADS / "ping_pong",
-        "5000",
-    ]
+    perf = shlex.split("perf record -q -N -B --no-bpf-event -g -e cpu-clock")
     for _ in "perf.data.old", "perf.data":
-        subprocess.run(record, check=True)
+        subprocess.run([*perf, WORKLOADS / "ping_pong", "2000"], check=True)
     subprocess.run(["bash", "-o", "pipefail", "-c", example.text], check=True)
     assert "ping_pong" in (folder / example.words[-1]).read_text()
 
@@ -104,3 +95,10 @@ def test_a_recording_has_the_keys_that_the_reference_lists(recorder, tmp_path):
     assert first_column(page, "`manifest.json`") - set(manifest) <= {"counts_only"}
     runs = map(json.loads, (tmp_path / "runs.jsonl").read_text().splitlines())
     assert first_column(page, "`runs.jsonl`") - set().union(*runs) == set()
+
+
+def test_a_suite_has_the_keys_that_the_reference_lists(folder):
+    (folder / "one.toml").write_text('[[workload]]\nname = "one"\ncommand = "true"\n')
+    assert main(["suite", "one.toml", "-o", "out", *SHORT.split()]) == 0
+    journal = json.loads((folder / "out/suite.json").read_text())
+    assert first_column(REFERENCE / "suites.md", "Key of `suite.json`") <= set(journal)

@@ -1,6 +1,5 @@
 """The manual's examples work. Those that need root are run by tests/live/test_manual.py."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -12,7 +11,7 @@ import kerntax
 from kerntax.cli.main import COMMANDS, main
 from kerntax.model.modes import parse_mode
 from tests.conftest import ROOT
-from tests.manual import REFERENCE, examples, first_column, rows, shell_examples
+from tests.manual import REFERENCE, examples, rows, shell_examples
 from tests.unit import timing_files
 from tests.unit.recordings import World, write_recording
 from tests.unit.released import unpack_format_1
@@ -110,8 +109,3 @@ def test_exported_tables_have_the_columns_that_the_reference_lists(inputs, tmp_p
     for row in listed:
         columns = {name.replace("NAME", "page-faults") for name in row.cells[2]}
         assert columns <= set(pd.read_csv(tmp_path / f"{row.cells[0][0]}.csv").columns)
-
-
-def test_a_suite_has_the_keys_that_the_reference_lists(inputs):
-    journal = json.loads((inputs / "released/suite.json").read_text())
-    assert first_column(REFERENCE / "suites.md", "Key of `suite.json`") <= set(journal)
