@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kerntax.timing.text import DELIMITERS, Text
+from kerntax.timing.units import split_unit
 
 MAX_TITLE_LINES = 200
 MAX_COLUMNS = 2_000
@@ -90,7 +91,12 @@ class Header:
     def _match(self, name: str) -> int | None:
         if name and self.names.count(name) == 1:
             return self.names.index(name)
-        return self.find(key(name)) if key(name) else None
+        if not key(name):
+            return None
+        if key(name) in self.keys:
+            return self.find(key(name))
+        stems = [split_unit(own)[0] for own in self.names]
+        return stems.index(key(name)) if stems.count(key(name)) == 1 else None
 
     def listed(self) -> str:
         """The names, for a message."""

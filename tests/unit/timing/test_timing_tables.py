@@ -357,3 +357,8 @@ def test_any_corruption_gives_usable_times_or_an_input_error(folder, name, data)
         return
     assert series
     assert all(0 <= time <= 1e18 for time in times_of(series))
+
+
+@pytest.mark.parametrize("text", ["latency (us)\n10\n12\n", "size,Latency [us]\n4,10\n4,12\n"])
+def test_a_column_may_be_named_without_its_unit(folder, text):
+    assert times_of(read(folder, text, column="latency")) == [10_000, 12_000]
