@@ -23,8 +23,9 @@ def test_interrupts_are_timed_on_a_nohz_full_cpu(kernel, bare_guest):
     lines = (out / "calibration.jsonl").read_text().splitlines()
     assert {"cpu": 1, "cpu_kind": "nohz_full"}.items() <= json.loads(lines[0]).items()
 
-    # The loop asks for 60. Ordinary timers would go to CPU 0.
+    # The loop waits for 60 gaps, and a few can be the emulator's own pauses. Ordinary timers would
+    # go to CPU 0, and leave at most half.
     timings = open_recording(out).calibration().query("loop == 'irq'")
     counts = timings.query("traced")["irq_count"]
-    assert len(counts) >= 1 and (counts >= 60).all()
+    assert len(counts) >= 1 and (counts > 45).all()
     assert timings["each_ns"].max() > 0
