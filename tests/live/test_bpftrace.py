@@ -94,10 +94,9 @@ def test_thunk_samples_are_those_in_thunks(tmp_path):
     assert found["@samples"] >= found["@in_kernel"] > found.get("@in_thunks", 0)
     expected = sum(n for key, n in found.items() if key.startswith("@in[") and THUNK.search(key))
     assert found.get("@in_thunks", 0) == expected, found["text"]
-    if not expected:
-        pytest.skip("hardware lacks thunks in which a timer lands")
+    # A timer may land in no thunk at all, so the next test makes sure of some.
     leaves = re.findall(r"@callers\[\n +(\w+)", found["text"])
-    assert leaves and all(map(THUNK.search, leaves)), leaves
+    assert bool(leaves) == bool(expected) and all(map(THUNK.search, leaves)), leaves
 
 
 def test_samples_in_the_chosen_range_are_given_by_caller(tmp_path):
