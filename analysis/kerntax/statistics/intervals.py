@@ -49,15 +49,21 @@ class Drift:
 class Margin:
     """`log_width` is half the width that the runs' own spread gives, as a natural logarithm.
 
-    `below` and `above` are added at each end for what the runs cannot show.
+    `below` and `above` are added at each end for what the runs cannot show. Where
+    `log_width` was widened for slow spells, `steady_width` is what it was before.
     """
 
     log_width: float
     freedom: float
     paired: bool = False
-    drifting: bool = False
+    steady_width: float | None = None
     below: float = 0.0
     above: float = 0.0
+
+    @property
+    def drifting(self) -> bool:
+        """Whether neighbouring runs were alike, as in slow spells."""
+        return self.steady_width is not None
 
     def around(self, value: float) -> Interval:
         """The interval's two ends."""
@@ -76,11 +82,16 @@ class Margin:
         return p_value(max(beyond, 0), self.log_width, self.freedom)
 
     def allowing_for(self, signs: Sequence[Drift]) -> "Margin":
-        """Wide enough to hold the change whether or not each of the `signs` hit the workload."""
+        """Wide enough to hold the change whether or not each of the `signs` hit the workload.
+
+        A change without the signs is also without the spells that they show, so it has the
+        steady width.
+        """
+        own = self.log_width if self.steady_width is None else self.steady_width
         below = above = 0.0
         for chosen in (c for n in range(len(signs)) for c in combinations(signs, n + 1)):
             shift = sum(sign.shift for sign in chosen)
-            wider = math.hypot(self.log_width, *(s.log_width for s in chosen)) - self.log_width
+            wider = math.hypot(own, *(s.log_width for s in chosen)) - self.log_width
             below, above = max(below, wider + shift), max(above, wider - shift)
         return replace(self, below=below, above=above)
 
@@ -193,9 +204,15 @@ def _pull(values: "pd.Series[float]") -> "pd.Series[float]":
 
 
 def _unpaired(baseline: Floats, other: Floats) -> Margin:
+    steady, likeness = _two_samples(baseline, other, 0.0), _likeness(baseline, other)
+    if not likeness:
+        return steady
+    return replace(_two_samples(baseline, other, likeness), steady_width=steady.log_width)
+
+
+def _two_samples(baseline: Floats, other: Floats, likeness: float) -> Margin:
     # Welch's interval is too narrow when the side with few runs happens to miss the slow tail,
     # and Student's when that side is the noisier. The wider of the two holds in both cases.
-    likeness = _likeness(baseline, other)
     var_a, n_a = _variance(baseline), _worth(baseline, likeness)
     var_b, n_b = _variance(other), _worth(other, likeness)
     a, b = var_a / n_a, var_b / n_b
@@ -207,7 +224,7 @@ def _unpaired(baseline: Floats, other: Floats) -> Margin:
     welch = t_quantile(fewer) * math.sqrt(a + b)
     pooled = ((n_a - 1) * var_a + (n_b - 1) * var_b) / freedom
     student = t_quantile(freedom) * math.sqrt(pooled * (1 / n_a + 1 / n_b))
-    return Margin(*max((welch, fewer), (student, freedom)), drifting=likeness > 0)
+    return Margin(*max((welch, fewer), (student, freedom)))
 
 
 def _variance(values: Floats) -> float:

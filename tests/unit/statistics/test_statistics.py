@@ -3,6 +3,7 @@ from dataclasses import asdict, replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.series import Series, tick_table
 from kerntax.statistics import compare_series, measure_effect, summarise
 from kerntax.statistics.alignment import fastest_of, is_aligned
+from kerntax.statistics.intervals import Drift, ratio_margin
 from kerntax.statistics.verdicts import verdict
 from tests.unit.simulated_runs import series_of
 
@@ -239,3 +241,12 @@ def test_no_result_is_nan_or_infinite(before, after, aligned):
     result = compare_series(series)
     json.dumps([asdict(one) for one in (result, *map(summarise, series))], allow_nan=False)
     assert len(result.effects) == 1
+
+
+def test_a_spell_that_a_sign_shows_is_not_allowed_for_twice():
+    spells = np.repeat([1.0, 1.3], 15)
+    margin = ratio_margin(pd.Series(spells).add_prefix("a"), pd.Series(spells).add_prefix("b"))
+    assert margin.log_width > 3 * margin.steady_width
+    assert margin.allowing_for([Drift(0.05, 0.01)]).around(1) == margin.around(1)
+    low, high = margin.allowing_for([Drift(0.5, 0.0)]).around(1)
+    assert (np.log(low), high) == pytest.approx((-0.5 - margin.steady_width, margin.around(1)[1]))
