@@ -26,6 +26,7 @@ def test_the_recorder_keeps_to_its_layers():
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "header", "message"),
     [

@@ -33,6 +33,7 @@ def test_every_stream_of_format_1_opens_whole(folder):
     assert package.open_recording(folder / SERVED).output(0) == b"did 7\n"
 
 
+@pytest.mark.slow
 def test_a_suite_of_format_1_compares(folder, kerntax):
     document = json.loads(kerntax("compare", "--json", folder).stdout)
     found = {one["workload"]: one for one in document["comparisons"]}

@@ -24,6 +24,7 @@ def table(tmp_path):
     return path
 
 
+@pytest.mark.slow
 def test_the_published_study(kerntax, samples):
     words = ["compare", samples / "factorio-study/test-000039.csv", "--baseline", "off"]
     document = json.loads(kerntax(*words, "--json").stdout)
@@ -36,6 +37,7 @@ def test_the_published_study(kerntax, samples):
     assert all(phrase in text for phrase in ("1.42%", "0.06%", "impossible-sum"))
 
 
+@pytest.mark.slow
 def test_published_files_give_their_expected_values(samples, capsys):
     expected = json.loads((samples / "expected.json").read_text())
     wanted = {name: want for name, want in expected.items() if name.startswith(SAMPLE_FOLDERS)}
@@ -62,6 +64,7 @@ def test_published_files_give_their_expected_values(samples, capsys):
         assert "…" not in text
 
 
+@pytest.mark.slow
 def test_a_tick_is_held_against_itself_in_other_runs(kerntax, table):
     document = json.loads(kerntax("ticks", table, "--worst", 1, "--json").stdout)
     (worst,), (heavy,) = document["worst"], document["heavy"]

@@ -56,6 +56,7 @@ def in_inputs(inputs, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", SHELL, ids=str)
 def test_a_shell_example_parses(example, in_inputs, monkeypatch):
     subprocess.run(["sh", "-n", "-c", example.text], check=True)
@@ -74,6 +75,7 @@ def test_a_shell_example_parses(example, in_inputs, monkeypatch):
         assert all(map(parse_mode, args.mode or ()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "example", [one for one in SHELL if one.is_run and not one.needs_root], ids=str
 )
@@ -85,6 +87,7 @@ def test_a_shell_example_runs(example, in_inputs, capfd):
         subprocess.run(["sh", "-c", example.text], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", examples("python"), ids=lambda example: example.page.stem)
 def test_a_python_example_runs(example, in_inputs):
     exec(compile(example.text, example.page, "exec"), {})
@@ -102,6 +105,7 @@ def test_the_example_table_pairs_its_runs(tmp_path):
     assert kerntax.compare(tmp_path / "times.csv").comparisons["paired"].tolist() == [True]
 
 
+@pytest.mark.slow
 def test_exported_tables_have_the_columns_that_the_reference_lists(inputs, tmp_path):
     assert main(["export", str(inputs / "out"), "--format", "csv", "-o", str(tmp_path)]) == 0
     listed = [row for row in rows(REFERENCE / "exports.md") if row.title == "Table"]

@@ -79,6 +79,7 @@ def test_what_the_ledger_cannot_see_stays_unexplained(tmp_path):
     assert (result.unexplained_ns, result.unexplained_share) == pytest.approx((1e6, 0.25), rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_cost_that_a_third_of_the_runs_pay_is_in_the_causes_as_in_the_headline(tmp_path):
     costly = [BASE.but(reads=90_000), BASE.but(user=2e7)]
     for name, world in zip(("read", "user"), costly, strict=True):
@@ -103,6 +104,7 @@ def test_a_stall_in_one_run_is_no_cause(tmp_path):
     assert sizes(explain(write_recording(tmp_path, worlds))) == {("switch", "mm"): 8e6}
 
 
+@pytest.mark.slow
 def test_a_row_names_every_mitigation_that_could_be_its_reason(tmp_path):
     def named(folder, world):
         worlds = {"default": world, "ssbd+ibpb": world.but(read=900, syscall_entry=150)}
@@ -125,6 +127,7 @@ def test_more_and_fewer_follow_the_count(tmp_path):
     assert cause_each(read) == "more"
 
 
+@pytest.mark.slow
 def test_interrupts_that_the_kernel_keeps_out_of_cpu_time_are_put_back(tmp_path):
     worlds = {"default": BASE.but(interrupts=1e6), "ibpb": BASE.but(interrupts=4e6)}
 
@@ -170,6 +173,7 @@ def test_the_intervals_cover_the_truth(tmp_path):
     assert 0.9 <= sum(covered) / len(covered) < 1
 
 
+@pytest.mark.slow
 def test_boots_are_the_unit_when_there_are_several(tmp_path):
     for boot, user in enumerate((4e6, 6e6, 5e6)):
         write_recording(tmp_path / f"a{boot}", {"nopti": BASE.but(user=user)}, boot=f"a{boot}")
@@ -188,6 +192,7 @@ def test_runs_of_different_sizes_compare_per_operation(tmp_path):
     assert sizes(explain(small, large)) == {("syscall", "read"): 1e6}
 
 
+@pytest.mark.slow
 def test_the_api_gives_the_same_as_tables(tmp_path):
     write_recording(tmp_path, {"default": BASE, "ibpb": BASE.but(switch=4300)})
     states = kerntax.report(tmp_path).query("mode == 'default'").set_index(["kind", "name"])

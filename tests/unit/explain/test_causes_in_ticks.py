@@ -15,6 +15,7 @@ def world(ticks, **costs):
     return World(user=5e4 * ticks, **work, **costs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "aligned", "skipped", "compared"),
     [
@@ -37,6 +38,7 @@ def test_unequal_numbers_of_ticks(tmp_path, before, after, aligned, skipped, com
         assert delta_ns == pytest.approx(extra_ns, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_warm_up_is_more_of_a_traced_run_that_lasts_a_fixed_time(tmp_path):
     worlds = {"default": world(1), "ibpb": world(1, switch=World.switch + RISE_NS)}
     ticks = dict.fromkeys(worlds, 1)

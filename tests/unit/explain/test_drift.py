@@ -39,6 +39,7 @@ WEATHER = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weather", WEATHER)
 def test_the_machine_s_drift_is_no_verdict(tmp_path, weather):
     result = compare(tmp_path, **WEATHER[weather])
@@ -78,6 +79,7 @@ def test_noisy_runs_on_a_surely_slow_machine_are_no_cause(tmp_path):
     assert not any(cause.clear for cause in found.attribution.causes)
 
 
+@pytest.mark.slow
 def test_a_slow_machine_does_not_change_the_time_outside_the_ticks(tmp_path):
     first, second = (
         write_recording(tmp_path / name, {"default": BASE}, ticks={"default": 4}, slowness=slowness)
@@ -88,6 +90,7 @@ def test_a_slow_machine_does_not_change_the_time_outside_the_ticks(tmp_path):
     assert low < 100 < high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "advised", "blind"),
     [({}, True, False), ({"boot": "2"}, False, False), ({"mode": "ssbd"}, True, True)],

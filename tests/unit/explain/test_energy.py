@@ -57,6 +57,7 @@ def test_recorded_domains_are_summed_and_compared(recording):
     assert result.index["energy_pct"][0] == energy["mean_pct"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("boots", [1, 3])
 def test_energy_at_a_steady_power_has_the_interval_of_time(tmp_path, boots):
     def steady(run):
@@ -81,6 +82,7 @@ def test_runs_of_a_fixed_time_compare_per_operation(tmp_path):
     assert energy["mean_j"] == pytest.approx(44 * worlds["ssbd"].cpu_ns / 1e9)
 
 
+@pytest.mark.slow
 def test_the_index_is_the_geometric_mean_and_needs_every_workload(tmp_path):
     record(tmp_path / "a", workload="a")
     record(tmp_path / "b", {"default": BASE, "ssbd": BASE}, workload="b")
@@ -90,6 +92,7 @@ def test_the_index_is_the_geometric_mean_and_needs_every_workload(tmp_path):
     assert kerntax.compare(tmp_path).index["energy_pct"][0] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "other",
     [{"energy_source": "perf"}, {"extra": lambda run: metered(run, "psys")}, {"extra": dict}],
@@ -102,6 +105,7 @@ def test_energy_that_was_measured_differently_is_not_compared(tmp_path, other):
     assert result.energy.empty and "energy-differs" in codes(result)
 
 
+@pytest.mark.slow
 def test_a_run_that_lacks_a_domain_is_left_out(tmp_path):
     def flaky(run):
         return metered(run) | ({"energy_uj": {"dram": 1000}} if run["round"] == 0 else {})
@@ -111,6 +115,7 @@ def test_a_run_that_lacks_a_domain_is_left_out(tmp_path):
     assert result.energy["runs"][0] == 3 and "energy-incomplete" in codes(result)
 
 
+@pytest.mark.slow
 def test_a_source_that_reads_zero_measures_nothing(tmp_path):
     result = kerntax.compare(record(tmp_path, extra=lambda run: {"energy_uj": {"package-0": 0}}))
     assert result.energy.empty and "no-energy" in codes(result)
@@ -129,6 +134,7 @@ def test_a_watt_log_wins_and_is_integrated_between_its_readings(recording, tmp_p
 TENTHS = np.arange(-10, 1500) / 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seconds", "code", "runs"),
     [
@@ -216,6 +222,7 @@ def test_recordings_that_were_placed_differently_do_not_pool(tmp_path, key):
         kerntax.compare(f"one={tmp_path}/0", f"one={tmp_path}/1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("modes", [["default", "ssbd"], ["ssbd"]], ids=["compared", "alone"])
 def test_every_output_shows_all_three(tmp_path, capsys, modes):
     worlds = {name: WORLDS[name].but(rivals=[("cc1", 30, 9e7)]) for name in modes}
@@ -236,6 +243,7 @@ def test_every_output_shows_all_three(tmp_path, capsys, modes):
     assert "make <b>" not in outputs[-1]
 
 
+@pytest.mark.slow
 def test_without_a_source_energy_is_not_measured(tmp_path, capsys):
     folder = str(write_recording(tmp_path, WORLDS, rounds=2))
     for command in "compare", "report":

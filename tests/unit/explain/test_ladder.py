@@ -73,6 +73,7 @@ def compare(tmp_path, capsys):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "modes", ["default noverw noverw+nopti off", "off noverw default noverw+nopti"]
 )

@@ -33,6 +33,7 @@ def test_a_run_s_own_operations_come_before_the_manifest_s(tmp_path):
     assert found["baseline_mean_ns"] == pytest.approx(BASE.cpu_ns)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ops", [None, 0])
 @pytest.mark.parametrize("pass_name", ["bare", "ledger"])
 def test_a_run_without_operations_is_left_out(tmp_path, pass_name, ops):

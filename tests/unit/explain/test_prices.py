@@ -67,6 +67,7 @@ def test_noise_outside_the_null_syscalls_span_does_not_move_a_syscalls_time(tmp_
     assert corrected_each_ns(tmp_path, "syscall", "read") == pytest.approx(30, abs=0.1)
 
 
+@pytest.mark.slow
 def test_the_ledger_the_tax_graph_and_top_agree_on_a_price(tmp_path):
     write_recording(tmp_path / "a", {"default": World()}, noise=0.02)
     write_recording(
@@ -81,6 +82,7 @@ def test_the_ledger_the_tax_graph_and_top_agree_on_a_price(tmp_path):
     assert top.tax_ns == pytest.approx({"syscalls": 300}, rel=0.05)
 
 
+@pytest.mark.slow
 def test_kinds_reach_users_as_plain_strings(tmp_path):
     write_recording(tmp_path, {"default": World(), "ibpb": World(switch=900)}, rounds=2)
     (comparison,) = compare_modes(load_study([(None, tmp_path)])).comparisons

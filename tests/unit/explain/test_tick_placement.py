@@ -57,6 +57,7 @@ def test_a_fit_finds_the_offset_among_thousands_of_ticks(seed):
     assert abs(fit.offset_ns - truth) <= fit.uncertainty_ns <= TICK_NS / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_another_runs_trace_and_drowning_noise_are_poor_fits(seed):
     (_, log, _), (_, noisy, stolen) = simulated(seed, 0.01), simulated(seed + 100, 0.3)

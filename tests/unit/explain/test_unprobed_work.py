@@ -1,6 +1,7 @@
 """Kernel work that has no tracepoint: seccomp filters, and broadcast TLB flushes."""
 
 import pandas as pd
+import pytest
 
 from kerntax.model.states import RECORDED_KINDS
 from kerntax.recording.seccomp import with_seccomp
@@ -44,6 +45,7 @@ def test_a_run_without_timers_keeps_its_user_time():
     assert filter_times((0, 1, 8000, 2000, 0, 0)) == [0]
 
 
+@pytest.mark.slow
 def test_broadcast_flushes_are_never_reported_as_none(kerntax, tmp_path):
     for name, warnings in ("plain", {}), ("broadcast", {"unseen-flushes": "with INVLPGB"}):
         folder = write_recording(tmp_path / name, {"default": World()}, rounds=2, warnings=warnings)

@@ -129,6 +129,7 @@ def test_refusals(text, message):
         read(text)
 
 
+@pytest.mark.slow
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, len(GREP)), st.integers(0, 200), st.text(" :;,\n<=>\x1b[ab"))
 def test_a_damaged_dump_is_shown_safely_or_refused(start, length, text):

@@ -150,6 +150,7 @@ def test_a_cut_leaves_no_part_of_a_secret():
     assert safe_cut(command, 8) == "app post"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "piece",
     [*"a'\"\\ ;-=", "://a:", "a=", ",token=", "&key=1", "'\"'", '"a":"', "mysql -p", "eyJa", "sk-"],

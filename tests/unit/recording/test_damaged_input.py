@@ -169,6 +169,7 @@ def test_no_flipped_bit_in_a_stream_goes_unnoticed(copy):
         path.write_bytes(whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["report", "compare", "ticks", f"estimate {ESTIMATE}"])
 def test_runs_that_are_missing_from_a_finished_recording_are_warned_of(run, copy, command):
     write_lines(add_checksums(copy) / "runs.jsonl", read_lines(copy / "runs.jsonl")[:-1])

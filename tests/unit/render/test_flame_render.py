@@ -73,6 +73,7 @@ def test_the_tree_conserves_weight_however_it_is_pruned(first, second, max_nodes
     assert len(pending) <= max_nodes
 
 
+@pytest.mark.slow
 def test_thin_frames_keep_their_width():
     svg = render_flame(profile({"main;big": 30_000, **{f"main;f{n}": 1 for n in range(30_000)}}))
     assert {name: width for name, _, width in boxes(svg)} == {
@@ -92,6 +93,7 @@ def test_one_scale_for_all_modes():
     assert boxes(render_flame(small, scale=1))[1][2] == layout.SPAN
 
 
+@pytest.mark.slow
 def test_empty_and_very_deep_profiles():
     assert "No stacks were recorded" in words(render_flame(profile({})))
     assert "No stacks" in words(render_differential(profile({"a": 0}), profile({"a": 1})))

@@ -37,6 +37,7 @@ def record(folder, number, **more):
     return folder
 
 
+@pytest.mark.slow
 def test_reports_of_recordings(printed, tmp_path):
     sources = [record(tmp_path / name, n) for n, name in enumerate(("old", "new"), start=1)]
     markdown = printed("compare", *sources, "--markdown", "--html", tmp_path / "report.html")
@@ -107,6 +108,7 @@ def test_every_json_document(printed, tmp_path):
         assert "zq" not in text
 
 
+@pytest.mark.slow
 def test_a_long_command_is_not_cut_inside_a_secret(printed, tmp_path):
     for name in "ab":
         command = [name * 130, f"postgres://u:{'zq' * 20}@db/x"]
@@ -116,6 +118,7 @@ def test_a_long_command_is_not_cut_inside_a_secret(printed, tmp_path):
     assert "zq" not in text
 
 
+@pytest.mark.slow
 def test_the_values_of_a_sweep(printed, tmp_path):
     points = [{"token": token, "n": n} for token in ("zqa", "zqb") for n in (1, 2)]
     entries = [

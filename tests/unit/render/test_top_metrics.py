@@ -55,6 +55,7 @@ def test_counters_stand_for_the_whole_interval_and_never_fall():
     assert exported(metrics, "saved_seconds") == {"busy": pytest.approx(0.04)}
 
 
+@pytest.mark.slow
 def test_a_busy_latecomer_gets_a_label_and_churn_gets_few():
     metrics, ever = Metrics("process", 2), set()
     metrics.add(second_of(steady=1000, early=1), PRICES)

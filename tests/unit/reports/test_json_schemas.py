@@ -65,6 +65,7 @@ def test_the_shipped_schemas_are_those_of_the_types():
         assert shipped(name) == schema_of(shape), "run scripts/json_schemas.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "command"),
     [

@@ -49,6 +49,7 @@ def test_csv_text_is_inert_while_parquet_keeps_it():
     assert pd.read_parquet(binary)["name"].tolist() == [*names[:3], "\\xff"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "remedy"),
     [
@@ -65,6 +66,7 @@ def test_a_refusal_says_why_and_leaves_the_files_alone(kerntax, tmp_path, argume
     assert [path.read_text() for path in tmp_path.iterdir()] == [TIMES]
 
 
+@pytest.mark.slow
 def test_the_largest_saving_leads_where_nothing_is_slower(kerntax, tmp_path):
     means = {"on": 100, "half": 50, "off": 10}
     rows = [f"{mode},{run},{ms + run / 10}" for mode, ms in means.items() for run in range(5)]
@@ -73,6 +75,7 @@ def test_the_largest_saving_leads_where_nothing_is_slower(kerntax, tmp_path):
     assert text.startswith("off takes 89.8% less time than on.")
 
 
+@pytest.mark.slow
 def test_only_html_loads_matplotlib(tmp_path):
     (tmp_path / "times.csv").write_text(TIMES)
     command = [sys.executable, "-X", "importtime", "-m", "kerntax", "compare", "--markdown"]

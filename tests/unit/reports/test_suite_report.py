@@ -63,6 +63,7 @@ def printed(compared, **options):
     return text.getvalue()
 
 
+@pytest.mark.slow
 def test_workloads_are_ranked_with_their_planted_causes(compared):
     table = ranking_table(Report(compared), compared.comparisons, by="workload")
     assert [plain(row.cells[0]) for row in table.rows] == list(WORKLOADS)
@@ -78,6 +79,7 @@ def test_entries_are_counted_over_the_bare_time(compared):
         assert workloads[name].entries_per_s == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_fixed_time_has_its_energy_and_entries_per_operation(tmp_path):
     def at_ten_watts(run):
         return {"energy_uj": {"package-0": run["cpu_ns"] // 100}} if run["pass"] == "bare" else {}

@@ -232,6 +232,7 @@ def test_source_lines_and_indentation_change_no_stack(read, indent, source):
     assert (named(profile), codes(profile)) == ({("app", "main", "work"): 2000}, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_stacks_read_the_same_however_they_were_saved(read, monkeypatch, encoding, ending):
@@ -286,6 +287,7 @@ def test_a_cut_file_keeps_its_whole_samples_and_invents_none(read, text, data):
         assert {"incomplete", "damaged-lines"}.intersection(codes(profile))
 
 
+@pytest.mark.slow
 @SEEDED
 @given(
     st.sampled_from([SCRIPT, FOLDED]),

@@ -233,6 +233,7 @@ RUNS = st.lists(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @settings(derandomize=True, database=None, deadline=None, max_examples=120)
 @given(RUNS, RUNS, st.sampled_from([None, True, False]))

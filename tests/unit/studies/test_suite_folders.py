@@ -103,6 +103,7 @@ def test_a_manifest_that_a_dying_guest_damaged_is_set_aside_for_good(recorded):
     assert (damaged / "manifest.damaged").exists()
 
 
+@pytest.mark.slow
 def test_a_size_that_only_the_setup_shows_is_noticed(recorded, tmp_path):
     for name, quick in ("full", False), ("again", False), ("quick", True):
         recorded(name, ["default"], quick=quick)
@@ -113,6 +114,7 @@ def test_a_size_that_only_the_setup_shows_is_noticed(recorded, tmp_path):
         codes(f"a={full}", f"a={quick}", f"b={again}")
 
 
+@pytest.mark.slow
 def test_modes_that_were_recorded_apart_are_called_unpaired(recorded, tmp_path):
     recorded("together", ["default", "ibpb"])
     apart = recorded("apart", ["default"], ["ibpb"])
@@ -122,6 +124,7 @@ def test_modes_that_were_recorded_apart_are_called_unpaired(recorded, tmp_path):
     assert "unpaired" in codes(*apart)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scratch_in", "workload", "warnings"),
     [("disk", 1, 0), ("memory", 0, 1), ("guest", 0, 0), ("guest", 1, 1)],

@@ -27,6 +27,7 @@ def tool(name, *args, cwd):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", SAMPLE_FOLDERS)
 def test_published_files_give_their_expected_values(samples, expected, folder):
     paths = sorted((samples / folder).iterdir())
@@ -70,6 +71,7 @@ def test_the_published_study(samples, expected):
     assert re.search(r"In 626 of .* 'off'.* is 99, .* index 0\.40%", message)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offsets", [0, 1])
 def test_a_log_from_fio_agrees_with_fios_own_report(tmp_path, offsets):
     job = "--name=job --size=1m --bs=4k --rw=randrw --write_lat_log=io --write_bw_log=io"

@@ -49,6 +49,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("tables")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saved", SAVED)
 def test_every_format_reads_the_same_however_it_was_saved(folder, saved):
     for name in TABLES:
@@ -56,6 +57,7 @@ def test_every_format_reads_the_same_however_it_was_saved(folder, saved):
         assert (times_of(series), codes_of(series)) == (TIMES_NS, []), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "options", "times"),
     [
@@ -159,6 +161,7 @@ def test_a_quote_that_does_not_close_is_part_of_its_label(folder):
     assert [(one.mode, times_of([one])) for one in series] == [('"old', [3, 4, 6]), ("new", [5])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delimiter", [b",", b"\t", b"  "])
 def test_too_many_cells_are_refused_before_the_rest_is_read(delimiter):
     block = (delimiter.join([b"1"] * 1000) + b"\n") * 500
@@ -270,6 +273,7 @@ def test_a_wide_table_of_several_benchmarks(folder):
     }  # fmt: skip
 
 
+@pytest.mark.slow
 def test_an_endless_pipe_is_refused_at_the_line_limit_in_little_memory():
     script = 'ulimit -v 2000000; exec "$0" -m kerntax ticks <(echo time_ns; yes 1000)'
     # Each of OpenBLAS's threads, one for each CPU, reserves address space.
@@ -313,6 +317,7 @@ def test_the_command_line_options(folder):
         parser.parse_args(["--skip-ticks", "-1"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_a_cut_anywhere_gives_no_wrong_number(folder, name):
     text = FILES[name]
@@ -327,6 +332,7 @@ def test_a_cut_anywhere_gives_no_wrong_number(folder, name):
             assert (len(times), "unended-line" in codes_of(series)) == (1, True), text[:size]
 
 
+@pytest.mark.slow
 @seeded
 @given(st.sampled_from(TABLES), st.integers(0, 5), st.data())
 def test_a_damaged_row_is_refused_by_line_or_changes_no_time(folder, name, row, data):
@@ -343,6 +349,7 @@ def test_a_damaged_row_is_refused_by_line_or_changes_no_time(folder, name, row, 
         assert sorted(times) == sorted(TIMES_NS)
 
 
+@pytest.mark.slow
 @seeded
 @given(st.sampled_from(list(FILES)), st.data())
 def test_any_corruption_gives_usable_times_or_an_input_error(folder, name, data):

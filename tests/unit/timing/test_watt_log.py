@@ -169,6 +169,7 @@ def test_what_cannot_be_read_is_refused_with_the_reason(read, text, message):
         read(text)
 
 
+@pytest.mark.slow
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)
 @given(st.sampled_from(list(LOGS.values())), st.data())
 def test_a_damaged_log_is_read_or_refused(read, text, data):
