@@ -1,30 +1,23 @@
 #include "session/rounds.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/messages.h"
 #include "base/signals.h"
 #include "session/calibration/calibration.h"
-#include "session/run.h"
-#include "session/waiting.h"
+#include "session/pairing.h"
 #include "workload/keeper.h"
 
 #define LEAST_ROUNDS 10
 #define MOST_ROUNDS 30
 #define TIME_FOR_ROUNDS_NS (60 * SECOND)
 
-/* The passes whose times are compared with each other run back to back. */
-#define PAIRED_PASSES (IN(PASS_BARE) | IN(PASS_TICKS) | IN(PASS_LEDGER))
-
-struct step {
-	const struct mode *mode;
-	enum pass pass;
-};
-
 struct plan {
 	const struct options *options;
 	int rounds;
+	int round;
 	int done;
 };
 
@@ -44,42 +37,17 @@ static int total_steps(const struct plan *plan)
 	       calibration_rounds(plan);
 }
 
-static void cool_down(const struct plan *plan)
+static struct plan plan;
+
+static void announce(const char *what)
 {
-	if (!plan->options->cooldown_ns || !plan->done)
-		return;
-	progress(plan->done, total_steps(plan), "cooling down");
-	serve_until(-1, now_ns() + plan->options->cooldown_ns, false);
-	fail_if_interrupted();
-}
+	int total = total_steps(&plan), done = MIN(plan.done, total - 1);
 
-static void run_shuffled(struct plan *plan, unsigned int passes, int round)
-{
-	const struct options *o = plan->options;
-	auto_free struct step *steps =
-		allocated(calloc(o->mode_count * PASS_COUNT, sizeof(*steps)));
-	int count = 0;
-
-	for (int mode = 0; mode < o->mode_count; mode++) {
-		for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
-			int place = random() % (count + 1);
-
-			if (!(passes & IN(pass)))
-				continue;
-			steps[count++] = steps[place];
-			steps[place] = (struct step){ &o->modes[mode], pass };
-		}
-	}
-	for (struct step *step = steps; step < steps + count; step++) {
-		cool_down(plan);
-		if (round == WARM_UP)
-			progress(plan->done++, total_steps(plan), "warming up: %s",
-				 step->mode->name);
-		else
-			progress(plan->done++, total_steps(plan), "round %d of %d: %s, %s",
-				 round + 1, plan->rounds, step->mode->name, pass_names[step->pass]);
-		run_once(o, step->mode, step->pass, round);
-	}
+	if (plan.round == WARM_UP)
+		progress(done, total, "warming up: %s", what);
+	else
+		progress(done, total, "round %d of %d: %s", plan.round + 1, plan.rounds, what);
+	plan.done++;
 }
 
 static int rounds_that_fit(int made, int64_t took_ns)
@@ -92,35 +60,39 @@ static int rounds_that_fit(int made, int64_t took_ns)
 }
 
 /* Calibration is spread between the rounds, so that it meets the same spells of noise. */
-static void calibrate_up_to(struct plan *plan, int *made, int wanted)
+static void calibrate_up_to(int *made, int wanted)
 {
 	for (; *made < wanted; ++*made) {
-		progress(plan->done++, total_steps(plan), "calibrating");
-		calibration_round(plan->options, *made);
+		progress(MIN(plan.done, total_steps(&plan) - 1), total_steps(&plan), "calibrating");
+		plan.done++;
+		calibration_round(plan.options, *made);
 		fail_if_interrupted();
 	}
 }
 
 void rounds_record(const struct options *o)
 {
-	struct plan plan = { .options = o, .rounds = o->runs ?: LEAST_ROUNDS };
+	auto_free struct side_time *times = allocated(calloc(o->mode_count, sizeof(*times)));
 	int64_t rounds_ns = 0;
 	int calibrations = 0;
 
+	plan = (struct plan){ .options = o, .rounds = o->runs ?: LEAST_ROUNDS, .round = WARM_UP };
 	raise_priority();
 	srandom(now_ns());
-	for (int i = 0; i < o->warmup; i++)
-		run_shuffled(&plan, IN(PASS_BARE), WARM_UP);
-	for (int round = 0; round < plan.rounds; round++) {
+	pairing_warm_up(o, announce, times);
+	for (plan.round = 0; plan.round < plan.rounds; plan.round++) {
 		int64_t start_ns = now_ns();
 
-		run_shuffled(&plan, o->passes & PAIRED_PASSES, round);
-		run_shuffled(&plan, o->passes & ~PAIRED_PASSES, round);
+		if (!run_round(o, o->passes, plan.round, announce, times)) {
+			plan.round = -1;
+			rounds_ns = 0;
+			continue;
+		}
 		rounds_ns += now_ns() - start_ns;
 		if (!o->runs)
-			plan.rounds = rounds_that_fit(round + 1, rounds_ns);
-		calibrate_up_to(&plan, &calibrations,
-				(round + 1) * calibration_rounds(&plan) / plan.rounds);
+			plan.rounds = rounds_that_fit(plan.round + 1, rounds_ns);
+		calibrate_up_to(&calibrations,
+				(plan.round + 1) * calibration_rounds(&plan) / plan.rounds);
 	}
 	progress(plan.done, plan.done, "done");
 	progress_end();

@@ -282,7 +282,8 @@ static void store_run(struct run *run)
 	run_line_store(&run->line);
 }
 
-void run_once(const struct options *o, const struct mode *mode, enum pass pass, int round)
+struct side_time run_once(const struct options *o, const struct mode *mode, enum pass pass,
+			  int round)
 {
 	static bool has_run;
 	struct run run = { .options = o, .watched = !has_run && job_cgroups_obstacle() };
@@ -315,4 +316,7 @@ void run_once(const struct options *o, const struct mode *mode, enum pass pass, 
 		task_free(&run.server, round != WARM_UP);
 	run_line_free(&run.line);
 	free(run.stem);
+	return (struct side_time){ run.command.outcome.end_ns - run.command.outcome.start_ns,
+				   run.command.outcome.cpu_ns + run.line.server_cpu_ns,
+				   run.line.ops };
 }

@@ -6,6 +6,13 @@
 
 #define WARM_UP (-1) /* as a round: the run is not recorded */
 
-void run_once(const struct options *options, const struct mode *mode, enum pass pass, int round);
+struct side_time {
+	int64_t wall_ns; /* without the time for which it was frozen */
+	int64_t cpu_ns;
+	double ops; /* or 0 */
+};
+
+struct side_time run_once(const struct options *options, const struct mode *mode, enum pass pass,
+			  int round);
 
 #endif
