@@ -3,47 +3,28 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise, takewhile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from kerntax.explain.comparison import Comparison
 from kerntax.explain.guards import check_mode
+from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
 from kerntax.explain.tax import CROSSINGS, extra_costs, whole_costs
 from kerntax.explain.ticks.placement import windows
-from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.states import Kind
-from kerntax.recording import RecordedMode, Recording, load_modes
-from kerntax.recording.manifest import Manifest
-from kerntax.stacks.kernel_names import rightly_named
-from kerntax.stacks.limits import MAX_DEPTH, check_stacks
-from kerntax.stacks.own_probes import without_own_probes
+from kerntax.recording import RecordedMode, load_modes
 from kerntax.stacks.perf_script import JIT
 from kerntax.stacks.profile import Frame, Profile, Stack
-from kerntax.stacks.transitions import find_transitions, is_in_interrupt
 
 PASS_OF_KIND = {"cpu": "sample", "tax": "tax", "offcpu": "offcpu", "slowest": "sample"}
 SLOWEST_SHARE = 0.05
 
-_STACKS_PER_PART = 2**32
-_NOTABLE_SHARE = 0.005
 _NOTABLE_UNNAMED_SHARE = 0.05
 _ROLES = {"server": Frame("server", "", "process"), "command": Frame("client", "", "process")}
 _ABOUT_BARE_PASSES = ("other-tracer",)
 _WAITS = {Kind.BLOCKED: "[blocked]", Kind.RUNQUEUE: "[waiting for a CPU]"}
-
-
-@dataclass(frozen=True, eq=False)
-class _Weighed:
-    """Samples with a `weight` in ns and the name of a frame to put on `top`, or ""."""
-
-    title: str
-    samples: pd.DataFrame
-    notes: tuple[str, ...] = ()
 
 
 def load_profiles(path: Path, kind: str, *, whole_tax: bool = False) -> dict[str, Profile]:
@@ -87,23 +68,15 @@ def profile_of(
     runs = mode.runs_of(PASS_OF_KIND[kind])
     if runs.empty or (kind == "slowest" and mode.first.manifest.tick_type is None):
         return None
-    samples = mode.samples(PASS_OF_KIND[kind])
-    # Each part numbers its own stacks from 0.
-    part = runs["part"].loc[samples["run"]].to_numpy()
-    samples = samples.assign(part=part, stack=samples["stack"] + part * _STACKS_PER_PART, top="")
-    stacks: dict[int, Stack] = {}
-    for number, one in enumerate(mode.parts):
-        stacks |= _stacks(one.recording, samples["stack"][part == number].unique())
-    weighed: _Weighed | None
+    weighed: Weighed | None
     if kind == "tax":
+        samples, stacks = samples_and_stacks(mode, "tax")
         weighed = _tax(samples, mode, None if baseline is mode else baseline, known)
     elif kind == "offcpu":
+        samples, stacks = samples_and_stacks(mode, "offcpu")
         weighed = _off_cpu(samples)
     else:
-        weighed = _cpu(mode, samples, stacks)
-        uprobes = mode.first.manifest.tick_type in ("uprobe", "usdt")
-        stacks = without_own_probes(stacks, uprobes=uprobes)
-        weighed = _outside_probes(stacks, weighed)
+        weighed, stacks = cpu_samples(mode)
         weighed = _slowest(mode, weighed) if kind == "slowest" else weighed
     if weighed is None:
         return None
@@ -135,27 +108,6 @@ def _unnamed_code(weights: dict[Stack, float], name: str) -> Iterator[Notice]:
         )
 
 
-def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
-    if not len(wanted):
-        return {}
-    check_stacks(len(wanted), str(recording.path))
-    table = recording.stacks()
-    parents = table["parent"].tolist()
-    frames = list(map(Frame, *(table[column].tolist() for column in ("name", "module", "kind"))))
-    stacks = {}
-    for leaf in wanted.tolist():
-        row, stack = leaf % _STACKS_PER_PART, []
-        while row:
-            stack.append(frames[row])
-            row = parents[row]
-            if len(stack) > MAX_DEPTH:
-                raise InputError(
-                    f"{recording.path} is damaged: a stack is over {MAX_DEPTH:,} frames deep."
-                )
-        stacks[leaf] = rightly_named(tuple(reversed(stack)))
-    return stacks
-
-
 def _weights(rows: pd.DataFrame, stacks: dict[int, Stack], *, by_role: bool) -> dict[Stack, float]:
     sums = rows.groupby(["stack", "role", "top"], observed=True)["weight"].sum()
     weights: defaultdict[Stack, float] = defaultdict(float)
@@ -166,57 +118,7 @@ def _weights(rows: pd.DataFrame, stacks: dict[int, Stack], *, by_role: bool) -> 
     return dict(weights)
 
 
-def _cpu(mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, Stack]) -> _Weighed:
-    runs = mode.runs.loc[samples["run"]]
-    in_cycles = (runs["weight_unit"] == "cycles").to_numpy()
-    weight = samples["weight"].astype(float)
-    as_time = weight * runs["cpu_ns"].to_numpy() / weight.groupby(samples["run"]).transform("sum")
-    samples = samples.assign(weight=weight.mask(in_cycles, as_time))
-    # Each part may have its own kernel, and so its own offsets.
-    for number, part in enumerate(mode.parts):
-        timed = samples[(samples["part"] == number) & ~in_cycles]
-        if len(timed):
-            found = _transitions(timed, stacks, part.recording.manifest)
-            samples.loc[timed.index, "top"] = found
-    note = "Sampled on the cycle counter, and brought to time with each run's own CPU time."
-    return _Weighed("CPU time", samples, (note,) if in_cycles.any() else ())
-
-
-def _outside_probes(stacks: dict[int, Stack], cpu: _Weighed) -> _Weighed:
-    """Without the samples in kerntax's probes, whose stacks are no longer among `stacks`."""
-    kept, weight = cpu.samples["stack"].isin(list(stacks)), cpu.samples["weight"]
-    share = weight[~kept].sum() / (weight.sum() or 1)
-    note = f"{share:.1%} of the samples were in kerntax's probes, and are left out."
-    notes = (*cpu.notes, note) if share > _NOTABLE_SHARE else cpu.notes
-    return _Weighed(cpu.title, cpu.samples[kept], notes)
-
-
-def _transitions(
-    samples: pd.DataFrame, stacks: dict[int, Stack], manifest: Manifest
-) -> "pd.Series[str]":
-    which = pd.Index(list(stacks)).get_indexer(pd.Index(samples["stack"]))
-    rows = samples[["kernel", "after_syscall", "after_fault"]].assign(
-        symbol=pd.Categorical([stack[-1].name for stack in stacks.values()]).take(which),
-        offset=samples["leaf_offset"],
-        in_interrupt=samples["stack"].map({row: is_in_interrupt(s) for row, s in stacks.items()}),
-    )
-    # Code without a symbol is named after its file, and all of it has offset 0.
-    rows["offset"] = rows["offset"].astype("Int64").mask(rows["symbol"].str.startswith("["))
-    if _sampled_by_perf(manifest):
-        unknown = pd.Series(pd.NA, index=rows.index, dtype="boolean")
-        rows = rows.assign(after_syscall=unknown, after_fault=unknown)
-    return find_transitions(rows)
-
-
-def _sampled_by_perf(manifest: Manifest) -> bool:
-    words = " ".join(takewhile("--".__ne__, manifest.arguments)).replace("=", " ").split(" ")
-    return any(
-        len(option) > 3 and "--sampler".startswith(option) and value == "perf"
-        for option, value in pairwise(words)
-    )
-
-
-def _slowest(mode: RecordedMode, cpu: _Weighed) -> _Weighed | None:
+def _slowest(mode: RecordedMode, cpu: Weighed) -> Weighed | None:
     ticks = windows(mode, "sample")
     if ticks.empty:
         return None
@@ -237,7 +139,7 @@ def _slowest(mode: RecordedMode, cpu: _Weighed) -> _Weighed | None:
         "Time that they spent off the CPU is not here."
     )
     inside = samples[samples["time_ns"] <= samples["open_until_ns"]]
-    return _Weighed("CPU time in the slowest ticks", inside, (note, *cpu.notes))
+    return Weighed("CPU time in the slowest ticks", inside, (note, *cpu.notes))
 
 
 def _tax(
@@ -245,7 +147,7 @@ def _tax(
     mode: RecordedMode,
     baseline: RecordedMode | None,
     known: Sequence[Comparison],
-) -> _Weighed | None:
+) -> Weighed | None:
     costs = extra_costs(baseline, mode, known) if baseline else whole_costs(mode)
     if costs is None:
         return None
@@ -266,10 +168,10 @@ def _tax(
     top = ("[" + kind + ": " + name + "]").mask(kind == Kind.FAULT, "[fault]")
     crossing = kind.mask(kind == Kind.SWITCH, name + " switch")
     weight = samples["weight"] * crossing.map(each_ns).astype(float).fillna(0)
-    return _Weighed(title, samples.assign(top=top, weight=weight), tuple(notes))
+    return Weighed(title, samples.assign(top=top, weight=weight), tuple(notes))
 
 
-def _off_cpu(samples: pd.DataFrame) -> _Weighed:
+def _off_cpu(samples: pd.DataFrame) -> Weighed:
     note = "Summed over threads, so it can exceed a run's length. Short waits are sampled."
     top = samples["kind"].astype(str).map(_WAITS).fillna("")
-    return _Weighed("Time off the CPU", samples.assign(top=top), (note,))
+    return Weighed("Time off the CPU", samples.assign(top=top), (note,))
