@@ -4,8 +4,9 @@ import argparse
 
 from kerntax.cli.arguments import add_json_argument
 from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.estimate.change import CALIBRATE
 from kerntax.explain.estimate.inputs import load_calibrations, load_workloads
-from kerntax.explain.estimate.prediction import CALIBRATE, estimate
+from kerntax.explain.estimate.prediction import estimate
 from kerntax.explain.study import parse_source
 from kerntax.model.errors import InputError
 from kerntax.render.terminal import console, print_blocks, print_json

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kerntax.explain.estimate.terms import Demand, ModeChange, most_refill
+from kerntax.explain.estimate.terms import ModeChange
+from kerntax.explain.prices.demand import Demand
 from kerntax.explain.prices.model import Prices
+from kerntax.explain.prices.refill import most_refill
 from kerntax.machine.mitigations.changes import Conditions, find_changes
 from tests.unit.machines import ASKED_IBPB, ASKED_NOTHING, ASKED_SSBD, KPTI, PLAIN, reporting
 
@@ -120,10 +122,10 @@ def test_a_slow_spell_in_one_calibration_leaves_the_true_cost_in_the_range():
     slowed = timings(entry=300).eval("each_ns = 1.5 * each_ns")
     modes = calibration(), loops_of(slowed), KPTI_ON[2]
     demand = Demand({"syscalls": 1000, "faults": 0, "interrupts": 0} | NO_SWITCHES, 10**5, 0)
-    assert ModeChange(demand, *modes).range_ns(timed_apart=True) == pytest.approx(
+    assert ModeChange(demand, *modes).cost(timed_apart=True).range_ns == pytest.approx(
         (300_000, 500_000)
     )
-    assert ModeChange(demand, *modes).range_ns(timed_apart=False) == pytest.approx(
+    assert ModeChange(demand, *modes).cost(timed_apart=False).range_ns == pytest.approx(
         (500_000, 500_000)
     )
 

@@ -1,38 +1,22 @@
 """What a workload's events would cost in another mode, going by two calibrations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
 
-from kerntax.explain.prices.loops import REPLICATES, SWITCHES_PER_ROUND_TRIP, LoopTimes
+from kerntax.explain.prices.costs import NOTHING, Bracket, Cost
+from kerntax.explain.prices.demand import EVENTS, Demand
+from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP, LoopTimes
+from kerntax.explain.prices.refill import bounded_refill, own_ns
 from kerntax.machine.mitigations.changes import MitigationChanges
 from kerntax.model import states
 from kerntax.model.states import USER_CODE, Kind, State
 from kerntax.statistics.intervals import Floats, Interval
-from kerntax.statistics.resampling import span
 
-Event = Literal["syscalls", "faults", "interrupts", "mm_switches", "thread_switches", "shootdowns"]
-
-# The states in which a mitigation must act to change an event's cost. The first counts the event.
-EVENTS: dict[Event, tuple[State, ...]] = {
-    "syscalls": (states.SYSCALL_ENTRY, Kind.SYSCALL.state("getppid")),
-    "faults": (states.FAULT_ENTRY, Kind.FAULT.state("minor")),
-    "interrupts": (states.IRQ_ENTRY, Kind.IRQ.state("local_timer")),
-    "mm_switches": states.SWITCHES,
-    "thread_switches": (states.THREAD_SWITCH,),
-    "shootdowns": (states.SHOOTDOWN,),
-}
-
-
-@dataclass(frozen=True)
-class Demand:
-    """What one run of a workload asks of the machine. Times are without probes."""
-
-    events: dict[Event, float]
-    cpu_ns: float
-    kernel_ns: float | None  # None from a ledger without times
+Basis = Literal["direct", "bound"]
 
 
 @dataclass(frozen=True)
@@ -45,11 +29,16 @@ class Term:
     """
 
     name: str
-    basis: Literal["direct", "bound"]
+    basis: Basis
     mitigations: tuple[str, ...]
     count: float | None
     each_ns: float | None
     extra_ns: float
+    range_ns: Interval
+
+    @property
+    def is_refill(self) -> bool:
+        return self.name.endswith("_refill")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,35 +54,32 @@ class ModeChange:
     after: LoopTimes
     changes: MitigationChanges
 
-    def terms(self) -> Iterator[tuple[Term, Floats]]:
+    def terms(self) -> Iterator[tuple[Term, Bracket]]:
         """Each term, with the replicates of its extra time."""
         for event, count in self.demand.events.items():
             state, acting = EVENTS[event][0], self._acting(*EVENTS[event])
             if count and acting and self.before.has(state) and self.after.has(state):
                 each_ns = self.after.least_ns(state) - self.before.least_ns(state)
-                yield _term(event, "direct", acting, count, count * each_ns)
+                yield _term(event, "direct", acting, count, Bracket.exactly(count * each_ns))
         yield from self._refills()
         yield from self._slower_code()
 
-    def sums(self) -> tuple[Floats, Floats, Floats]:
-        """The direct terms, the bounds that add time, and those that save it."""
-        direct, costs, savings = np.zeros((3, 1 + REPLICATES))
-        for term, extra_ns in self.terms():
-            if term.basis == "direct":
-                direct += extra_ns
-            else:  # bounds of opposite signs do not cancel: either may turn out to be zero
-                costs += extra_ns.clip(min=0)
-                savings += extra_ns.clip(max=0)
-        return direct, costs, savings.clip(min=-self._own_ns())
+    def sum_of(self, chosen: Callable[[Term], bool]) -> Bracket:
+        """Terms of opposite signs do not cancel: each may turn out to be at either of its ends."""
+        direct, rest = NOTHING, NOTHING
+        for term, extra in self.terms():
+            if chosen(term) and term.basis == "direct":
+                direct += extra
+            elif chosen(term):
+                rest += extra
+        return (direct + rest.within(-self._own_ns())).within(-self.demand.cpu_ns)
 
-    def range_ns(self, *, timed_apart: bool) -> Interval:
+    def cost(self, chosen: Callable[[Term], bool] = bool, *, timed_apart: bool) -> Cost:
         """Loops that were timed apart met other speeds, which may or may not reach the kernel's."""
         rescaled = [replace(self, after=self.after.at_speed_of(self.before))] if timed_apart else []
-        ends: list[float] = []
-        for one in self, *rescaled:
-            direct, costs, savings = one.sums()
-            ends += span(direct + savings, direct + costs)
-        return max(min(ends), -self.demand.cpu_ns), max(*ends, -self.demand.cpu_ns)
+        costs = [one.sum_of(chosen).cost() for one in (self, *rescaled)]
+        ends = [end for cost in costs for end in cost.range_ns]
+        return Cost(fmean(cost.best_ns for cost in costs), (min(ends), max(ends)))
 
     def unbounded(self) -> list[str]:
         """The differing mitigations that act on user code, and that no loop has met."""
@@ -103,15 +89,12 @@ class ModeChange:
         return [name for name in self._acting(USER_CODE) if name not in met]
 
     def _own_ns(self) -> Floats:
-        """The workload's CPU time beyond the least that its events take."""
-        events = self.demand.events.items()
-        least_ns = sum(count * self.before.least_ns(EVENTS[event][0]) for event, count in events)
-        return np.maximum(self.demand.cpu_ns - least_ns, 0)
+        return own_ns(self.demand, self.before)
 
     def _acting(self, *paths: State) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for path in paths for name in self.changes.suspects(*path)))
 
-    def _slower_code(self) -> Iterator[tuple[Term, Floats]]:
+    def _slower_code(self) -> Iterator[tuple[Term, Bracket]]:
         # If the split is not known, either side may have had all of the time.
         kernel_ns = user_ns = self._own_ns()
         if self.demand.kernel_ns is not None:
@@ -122,12 +105,14 @@ class ModeChange:
         if kernel := self._acting(Kind.SYSCALL.state("read")):
             ratios = [*self._kernel_ratios(), *([stalls] if "ssbd" in kernel else [])]
             worst = max(ratios, key=lambda ratio: abs(ratio[0]))
-            yield _term("kernel_code", "bound", kernel, None, kernel_ns * worst)
+            yield _term("kernel_code", "bound", kernel, None, Bracket.between(0, kernel_ns * worst))
         if "ssbd" in user:
-            yield _term("user_code", "bound", ("ssbd",), None, user_ns * stalls)
+            yield _term("user_code", "bound", ("ssbd",), None, Bracket.between(0, user_ns * stalls))
         if "stibp" in user and "stibp" not in self.unbounded():
             misses = self.after("indirect_call") / self.before("indirect_call") - 1
-            yield _term("indirect_branches", "bound", ("stibp",), None, user_ns * misses)
+            yield _term(
+                "indirect_branches", "bound", ("stibp",), None, Bracket.between(0, user_ns * misses)
+            )
 
     def _kernel_ratios(self) -> Iterator[Floats]:
         """By how much each loop slows in the kernel, its entries left out."""
@@ -137,7 +122,7 @@ class ModeChange:
             )
             yield np.where((before > 0) & (after > 0), after / before.clip(min=1) - 1, 0)
 
-    def _refills(self) -> Iterator[tuple[Term, Floats]]:
+    def _refills(self) -> Iterator[tuple[Term, Bracket]]:
         cold, counts = self.changes.refill(), self.demand.events
         at_entry = tuple(name for name in self._acting(states.SYSCALL_ENTRY) if name in cold)
         at_switch = tuple(name for name in self._acting(*states.SWITCHES) if name in cold)
@@ -167,11 +152,11 @@ class ModeChange:
             ("switch_refill", at_switch, switches, between_switches, after_switches),
         ):
             if acting and count:
-                each_ns = sum(
-                    sign * most_refill(between, sign * refill, self._own_ns() / count)
+                bounds = (
+                    bounded_refill(between, sign * refill, self._own_ns(), count) * sign
                     for sign in self._directions(acting)
                 )
-                yield _term(name, "bound", acting, count, count * np.asarray(each_ns))
+                yield _term(name, "bound", acting, count, sum(bounds, NOTHING))
 
     def _directions(self, mitigations: tuple[str, ...]) -> set[int]:
         """+1 if they come on and -1 if they go; both where the change does not say."""
@@ -181,28 +166,10 @@ class ModeChange:
         return signs or {1, -1}
 
 
-def most_refill(between_ns: Floats, refill_ns: Floats, available_ns: Floats) -> Floats:
-    """The most refill per event that a program can have with `available_ns` between its events.
-
-    Row N of the first two holds a loop's time between events, and its refill, at the Nth working
-    set. A program may mix long and short gaps, so this is the least concave curve over those
-    points and the origin. It is flat beyond them: a TLB or a predictor holds only so much.
-    """
-    origin = np.zeros((1, between_ns.shape[1]))
-    time, cost = (np.vstack([origin, values.clip(min=0)]) for values in (between_ns, refill_ns))
-    left, right = time[:, None], time[None, :]
-    along = ((available_ns - left) / np.where(right > left, right - left, np.inf)).clip(0, 1)
-    chords = cost[:, None] + along * (cost[None, :] - cost[:, None])
-    return np.asarray(np.where(left <= available_ns, chords, 0).max(axis=(0, 1)))
-
-
 def _term(
-    name: str,
-    basis: Literal["direct", "bound"],
-    mitigations: tuple[str, ...],
-    count: float | None,
-    extra_ns: Floats,
-) -> tuple[Term, Floats]:
-    total_ns = float(extra_ns[0])
+    name: str, basis: Basis, mitigations: tuple[str, ...], count: float | None, extra: Bracket
+) -> tuple[Term, Bracket]:
+    ends = float(extra.least[0]), float(extra.most[0])
+    total_ns = max(ends, key=abs) if basis == "bound" else float(extra.best[0])
     each_ns = total_ns / count if count else None
-    return Term(name, basis, mitigations, count, each_ns, total_ns), extra_ns
+    return Term(name, basis, mitigations, count, each_ns, total_ns, ends), extra

@@ -43,10 +43,7 @@ def groups_of(mode: RecordedMode, totals: StateTotals, by: By) -> GroupTotals:
         codes, cpus = pd.factorize(rows["cpu"], sort=True)
         names = pd.Index(cpus).astype(str)
     else:
-        named = rows["thread"].map(_group_of_thread(mode.threads(), by)).fillna("unknown")
-        on_cpu_ns = rows["time_ns"].where(rows["kind"].isin(_KINDS), 0).groupby(named).sum()
-        largest = on_cpu_ns.nlargest(_MOST_NAMED).index
-        codes, names = pd.factorize(named.where(named.isin(largest), _OTHERS))
+        codes, names = pd.factorize(group_of_row(mode, rows, by))
     # Only the corrections need names, and only these kinds'.
     rows = rows.assign(
         name=rows["name"].where(rows["kind"].isin((Kind.SWITCH, Kind.TLB)), rows["kind"]),
@@ -64,6 +61,13 @@ def groups_of(mode: RecordedMode, totals: StateTotals, by: By) -> GroupTotals:
         (cells.time_ns @ merge).reshape(shape),
         np.einsum("usp,sk->ukp", cells.events, merge).reshape(*shape, len(PRICES)),
     )
+
+
+def group_of_row(mode: RecordedMode, rows: pd.DataFrame, by: By) -> "pd.Series[str]":
+    """The process or cgroup of each of a ledger's rows. The smallest of very many share a name."""
+    named = rows["thread"].map(_group_of_thread(mode.threads(), by)).fillna("unknown")
+    on_cpu_ns = rows["time_ns"].where(rows["kind"].isin(_KINDS), 0).groupby(named).sum()
+    return named.where(named.isin(on_cpu_ns.nlargest(_MOST_NAMED).index), _OTHERS)
 
 
 def _group_of_thread(threads: pd.DataFrame, by: By) -> "pd.Series[str]":

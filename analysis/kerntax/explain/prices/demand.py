@@ -1,0 +1,135 @@
+"""What one run of a workload asks of the machine: the events that mitigations have prices for."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from kerntax.explain.caching import once_per_mode
+from kerntax.explain.ledger.corrections import StateTotals, total_up
+from kerntax.explain.ledger.cpu_time import bare_cpu_times
+from kerntax.explain.ledger.groups import group_of_row
+from kerntax.explain.ledger.rows import in_state
+from kerntax.explain.ledger.totals import totals_of
+from kerntax.model import states
+from kerntax.model.errors import InputError
+from kerntax.model.states import Kind, State, Trait, kinds
+from kerntax.recording import RecordedMode
+from kerntax.statistics.intervals import Floats
+
+Event = Literal["syscalls", "faults", "interrupts", "mm_switches", "thread_switches", "shootdowns"]
+
+# The states in which a mitigation must act to change an event's cost. The first counts the event.
+EVENTS: dict[Event, tuple[State, ...]] = {
+    "syscalls": (states.SYSCALL_ENTRY, Kind.SYSCALL.state("getppid")),
+    "faults": (states.FAULT_ENTRY, Kind.FAULT.state("minor")),
+    "interrupts": (states.IRQ_ENTRY, Kind.IRQ.state("local_timer")),
+    "mm_switches": states.SWITCHES,
+    "thread_switches": (states.THREAD_SWITCH,),
+    "shootdowns": (states.SHOOTDOWN,),
+}
+_KERNEL_WORK = kinds(Trait.IN_KERNEL | Trait.RUNS_COLD)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Means per run. Times are without probes, and scaled to the CPU time of the bare runs.
+
+    The syscalls, faults and interrupts among `events` are those from user mode. Faults and
+    interrupts that came `in_kernel` skip the CR3 writes, IBRS, untraining and VERW.
+
+    `kernel_ns` is the time in syscalls, faults and softirqs, and `kernel_work` has the count and
+    the time of each of these states. It and `user_ns` are None if the ledger has no times. The
+    rest of `cpu_ns` is entries, interrupts and switches. A whole workload has its `processes`.
+    """
+
+    events: dict[Event, float]
+    cpu_ns: float
+    kernel_ns: float | None
+    user_ns: float | None = None
+    in_kernel: dict[Event, float] = field(default_factory=dict)
+    kernel_work: dict[State, tuple[float, float]] = field(default_factory=dict)
+    processes: dict[str, "Demand"] = field(default_factory=dict)
+
+    @property
+    def entries(self) -> float:
+        """The crossings from user mode into the kernel."""
+        return self.events["syscalls"] + self.events["faults"] + self.events["interrupts"]
+
+
+@once_per_mode
+def demand_of(mode: RecordedMode) -> Demand:
+    """The whole workload's, with its server. Raises `InputError` without a calibrated ledger."""
+    totals = _totals(mode)
+    bare_ns = bare_cpu_times(mode)["cpu_ns"].mean()
+    codes, names = pd.factorize(group_of_row(mode, totals.rows, "process"))
+    apart = total_up(totals.rows.assign(process=codes), range(len(names)), totals.prices, "process")
+    counts, times_ns = apart.count / len(totals.runs), apart.corrected_ns / len(totals.runs)
+    if mode.counts_only:
+        whole = _demand(apart.states, counts.sum(axis=0), None, bare_ns)
+        # With nothing better to go by, each process has CPU time in proportion to its events.
+        shares = counts.sum(axis=1) / max(counts.sum(), 1)
+        parts = [
+            _demand(apart.states, own, None, share * bare_ns)
+            for own, share in zip(counts, shares, strict=True)
+        ]
+    else:
+        times_ns = times_ns * apart.on_cpu
+        if bare_ns > 0 and times_ns.sum() > 0:
+            times_ns *= bare_ns / times_ns.sum()
+        whole = _demand(apart.states, counts.sum(axis=0), times_ns.sum(axis=0), times_ns.sum())
+        parts = [
+            _demand(apart.states, own, own_ns, own_ns.sum())
+            for own, own_ns in zip(counts, times_ns, strict=True)
+        ]
+    ranked = sorted(zip(names, parts, strict=True), key=lambda named: -named[1].cpu_ns)
+    return replace(whole, processes=dict(ranked))
+
+
+def demands_by_process(mode: RecordedMode) -> dict[str, Demand]:
+    """The busiest first. Processes of one name count as one, and all add up to the whole."""
+    return demand_of(mode).processes
+
+
+def _totals(mode: RecordedMode) -> StateTotals:
+    totals = totals_of(mode)
+    if totals is None or (mode.counts_only and mode.runs_of("bare").empty):
+        raise InputError(
+            f"{mode.first.path} has no ledger pass in {mode.name}, so its events were not "
+            "counted. Record it with `ledger` among the --passes"
+        )
+    if not mode.counts_only and not totals.prices.known:
+        raise InputError(
+            f"{mode.first.path} was not calibrated, so the probes' cost cannot be taken out. "
+            "Record it again without --no-calibration"
+        )
+    return totals
+
+
+def _demand(table: pd.DataFrame, counts: Floats, times_ns: Floats | None, cpu_ns: float) -> Demand:
+    """`counts` and `times_ns` have a number for each state in `table`."""
+    counted = {event: paths[0] for event, paths in EVENTS.items()}
+    if times_ns is None:  # BCC sees the flush that a shootdown asks for, not its interrupt
+        counted["shootdowns"] = Kind.TLB.state("remote")
+    events = {event: float(counts @ in_state(table, state)) for event, state in counted.items()}
+    nesting: dict[Event, Kind] = {"faults": Kind.FAULT, "interrupts": Kind.IRQ}
+    in_kernel = {
+        event: max(float(counts @ (table["kind"] == kind).to_numpy()) - events[event], 0)
+        for event, kind in nesting.items()
+    }
+    demand = Demand(events, max(float(cpu_ns), 1), None, in_kernel=in_kernel)
+    if times_ns is None:
+        return demand
+    working = table["kind"].isin(_KERNEL_WORK).to_numpy()
+    work: dict[State, tuple[float, float]] = {}
+    for place in np.flatnonzero(working & (times_ns > 0)):  # a state comes once for each role
+        state = State(table["kind"].iat[place], table["name"].iat[place])
+        count, time_ns = work.get(state, (0.0, 0.0))
+        work[state] = count + float(counts[place]), time_ns + float(times_ns[place])
+    return replace(
+        demand,
+        kernel_ns=max(float(times_ns @ working), 0),
+        user_ns=max(float(times_ns @ in_state(table, states.USER_CODE)), 0),
+        kernel_work=work,
+    )
