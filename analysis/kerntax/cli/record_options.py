@@ -19,7 +19,7 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
             group.add_argument(*flags, action=action, metavar=option.metavar, help=text)
         else:
             group.add_argument(*flags, action="store_true", help=text)
-    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND")
     parser.add_argument(
         "--backend",
         choices=("libbpf", "bcc"),
@@ -30,7 +30,7 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
 
 def command_of(args: argparse.Namespace) -> list[str]:
     """The workload's command line."""
-    words: list[str] = args.command
+    words: list[str] = args.words
     return words[1:] if words[:1] == ["--"] else words
 
 

@@ -41,11 +41,11 @@ def add_suite_arguments(parser: argparse.ArgumentParser) -> None:
     helps = {
         "output": "the results; a new folder, or one of this suite's to go on with",
         "passes": f"as for run ({DEFAULT_PASSES}, and counters with a PMU); sample adds stacks",
-        **dict.fromkeys((*_KEYS, *_ATTACHING, "command"), argparse.SUPPRESS),
+        **dict.fromkeys((*_KEYS, *_ATTACHING, "words"), argparse.SUPPRESS),
     }
     for action in parser._actions:  # argparse has no public way to amend an option
         action.help = helps.get(action.dest, action.help)
-        if action.dest == "command":  # or it would swallow the options after NAME
+        if action.dest == "words":  # or it would swallow the options after NAME
             action.nargs, action.required, action.default = argparse.ONE_OR_MORE, False, []
 
 

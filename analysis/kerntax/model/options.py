@@ -52,6 +52,8 @@ OPTIONS = (
     Option("--output", "DIR", Value.TEXT, "the recording; a new or empty folder", short="-o"),
     Option("--mode", "MODE", Value.OWN, "default, ssbd, ibpb, or the boot mode in force; join "
            "with +. Repeat it; the first is the baseline", repeats=True),
+    Option("--command", "[LABEL=]CMD", Value.OWN, "a shell command, in place of -- COMMAND. Repeat "
+           "it to compare commands; the first is the baseline", Scope.WORKLOAD, repeats=True),
     Option("--runs", "N", Value.WHOLE, "rounds (10, and up to 30 while they fit in a minute)",
            limits=(1, 100_000)),
     Option("--warmup", "N", Value.WHOLE, "unrecorded runs in each mode (1)",
@@ -108,6 +110,8 @@ OPTIONS = (
            limits=(4, 1_000_000), default=8192),
     Option("--no-calibration", "", Value.NOTHING, "skip it; the ledger cannot then be corrected"),
     Option("--check", "", Value.NOTHING, "check the options and the modes, and record nothing",
+           Scope.INTERNAL),
+    Option("--labels", "", Value.NOTHING, "print each --command's label and text, ended by NULs",
            Scope.INTERNAL),
     Option("--features", "", Value.NOTHING, "print which tracing features work here, as JSON",
            Scope.INTERNAL),

@@ -55,6 +55,25 @@ static void get_ready(void)
 	}
 }
 
+static void hint_at_second_command(void)
+{
+	const char *word = options.attach.type ? NULL : second_command(options.command);
+
+	if (word)
+		manifest_warn(
+			"second-command",
+			"'-- %s' and what follows were arguments of %s. To compare two commands, "
+			"give --command 'FIRST' --command 'SECOND'",
+			word, options.command[0]);
+}
+
+/* For kerntax, which has to know what the sides will be called. */
+static void print_labels(void)
+{
+	for (int i = 0; i < options.command_count; i++)
+		printf("%s%c%s%c", options.commands[i].label ?: "", 0, options.commands[i].text, 0);
+}
+
 int main(int argc, char **argv)
 {
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
@@ -62,6 +81,10 @@ int main(int argc, char **argv)
 	if (count_serve(argc, argv))
 		return 0;
 	options_parse(&options, argc, argv);
+	if (options.labels) {
+		print_labels();
+		return 0;
+	}
 	options_complete(&options);
 	if (!options.features)
 		options_check(&options);
@@ -84,6 +107,7 @@ int main(int argc, char **argv)
 	store_open(options.output, &options.owner);
 	machine_save();
 	manifest_begin(&options, input_path());
+	hint_at_second_command();
 	step_off_the_workloads_cpus();
 	if (options.passes & IN(PASS_BARE))
 		energy_open(options.powercap);

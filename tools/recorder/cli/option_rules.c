@@ -84,7 +84,8 @@ static void check_attaching(struct options *o)
 	const char *start_it = "have kerntax start it, with -- COMMAND";
 	static char *command[2];
 
-	refuse_if(o->command[0], "a command", "give either a command, or -p, --cgroup or -a");
+	refuse_if(o->command[0] || o->command_count, "a command",
+		  "give either a command, or -p, --cgroup or -a");
 	for (int i = 0; i < o->mode_count; i++)
 		refuse_if(o->modes[i].ssbd || o->modes[i].ibpb, "a run-time mode",
 			  "only a task can set its own, so have kerntax start it with -- COMMAND");
@@ -133,18 +134,22 @@ void options_check(struct options *o)
 		check_attaching(o);
 		return;
 	}
-	if (!o->command[0])
+	if (o->command[0] && o->command_count)
+		fail(BAD_USAGE,
+		     "unexpected '%s': --command takes the place of -- COMMAND. Give each command "
+		     "as one word, as in --command './benchmark -n 5'",
+		     o->command[0]);
+	if (!o->command[0] && !o->command_count)
 		fail(BAD_USAGE,
 		     "nothing to record: end the line with -- COMMAND, or attach with -p");
 	if (o->duration_ns || o->alternate)
 		fail(BAD_USAGE, "--duration and --alternate go with -p, --cgroup or -a. To limit a "
 				"command's time, use --timeout");
-	o->program = find_program(o->command[0]);
-	if (!o->program)
-		fail(BAD_USAGE, "command '%s' %s", o->command[0],
-		     strchr(o->command[0], '/') && !access(o->command[0], F_OK) ?
-			     "is not an executable file: chmod +x it, or name its interpreter" :
-			     "was not found: install it or give its path (sudo has its own PATH)");
+	if (o->command_count)
+		commands_resolve(o->commands, o->command_count);
+	else
+		command_from_arguments(&o->commands[o->command_count++], o->command);
+	o->command = o->commands[0].arguments;
 	if (o->server && !o->ready)
 		fail(BAD_USAGE,
 		     "--server needs --ready CMD, a command that succeeds once it is up");

@@ -143,6 +143,7 @@ void mode_parse(struct mode *mode, const char *text)
 		REFUSE_ON_AND_OFF(text);
 	if (strlen(mode->name) > MAX_MODE_NAME)
 		REFUSE_LONG_NAME();
+	mode->setting = mode->name;
 	while (count--) {
 		free(parts[count].name);
 		free(parts[count].own_arguments);

@@ -7,6 +7,7 @@
 
 #include "base/messages.h"
 #include "config/attachment.h"
+#include "config/command_labels.h"
 #include "config/values.h"
 
 static void add_mode(struct options *o, const char *text)
@@ -25,6 +26,32 @@ static void take_mode(struct options *o, const char *text)
 {
 	o->modes_named = true;
 	add_mode(o, text);
+}
+
+static void take_command(struct options *o, const char *text)
+{
+	if (o->command_count == MAX_COMMANDS)
+		fail(BAD_USAGE, "--command is limited to %d commands: for more, write a suite",
+		     MAX_COMMANDS);
+	command_parse(&o->commands[o->command_count++], text);
+}
+
+/* Make a side of each command in each mode. A side's name says only what varies. */
+static void cross_modes_with_commands(struct options *o)
+{
+	o->setting_count = o->mode_count;
+	o->mode_count *= o->command_count ?: 1;
+	o->modes = allocated(reallocarray(o->modes, o->mode_count, sizeof(*o->modes)));
+	for (int i = o->mode_count - 1; i >= 0; i--) {
+		struct mode *side = &o->modes[i];
+
+		*side = o->modes[i % o->setting_count];
+		side->command = o->attach.type ? NULL : &o->commands[i / o->setting_count];
+		if (side->command && o->command_count > 1)
+			side->name = o->setting_count == 1 ?
+					     side->command->label :
+					     text_of("%s:%s", side->command->label, side->setting);
+	}
 }
 
 static void take_passes(struct options *o, const char *text)
@@ -77,6 +104,7 @@ static void take_sampler(struct options *o, const char *text)
 static _Noreturn void print_help(void)
 {
 	printf("usage: kerntax-record -o DIR [OPTION...] -- COMMAND [ARGUMENT...]\n"
+	       "       kerntax-record -o DIR [OPTION...] --command CMD --command CMD...\n"
 	       "       kerntax-record -o DIR [OPTION...] (-p PID | --cgroup PATH | -a)\n\n"
 	       "Run COMMAND in each mode, bare and traced, and record where its time goes.\n"
 	       "A file on standard input reaches every run.\n\n"
@@ -115,4 +143,6 @@ void options_parse(struct options *o, int argc, char **argv)
 	o->command = argv + optind;
 	if (!o->mode_count)
 		add_mode(o, "default");
+	commands_label(o->commands, o->command_count);
+	cross_modes_with_commands(o);
 }

@@ -17,8 +17,11 @@ struct options {
 #include "generated/option_members.h"
 
 	/* What the options with a syntax of their own come to. */
-	struct mode *modes;
+	struct mode *modes; /* the sides: the first command in every mode, then the second */
 	int mode_count;
+	int setting_count; /* so the first this many have each mode once */
+	struct command commands[MAX_COMMANDS];
+	int command_count;
 	bool modes_named; /* by --mode */
 	unsigned int passes;
 	struct user user;
@@ -29,8 +32,7 @@ struct options {
 	bool perf_sampler;
 
 	char **arguments; /* the whole command line, to say how to repeat the run */
-	char **command;
-	char *program; /* the command's executable */
+	char **command;	  /* the first command's arguments, or the name of what is attached to */
 	struct events counter_events;
 	cpu_set_t own_cpus; /* that the recorder was allowed at its start */
 	struct user owner;

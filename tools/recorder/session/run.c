@@ -153,8 +153,8 @@ static void start_server(struct run *run)
 static void begin(struct run *run)
 {
 	const struct options *o = run->options;
-	struct job job = { .program = o->program,
-			   .arguments = o->command,
+	struct job job = { .program = run->line.mode->command->program,
+			   .arguments = run->line.mode->command->arguments,
 			   .mode = run->line.mode,
 			   .cpus = &o->cpus.set,
 			   .input_fd = input_open(),
@@ -164,7 +164,7 @@ static void begin(struct run *run)
 
 	if (run->line.pass == PASS_BARE)
 		warn_of_other_tracers();
-	create(run, &run->command, "the workload", "", job, NULL);
+	create(run, &run->command, run->line.mode->command->what, "", job, NULL);
 	if (job.input_fd)
 		close(job.input_fd);
 	if (o->server) {
@@ -285,10 +285,11 @@ static void store_run(struct run *run)
 struct side_time run_once(const struct options *o, const struct mode *mode, enum pass pass,
 			  int round)
 {
-	static bool has_run;
-	struct run run = { .options = o, .watched = !has_run && job_cgroups_obstacle() };
+	static bool has_run[MAX_COMMANDS];
+	bool *seen = &has_run[mode->command - o->commands];
+	struct run run = { .options = o, .watched = !*seen && job_cgroups_obstacle() };
 
-	has_run = true;
+	*seen = true;
 	run.by_perf = pass == PASS_SAMPLE && o->perf_sampler;
 	run.traced = IN(pass) & TRACED_PASSES;
 	run.stem = round == WARM_UP ? text_of("output/warm-up") :

@@ -12,11 +12,21 @@ static json_t *manifest;
 
 static json_t *describe_mode(const struct mode *mode)
 {
-	return json_pack("{so so so s{so so}}", "name", json_text(mode->name), "text",
-			 json_text(mode->text), "kernel_arguments",
-			 json_text(mode->kernel_arguments ?: ""), "task_status",
-			 "Speculation_Store_Bypass", json_text(mode->speculation.store_bypass),
-			 "SpeculationIndirectBranch", json_text(mode->speculation.indirect_branch));
+	const struct command *command = mode->command;
+	json_t *entry = json_pack(
+		"{so so so s{so so}}", "name", json_text(mode->name), "text", json_text(mode->text),
+		"kernel_arguments", json_text(mode->kernel_arguments ?: ""), "task_status",
+		"Speculation_Store_Bypass", json_text(mode->speculation.store_bypass),
+		"SpeculationIndirectBranch", json_text(mode->speculation.indirect_branch));
+
+	if (command && command->text)
+		check(json_object_set_new(
+			      entry, "side",
+			      json_pack("{so so so so}", "mode", json_text(mode->setting), "label",
+					json_text(command->label), "text", json_text(command->text),
+					"command", json_texts(command->arguments))),
+		      "describe a command");
+	return entry;
 }
 
 static void set(const char *key, json_t *value)

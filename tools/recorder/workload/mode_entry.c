@@ -72,7 +72,7 @@ static void verify_boot(const struct mode *mode)
 			fail(FAILED,
 			     "mode %s needs a boot with '%s', and this kernel was not given '%s'. "
 			     "Reboot with those arguments, or use `kerntax run --kernel IMAGE`",
-			     mode->name, mode->kernel_arguments, word);
+			     mode->setting, mode->kernel_arguments, word);
 	}
 }
 
@@ -106,10 +106,10 @@ void mode_verify(struct mode *mode)
 		fail(FAILED,
 		     "mode %s did not take effect: the task's store bypass state is '%s'. It needs "
 		     "a CPU with SSBD and a boot with spec_store_bypass_disable=prctl",
-		     mode->name, mode->speculation.store_bypass);
+		     mode->setting, mode->speculation.store_bypass);
 	if (mode->ibpb && (!ibpb_took_effect(&mode->speculation) || !ibpb_is_up_to_the_task()))
 		fail(FAILED,
 		     "mode %s did not take effect: the task's indirect branch state is '%s'. It "
 		     "needs \"IBPB: conditional\" in " SPECTRE_V2 " (spectre_v2_user=prctl)",
-		     mode->name, mode->speculation.indirect_branch);
+		     mode->setting, mode->speculation.indirect_branch);
 }

@@ -165,7 +165,7 @@ static struct timing time_in_child(const struct loop *loop, const struct mode *m
 	fail_if_interrupted();
 	if (!result.iterations)
 		fail(FAILED, "the calibration loop '%s' failed in mode %s: try --no-calibration",
-		     loop->name, mode->name);
+		     loop->name, mode->setting);
 	return result;
 }
 
@@ -175,8 +175,8 @@ static void measure(const struct options *o, const struct loop *loop, struct set
 	setting.other_cpu = choice.other_cpu;
 	if (loop->flags & LOOP_TWO_CPUS && setting.other_cpu < 0)
 		return;
-	for (int i = 0; i < o->mode_count; i++) {
-		const struct mode *mode = &o->modes[(i + round) % o->mode_count];
+	for (int i = 0; i < o->setting_count; i++) {
+		const struct mode *mode = &o->modes[(i + round) % o->setting_count];
 		struct timing timing = time_in_child(loop, mode, &setting);
 
 		if (setting.traced)
@@ -185,13 +185,13 @@ static void measure(const struct options *o, const struct loop *loop, struct set
 		 */
 		if (loop->flags & LOOP_PACED && totals[KIND_IRQ].count)
 			timing.iterations = totals[KIND_IRQ].count;
-		store_append_json(STREAM_CALIBRATION,
-				  json_pack("{ss si si ss ss si sb sf sI so}", "mode", mode->name,
-					    "round", round, "cpu", choice.cpu, "cpu_kind",
-					    choice.kind, "loop", loop->name, "pages", setting.pages,
-					    "traced", setting.traced, "each_ns", timing.each_ns,
-					    "iterations", (json_int_t)timing.iterations, "ledger",
-					    take_totals()));
+		store_append_json(
+			STREAM_CALIBRATION,
+			json_pack("{ss si si ss ss si sb sf sI so}", "mode", mode->setting, "round",
+				  round, "cpu", choice.cpu, "cpu_kind", choice.kind, "loop",
+				  loop->name, "pages", setting.pages, "traced", setting.traced,
+				  "each_ns", timing.each_ns, "iterations",
+				  (json_int_t)timing.iterations, "ledger", take_totals()));
 	}
 }
 
