@@ -7,12 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from kerntax.explain.causes.results import Cause
-from kerntax.explain.comparison import Comparison, compare_modes
+from kerntax.explain.comparison import compare_modes
 from kerntax.explain.counters import CounterChange
 from kerntax.explain.energy.change import EnergyChange
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.ledger.preemptions import PreemptionChange
 from kerntax.explain.meters import meter_means
+from kerntax.explain.pair import Comparison
 from kerntax.explain.study import Study, load_study, load_watt_log, parse_source
 from kerntax.explain.ticks.explanation import explain_study, tick_notices
 from kerntax.explain.ticks.ledger import tick_ledger

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from kerntax.explain.comparison import Comparison
 from kerntax.explain.guards import check_mode
+from kerntax.explain.pair import Comparison
 from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
 from kerntax.explain.tax import CROSSINGS, extra_costs, whole_costs
 from kerntax.explain.ticks.placement import windows

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from kerntax.explain.comparison import Comparison, explain
 from kerntax.explain.ledger.totals import ledger_prices, totals_of
+from kerntax.explain.pair import Comparer, Comparison
 from kerntax.explain.study import Study
 from kerntax.model import states
 from kerntax.model.states import SCHEDULER, SWITCHES, THREAD_SWITCH, State
@@ -71,7 +71,7 @@ def _comparison(
             return one
     options = TimingOptions()
     series = series_of(baseline, options), series_of(mode, options)
-    return explain(Study(series, (baseline, mode), options), measure_effect(*series))
+    return Comparer(Study(series, (baseline, mode), options)).explain(measure_effect(*series))
 
 
 def _with_scheduler(each_ns: Mapping[State, float]) -> dict[State, float]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kerntax.explain.causes.leading import leading_cause
-from kerntax.explain.comparison import Comparison
+from kerntax.explain.pair import Comparison
 from kerntax.model.units import (
     count,
     duration,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from kerntax.explain.causes.results import Attribution, Cause
-from kerntax.explain.comparison import Comparison
+from kerntax.explain.pair import Comparison
 from kerntax.model.units import count, duration, plus_minus, share
 from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Table
 from kerntax.reports.figures import Legend

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from kerntax.explain.comparison import Ladder, Step
+from kerntax.explain.waterfall import Ladder, Step
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.units import duration, percent, plus_minus
 from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Table, Verbatim

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from kerntax.explain.comparison import Comparison
 from kerntax.explain.ladder import acting_in
+from kerntax.explain.pair import Comparison
 from kerntax.recording import RecordedMode
 from kerntax.reports.blocks import Block, Column, Details, Facts, Note, Paragraph, Table, Text
 from kerntax.reports.report import Report

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from kerntax.explain.comparison import Comparison
 from kerntax.explain.counters import IPC, CounterChange
 from kerntax.explain.energy.change import Energy, EnergyChange
 from kerntax.explain.energy.runs import WATT_LOG
 from kerntax.explain.meters import MeterMeans
+from kerntax.explain.pair import Comparison
 from kerntax.model.units import (
     count,
     duration,

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kerntax.explain.causes.leading import leading_cause
-from kerntax.explain.comparison import Comparison
 from kerntax.explain.energy.change import mean_energy
+from kerntax.explain.pair import Comparison
 from kerntax.model.series import Series
 from kerntax.model.units import (
     fine_duration,

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from kerntax.explain.comparison import ComparedStudy, Comparison
+from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.ledger.breakdown import Breakdown, break_down
 from kerntax.explain.meters import MeterMeans
+from kerntax.explain.pair import Comparison
 from kerntax.explain.study import Study
 from kerntax.explain.ticks.explanation import explain_study
 from kerntax.explain.ticks.results import TickAnalysis

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kerntax.explain.causes.results import Cause
-from kerntax.explain.comparison import Comparison
+from kerntax.explain.pair import Comparison
 
 _LEAST_PART = 0.1  # of the change in time: a smaller cause explains nothing, however sure it is
 _LEAST_PART_OF_A_WAIT = 0.25

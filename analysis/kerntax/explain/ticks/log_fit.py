@@ -74,7 +74,8 @@ def fit_offset(
     if high - low <= tick_ns / _FINE_STEPS:
         return Offset((low + high) / 2, (high - low) / 2, True)
     # Each expectation is judged by itself: what the kernel takes in every run is in one of them.
-    fits = [_search(start_ns, time_ns, one, kernel, bounds) for one in _excess(time_ns, usual_ns)]
+    excesses = _excess(time_ns, usual_ns)
+    fits = [_search(start_ns, time_ns, tick_ns, one, kernel, bounds) for one in excesses]
     best = min(fits, key=lambda fit: fit.uncertainty_ns)
     if any(fit.good and abs(fit.offset_ns - best.offset_ns) > tick_ns for fit in fits):
         return Offset(best.offset_ns, max(best.offset_ns - low, high - best.offset_ns), False)
@@ -84,12 +85,12 @@ def fit_offset(
 def _search(
     start_ns: Floats,
     time_ns: Floats,
+    tick_ns: float,
     excess: Floats,
     kernel: KernelTime,
     bounds: tuple[float, float],
 ) -> Offset:
     low, high = bounds
-    tick_ns = max(float(np.median(time_ns)), 1.0)
 
     def losses(offsets: Floats, ticks: int) -> Floats:
         chosen, plain = _telling(excess, ticks)

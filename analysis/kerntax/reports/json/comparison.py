@@ -3,8 +3,10 @@
 from msgspec import Struct
 
 from kerntax.explain.causes.results import Attribution, Cause
-from kerntax.explain.comparison import ComparedStudy, Comparison, Ladder, Step
+from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.ledger.counts import CountChange
+from kerntax.explain.pair import Comparison
+from kerntax.explain.waterfall import Ladder, Step
 from kerntax.machine.mitigations.kernel_config import ConfigChange
 from kerntax.model.notices import Notice
 from kerntax.reports.json.shapes import fields_of, filled

@@ -1,0 +1,160 @@
+"""Compare two modes of one workload: what differed between them, and what that did."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from kerntax.explain.causes.attribution import attribute
+from kerntax.explain.causes.drift import MachineDrift, machine_drift, unpaired
+from kerntax.explain.causes.fixed_time import unequal_work
+from kerntax.explain.causes.results import Attribution
+from kerntax.explain.counters import CounterChange, compare_counters
+from kerntax.explain.energy.change import EnergyChange, compare_energy
+from kerntax.explain.guards import check_pair
+from kerntax.explain.ledger.counts import CountChange, compare_counts
+from kerntax.explain.ledger.preemptions import PreemptionChange, compare_preemptions
+from kerntax.explain.ledger.totals import no_ledger, totals_of
+from kerntax.explain.matched_modes import MatchedModes
+from kerntax.explain.study import Study
+from kerntax.machine.mitigations.changes import MitigationChanges, find_changes
+from kerntax.model.notices import Notice
+from kerntax.recording import RecordedMode
+from kerntax.statistics import Effect
+from kerntax.statistics.effect import measure_effect
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One workload in one mode against its baseline. Timing files show no `changes`."""
+
+    effect: Effect
+    changes: MitigationChanges | None
+    attribution: Attribution
+    notices: tuple[Notice, ...]
+    counts: tuple[CountChange, ...] = ()  # in place of causes, where a ledger has no times
+    energy: EnergyChange | None = None
+    metered: bool = False  # either mode has joules, whether or not they could be compared
+    counters: tuple[CounterChange, ...] = ()
+    baseline_background: str | None = None
+    background: str | None = None
+    preemptions: tuple[PreemptionChange, ...] = ()
+    baseline_ops: float | None = None  # how many the figures per run are for, if compared per op
+
+
+class Comparer:
+    """Compares pairs of a study's modes, and works out each thing once."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self._drifts: dict[tuple[RecordedMode, RecordedMode], MachineDrift] = {}
+        self._explained: dict[Effect, Comparison] = {}
+
+    def measure(self, baseline: RecordedMode, other: RecordedMode) -> Effect:
+        """The reviewed effect between any two recorded modes."""
+        series = {one.mode: one for one in self.study.series if one.workload == other.workload}
+        return self.review(measure_effect(series[baseline.name], series[other.name]))
+
+    def review(self, effect: Effect) -> Effect:
+        """Revise an effect for what its times cannot show: unequal work, and drift."""
+        baseline, other = self._modes(effect)
+        if baseline is None or other is None:
+            return effect
+        if reason := unequal_work(baseline, other, effect):
+            return effect.withheld(reason)
+        drift = self._drift(baseline, other, effect)
+        if effect.margin is None or not drift.signs:
+            return effect
+        widened = effect.within(effect.margin.allowing_for(drift.signs))
+        return replace(widened, notices=(*effect.notices, unpaired(baseline, other, drift)))
+
+    def explain(self, effect: Effect) -> Comparison:
+        """Add to an effect whatever the recordings behind it show."""
+        if effect not in self._explained:
+            self._explained[effect] = self._explain(effect)
+        return self._explained[effect]
+
+    def _explain(self, effect: Effect) -> Comparison:
+        baseline, other = self._modes(effect)
+        if baseline is None or other is None:
+            return Comparison(effect, None, Attribution(), ())
+        changes, notices = _differences(baseline, other)
+        by_boot = effect.independent == "boot"
+        both = MatchedModes(baseline, other, effect.unit, self.study.options, by_boot)
+        drift = self._drift(baseline, other, effect)
+        metered = self.study.energy[baseline], self.study.energy[other]
+        energy, of_energy = compare_energy(both, effect, *metered, drift.signs)
+        comparison = Comparison(
+            effect,
+            changes,
+            Attribution(),
+            (*notices, *_gaps(baseline, other), *of_energy),
+            counts=compare_counts(both),
+            energy=energy,
+            metered=any(len(side.joules) for side in metered),
+            baseline_background=baseline.first.manifest.background,
+            background=other.first.manifest.background,
+            baseline_ops=both.amount if effect.unit == "op" else None,
+        )
+        if effect.mean_pct is None:
+            return comparison
+        return replace(
+            comparison,
+            attribution=attribute(both, changes, drift.speed, faster=effect.verdict == "faster"),
+            counters=compare_counters(both),
+            preemptions=compare_preemptions(both),
+        )
+
+    def _modes(self, effect: Effect) -> tuple[RecordedMode | None, RecordedMode | None]:
+        find = partial(self.study.find, effect.workload)
+        return find(effect.baseline), find(effect.mode)
+
+    def _drift(self, baseline: RecordedMode, other: RecordedMode, effect: Effect) -> MachineDrift:
+        """Rounds cancel it, and the spread between boots holds it."""
+        if effect.paired or effect.independent == "boot":
+            return MachineDrift()
+        if (baseline, other) not in self._drifts:
+            changes = find_changes(baseline.conditions(), other.conditions())
+            self._drifts[baseline, other] = machine_drift(baseline, other, changes)
+        return self._drifts[baseline, other]
+
+
+def _differences(
+    baseline: RecordedMode, other: RecordedMode
+) -> tuple[MitigationChanges, tuple[Notice, ...]]:
+    changes, notices = check_pair(baseline.conditions(), other.conditions())
+    before, after = _background(baseline), _background(other)
+    if before == after:
+        return changes, notices
+    summary = f"{changes.summary}; {after} in the background instead of {before}"
+    message = (
+        f"{baseline.name} had {before} in the background, and {other.name} had {after}. The "
+        "result includes that; to price a mitigation, record both with the same --background."
+    )
+    return replace(changes, summary=summary), (*notices, Notice("background-differs", message))
+
+
+def _background(mode: RecordedMode) -> str:
+    command, cpus = mode.first.manifest.background, mode.first.manifest.background_cpus
+    if not command:
+        return "nothing"
+    return f"`{command}` on CPUs {cpus}" if cpus else f"`{command}`"
+
+
+def _gaps(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notice]:
+    ticks = [mode.first.manifest.tick or "whole runs" for mode in (baseline, other)]
+    if ticks[0] != ticks[1]:
+        yield Notice(
+            "tick-differs",
+            f"{baseline.name} is timed by {ticks[0]} and {other.name} by {ticks[1]}, so their "
+            "times may not be of the same work. Record both with the same --tick.",
+        )
+    for mode in baseline, other:
+        totals = totals_of(mode)
+        if totals is None:
+            yield no_ledger(mode)
+        elif not totals.prices.known and not mode.counts_only:
+            yield Notice(
+                "no-calibration",
+                f"{mode.name} was not calibrated, so the probes' cost cannot be taken out and "
+                "there are no causes. Record it again without --no-calibration.",
+            )
