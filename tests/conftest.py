@@ -17,6 +17,8 @@ EXCUSED_SKIPS = ("hardware lacks", "../shared is absent")
 def pytest_configure():
     """The programs that tests start must obey SIGINT, even if pytest is a background job."""
     reset_signals()
+    # No test's recording may depend on an earlier one's.
+    os.environ["KERNTAX_CALIBRATION_CACHE"] = ""
 
 
 @pytest.hookimpl(wrapper=True)

@@ -109,6 +109,7 @@ OPTIONS = (
     Option("--max-threads", "N", Value.WHOLE, "traced threads alive at once (8192)",
            limits=(4, 1_000_000), default=8192),
     Option("--no-calibration", "", Value.NOTHING, "skip it; the ledger cannot then be corrected"),
+    Option("--recalibrate", "", Value.NOTHING, "reuse none of this boot's earlier calibrations"),
     Option("--check", "", Value.NOTHING, "check the options and the modes, and record nothing",
            Scope.INTERNAL),
     Option("--labels", "", Value.NOTHING, "print each --command's label and text, ended by NULs",

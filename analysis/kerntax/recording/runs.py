@@ -64,6 +64,8 @@ class _LoopTiming(msgspec.Struct, kw_only=True):
     each_ns: Annotated[float, Meta(gt=-LARGEST, lt=LARGEST)]
     iterations: Positive
     cpu_kind: str = ""
+    group: str = ""  # none for the loops that price the probes
+    reused: bool = False
     ledger: dict[str, _LoopTotals]  # by kind of state
 
 

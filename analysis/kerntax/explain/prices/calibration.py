@@ -36,7 +36,8 @@ def round_prices(calibration: pd.DataFrame) -> pd.DataFrame:
     A price whose loop could not run, such as a shootdown on a machine with one CPU, is 0. The
     result is empty if the mode was not calibrated.
     """
-    rows = calibration[calibration["pages"] == 0].drop_duplicates(["pair", "loop", "traced"])
+    rows = calibration[(calibration["pages"] == 0) & (calibration["group"] == "")]
+    rows = rows.drop_duplicates(["pair", "loop", "traced"])
     rows = rows.set_index(["boot", "pair"])
     # A round that was cut short has only some of its loops. The others are numbered from 0.
     size = rows.groupby(level=["boot", "pair"], sort=False).size()

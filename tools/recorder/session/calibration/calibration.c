@@ -1,211 +1,65 @@
 #include "session/calibration/calibration.h"
 
-#include <errno.h>
-#include <signal.h>
+#include <math.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "arch/arch.h"
-#include "base/clock.h"
 #include "base/messages.h"
-#include "base/signals.h"
 #include "probes/probes.h"
-#include "probes/state_names.h"
-#include "session/calibration/cpu_choice.h"
-#include "session/calibration/loops.h"
-#include "session/records.h"
+#include "session/calibration/cache.h"
+#include "session/calibration/timing.h"
 #include "store/manifest.h"
 #include "store/store.h"
-#include "workload/mode_entry.h"
 
-#define CHUNKS 5
-#define CHUNK_NS (500 * MICROSECOND)
-#define PACED_ITERATIONS 12
-#define WORKING_SET_PERIOD 4 /* in rounds: these loops are many, and only bound an estimate */
+/* After this many rounds of fresh loops, the machine's speed is known well enough to compare. */
+#define CHECK_ROUNDS 3
+/* One loop may stray further than all together. Beyond this factor, it is no noise. */
+#define ONE_LOOP_SLACK 1.5
 
 static const int working_set_pages[] = { 16, 64, 256, 1024, 4096 };
 
-struct timing {
-	double each_ns;
-	long iterations; /* all of them, as the ledger saw them */
+static void measure_working_sets(const struct calibration *c)
+{
+	for (size_t size = 0; size < COUNT_OF(working_set_pages); size++)
+		for (const struct loop *loop = loops; loop < loops + loop_count; loop++)
+			if (loop->flags & LOOP_WORKING_SET)
+				timing_measure(
+					c, loop,
+					(struct setting){ .pages = working_set_pages[size] });
+}
+
+/* These loops are many, and only bound an estimate. */
+static const struct calibration_group working_sets = { "working_sets", 3, 0.1, measure_working_sets,
+						       NULL };
+
+static const struct calibration_group *const groups[] = {
+	&working_sets,
 };
 
-/* What a loop's process leaves for the recorder. */
-struct chunks {
-	int64_t times_ns[CHUNKS];
-	long iterations; /* in each chunk */
-	long all_iterations;
-};
+static struct group_state {
+	char *key;
+	json_t *kept; /* NULL unless it is being measured */
+	int rounds;
+} states[COUNT_OF(groups)];
 
-static struct cell totals[KIND_COUNT];
-static struct cpu_choice choice;
+static json_t *price_lines;
 
 /*
- * Joining the ledger, reading a clock and exiting are not part of a loop. They are few, but each
- * takes ten times as long as a null syscall, whose mean span is the price of a probe.
+ * These prices are subtracted from the ledger, and change with the machine's speed from one
+ * minute to the next. So they are never reused.
  */
-static bool is_overhead(uint64_t key)
-{
-	uint32_t name = KEY_NAME(key);
-
-	return KEY_KIND(key) == KIND_SYSCALL &&
-	       (name == SYSCALL_UNKNOWN || name == SYS_clock_gettime || name == SYS_exit_group);
-}
-
-static void add_to_totals(const void *record, size_t bytes)
-{
-	const struct block_header *header = record;
-	const struct cell *cells = (const struct cell *)(header + 1);
-
-	for (size_t i = 0; header->type == RECORD_BLOCK && i < cells_in(bytes); i++) {
-		struct cell *total = &totals[KEY_KIND(cells[i].key)];
-
-		if (is_overhead(cells[i].key))
-			continue;
-		total->probes += cells[i].probes;
-		if (KEY_KIND(cells[i].key) == KIND_TLB && KEY_NAME(cells[i].key) != TLB_SHOOTDOWN)
-			continue;
-		total->amount += cells[i].amount;
-		total->count += cells[i].count;
-	}
-}
-
-static json_t *take_totals(void)
-{
-	json_t *kinds = json_object();
-
-	for (int kind = 0; kind < KIND_COUNT; kind++) {
-		if (totals[kind].count || totals[kind].amount)
-			json_object_set_new(kinds, kind_names[kind],
-					    json_pack("{si sI si}", "count", totals[kind].count,
-						      "time_ns", (json_int_t)totals[kind].amount,
-						      "probes", totals[kind].probes));
-		totals[kind] = (struct cell){};
-	}
-	return kinds;
-}
-
-static int by_value(const void *a, const void *b)
-{
-	return (*(int64_t *)a > *(int64_t *)b) - (*(int64_t *)a < *(int64_t *)b);
-}
-
-static void time_chunks(const struct loop *loop, int pages, struct chunks *chunks)
-{
-	int64_t chunk_ns = arch.is_emulated() ? 4 * CHUNK_NS : CHUNK_NS;
-	/* A few passes over a large working set already fill a chunk. */
-	long iterations = loop->flags & LOOP_PACED ? PACED_ITERATIONS : pages ? 4 : 16, total = 0;
-
-	/* By CPU time, which a preemption does not stretch. The first call meets cold code. */
-	for (int tries = 0; !(loop->flags & LOOP_PACED); tries++) {
-		int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-		loop->run(iterations);
-		total += iterations;
-		if (tries && clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns > chunk_ns / 2)
-			break;
-		iterations *= 2;
-	}
-	for (int i = 0; i < CHUNKS; i++)
-		chunks->times_ns[i] = loop->run(iterations);
-	chunks->iterations = iterations;
-	chunks->all_iterations = total + CHUNKS * iterations;
-}
-
-/*
- * The median of the chunks that were not preempted. On a busy CPU most of a ping-pong's are, as
- * each of its switches lets a rival in. That adds a time slice, which is longer than a chunk.
- */
-static struct timing timing_of(const struct loop *loop, struct chunks *chunks)
-{
-	int64_t *times_ns = chunks->times_ns;
-	int kept = CHUNKS;
-
-	qsort(times_ns, CHUNKS, sizeof(*times_ns), by_value);
-	while (!(loop->flags & (LOOP_NET | LOOP_PACED)) && times_ns[kept - 1] > 2 * times_ns[0])
-		kept--;
-	return (struct timing){ (double)times_ns[(kept - 1) / 2] / (chunks->iterations ?: 1),
-				chunks->all_iterations };
-}
-
-static struct timing time_in_child(const struct loop *loop, const struct mode *mode,
-				   const struct setting *setting)
-{
-	struct chunks *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	struct speculation seen;
-	struct timing result;
-	cpu_set_t cpus;
-	pid_t child;
-
-	check(shared == MAP_FAILED ? -1 : 0, "map memory");
-	CPU_ZERO(&cpus);
-	CPU_SET(choice.cpu, &cpus);
-	child = check(fork(), "fork");
-	if (!child) {
-		if (setpgid(0, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL) ||
-		    sched_setaffinity(0, sizeof(cpus), &cpus) || !mode_enter(mode, &seen))
-			_exit(1);
-		/* Both have a page to fault in, which the ledger must not take for the loop's. */
-		shared->times_ns[0] = now_ns();
-		loop_begin(loop, setting);
-		time_chunks(loop, setting->pages, shared);
-		_exit(0);
-	}
-	check(TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)), "wait for a calibration loop");
-	/* Its partner process, if it had one, is now our child: we are a subreaper here. */
-	while (TEMP_FAILURE_RETRY(waitpid(-child, NULL, 0)) > 0)
-		;
-	result = timing_of(loop, shared);
-	munmap(shared, sizeof(*shared));
-	fail_if_interrupted();
-	if (!result.iterations)
-		fail(FAILED, "the calibration loop '%s' failed in mode %s: try --no-calibration",
-		     loop->name, mode->setting);
-	return result;
-}
-
-static void measure(const struct options *o, const struct loop *loop, struct setting setting,
-		    int round)
-{
-	setting.other_cpu = choice.other_cpu;
-	if (loop->flags & LOOP_TWO_CPUS && setting.other_cpu < 0)
-		return;
-	for (int i = 0; i < o->setting_count; i++) {
-		const struct mode *mode = &o->modes[(i + round) % o->setting_count];
-		struct timing timing = time_in_child(loop, mode, &setting);
-
-		if (setting.traced)
-			probes_settle();
-		/* Its time is that of one interrupt, and the ledger has seen more than were timed.
-		 */
-		if (loop->flags & LOOP_PACED && totals[KIND_IRQ].count)
-			timing.iterations = totals[KIND_IRQ].count;
-		store_append_json(
-			STREAM_CALIBRATION,
-			json_pack("{ss si si ss ss si sb sf sI so}", "mode", mode->setting, "round",
-				  round, "cpu", choice.cpu, "cpu_kind", choice.kind, "loop",
-				  loop->name, "pages", setting.pages, "traced", setting.traced,
-				  "each_ns", timing.each_ns, "iterations",
-				  (json_int_t)timing.iterations, "ledger", take_totals()));
-	}
-}
-
-static void measure_all(const struct options *o, bool traced, bool backwards, int round)
+static void measure_prices(const struct calibration *c, bool traced, bool backwards)
 {
 	json_auto_t *lost = json_object();
 
 	if (traced)
-		probes_attach(IN(PASS_LEDGER) | CALIBRATING, add_to_totals);
+		probes_attach(IN(PASS_LEDGER) | CALIBRATING, timing_take_record);
 	for (size_t i = 0; i < loop_count; i++) {
 		const struct loop *loop = &loops[backwards ? loop_count - 1 - i : i];
 
 		if (!traced || loop->flags & LOOP_TRACED)
-			measure(o, loop, (struct setting){ .traced = traced }, round);
+			timing_measure(c, loop, (struct setting){ .traced = traced });
 	}
 	if (traced)
 		probes_detach(lost);
@@ -216,26 +70,125 @@ static void measure_all(const struct options *o, bool traced, bool backwards, in
 			"are not to be trusted: record again with a larger --buffer");
 }
 
-static void measure_working_sets(const struct options *o, int round)
+static int by_value(const void *a, const void *b)
 {
-	for (size_t size = 0; size < COUNT_OF(working_set_pages); size++)
-		for (const struct loop *loop = loops; loop < loops + loop_count; loop++)
-			if (loop->flags & LOOP_WORKING_SET)
-				measure(o, loop,
-					(struct setting){ .pages = working_set_pages[size] },
-					round);
+	return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+}
+
+static double median_bare_ns(const struct mode *mode, const char *loop)
+{
+	auto_free double *times_ns =
+		allocated(calloc(json_array_size(price_lines) + 1, sizeof(*times_ns)));
+	size_t index, count = 0;
+	const char *setting, *name;
+	json_t *line;
+	int traced;
+
+	json_array_foreach(price_lines, index, line)
+		count += !json_unpack(line, "{ss ss sb sF}", "mode", &setting, "loop", &name,
+				      "traced", &traced, "each_ns", &times_ns[count]) &&
+			 !strcmp(setting, mode->setting) && !strcmp(name, loop) && !traced;
+	qsort(times_ns, count, sizeof(*times_ns), by_value);
+	return times_ns[count / 2];
+}
+
+/* The time of the steadiest loops in each mode, in this recording so far. */
+static json_t *describe_speed(const struct calibration *c)
+{
+	static const char *const steady[] = { "null_syscall", "fault", "pipe",
+					      "process_ping_pong" };
+	json_t *speed = allocated(json_array());
+
+	for (int i = 0; i < c->mode_count; i++)
+		for (size_t j = 0; j < COUNT_OF(steady); j++)
+			if (json_array_append_new(
+				    speed, json_real(median_bare_ns(&c->modes[i], steady[j]))))
+				allocated(NULL);
+	return speed;
+}
+
+static bool speed_is_alike(const json_t *now, const json_t *then, double tolerance)
+{
+	size_t count = json_array_size(now);
+	double sum = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		double change = log(json_number_value(json_array_get(now, i)) /
+				    json_number_value(json_array_get(then, i)));
+
+		if (!(fabs(change) <= log(ONE_LOOP_SLACK * (1 + tolerance))))
+			return false;
+		sum += change;
+	}
+	return fabs(sum) / count <= log1p(tolerance);
+}
+
+static bool reuse(const struct calibration *c, const struct calibration_group *group,
+		  const char *key)
+{
+	json_auto_t *saved = c->options->recalibrate ? NULL : cache_load(key);
+	json_auto_t *speed = describe_speed(c);
+	json_t *lines = json_object_get(saved, "lines");
+
+	if (!json_array_size(lines) ||
+	    !speed_is_alike(speed, json_object_get(saved, "speed"), group->tolerance))
+		return false;
+	lines_reuse(lines);
+	return true;
+}
+
+static void save(const struct calibration *c, const char *key_at_start)
+{
+	auto_free char *key = cache_key(c);
+	json_auto_t *value =
+		allocated(json_pack("{so sO}", "speed", describe_speed(c), "lines", c->kept));
+
+	if (!strcmp(key, key_at_start))
+		cache_save(key, value);
+}
+
+/* A group's rounds are spread over those of the prices that are left after the check. */
+static void advance(struct calibration c, const struct calibration_group *group,
+		    struct group_state *state)
+{
+	int since_check = c.round + 1 - CHECK_ROUNDS;
+	int places = LEAST_CALIBRATION_ROUNDS + 1 - CHECK_ROUNDS;
+
+	c.group = group->name;
+	if (!since_check && (!group->is_wanted || group->is_wanted(c.options))) {
+		state->key = cache_key(&c);
+		if (!reuse(&c, group, state->key))
+			state->kept = allocated(json_array());
+	}
+	c.kept = state->kept;
+	while (state->kept && state->rounds * places / group->rounds <= since_check) {
+		c.round = state->rounds++;
+		group->measure(&c);
+		if (state->rounds < group->rounds)
+			continue;
+		save(&c, state->key);
+		json_decrefp(&state->kept);
+	}
 }
 
 void calibration_round(const struct options *o, int round)
 {
-	choice = cpu_choice_make(o);
+	struct calibration c = { .options = o,
+				 .modes = o->modes,
+				 .mode_count = o->setting_count,
+				 .choice = cpu_choice_make(o),
+				 .round = round };
+
+	c.kept = price_lines = price_lines ?: allocated(json_array());
 	check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the calibration's processes");
 	/* Mirrored, so that the loops that matter most meet their twins before the noise changes.
 	 */
-	measure_all(o, round % 2, true, round);
-	measure_all(o, !(round % 2), false, round);
-	if (round % WORKING_SET_PERIOD == 0 && round < LEAST_CALIBRATION_ROUNDS)
-		measure_working_sets(o, round);
+	measure_prices(&c, round % 2, true);
+	measure_prices(&c, !(round % 2), false);
+	for (size_t i = 0; i < COUNT_OF(groups); i++)
+		advance(c, groups[i], &states[i]);
+	if (round + 1 >= LEAST_CALIBRATION_ROUNDS)
+		json_array_clear(price_lines);
 	check(prctl(PR_SET_CHILD_SUBREAPER, 0), "stop adopting processes");
 	store_sync();
 }
