@@ -7,3 +7,6 @@ include $(ROOT)/tools/programs.mk
 
 # Without a C library, so that no 32-bit one has to be installed.
 $(OUT)/i386: PROGRAM_FLAGS += -m32 -nostdlib -ffreestanding -fno-stack-protector -fno-pie -no-pie
+
+$(OUT)/library_blocks: PROGRAM_FLAGS += -iquote $(ROOT)/tools/recorder
+$(OUT)/library_blocks: $(ROOT)/tools/recorder/session/calibration/library_code.c

@@ -8,6 +8,7 @@
 #include "base/messages.h"
 #include "probes/probes.h"
 #include "session/calibration/cache.h"
+#include "session/calibration/everyday_loops.h"
 #include "session/calibration/timing.h"
 #include "store/manifest.h"
 #include "store/store.h"
@@ -35,6 +36,7 @@ static const struct calibration_group working_sets = { "working_sets", 3, 0.1, m
 
 static const struct calibration_group *const groups[] = {
 	&working_sets,
+	&everyday_loops,
 };
 
 static struct group_state {

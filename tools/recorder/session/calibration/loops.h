@@ -18,6 +18,7 @@ enum loop_flags {
 	LOOP_TWO_CPUS = 4,
 	LOOP_PACED = 8, /* an iteration waits for an interrupt, however little that costs */
 	LOOP_NET = 16,	/* its time is one timing less another, so noise can also shorten it */
+	LOOP_LONG = 32, /* a few iterations already fill a chunk */
 };
 
 struct loop {

@@ -89,7 +89,8 @@ static void time_chunks(const struct loop *loop, int pages, struct chunks *chunk
 {
 	int64_t chunk_ns = arch.is_emulated() ? 4 * CHUNK_NS : CHUNK_NS;
 	/* A few passes over a large working set already fill a chunk. */
-	long iterations = loop->flags & LOOP_PACED ? PACED_ITERATIONS : pages ? 4 : 16, total = 0;
+	long fewest = pages || loop->flags & LOOP_LONG ? 4 : 16, total = 0;
+	long iterations = loop->flags & LOOP_PACED ? PACED_ITERATIONS : fewest;
 
 	/* By CPU time, which a preemption does not stretch. The first call meets cold code. */
 	for (int tries = 0; !(loop->flags & LOOP_PACED); tries++) {
