@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from kerntax.explain.causes.results import Cause
+from kerntax.explain.causes.results import Cause, ClassChange, MitigationPrice
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.counters import CounterChange
 from kerntax.explain.energy.change import EnergyChange
@@ -27,7 +27,17 @@ from kerntax.reports.tables import labelled
 from kerntax.timing import TimingOptions
 
 _NESTED = ("causes", "elsewhere", "ledger")
-_NOT_COLUMNS = ["causes", "waits", "groups", "differs", "energy", "counters", "preemptions"]
+_NOT_COLUMNS = [
+    "by_mitigation",
+    "by_class",
+    "causes",
+    "waits",
+    "groups",
+    "differs",
+    "energy",
+    "counters",
+    "preemptions",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +56,8 @@ class ComparisonTables:
     energy: pd.DataFrame
     counters: pd.DataFrame
     preemptions: pd.DataFrame
+    by_mitigation: pd.DataFrame
+    by_class: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +137,8 @@ def compare(
         energy=listed(EnergyChange, lambda one: filter(None, [one.energy])),
         counters=listed(CounterChange, lambda one: one.counters),
         preemptions=listed(PreemptionChange, lambda one: one.preemptions),
+        by_mitigation=listed(MitigationPrice, lambda one: one.by_mitigation),
+        by_class=listed(ClassChange, lambda one: one.attribution.by_class),
     )
 
 

@@ -41,6 +41,14 @@ def test_a_ping_pong_under_ibpb_is_charged_to_its_switches(run_modes):
     assert result["unexplained_ns"] == pytest.approx(result["cpu_delta_ns"] - sum(sizes))
     assert abs(result["unexplained_ns"]) < 0.5 * result["cpu_delta_ns"]
 
+    (price,) = result["by_mitigation"]
+    assert "ibpb" in price["turned_on"] and price["clear"]
+    assert price["direct_ns"] + price["indirect_ns"] == pytest.approx(result["cpu_delta_ns"])
+    assert price["direct_ns"] > 0.5 * barrier["delta_ns"]
+    classes = {one["name"]: one["delta_ns"] for one in result["by_class"]}
+    assert sum(classes.values()) == pytest.approx(sum(sizes))
+    assert classes["switch"] > 5 * abs(classes["fault"])
+
 
 def test_a_store_load_loop_under_ssbd_is_charged_to_user_code(run_modes):
     result = run_modes("ssbd", WORKLOADS / "store_load", 20_000_000)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from kerntax.explain.by_mitigation import with_prices
 from kerntax.explain.ladder import find_rungs
 from kerntax.explain.meters import MeterMeans, meter_means
 from kerntax.explain.pair import Comparer, Comparison
@@ -41,8 +42,10 @@ def compare_modes(
     """Compare every mode with `baseline`, or with the first. `ladder` insists on a waterfall."""
     comparer = Comparer(study)
     table = compare_series(study.series, baseline, comparer.review)
-    found = _energies_judged([comparer.explain(effect) for effect in table.effects])
-    descent = waterfall(comparer, find_rungs(study, required=ladder))
+    explained = [comparer.explain(effect) for effect in table.effects]
+    rungs = find_rungs(study, required=ladder)
+    found = _energies_judged([with_prices(one, comparer, explained, rungs) for one in explained])
+    descent = waterfall(comparer, rungs)
     steps = [step.comparison for step in descent.steps] if descent else []
     notices = (
         *(notice for one in found for notice in one.notices),

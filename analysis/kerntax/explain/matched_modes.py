@@ -43,6 +43,12 @@ class MatchedModes:
             return float(self.baseline.runs_of(timing_pass(self.baseline))["ops"].mean())
         return float(self._timed_ticks(self.baseline).mean()) if self.unit == "tick" else 1.0
 
+    @property
+    def work(self) -> float:
+        """As `amount`, but a run that has ticks is as many as its figures cover."""
+        ticked = self.unit == "run" and self.baseline.first.manifest.tick
+        return float(self._timed_ticks(self.baseline).median()) if ticked else self.amount
+
     def counted(self, mode: RecordedMode) -> range:
         """The ticks that count: no warm-up, and per run only those that both modes have."""
         end = sys.maxsize

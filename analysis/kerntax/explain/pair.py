@@ -1,13 +1,15 @@
 """Compare two modes of one workload: what differed between them, and what that did."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kerntax.explain.causes.attribution import attribute
+from kerntax.explain.causes.confounders import changes_any_state, other_differences
 from kerntax.explain.causes.drift import MachineDrift, machine_drift, unpaired
 from kerntax.explain.causes.fixed_time import unequal_work
-from kerntax.explain.causes.results import Attribution
+from kerntax.explain.causes.results import Attribution, MitigationPrice
+from kerntax.explain.causes.whole_price import WholePrice, whole_price
 from kerntax.explain.counters import CounterChange, compare_counters
 from kerntax.explain.energy.change import EnergyChange, compare_energy
 from kerntax.explain.guards import check_pair
@@ -25,7 +27,10 @@ from kerntax.statistics.effect import measure_effect
 
 @dataclass(frozen=True)
 class Comparison:
-    """One workload in one mode against its baseline. Timing files show no `changes`."""
+    """One workload in one mode against its baseline. Timing files show no `changes`.
+
+    `price` is that of all the differing mitigations together, or why they have none.
+    """
 
     effect: Effect
     changes: MitigationChanges | None
@@ -39,6 +44,9 @@ class Comparison:
     background: str | None = None
     preemptions: tuple[PreemptionChange, ...] = ()
     baseline_ops: float | None = None  # how many the figures per run are for, if compared per op
+    by_mitigation: tuple[MitigationPrice, ...] = ()
+    by_mitigation_withheld: str | None = None  # why it is empty, although a mitigation differs
+    price: WholePrice | str | None = field(default=None, compare=False, repr=False)
 
 
 class Comparer:
@@ -96,10 +104,14 @@ class Comparer:
             baseline_ops=both.amount if effect.unit == "op" else None,
         )
         if effect.mean_pct is None:
-            return comparison
+            return replace(comparison, price="the times of the two modes cannot be compared.")
+        others = other_differences(both, changes, comparison.notices)
+        faster, confounded = effect.verdict == "faster", changes_any_state(both, others)
+        found = attribute(both, changes, drift.speed, faster=faster, confounded=confounded)
         return replace(
             comparison,
-            attribution=attribute(both, changes, drift.speed, faster=effect.verdict == "faster"),
+            attribution=found,
+            price=whole_price(both, found.cpu, others, drift.speed),
             counters=compare_counters(both),
             preemptions=compare_preemptions(both),
         )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from kerntax.explain.by_mitigation import with_prices
 from kerntax.explain.ladder import acting_in
 from kerntax.explain.pair import Comparer, Comparison
 from kerntax.machine.mitigations.ladder import label_step
@@ -50,7 +51,7 @@ def waterfall(comparer: Comparer, rungs: Sequence[RecordedMode]) -> Ladder | Non
     effects = judged_together([comparer.measure(*pair) for pair in pairwise(rungs)])
     if len({effect.unit for effect in effects}) != 1 or any(e.mean_pct is None for e in effects):
         return None
-    compared = [comparer.explain(effect) for effect in effects]
+    compared = [with_prices(comparer.explain(effect), comparer) for effect in effects]
     top, bottom = effects[0], effects[-1]
     steps, total_ns = [], 0.0
     for (upper, lower), comparison in zip(pairwise(rungs), compared, strict=True):

@@ -17,6 +17,19 @@ class Trait(Flag):
     INTERRUPT = auto()  # it may be work for any task, which only happens to land on this one
 
 
+class StateClass(StrEnum):
+    """The few headings under which a comparison sums up the kinds that are on the CPU."""
+
+    ENTRY = "entry"
+    SYSCALL = "syscall"
+    FAULT = "fault"
+    TLB = "tlb"
+    INTERRUPT = "interrupt"
+    SWITCH = "switch"
+    VM = "vm"
+    USER = "user"
+
+
 class State(NamedTuple):
     """One state of the ledger. Both parts are plain strings, as in its columns."""
 
@@ -24,7 +37,8 @@ class State(NamedTuple):
     name: str
 
 
-_KERNEL_WORK = Trait.RECORDED | Trait.BUSY | Trait.IN_KERNEL
+_WORK = Trait.RECORDED | Trait.BUSY
+_KERNEL_WORK = _WORK | Trait.IN_KERNEL
 _WAITING = Trait.RECORDED | Trait.WAIT | Trait.OFF_CPU
 
 
@@ -32,30 +46,34 @@ class Kind(StrEnum):
     """A recorded kind's place in this list is its number on disk, so a new one goes after them."""
 
     traits: Trait
+    state_class: StateClass | None  # None for a kind that is off the CPU
 
-    def __new__(cls, word: str, traits: Trait = Trait.RECORDED) -> "Kind":
+    def __new__(
+        cls, word: str, traits: Trait = Trait.RECORDED, state_class: StateClass | None = None
+    ) -> "Kind":
         kind = str.__new__(cls, word)
-        kind._value_, kind.traits = word, traits
+        kind._value_, kind.traits, kind.state_class = word, traits, state_class
         return kind
 
     def state(self, name: str) -> State:
         return State(self.value, name)
 
-    USER = "user", Trait.RECORDED | Trait.BUSY | Trait.UNCOUNTED | Trait.RUNS_COLD
-    SYSCALL = "syscall", _KERNEL_WORK | Trait.RUNS_COLD
-    FAULT = "fault", _KERNEL_WORK | Trait.RUNS_COLD
-    IRQ = "irq", _KERNEL_WORK | Trait.INTERRUPT
-    SOFTIRQ = "softirq", _KERNEL_WORK | Trait.INTERRUPT | Trait.RUNS_COLD
-    SWITCH = "switch", _KERNEL_WORK
-    TLB = "tlb", _KERNEL_WORK
+    USER = "user", _WORK | Trait.UNCOUNTED | Trait.RUNS_COLD, StateClass.USER
+    SYSCALL = "syscall", _KERNEL_WORK | Trait.RUNS_COLD, StateClass.SYSCALL
+    FAULT = "fault", _KERNEL_WORK | Trait.RUNS_COLD, StateClass.FAULT
+    IRQ = "irq", _KERNEL_WORK | Trait.INTERRUPT, StateClass.INTERRUPT
+    SOFTIRQ = "softirq", _KERNEL_WORK | Trait.INTERRUPT | Trait.RUNS_COLD, StateClass.INTERRUPT
+    SWITCH = "switch", _KERNEL_WORK, StateClass.SWITCH
+    TLB = "tlb", _KERNEL_WORK, StateClass.TLB
     RUNQUEUE = "runqueue", _WAITING
     BLOCKED = "blocked", _WAITING
-    DENIED = "denied", Trait.RECORDED | Trait.IN_KERNEL
-    KERNEL = "kernel", _KERNEL_WORK | Trait.UNCOUNTED
+    DENIED = "denied", Trait.RECORDED | Trait.IN_KERNEL, StateClass.SYSCALL
+    # Seccomp filters and io_uring workers do work that a syscall asked for.
+    KERNEL = "kernel", _KERNEL_WORK | Trait.UNCOUNTED, StateClass.SYSCALL
     IDLE = "idle", Trait.RECORDED | Trait.OFF_CPU
     LOST = "lost", Trait.RECORDED | Trait.OFF_CPU
 
-    ENTRY = "entry", Trait.BUSY
+    ENTRY = "entry", Trait.BUSY, StateClass.ENTRY
     STOLEN = "stolen", Trait.WAIT | Trait.OFF_CPU | Trait.UNCOUNTED
 
 

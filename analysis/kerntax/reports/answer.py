@@ -15,6 +15,7 @@ from kerntax.model.units import (
     share,
     watts,
 )
+from kerntax.reports.by_mitigation import price_sentence
 from kerntax.reports.causes import stretch
 from kerntax.reports.figures import Tile
 from kerntax.reports.ledger import kernel_part
@@ -101,7 +102,10 @@ def _of_comparison(report: Report, lead: Comparison) -> Iterator[str]:
         step = max(savings, key=lambda step: step.cost_ns)
         price = f"{duration(step.cost_ns)} per {step.comparison.effect.unit}"
         yield f"The ladder's dearest step is {step.label}, at {price}."
-    elif cause := leading_cause(lead):
+        return
+    if sentence := price_sentence(lead):
+        yield sentence
+    if cause := leading_cause(lead):
         part = "" if cause.share is None else f", {share(cause.share)} of the change"
         spent = "CPU time" if cause in lead.attribution.causes else "waiting"
         extra = duration(cause.delta_ns, signed=True)

@@ -7,12 +7,14 @@ from kerntax.explain.causes.results import Attribution, Cause
 from kerntax.explain.pair import Comparison
 from kerntax.model.units import count, duration, plus_minus, share
 from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Table
+from kerntax.reports.by_mitigation import price_blocks
 from kerntax.reports.figures import Legend
 from kerntax.reports.ledger import GROUP_TITLES, GROUPS
 from kerntax.reports.wording import cause_name, folded_unless, state_name
 
 _CAUSES_SHOWN = 8
 _WAITS_SHOWN = 5
+_LEAST_CAUSE, _LEAST_NOISE = 0.01, 0.1  # of all the causes' sizes, for a row to be shown
 _MARGIN = Column("+/-", faint=True)
 _BASES = {
     "measured": "timed between tracepoints",
@@ -23,22 +25,24 @@ _BASES = {
 
 
 def cause_blocks(comparison: Comparison, *, attached: bool) -> Iterator[Block]:
-    """The extra CPU time, its causes, where it fell, and the changes in waiting."""
+    """The extra CPU time by mitigation, class and cause, where it fell, and the waits."""
     found = comparison.attribution
     if found.cpu_delta_ns is not None:
         extra = _with_margin(found.cpu_delta_ns, found.cpu_delta_ns_ci)
         before = duration(found.baseline_cpu_ns)
         yield Heading(f"Extra CPU time {stretch(found)}: {extra}, on {before}", level=3)
+    yield from price_blocks(comparison)
     if comparison.counts:
         yield _counts(comparison)
     if found.causes:
-        # A large saving is listed as readily as a large cost.
-        largest = sorted(found.causes, key=lambda cause: -abs(cause.delta_ns))[:_CAUSES_SHOWN]
+        yield _classes(found)
+        yield from map(Note, filter(None, [_without_shares(found)]))
+        largest = _worth_showing(found.causes)
         yield _waterfall(found, largest)
         used: set[str] = {cause.basis for cause in largest}
         bases = {basis: f"{basis}: {text}" for basis, text in _BASES.items() if basis in used}
         yield Legend(bases, "Pale: within the noise. Causes are never scaled to fit the total.")
-        yield from map(Note, filter(None, (_without_shares(found), _likely_reasons(found))))
+        yield from map(Note, filter(None, [_likely_reasons(found)]))
         if found.server_cpu_delta_ns is not None:
             yield _by_role(found, largest)
         yield from folded_unless(attached, GROUPS, _by_group(found))
@@ -59,8 +63,48 @@ def _with_margin(time_ns: float, interval: tuple[float, float] | None) -> str:
     return _extra(time_ns) + (f" +/- {plus_minus(interval)}" if interval else "")
 
 
+def _classes(found: Attribution) -> Table:
+    """The classes that the workload has, and the remainder, end where the total does."""
+    table, start_ns = (
+        Table(["class", "extra", _MARGIN, "share"], style="causes", waterfall=True),
+        0.0,
+    )
+    direction = math.copysign(1, found.cpu_delta_ns or 0)
+    for one in sorted(found.by_class, key=lambda one: -one.delta_ns * direction):
+        if one.baseline_ns or one.delta_ns:
+            figures = _extra(one.delta_ns), plus_minus(one.delta_ns_ci), share(one.share)
+            bar = Bar(one.delta_ns, "total", start_ns, one.delta_ns_ci, one.clear)
+            table.add(one.name, *figures, bar=bar, tone="" if one.clear else "faint")
+            start_ns += one.delta_ns
+    shared = found.unexplained_share is not None
+    if found.unexplained_ns is not None:
+        left_ns, interval = found.unexplained_ns, found.unexplained_ns_ci
+        figures = _extra(left_ns), plus_minus(interval), share(found.unexplained_share)
+        bar = Bar(left_ns, "rest", start_ns, interval)
+        table.add("unexplained", *figures, bar=bar)
+    if found.cpu_delta_ns is not None:
+        total_ns, interval = found.cpu_delta_ns, found.cpu_delta_ns_ci
+        figures = _extra(total_ns), plus_minus(interval), "100%" * shared
+        table.add(
+            "extra CPU time", *figures, tone="strong", bar=Bar(total_ns, "total", 0, interval)
+        )
+    return table
+
+
+def _worth_showing(causes: Sequence[Cause]) -> list[Cause]:
+    """A large saving is listed as readily as a large cost, and noise only if it is large."""
+    all_ns = math.fsum(abs(cause.delta_ns) for cause in causes)
+    largest, *others = sorted(causes, key=lambda cause: -abs(cause.delta_ns))[:_CAUSES_SHOWN]
+
+    def is_worth(cause: Cause) -> bool:
+        is_noise = not cause.clear and cause.delta_ns_ci is not None
+        return abs(cause.delta_ns) >= all_ns * (_LEAST_NOISE if is_noise else _LEAST_CAUSE)
+
+    return [largest, *filter(is_worth, others)]
+
+
 def _waterfall(found: Attribution, largest: Sequence[Cause]) -> Table:
-    """The largest causes, the rest and the remainder end where the total does."""
+    """The largest causes and the rest end where the classes do."""
     basis = Column("basis", is_text=True, faint=True)
     headings = "cause", "extra", _MARGIN, "share", "count", "each", basis
     table, start_ns = Table(headings, style="causes", waterfall=True), 0.0
@@ -78,17 +122,6 @@ def _waterfall(found: Attribution, largest: Sequence[Cause]) -> Table:
     shared = found.unexplained_share is not None
     rest_share = share(math.fsum(cause.share or 0 for cause in rest) if shared else None)
     table.sum_up(_extra(rest_ns), "", rest_share, bar=Bar(rest_ns, "rest", start_ns))
-    if found.unexplained_ns is not None:
-        left_ns, interval = found.unexplained_ns, found.unexplained_ns_ci
-        figures = _extra(left_ns), plus_minus(interval), share(found.unexplained_share)
-        bar = Bar(left_ns, "rest", start_ns + rest_ns, interval)
-        table.add("unexplained", *figures, "", "", "residual", bar=bar)
-    if found.cpu_delta_ns is not None:
-        total_ns, interval = found.cpu_delta_ns, found.cpu_delta_ns_ci
-        figures = _extra(total_ns), plus_minus(interval), "100%" * shared
-        table.add(
-            "extra CPU time", *figures, tone="strong", bar=Bar(total_ns, "total", 0, interval)
-        )
     return table
 
 

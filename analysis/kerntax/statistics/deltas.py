@@ -58,6 +58,21 @@ class Delta:
         baseline, bias = self.baseline - times * other.baseline, self.bias - times * other.bias
         return Delta(baseline, change, errors, self.units, bias)
 
+    def plus(self, *others: "Delta") -> "Delta":
+        """The sum, whose margin is that of the rounds' sums. What drift may have made adds up."""
+        parts = self, *others
+        return Delta(
+            baseline=math.fsum(part.baseline for part in parts),
+            change=math.fsum(part.change for part in parts),
+            errors=np.sum([part.errors for part in parts], axis=0),
+            units=min(part.units for part in parts),
+            bias=math.fsum(abs(part.bias) for part in parts),
+        )
+
+    def scaled(self, factor: float) -> "Delta":
+        baseline, change = self.baseline * factor + 0.0, self.change * factor + 0.0  # never -0.0
+        return Delta(baseline, change, self.errors * factor, self.units, self.bias * factor)
+
     def drifting(self, speed: Drift | None) -> "Delta":
         """With a margin that also allows for a change in the machine's `speed`.
 

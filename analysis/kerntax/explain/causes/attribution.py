@@ -8,11 +8,12 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from kerntax.explain.causes.classes import class_changes
 from kerntax.explain.causes.group_changes import group_changes
-from kerntax.explain.causes.results import MAX_SHARE_MARGIN, Attribution, Cause
+from kerntax.explain.causes.results import MAX_SHARE_MARGIN, Attribution, Cause, CpuChange
 from kerntax.explain.causes.state_changes import StateChange, causes_among, ledger_figures
 from kerntax.explain.causes.stretch import cpu_shares, outside_ticks, totals_in_ticks
-from kerntax.explain.causes.suspects import Suspects, is_confounded
+from kerntax.explain.causes.suspects import Suspects
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.totals import alike, timed_totals_of, totals_of
 from kerntax.explain.matched_modes import MatchedModes
@@ -26,12 +27,17 @@ _MOST_RUNS_SUGGESTED = 2000
 
 
 def attribute(
-    both: MatchedModes, changes: MitigationChanges, speed: Drift | None, *, faster: bool
+    both: MatchedModes,
+    changes: MitigationChanges,
+    speed: Drift | None,
+    *,
+    faster: bool,
+    confounded: bool,
 ) -> Attribution:
     """What the recordings lack is left out, never guessed.
 
     The machine's `speed` may differ between the modes. A mode that is surely `faster` has its
-    largest savings first.
+    largest savings first. If the modes are `confounded`, no cause names a mitigation.
     """
     inside = totals_in_ticks(both)
     result = Attribution(outside_ticks=outside_ticks(both, inside, speed))
@@ -41,7 +47,8 @@ def attribute(
         if not timed:
             return result
         cpu, server = both.deltas([_bare_figures(both, mode) for mode in both.modes])
-        return _with_cpu_time(result, both, cpu.drifting(speed), server)
+        cpu = cpu.drifting(speed)
+        return _with_cpu_time(replace(result, cpu=CpuChange(cpu, both.work)), both, cpu, server)
 
     stolen = _stolen(both)
     both = replace(both, counted_only=bool(inside))
@@ -60,12 +67,16 @@ def attribute(
         for state, time, count, server in zip(states, times, counts, served, strict=True)
     ]
     most = {one.state: max(one.before, one.after) for one in found}
-    suspects = Suspects(changes, most, is_confounded(both, changes))
+    suspects = Suspects(changes, most, confounded)
     on_cpu = [one for one in found if one.state.kind not in OFF_CPU_KINDS]
     causes = causes_among(on_cpu, both, suspects)
     waits = causes_among([one for one in found if one.state.kind in WAIT_KINDS], both, suspects)
+    first, *rest = (one.time for one in on_cpu)
+    cpu = deltas[-2].drifting(speed) if timed else first.plus(*rest)
     result = replace(
         result,
+        cpu=_cpu_change(both, cpu, on_cpu, suspects),
+        by_class=class_changes(on_cpu),
         causes=tuple(sorted(causes, key=lambda cause: cause.delta_ns, reverse=not faster)),
         waits=tuple(sorted([*waits, *stolen], key=lambda wait: -abs(wait.delta_ns))),
         groups=tuple(group_changes(both, sides, speed)),
@@ -73,9 +84,16 @@ def attribute(
     )
     if not timed:
         return result
-    cpu, server = deltas[-2].drifting(speed), deltas[-1]
-    result = _with_cpu_time(result, both, cpu, server)
+    result = _with_cpu_time(result, both, cpu, server=deltas[-1])
     return _with_remainder(result, cpu, [one.time for one in on_cpu])
+
+
+def _cpu_change(
+    both: MatchedModes, cpu: Delta, on_cpu: Sequence[StateChange], suspects: Suspects
+) -> CpuChange:
+    negligible = suspects.negligible(abs(cpu.change) - (cpu.margin or 0)) if cpu.sure else ()
+    direct = (one.costlier for one in on_cpu if suspects.is_direct(one.state, negligible))
+    return CpuChange(cpu, both.work, cpu.scaled(0).plus(*direct), negligible)
 
 
 def _bare_figures(both: MatchedModes, mode: RecordedMode) -> RunFigures:
@@ -127,6 +145,7 @@ def _with_remainder(result: Attribution, cpu: Delta, causes: Sequence[Delta]) ->
     return replace(
         result,
         causes=tuple(replace(cause, share=cause.delta_ns / cpu.change) for cause in result.causes),
+        by_class=tuple(replace(one, share=one.delta_ns / cpu.change) for one in result.by_class),
         unexplained_share=remainder.change / cpu.change,
     )
 

@@ -1,14 +1,70 @@
 """What an explanation of a slowdown is made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from kerntax.statistics.deltas import Delta
 from kerntax.statistics.intervals import Interval
 
 Basis = Literal["measured", "calibrated", "estimated", "residual"]
 
 MAX_SHARE_MARGIN = 0.15
 """Shares are given only while the remainder's is known to within this much either way."""
+
+COMBINATION = "combination"
+"""Names the price that several mitigations have together beyond the sum of their own."""
+
+
+@dataclass(frozen=True)
+class MitigationPrice:
+    """The whole change in CPU time per run that a mitigation makes. A saving is negative.
+
+    `mitigations` that cannot be told apart share one, and `mitigation` joins them with `+`. Those
+    in neither `turned_on` nor `turned_off` changed their form. `negligible` ones differed too, but
+    ran too seldom to matter. It was measured between `from_mode` and `to_mode`. `cpu_pct` is of the
+    baseline's CPU time. `direct_ns` is as in `CpuChange`, and `indirect_ns` is all the rest.
+    """
+
+    mitigation: str
+    mitigations: tuple[str, ...]
+    turned_on: tuple[str, ...]
+    turned_off: tuple[str, ...]
+    negligible: tuple[str, ...]
+    from_mode: str
+    to_mode: str
+    delta_ns: float
+    delta_ns_ci: Interval | None
+    cpu_pct: float | None
+    direct_ns: float | None
+    direct_ns_ci: Interval | None
+    indirect_ns: float | None
+    clear: bool
+
+
+@dataclass(frozen=True)
+class ClassChange:
+    """The sum of the causes of one `StateClass`. `share` and `clear` are as in `Cause`."""
+
+    name: str
+    baseline_ns: float
+    delta_ns: float
+    delta_ns_ci: Interval | None
+    share: float | None = None
+    clear: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class CpuChange:
+    """The extra CPU time of a run that does `amount` ticks or operations, with its noise.
+
+    `direct` is what events became costlier in the states where the differing mitigations' own code
+    runs. The `negligible` among those mitigations ran too seldom to have a part in the `whole`.
+    """
+
+    whole: Delta
+    amount: float
+    direct: Delta | None = None
+    negligible: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,6 +133,7 @@ class Attribution:
     cpu_delta_ns_ci: Interval | None = None
     baseline_cpu_ns: float | None = None
     server_cpu_delta_ns: float | None = None
+    by_class: tuple[ClassChange, ...] = ()
     causes: tuple[Cause, ...] = ()
     waits: tuple[Cause, ...] = ()
     unexplained_ns: float | None = None
@@ -86,3 +143,4 @@ class Attribution:
     groups: tuple[GroupChange, ...] = ()
     stretch: Literal["run", "ticks"] = "run"
     outside_ticks: OutsideTicks | None = None
+    cpu: CpuChange | None = field(default=None, compare=False, repr=False)

@@ -21,6 +21,8 @@ _INTERNAL = (
     "notices",
     "margin",
     "amount",
+    "cpu",
+    "price",
 )
 
 
