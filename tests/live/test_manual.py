@@ -44,6 +44,7 @@ def folder(root, tmp_path, monkeypatch):
     (tmp_path / "build").symlink_to(BUILD)
     write_recording(tmp_path / "prices", {"default": World(), "ibpb": World(switch=900)}, rounds=3)
     (tmp_path / "mine.toml").write_text(examples("toml")[0].text)
+    (tmp_path / "old").symlink_to(".")
     for name, command in ("benchmark", "ping_pong 200"), ("game", "tick_sim compute 5"):
         (tmp_path / name).write_text(f"#!/bin/sh\nexec {shlex.quote(str(WORKLOADS))}/{command}\n")
         (tmp_path / name).chmod(0o755)

@@ -2,6 +2,7 @@
 
 import argparse
 
+from kerntax.cli.gate import add_gate_argument, gate_status, gated
 from kerntax.cli.outputs import (
     add_html_argument,
     add_output_arguments,
@@ -25,17 +26,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
     parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
     parser.add_argument("--ladder", action="store_true", help="price each step from mode to mode")
+    add_gate_argument(parser)
     add_html_argument(parser)
     add_output_arguments(parser)
     add_source_arguments(parser)
 
 
-def execute(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> int:
     sources = sources_of(args)
     check_html(args, [path for _, path in sources])
     study = load_study(sources, timing_options(args))
-    compared = compare_modes(study, args.baseline, ladder=args.ladder)
+    compared = gated(compare_modes(study, args.baseline, ladder=args.ladder), args)
     if args.html:
         write_html(compared, args.html)
     show_comparison(compared, args)
     say_written(args.html)
+    return gate_status(compared, args)

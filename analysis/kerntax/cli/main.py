@@ -31,12 +31,15 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command. Returns 0 when done, 1 if the measurement failed, 2 for bad input."""
+    """Run one command. Returns 0 when done, 1 if the measurement failed, 2 for bad input.
+
+    A command may return a status of its own, as --fail-above does.
+    """
     words = list(sys.argv[1:] if argv is None else argv)
     reset_signals()
     try:
         args = _parser(words[0] if words else None).parse_args(words)
-        args.execute(args)
+        status: int = args.execute(args) or 0
         sys.stdout.flush()
     except KerntaxError as error:
         return _fail(str(error), error.exit_status)
@@ -51,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(message, InputError.exit_status)
     except KeyboardInterrupt:
         return _fail("interrupted", 128 + signal.SIGINT)
-    return 0
+    return status
 
 
 def _fail(message: str, status: int) -> int:

@@ -19,6 +19,6 @@ def execute(args: argparse.Namespace) -> None:
     request = request_of(args)
     with progress_bar() as on_progress:
         record_here(request, on_progress)
-    following = "compare" if len(args.mode or ()) > 1 else "report"
+    following = "compare" if max(len(args.mode or ()), len(args.command or ())) > 1 else "report"
     hint = f"Recorded. Next: kerntax {following} {shlex.quote(args.output)}"
     console(stderr=True).print(printable(hint), soft_wrap=True)

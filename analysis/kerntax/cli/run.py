@@ -3,28 +3,33 @@
 import argparse
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kerntax.cli.boots import make_boots, show_boots
+from kerntax.cli.gate import gate_status, gated
 from kerntax.cli.outputs import finish_run
 from kerntax.cli.progress import progress_bar
 from kerntax.cli.study_options import add_study_arguments, study_of
 from kerntax.cli.timing_options import tick_options
 from kerntax.collect import recorder
 from kerntax.collect.privileges import drop_to_caller
-from kerntax.explain.comparison import compare_modes, describe
+from kerntax.explain.comparison import ComparedStudy, compare_modes, describe
 from kerntax.explain.study import load_study
 from kerntax.model.boot_schedule import Boot
+from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.studies.backends import record_here
 from kerntax.studies.by_hand import ladder_by_hand
 from kerntax.studies.command import CommandSeries
 from kerntax.studies.request import Request
+from kerntax.studies.sides import side_names
 
 EXAMPLES = """examples:
   sudo kerntax run --mode default --mode ibpb --cpus 1 -o out -- ./benchmark
   sudo kerntax run --mode default --mode ssbd -o out \\
       --server 'memcached -l 127.0.0.1' --ready 'nc -z 127.0.0.1 11211' -- ./load
+  sudo kerntax run --command 'old=./old/benchmark' --command 'new=./new/benchmark' -o out
   kerntax run --kernel ~/linux --mode nopti --mode pti --boots 3 -o out -- ./benchmark
   kerntax run --kernel old=~/linux --kernel new=~/patched --mode pti -o out -- ./benchmark
   kerntax run --kernel ~/linux --ladder -o out -- ./benchmark"""
@@ -35,34 +40,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_study_arguments(parser)
 
 
-def execute(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> int:
     target, request = study_of(args)
-    if boots := ladder_by_hand(request, target.booted):
+    boots = ladder_by_hand(request, target.booted)
+    sides = max(len(given or ()) for given in (args.mode, args.command, args.kernel))
+    if args.fail_above is not None and (boots or (sides < 2 and not args.ladder)):
+        raise InputError(
+            "--fail-above needs a comparison in this run: give --command, --mode or --kernel "
+            "twice, or give it to `kerntax compare`"
+        )
+    if boots:
         folder = Path(args.output or "ladder")
         commands = {boot: _command_by_hand(request, boot, folder) for boot in boots}
         show_boots(args, commands, shlex.join(["kerntax", "compare", "--ladder", str(folder)]))
-        return
+        return 0
     if target.booted:
-        request.check_baseline([mode.name for mode in request.modes])
+        request.check_baseline(side_names(request, [mode.name for mode in request.modes]))
         with progress_bar() as on_progress:
             record_here(request, on_progress)
     else:
-        make_boots(CommandSeries(target, request), lambda notice: _finish(args, None, notice))
-    _finish(args, args.baseline)
+        make_boots(CommandSeries(target, request), partial(_salvage, args))
+    compared = gated(_compare(args, args.baseline), args)
+    finish_run(compared, Path(args.output), args)
+    return gate_status(compared, args)
 
 
-def _finish(args: argparse.Namespace, baseline: str | None, *notices: Notice) -> None:
+def _compare(args: argparse.Namespace, baseline: str | None) -> ComparedStudy:
     folder = Path(args.output)
     drop_to_caller([folder])
     study = load_study([(None, folder)], tick_options(args))
     several = len(study.mode_names) > 1
-    compared = compare_modes(study, baseline, ladder=args.ladder) if several else describe(study)
-    finish_run(replace(compared, notices=(*notices, *compared.notices)), folder, args)
+    return compare_modes(study, baseline, ladder=args.ladder) if several else describe(study)
+
+
+def _salvage(args: argparse.Namespace, notice: Notice) -> None:
+    compared = _compare(args, None)
+    finish_run(replace(compared, notices=(notice, *compared.notices)), Path(args.output), args)
 
 
 def _command_by_hand(request: Request, boot: Boot, folder: Path) -> str:
-    own = request.in_modes(boot.modes).changed(
-        request.command or ["COMMAND"], output=None, label=None
-    )
+    command = request.command or ([] if request.options["command"] else ["COMMAND"])
+    own = request.in_modes(boot.modes).changed(command, output=None, label=None)
     start = "sudo", str(recorder.executable()), "-o", str(folder / boot.folder)
     return shlex.join([*start, *own.arguments()])

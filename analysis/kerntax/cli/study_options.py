@@ -4,6 +4,7 @@ import argparse
 import re
 from dataclasses import replace
 
+from kerntax.cli.gate import add_gate_argument
 from kerntax.cli.outputs import add_output_arguments
 from kerntax.cli.record_options import add_record_arguments, request_of
 from kerntax.cli.timing_options import add_tick_arguments
@@ -16,6 +17,7 @@ from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.errors import InputError
 from kerntax.model.options import USER_OPTIONS, Value
 from kerntax.studies.request import Request
+from kerntax.studies.sides import with_labels
 
 _GUEST_FIELDS = {
     "qemu_cpu": "qemu_cpu",
@@ -30,6 +32,7 @@ _GUEST_FIELDS = {
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options that `study_of` reads, and those for showing the results."""
     parser.add_argument("--baseline", metavar="NAME", help="the mode to compare with (the first)")
+    add_gate_argument(parser)
     add_output_arguments(parser)
     add_record_arguments(parser)
     _add_boot_arguments(parser)
@@ -40,6 +43,7 @@ def study_of(args: argparse.Namespace) -> tuple[Target, Request]:
     """Where the user wants to record, and what."""
     request = request_of(args, boots=bool(args.kernel))
     request = replace(request, boots=args.boots, ladder=args.ladder, baseline=args.baseline)
+    request = with_labels(request)
     given = {name: value for name in _GUEST_FIELDS if (value := getattr(args, name)) is not None}
     if not args.kernel:
         for name in given:

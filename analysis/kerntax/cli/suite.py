@@ -5,6 +5,7 @@ import shlex
 import sys
 
 from kerntax.cli.boots import make_boots, show_boots
+from kerntax.cli.gate import gate_status, gated
 from kerntax.cli.outputs import show_comparison, tell, write_html
 from kerntax.cli.study_options import study_of
 from kerntax.cli.suite_list import list_suites
@@ -12,6 +13,7 @@ from kerntax.cli.suite_options import add_suite_arguments, refuse_run_only
 from kerntax.cli.timing_options import tick_options
 from kerntax.cli.writing import say
 from kerntax.collect.privileges import drop_to_caller
+from kerntax.explain.comparison import ComparedStudy
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.notices import Notice
@@ -36,18 +38,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXAMPLES
 
 
-def execute(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> int:
     refuse_run_only(args)
     if args.list:
         list_suites(args)
-        return
+        return 0
     if not args.suite:
         raise InputError("name a suite or a TOML file. `kerntax suite --list` shows the suites")
     target, request = study_of(args)
     selection = Selection(args.suite, args.quick, args.set, args.only)
     if boots := ladder_by_hand(request, target.booted):
         _show_boots(args, request, boots)
-        return
+        return 0
     if not args.output:
         raise InputError("no folder for the results: give -o DIR")
     series = SuiteSeries(target, request, selection, args.scratch or DEFAULT_SCRATCH, _say_lines)
@@ -62,10 +64,13 @@ def execute(args: argparse.Namespace) -> None:
         if series.kept:
             counts = f"Kept {series.kept} finished recordings, and made {series.recorded}."
             say(f"{counts} Those kept have the --runs and --passes that they were made with.")
-        _finish(args, series)
+        compared = _finish(args, series)
     if failed := list(dict.fromkeys(series.failed)):
         counts = f"{len(failed)} of {len(selection.chosen)}"
         raise MeasurementError(f"{counts} workloads failed: {listed(failed)}")
+    if compared is None and args.fail_above is not None:
+        raise MeasurementError("nothing was recorded, so --fail-above has nothing to judge")
+    return gate_status(compared, args) if compared else 0
 
 
 def _say_lines(text: str) -> None:
@@ -73,12 +78,15 @@ def _say_lines(text: str) -> None:
         say(line)
 
 
-def _finish(args: argparse.Namespace, series: SuiteSeries, *notices: Notice) -> None:
+def _finish(
+    args: argparse.Namespace, series: SuiteSeries, *notices: Notice
+) -> ComparedStudy | None:
     """Print the results, if there are any, and write the report. Stops being root, for good."""
     if not series.store.recorded_names():
-        return
+        return None
     drop_to_caller([series.folder])
     compared = compare_suite(series, tick_options(args), notices)
+    compared = compared if notices or series.failed else gated(compared, args)
     report = series.folder / "report.html"
     try:
         show_comparison(compared, args, suite=not compared.ladder)
@@ -88,10 +96,13 @@ def _finish(args: argparse.Namespace, series: SuiteSeries, *notices: Notice) -> 
     tell(args, f"Report: {report}")
     if args.ladder and not compared.ladder:
         tell(args, f"For one workload's ladder: {_ladder_command(args.output)}")
+    return compared
 
 
 def _show_boots(args: argparse.Namespace, request: Request, boots: list[Boot]) -> None:
     """Each boot gets this command for its own modes, without --ladder."""
+    if args.fail_above is not None:
+        raise InputError("this only lists the boots: give --fail-above to `kerntax compare`")
     if args.boots:
         raise InputError(
             "a suite records each of this machine's modes once: --boots needs --kernel"

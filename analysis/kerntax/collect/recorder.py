@@ -1,7 +1,9 @@
 """Find and run kerntax-record."""
 
+import os
 import re
 import signal
+import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -50,6 +52,17 @@ class Transcript:
             message = f"{NAME} was killed by {signal.Signals(-status).name}. Finished runs are kept"
         failure = InputError if status == InputError.exit_status else MeasurementError
         raise failure(message or f"{NAME} ended with exit status {status}")
+
+
+def labels(commands: Sequence[str]) -> list[tuple[str, str]]:
+    """The label and the command that the recorder makes of each `--command`."""
+    words = [f"--command={command}" for command in commands]
+    result = subprocess.run([executable(), "--labels", *words], capture_output=True, check=False)
+    transcript = Transcript(lambda *_: None)
+    transcript.take(os.fsdecode(result.stderr))
+    transcript.check(result.returncode)
+    fields = os.fsdecode(result.stdout).split("\0")
+    return list(zip(fields[:-1:2], fields[1::2], strict=True))
 
 
 def record(arguments: Sequence[str], on_progress: OnProgress = lambda *_: None) -> None:

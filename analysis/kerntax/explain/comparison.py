@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from kerntax.explain.by_mitigation import with_prices
+from kerntax.explain.gate import Gate
 from kerntax.explain.ladder import find_rungs
 from kerntax.explain.meters import MeterMeans, meter_means
 from kerntax.explain.pair import Comparer, Comparison
 from kerntax.explain.study import Study
 from kerntax.explain.waterfall import Ladder, waterfall
 from kerntax.model.notices import Notice
+from kerntax.recording.sides import counterparts
 from kerntax.statistics import Index, compare_series
 from kerntax.statistics.comparison import geometric_pct
 from kerntax.statistics.verdicts import among_many
@@ -29,6 +31,13 @@ class ComparedStudy:
     index: tuple[Index, ...]
     notices: tuple[Notice, ...]
     ladder: Ladder | None = None
+    gate: Gate | None = None
+
+    @property
+    def against(self) -> str:
+        """What the modes are compared with, in words."""
+        crossed = any(one.effect.baseline != self.baseline for one in self.comparisons)
+        return "its counterpart" if crossed else self.baseline
 
     @cached_property
     def meters(self) -> tuple[MeterMeans, ...]:
@@ -41,7 +50,8 @@ def compare_modes(
 ) -> ComparedStudy:
     """Compare every mode with `baseline`, or with the first. `ladder` insists on a waterfall."""
     comparer = Comparer(study)
-    table = compare_series(study.series, baseline, comparer.review)
+    against = partial(counterparts, study.recorded)
+    table = compare_series(study.series, baseline, comparer.review, against)
     explained = [comparer.explain(effect) for effect in table.effects]
     rungs = find_rungs(study, required=ladder)
     found = _energies_judged([with_prices(one, comparer, explained, rungs) for one in explained])

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from kerntax.machine import Machine
@@ -36,6 +36,8 @@ def check_pair(
 ) -> tuple[MitigationChanges, tuple[Notice, ...]]:
     """What really differed between two sides, and the warnings that their comparison carries."""
     changes = find_changes(baseline, other)
+    if commands_compared(baseline, other):
+        changes = replace(changes, summary=_with_commands(baseline, other, changes))
     notices = [
         *_kernels(baseline, other, changes),
         *(notice for guard in _GUARDS for notice in _compare(guard, baseline, other)),
@@ -46,6 +48,20 @@ def check_pair(
         *check_conditions(other),
     ]
     return changes, tuple(dict.fromkeys(notices))
+
+
+def commands_compared(baseline: Conditions, other: Conditions) -> bool:
+    """Whether the sides are two `--command`s, and so are meant to differ in those."""
+    labels = {baseline.command_label, other.command_label}
+    return None not in labels and len(labels) > 1
+
+
+def _with_commands(baseline: Conditions, other: Conditions, changes: MitigationChanges) -> str:
+    before, after = (shlex.quote(_short(side.command_text)) for side in (baseline, other))
+    besides = changes.summary if changes.changes or changes.undecided else None
+    if baseline.command == other.command:
+        return besides or "nothing, since both run the same command"
+    return "; ".join(filter(None, (f"the command, {after} instead of {before}", besides)))
 
 
 def check_mode(mode: "RecordedMode") -> tuple[Notice, ...]:
@@ -187,12 +203,13 @@ def _config_text(changes: tuple[ConfigChange, ...]) -> str:
 
 
 def _workloads(baseline: Conditions, other: Conditions) -> Iterator[Notice]:
-    if baseline.command and other.command and tuple(baseline.command) != tuple(other.command):
-        before, after = _short(shlex.join(baseline.command)), _short(shlex.join(other.command))
+    ran = [tuple(side.command or ()) for side in (baseline, other)]
+    if all(ran) and ran[0] != ran[1] and not commands_compared(baseline, other):
+        before, after = (_short(shlex.join(command)) for command in ran)
         yield Notice(
             "command-differs",
             f"the command differs: {baseline.mode} ran `{before}`, and {other.mode} ran `{after}`. "
-            "Record the same command in every mode.",
+            "Record the same command in every mode, or compare commands with --command.",
         )
     elif baseline.digest and other.digest and baseline.digest != other.digest:
         yield Notice(
@@ -223,6 +240,8 @@ def _modes(baseline: Conditions, other: Conditions, changes: MitigationChanges) 
             f"{_short(', '.join(changes.undecided))}, so no cause names them. "
             "Run `kerntax status` in each boot to see what the kernel reports.",
         )
+    elif commands_compared(baseline, other) and baseline.setting == other.setting:
+        return
     elif not changes.changes and baseline.machines and other.machines:
         yield Notice(
             "modes-identical",

@@ -39,6 +39,8 @@ def _obstacle(study: Study) -> str | None:
         return "a ladder needs recordings: timing files do not say which mitigations were in force"
     if len({mode.workload for mode in study.recorded}) > 1:
         return "a ladder is of one workload: choose it with --workload"
+    if len({mode.command_label for mode in study.recorded} - {None}) > 1:
+        return "a ladder is of one command, and these sides have several"
     return None
 
 

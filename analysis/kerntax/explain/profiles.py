@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from kerntax.explain.guards import check_mode
+from kerntax.explain.guards import check_mode, commands_compared
 from kerntax.explain.pair import Comparison
 from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
 from kerntax.explain.tax import CROSSINGS, extra_costs, whole_costs
@@ -15,6 +15,7 @@ from kerntax.explain.ticks.placement import windows
 from kerntax.model.notices import Notice
 from kerntax.model.states import Kind
 from kerntax.recording import RecordedMode, load_modes
+from kerntax.recording.sides import counterparts
 from kerntax.stacks.perf_script import JIT
 from kerntax.stacks.profile import Frame, Profile, Stack
 
@@ -43,11 +44,16 @@ def profiles_of(
     """As `load_profiles`. With `whole_tax`, no mode's tax is weighed against the baseline's."""
     several = len({mode.workload for mode in modes}) > 1
     baseline = modes[0].name if baseline is None and modes else baseline
-    baselines = {mode.workload: mode for mode in modes if mode.name == baseline and not whole_tax}
+    against = {} if whole_tax or baseline is None else counterparts(modes, baseline)
+    named = {(mode.workload, mode.name): mode for mode in modes}
     profiles = {}
     for mode in modes:
         name = f"{mode.workload} ({mode.name})" if several else mode.name
-        if profile := profile_of(mode, kind, baselines.get(mode.workload), name=name, known=known):
+        other = named.get((mode.workload, against.get(mode.name, "")))
+        # Crossings cost two commands the same, so only their whole cost tells them apart.
+        if other and commands_compared(other.conditions(), mode.conditions()):
+            other = None
+        if profile := profile_of(mode, kind, other, name=name, known=known):
             profiles[name] = profile
     return profiles
 

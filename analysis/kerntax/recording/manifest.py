@@ -24,6 +24,16 @@ FEWEST_OPS = 1e-9
 
 
 @dataclass(frozen=True)
+class Side:
+    """One `--command` in the mode `mode`. `text` is as it was given, and `command` as it ran."""
+
+    mode: str
+    label: str | None
+    text: str
+    command: Annotated[tuple[str, ...], Meta(min_length=1)]
+
+
+@dataclass(frozen=True)
 class ModeEntry:
     """A mode as the recorder set it. `task_status` is what it read back from the task."""
 
@@ -31,6 +41,12 @@ class ModeEntry:
     text: str
     kernel_arguments: str
     task_status: Mapping[str, str]
+    side: Side | None = None
+
+    @property
+    def setting(self) -> str:
+        """The name of the mode alone, without a command's label."""
+        return self.side.mode if self.side else self.name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +83,12 @@ class Manifest:
     def __post_init__(self) -> None:
         if len({mode.name for mode in self.modes}) < len(self.modes):
             raise ValueError("`modes` has a name twice")
+
+    @property
+    def sides(self) -> dict[str, Side]:
+        """One for each of several commands, by label. Empty where there was a single command."""
+        sides = {m.side.label: m.side for m in self.modes if m.side and m.side.label}
+        return sides if len(sides) > 1 else {}
 
     @property
     def tick_type(self) -> str | None:

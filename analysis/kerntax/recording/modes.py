@@ -48,6 +48,12 @@ class RecordedMode:
         return self.parts[0].recording
 
     @property
+    def command_label(self) -> str | None:
+        """The label of its `--command`, if it has one."""
+        side = self.parts[0].entry.side
+        return side.label if side else None
+
+    @property
     def counts_only(self) -> bool:
         """Whether any part's ledger lacks times, which leaves the whole without."""
         return any(part.manifest.counts_only for part in self.parts)
@@ -130,14 +136,17 @@ class RecordedMode:
         tables = []
         for part in self.parts:
             table = part.recording.calibration()
-            table = table[table["mode"] == part.entry.name]
+            table = table[table["mode"] == part.entry.setting]
             tables.append(table.assign(boot=part.boot, pair=part.pairs(table["round"])))
         return pd.concat(tables, ignore_index=True)
 
     def conditions(self) -> Conditions:
         """What the guards need to know."""
         manifest, entry = self.first.manifest, self.parts[0].entry
-        command = (*manifest.command, *(("--server", manifest.server) if manifest.server else ()))
+        command = (
+            *self.parts[0].arguments,
+            *(("--server", manifest.server) if manifest.server else ()),
+        )
         command += ("<", manifest.input) if manifest.input else ()
         return Conditions(
             mode=self.name,
@@ -145,7 +154,9 @@ class RecordedMode:
             task_status=entry.task_status,
             command=command,
             cpus=manifest.cpus,
-            setting=entry.name,
+            setting=entry.setting,
+            command_label=self.command_label,
+            command_text=entry.side.text if entry.side else "",
             digest=next((part.digest for part in self.parts if part.digest), None),
             threads=[part.threads for part in self.parts],
         )

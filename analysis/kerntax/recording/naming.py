@@ -39,7 +39,7 @@ class ModePart:
         """As given to the recorder, or else after what was in force."""
         if self.member:
             return self.member.journal.mode_name(self.member.boot, self.entry.name)
-        return self.entry.name if self.manifest.modes_named else name_for(self.recording.machine)
+        return self.entry.setting if self.manifest.modes_named else name_for(self.recording.machine)
 
     @property
     def digest(self) -> str | None:
@@ -51,8 +51,15 @@ class ModePart:
         return self.recording.machine.boot_id or str(self.recording.path)
 
     @property
+    def arguments(self) -> tuple[str, ...]:
+        """Its own command."""
+        return self.entry.side.command if self.entry.side else self.manifest.command
+
+    @property
     def command(self) -> Hashable:
-        return self.manifest.command, self.manifest.server, self.manifest.input
+        """What tells its workload from others. Commands that ran as sides are one workload."""
+        commands = tuple(side.command for side in self.manifest.sides.values())
+        return commands or self.manifest.command, self.manifest.server, self.manifest.input
 
     @cached_property
     def threads(self) -> tuple[ThreadGroup, ...]:
@@ -82,12 +89,12 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[ModePart]:
         recordings = [one for one in map(open_recording, paths) if len(one.runs)]
         if not recordings:
             raise InputError(f"{source} has no finished run: the recorder stopped before the first")
-        several_labels = len({one.manifest.label for one in recordings}) > 1
+        several_labels = len({_own_label(one.manifest) for one in recordings}) > 1
         for recording in recordings:
             if (label, recording.path.resolve()) in seen:
                 raise InputError(f"{recording.path} is given twice, so its runs would count twice")
             seen.add((label, recording.path.resolve()))
-            own = recording.manifest.label
+            own = _own_label(recording.manifest)
             full = f"{label}:{own}" if label and own and several_labels else label or own
             boot = recording.path.resolve().parent
             journal = journal_in(boot.parent)
@@ -100,6 +107,12 @@ def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[ModePart]:
                 if (recording.runs["mode"] == entry.name).any()
             )
     return parts
+
+
+def _own_label(manifest: Manifest) -> str | None:
+    """A lone command's label stands in for --label."""
+    side = manifest.modes[0].side
+    return manifest.label or (side.label if side and not manifest.sides else None)
 
 
 def name_parts(parts: Sequence[ModePart]) -> list[tuple[str, str]]:
@@ -144,9 +157,30 @@ def _acting(part: ModePart) -> Hashable:
     return frozenset(variants.items())
 
 
+def _plain_names(parts: Sequence[ModePart]) -> list[str]:
+    """Each part's mode, or its command, or both if both vary."""
+    modes_vary = len({part.mode_name for part in parts}) > 1
+    return [
+        f"{part.entry.side.label}" + f":{part.mode_name}" * modes_vary
+        if part.entry.side and part.manifest.sides
+        else part.mode_name
+        for part in parts
+    ]
+
+
+def _program(manifest: Manifest) -> str:
+    """What to call a workload that was given no name."""
+    sides = manifest.sides
+    if any(side.command[:2] == ("sh", "-c") for side in sides.values()) or (
+        len({PurePath(side.command[0]).name for side in sides.values()}) > 1
+    ):
+        return " vs ".join(sides)
+    return PurePath(manifest.command[0]).name or "workload"
+
+
 def _mode_names(parts: Sequence[ModePart], folders: dict[Path, str]) -> list[str]:
     labels = [part.label for part in parts]
-    plain = [part.mode_name for part in parts]
+    plain = _plain_names(parts)
     if not any(labels):
         # Recordings of one name pool as boots of one mode, unless they are what is to be compared.
         settings = [_setting(part) for part in parts]
@@ -173,7 +207,7 @@ def _workload_names(
     parts: Sequence[ModePart], modes: list[str], folders: dict[Path, str]
 ) -> list[str]:
     stated = [part.manifest.workload for part in parts]
-    programs = [PurePath(part.manifest.command[0]).name or "workload" for part in parts]
+    programs = [_program(part.manifest) for part in parts]
     names = [given or program for given, program in zip(stated, programs, strict=True)]
     identities = [given or part.command for given, part in zip(stated, parts, strict=True)]
     of_suites = all(part.member for part in parts)

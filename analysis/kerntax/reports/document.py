@@ -66,6 +66,7 @@ def brief_report(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator
 
 def _body(report: Report, invocation: Sequence[str]) -> Iterator[Block]:
     compared, part = report.compared, partial(section, emulated=report.emulated)
+    yield from [Paragraph(compared.gate.reason)] if compared.gate else ()
     yield Warnings(report.notices(skips_listed=report.several), folded=True)
     if report.several:
         title = "Ranking" if compared.comparisons else "Times"
@@ -113,7 +114,7 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
         for one in workload.comparisons
         if one.changes
     }
-    causes = by_mode(panels, f" against {report.compared.baseline}")
+    causes = by_mode(panels, f" against {report.compared.against}")
     yield from part("Causes of the change", causes, anchor="Causes")
 
     def states() -> list[Block]:

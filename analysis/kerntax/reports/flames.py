@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.profiles import profiles_of
+from kerntax.recording.sides import counterparts
 from kerntax.reports.blocks import Block, Note, Tabs
 from kerntax.reports.figures import Flame
 from kerntax.reports.report import Workload
@@ -35,18 +36,19 @@ def flame_blocks(workload: Workload, compared: ComparedStudy) -> Iterator[Block]
         )
         for kind in {kind for kind, _ in _KINDS.values()}
     }
+    against = counterparts(workload.study.recorded, compared.baseline)
     panels: dict[str, list[Block]] = {}
     for label, (kind, note) in _KINDS.items():
-        profiles, baseline, option = dict(found[kind]), None, f"--kind {kind}"
+        profiles = found[kind]
         scale = max((profile.total for profile in profiles.values()), default=0)
-        if label == "Difference":
-            baseline, option = profiles.pop(compared.baseline, None), f"--diff {compared.baseline}"
-            if baseline is None:
-                continue
-        graphs = {
-            mode: [Flame(profile, baseline, scale, len(panels), f"kerntax flame {option}")]
-            for mode, profile in profiles.items()
-        }
+        graphs: dict[str, list[Block]] = {}
+        for mode, profile in profiles.items():
+            baseline, option = None, f"--kind {kind}"
+            if label == "Difference":
+                baseline, option = profiles.get(against[mode]), f"--diff {against[mode]}"
+                if baseline is None or baseline is profile:
+                    continue
+            graphs[mode] = [Flame(profile, baseline, scale, len(panels), f"kerntax flame {option}")]
         if graphs:
             panels[label] = [Note(note), *by_mode(graphs)]
     if panels:

@@ -69,6 +69,7 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
     explained = any(one.attribution.causes for one in ranked)
     headings = (
         by,
+        Column("against", is_text=True),
         "time",
         _INTERVAL,
         Column("best case", spare=True, page_only=explained and by == "workload"),
@@ -88,6 +89,7 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
         tone = tone_of(effect.verdict)
         table.add(
             mode_name(effect.mode) if by == "mode" else _workload_name(report, effect.workload),
+            effect.baseline if report.compared.against != report.compared.baseline else "",
             Span(percent(effect.mean_pct), tone),
             _ends(effect.mean_pct_ci),
             percent(effect.min_pct),
@@ -101,7 +103,7 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
             bar=Bar(effect.mean_pct or 0, tone or "rest", interval=effect.mean_pct_ci),
             folded=not effect.changed if clear_only else rank >= _ROWS_IN_FULL,
         )
-    table.sum_up(*[""] * 7, "no clear change")
+    table.sum_up(*[""] * 8, "no clear change")
     return table
 
 
@@ -115,14 +117,14 @@ def overview(report: Report) -> Iterator[Block]:
         ranked = _in_mode(report, index.mode)
         table = ranking_table(report, ranked, by="workload")
         panels[index.mode] = *difference_blocks(ranked, named=False), table
-    yield from by_mode(panels, f" against {compared.baseline}{EMULATED * report.emulated}")
+    yield from by_mode(panels, f" against {compared.against}{EMULATED * report.emulated}")
     yield _index_table(report) if panels else _workload_times(report)
     yield from _notes(report)
 
 
 def mode_ranking(report: Report) -> list[Block]:
     """For one workload. A single comparison needs none."""
-    ranked, title = report.compared.comparisons, f"Against {report.compared.baseline}"
+    ranked, title = report.compared.comparisons, f"Against {report.compared.against}"
     if len(ranked) < 2:
         return []
     blocks = ranking_table(report, ranked, by="mode"), *_notes(report)
@@ -130,7 +132,7 @@ def mode_ranking(report: Report) -> list[Block]:
 
 
 def _index_table(report: Report) -> Table:
-    title, verdicts = f"index against {report.compared.baseline}", Column("workloads", is_text=True)
+    title, verdicts = f"index against {report.compared.against}", Column("workloads", is_text=True)
     table = Table([title, "time", _INTERVAL, Column("best case", spare=True), "energy", verdicts])
     for one in report.compared.index:
         time = percent(one.mean_pct), _ends(one.mean_pct_ci), percent(one.min_pct)

@@ -1,7 +1,7 @@
 """Compare every mode with the baseline on every workload, and sum up each mode."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from statistics import fmean
@@ -80,10 +80,12 @@ def compare_series(
     series: Sequence[Series],
     baseline: str | None = None,
     review: Callable[[Effect], Effect] = lambda effect: effect,
+    counterparts: Callable[[str], Mapping[str, str]] = lambda _: {},
 ) -> EffectTable:
     """Compare each mode with `baseline`, or with the first mode. Equal names are pooled.
 
     `review` may revise each effect with what its times do not show, before the table is judged.
+    Given the baseline, `counterparts` names another mode for those that are not to meet it.
     """
     groups: dict[tuple[str, str], list[Series]] = {}
     for one in series:
@@ -91,7 +93,7 @@ def compare_series(
     grid = {key: pool(group) for key, group in groups.items()}
     modes = list(dict.fromkeys(mode for _, mode in grid))
     baseline = _choose_baseline(modes, baseline)
-    alone = [review(effect) for effect in _effects(grid, baseline)]
+    alone = [review(effect) for effect in _effects(grid, baseline, counterparts(baseline))]
     effects = judged_together(alone)
     if not effects:
         ours = [workload for workload, mode in grid if mode == baseline]
@@ -137,11 +139,11 @@ def _choose_baseline(modes: Sequence[str], wanted: str | None) -> str:
     return alike[0]
 
 
-def _effects(grid: _Grid, baseline: str) -> list[Effect]:
+def _effects(grid: _Grid, baseline: str, against: Mapping[str, str]) -> list[Effect]:
     return [
-        measure_effect(grid[workload, baseline], one)
+        measure_effect(grid[workload, against.get(mode, baseline)], one)
         for (workload, mode), one in grid.items()
-        if mode != baseline and (workload, baseline) in grid
+        if mode != baseline and (workload, against.get(mode, baseline)) in grid
     ]
 
 
@@ -177,7 +179,7 @@ def _impossible_sums(grid: _Grid, modes: Sequence[str], baseline: str) -> Iterat
     if not any(counts.values()):
         return
     fitting = {key: with_fitting_counts(one, counts[one.mode]) for key, one in grid.items()}
-    indices = index(_effects(fitting, baseline))
+    indices = index(_effects(fitting, baseline, {}))
     for mode in modes:
         figures = " and ".join(
             f"{entry.mean_pct:z.2f}%" + (f" for {entry.mode!r}" if len(indices) > 1 else "")

@@ -52,7 +52,7 @@ def check_request(target: Target, request: Request) -> None:
     if target.booted:
         _run_recorder(target, ["--check", *request.arguments()], lambda *_: None)
         return
-    if not request.command:
+    if not request.command and not request.options["command"]:
         raise InputError("no command to run: end the line with -- COMMAND")
     # The recorder is asked here instead, without this machine's modes, CPUs or probes.
     trial = request.changed(None, mode=None, passes=None, **dict.fromkeys(_CPU_LISTS))

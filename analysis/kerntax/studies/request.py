@@ -24,7 +24,7 @@ class Request:
     def modes(self) -> list[Mode]:
         return [parse_mode(text) for text in self.options["mode"] or ()]
 
-    def changed(self, command: Sequence[str] | None = None, **options: object) -> "Request":
+    def changed(self, command: Sequence[str] | None = None, /, **options: object) -> "Request":
         """The same with another command or other options. None takes an option away."""
         return replace(self, options={**self.options, **options}, command=command or self.command)
 
@@ -47,7 +47,7 @@ class Request:
 
     def arguments(self) -> list[str]:
         """The recorder's whole command line, after its name."""
-        return [*self.flags(), "--", *self.command]
+        return [*self.flags(), *(("--", *self.command) if self.command else ())]
 
     def check_baseline(self, names: Collection[str]) -> None:
         """Refuse a baseline that is none of the `names` that the modes will have."""

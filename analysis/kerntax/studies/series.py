@@ -16,6 +16,7 @@ from kerntax.model.notices import Notice
 from kerntax.recording.manifest import add_warning
 from kerntax.recording.reader import open_recording
 from kerntax.studies.request import Request
+from kerntax.studies.sides import side_names
 
 Report = Callable[[float, str], None]
 """Called with the share of a boot's work that is done, and what is happening now."""
@@ -51,12 +52,13 @@ class Series(ABC):
         """What the modes will be called once they are recorded."""
         if self.unplanned:
             return [self.modes[0].name, "off"]
+        sides = side_names(self.request, [mode.name for mode in self.modes])
         if len(self.target.kernels) == 1:
-            return [mode.name for mode in self.modes]
+            return sides
         labels = [self.labelled(kernel) for kernel in self.target.kernels]
-        if len(self.modes) == 1:
+        if len(sides) == 1:
             return labels
-        return [f"{label}:{mode.name}" for label in labels for mode in self.modes]
+        return [f"{label}:{side}" for label in labels for side in sides]
 
     def labelled(self, name: str | None) -> str:
         """`name` after --label."""

@@ -102,7 +102,13 @@ static void on_sampling_clock(struct bpf_program *program)
 
 static void on_tick_source(struct bpf_program *program)
 {
-	keep(tick_probe_attach(program, &options->tick), program);
+	char *paths[MAX_COMMANDS];
+	int count = tick_probe_files(options, paths);
+
+	for (int i = 0; i < count; i++) {
+		keep(tick_probe_attach(program, &options->tick, paths[i]), program);
+		free(paths[i]);
+	}
 }
 
 /* In order of attachment, which is the order in which programs on one tracepoint run. */

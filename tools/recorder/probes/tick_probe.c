@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "arch/arch.h"
@@ -68,13 +70,49 @@ static uint64_t function_offset(const char *path, const char *name)
 	return offset + bytes_to_skip(fd, offset);
 }
 
-struct bpf_link *tick_probe_attach(struct bpf_program *program, const struct tick_source *tick)
+static bool has_file(char *const *paths, int count, const char *path)
 {
-	auto_free char *path = NULL;
+	struct stat wanted, one;
+
+	if (stat(path, &wanted))
+		return false;
+	while (count--)
+		if (!stat(paths[count], &one) && one.st_dev == wanted.st_dev &&
+		    one.st_ino == wanted.st_ino)
+			return true;
+	return false;
+}
+
+/* Where the file is the program of one of several commands, each has the probe in its own. */
+int tick_probe_files(const struct options *o, char *paths[MAX_COMMANDS])
+{
+	char *named = find_binary(o->tick.file);
+	int count = 0;
+
+	for (int i = 0; o->command_count > 1 && i < o->command_count; i++) {
+		char *program = find_program(o->commands[i].words[o->commands[i].first_word]);
+
+		if (program && !has_file(paths, count, program))
+			paths[count++] = program;
+		else
+			free(program);
+	}
+	if (has_file(paths, count, named)) {
+		free(named);
+		return count;
+	}
+	while (count--)
+		free(paths[count]);
+	paths[0] = named;
+	return 1;
+}
+
+struct bpf_link *tick_probe_attach(struct bpf_program *program, const struct tick_source *tick,
+				   const char *path)
+{
 	struct bpf_link *link;
 
 	/* For every process, because the workload may fork; the program ignores the others. */
-	path = find_binary(tick->file);
 	if (tick->type == TICK_UPROBE)
 		return bpf_program__attach_uprobe(program, false, -1, path,
 						  function_offset(path, tick->name));

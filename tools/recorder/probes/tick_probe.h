@@ -8,6 +8,9 @@
 
 /* The syscall's name in the 64-bit and the 32-bit ABI. */
 void tick_probe_syscalls(const struct tick_source *tick, __u32 names[2]);
-struct bpf_link *tick_probe_attach(struct bpf_program *program, const struct tick_source *tick);
+/* Fills `paths` with the files to probe, and returns their number. The caller frees each. */
+int tick_probe_files(const struct options *options, char *paths[MAX_COMMANDS]);
+struct bpf_link *tick_probe_attach(struct bpf_program *program, const struct tick_source *tick,
+				   const char *path);
 
 #endif

@@ -39,6 +39,8 @@ class Conditions:
     digest: str | None = None  # of the workload's definition, if a suite made it
     # For each machine, the workload's threads. Where none were seen, `task_status` speaks for them.
     threads: Sequence[Sequence[ThreadGroup]] = ()
+    command_label: str | None = None  # of its --command
+    command_text: str = ""
 
     @cached_property
     def in_force(self) -> dict[str, tuple[str, ...]]:

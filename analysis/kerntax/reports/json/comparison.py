@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from kerntax.explain.causes.results import Attribution, Cause
 from kerntax.explain.comparison import ComparedStudy
+from kerntax.explain.gate import Gate
 from kerntax.explain.ledger.counts import CountChange
 from kerntax.explain.pair import Comparison
 from kerntax.explain.waterfall import Ladder, Step
@@ -58,12 +59,15 @@ class CompareJson(Struct):
     index: tuple[Index, ...]
     comparisons: list[ComparisonJson]
     ladder: LadderJson | None
+    gate: Gate | None
 
 
 def compare_json(compared: ComparedStudy) -> CompareJson:
     comparisons = [comparison_json(one) for one in compared.comparisons]
     ladder = _ladder(compared.ladder) if compared.ladder else None
-    return CompareJson(compared.baseline, compared.notices, compared.index, comparisons, ladder)
+    return CompareJson(
+        compared.baseline, compared.notices, compared.index, comparisons, ladder, compared.gate
+    )
 
 
 def comparison_json(one: Comparison) -> ComparisonJson:
