@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from kerntax.collect.recorder import OnProgress
 from kerntax.model.units import printable
 from kerntax.render.terminal import console
 
 _LINES_IN_A_LOG = 5
+_PLAN = "plan: "  # a step that starts so is a line to keep
 
 
 @contextmanager
@@ -21,6 +22,9 @@ def progress_bar() -> Iterator[OnProgress]:
 
         def log(done: int, total: int, text: str) -> None:
             nonlocal shown
+            if text.startswith(_PLAN):
+                out.print(printable(text.capitalize()), soft_wrap=True)
+                return
             stage = _LINES_IN_A_LOG * done // total if total else _LINES_IN_A_LOG
             if stage != shown and (done < total or not total):
                 out.print(f"[{done}/{total}] {printable(text)}")
@@ -28,11 +32,17 @@ def progress_bar() -> Iterator[OnProgress]:
 
         yield log
         return
-    columns = BarColumn(24), TaskProgressColumn(), TimeElapsedColumn()
+    columns = BarColumn(12), TaskProgressColumn()
     words = TextColumn("{task.description}", markup=False)
     # Drawn only between runs, so that drawing never competes with the workload.
     with Progress(*columns, words, console=out, transient=True, auto_refresh=False) as bar:
         task = bar.add_task("starting", total=None)
-        yield lambda done, total, text: bar.update(
-            task, completed=done, total=total or None, description=printable(text), refresh=True
-        )
+
+        def draw(done: int, total: int, text: str) -> None:
+            if text.startswith(_PLAN):
+                out.print(printable(text.capitalize()), soft_wrap=True)
+                return
+            text = printable(text)
+            bar.update(task, completed=done, total=total or None, description=text, refresh=True)
+
+        yield draw

@@ -9,6 +9,7 @@ from kerntax.explain.gate import Gate
 from kerntax.explain.ladder import find_rungs
 from kerntax.explain.meters import MeterMeans, meter_means
 from kerntax.explain.pair import Comparer, Comparison
+from kerntax.explain.shortfall import shortfall
 from kerntax.explain.study import Study
 from kerntax.explain.waterfall import Ladder, waterfall
 from kerntax.model.notices import Notice
@@ -62,6 +63,8 @@ def compare_modes(
         # The other warnings of a step only repeat those against the baseline.
         *(notice for one in steps for notice in one.notices if notice.code == "modes-identical"),
         *study.notices(),
+        # The spread between boots is not narrowed by more time in each.
+        *(() if any(e.independent == "boot" for e in table.effects) else shortfall(study.recorded)),
         *table.notices,
     )
     index = tuple(_with_energy(entry, found) for entry in table.index)
@@ -84,7 +87,8 @@ def _with_energy(entry: Index, found: Sequence[Comparison]) -> Index:
 
 def describe(study: Study) -> ComparedStudy:
     """The study as it is, with nothing compared."""
-    return ComparedStudy(study, study.mode_names[0], (), (), study.notices())
+    notices = *study.notices(), *shortfall(study.recorded)
+    return ComparedStudy(study, study.mode_names[0], (), (), notices)
 
 
 def _once_each(notices: Iterable[Notice]) -> tuple[Notice, ...]:

@@ -54,7 +54,11 @@ OPTIONS = (
            "with +. Repeat it; the first is the baseline", repeats=True),
     Option("--command", "[LABEL=]CMD", Value.OWN, "a shell command, in place of -- COMMAND. Repeat "
            "it to compare commands; the first is the baseline", Scope.WORKLOAD, repeats=True),
-    Option("--runs", "N", Value.WHOLE, "rounds (10, and up to 30 while they fit in a minute)",
+    Option("--precision", "PCT", Value.POSITIVE, "stop once the 95% interval reaches this many "
+           "points each way (0.5, or a tenth of the change; 5 for one mode's mean)"),
+    Option("--budget", "TIME", Value.OWN, "stop after this long in any case (60s, or 10 rounds if "
+           "they take longer)"),
+    Option("--runs", "N", Value.WHOLE, "exactly N rounds of every pass, in place of those two",
            limits=(1, 100_000)),
     Option("--warmup", "N", Value.WHOLE, "unrecorded runs in each mode (1)",
            limits=(0, 100_000), default=1),

@@ -14,6 +14,7 @@ _RUN_DEFAULTS: dict[str, str | float] = {
     "pair": "",
     "ops": np.nan,
     "fixed_duration": False,
+    "stopped_when_sure": False,
 }
 
 
@@ -30,6 +31,7 @@ class Series:
     - `pair`: runs of two series that share it were in the same round; "" if none.
     - `ops`: operations done in the run; NaN if unknown.
     - `fixed_duration`: the clock ended the run, not the work.
+    - `stopped_when_sure`: runs were added until their interval was narrow.
 
     `aligned` says whether tick N is the same work in every run; None leaves it to detection.
     """

@@ -49,6 +49,16 @@ class ModeEntry:
         return self.side.mode if self.side else self.name
 
 
+@dataclass(frozen=True)
+class Stopping:
+    """How the rounds were counted. `lacking_ns` is how much longer the precision would take."""
+
+    precision_pct: float
+    budget_ns: Count
+    spent_ns: Count
+    lacking_ns: Count
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     """`arguments` are the recorder's. `modes_named` is false if it was given no --mode.
@@ -78,6 +88,7 @@ class Manifest:
     background_cpus: str | None = None
     cooldown_ns: Count = 0
     energy_source: str | None = None
+    stopping: Stopping | None = None  # if the spread of the times decided when to stop
     input: str | None = None  # the file on the command's standard input
 
     def __post_init__(self) -> None:

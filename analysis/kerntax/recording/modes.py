@@ -87,6 +87,7 @@ class RecordedMode:
                     part=number,
                     boot=part.boot,
                     pair=part.pairs(runs["round"]),
+                    stopped_when_sure=manifest.stopping is not None,
                     fixed_duration=manifest.attached or bool(manifest.ops_pattern),
                 )
             )

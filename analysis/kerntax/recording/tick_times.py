@@ -98,7 +98,7 @@ def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
         remedy = "Attach with --alternate" if mode.first.manifest.attached else "Add it to --passes"
         message = f"{mode.name} has no bare pass, so its times include the probes. {remedy}."
         notices.append(Notice("no-bare-pass", message))
-    runs = mode.runs_of(pass_name)[["boot", "pair", "ops", "fixed_duration"]]
+    runs = mode.runs_of(pass_name)[["boot", "pair", "ops", "fixed_duration", "stopped_when_sure"]]
     return options.apply(
         Series(mode.name, mode.workload, mode.name, ticks, runs, aligned, (*notices,))
     )

@@ -87,6 +87,8 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
 
     amount = float(both.baseline.amounts(both.unit).mean())
     margin = None if obstacle else ratio_margin(before, after)
+    if margin and not both.by_boot and any(side.stopped_when_sure for side in both.sides):
+        margin = margin.after_stopping(min(len(before), len(after)))
     median = p99 = p999 = None
     if _ticks_are_comparable(both):
         median, p99, p999 = map(change_pct, *(percentiles(side.series) for side in both.sides))

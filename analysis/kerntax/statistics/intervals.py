@@ -20,6 +20,9 @@ Interval = tuple[float, float]
 
 CHANCE = 0.05
 _RUNS_TO_SEE_DRIFT = 10
+# As in the recorder's session/precision.c.
+_LEAST_ROUNDS_TO_BE_SURE = 10
+_ROUNDS_LOST_TO_STOPPING = 4
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,18 @@ class Margin:
     def drifting(self) -> bool:
         """Whether neighbouring runs were alike, as in slow spells."""
         return self.steady_width is not None
+
+    def after_stopping(self, rounds: int) -> "Margin":
+        """For `rounds` that went on until the interval was narrow.
+
+        They tend to end when their spread happens to look small, and a plain interval would then
+        miss up to 7 times in 100.
+        """
+        if rounds < _LEAST_ROUNDS_TO_BE_SURE:
+            return self
+        factor = math.sqrt(1 + _ROUNDS_LOST_TO_STOPPING / rounds)
+        steady = self.steady_width and self.steady_width * factor
+        return replace(self, log_width=self.log_width * factor, steady_width=steady)
 
     def around(self, value: float) -> Interval:
         """The interval's two ends."""
@@ -157,13 +172,16 @@ def _most(shared: int, first: Sized, second: Sized) -> bool:
     return 2 * shared > max(len(first), len(second))
 
 
-def mean_interval(values: Floats) -> Interval | None:
+def mean_interval(values: Floats, *, stopped_when_sure: bool = False) -> Interval | None:
     """For the mean of `values`, which are in the order measured."""
     if len(values) < 2 or values.mean() <= 0:
         return None
     count = _worth(values, _likeness(values))
     width = t_quantile(count - 1) * math.sqrt(_variance(values) / count)
-    return Margin(width, count - 1).around(float(values.mean()))
+    margin = Margin(width, count - 1)
+    if stopped_when_sure:
+        margin = margin.after_stopping(len(values))
+    return margin.around(float(values.mean()))
 
 
 def mean_change(

@@ -55,6 +55,11 @@ class Side:
         return set() if self.table is None else set(self.table["boot"]) - {""}
 
     @property
+    def stopped_when_sure(self) -> bool:
+        """Whether the runs' own spread decided how many there are."""
+        return self.table is not None and bool(self.table["stopped_when_sure"].any())
+
+    @property
     def fixed_duration(self) -> bool:
         """Whether the clock ended any of the runs."""
         return self.table is not None and bool(self.table["fixed_duration"].any())

@@ -56,10 +56,11 @@ def summarise(series: Series) -> Summary:
         best = table["min_ns"].to_numpy(float) if aligned else np.empty(0)
     else:
         times = series.ticks["time_ns"].to_numpy(float)
-        totals = run_table(series)["time_ns"].to_numpy(float)
+        table = run_table(series)
+        totals, stopped = table["time_ns"].to_numpy(float), bool(table["stopped_when_sure"].any())
         runs, ticks = len(totals), len(times)
         total, least, most = float(times.sum()), float(times.min()), round(times.max())
-        run_mean, interval = float(totals.mean()), mean_interval(totals)
+        run_mean, interval = float(totals.mean()), mean_interval(totals, stopped_when_sure=stopped)
         # One run has no other instance of a tick, so its best case would only repeat the mean.
         best = tick_matrix(series).min().dropna().to_numpy() if aligned and runs > 1 else times[:0]
     impossible = (count.notice(series.name) for count in impossible_counts([series]))

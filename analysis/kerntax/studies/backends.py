@@ -35,5 +35,8 @@ def record_here(request: Request, on_progress: recorder.OnProgress) -> None:
     from kerntax.collect.bcc import launch  # it needs pandas, which `record` otherwise does without
 
     # `--counters auto` asks for whatever can be counted, which under BCC is nothing.
-    arguments = request.changed(output=None, passes=None, counters=None).arguments()
-    launch.record(arguments, Path(options["output"]), on_progress, options["max_threads"])
+    limits = "precision", "budget"
+    rest = request.changed(None, output=None, passes=None, counters=None, **dict.fromkeys(limits))
+    stopping = [f"--{name}={options[name]}" for name in limits if options[name]]
+    output = Path(options["output"])
+    launch.record(rest.arguments(), stopping, output, on_progress, options["max_threads"])

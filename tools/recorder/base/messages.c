@@ -83,12 +83,21 @@ void progress(int done, int total, const char *format, ...)
 	va_start(arguments, format);
 	text = format_text(format, arguments);
 	va_end(arguments);
-	fprintf(stderr, program_reads ? "progress %d %d " : "\r\033[K[%d/%d] ", done, total);
+	/* On a terminal with wrapping off, as only the last row of a line could be drawn again. */
+	fprintf(stderr, program_reads ? "progress %d %d " : "\r\033[K\033[?7l[%d/%d] ", done,
+		total);
 	print_plain(text, false);
-	if (program_reads)
-		fputc('\n', stderr);
+	fputs(program_reads ? "\n" : "\033[?7h", stderr);
 	line_drawn = !program_reads;
 	fflush(stderr);
+}
+
+void progress_plan(const char *text)
+{
+	if (program_reads)
+		progress(0, 100, "plan: %s", text);
+	else if (isatty(STDERR_FILENO))
+		say("plan: %s", text);
 }
 
 void progress_end(void)

@@ -22,6 +22,8 @@ void warn_user(const char *code, const char *message);
 /* `for_program`: one line for each step, in place of a line that is redrawn on a terminal. */
 void progress_init(bool for_program);
 void progress(int done, int total, const char *format, ...) PRINTS(3);
+/* A line that stays. For a program, it is a step whose text starts with "plan: ". */
+void progress_plan(const char *text);
 void progress_end(void);
 
 /* Fail if a call returned a negative number; `action` completes "cannot ...". */

@@ -97,6 +97,7 @@ static void check_attaching(struct options *o)
 	refuse_if(o->passes & IN(PASS_COUNTERS) || (o->counters && strcmp(o->counters, "none")),
 		  "the counters pass", "use perf stat");
 	refuse_if(o->cpus.text, "--cpus", "pin it with taskset -p");
+	refuse_if(o->precision || o->budget_ns, "--precision or --budget", "give --duration");
 	refuse_if(o->timeout_ns, "--timeout", "give --duration");
 	refuse_if(o->perf_sampler, "--sampler perf",
 		  "run perf record, and give kerntax flame its file");
@@ -124,6 +125,11 @@ void options_check(struct options *o)
 		fail(BAD_USAGE, "--background-cpus places a command: give --background CMD too");
 	if (o->ops && o->ops_pattern)
 		fail(BAD_USAGE, "--ops and --ops-pattern both count the operations: give one");
+	if (o->runs && (o->precision || o->budget_ns))
+		fail(BAD_USAGE, "--runs fixes the number of rounds, and --precision and --budget "
+				"choose it: give one or the other");
+	if (o->precision && !(o->passes & IN(PASS_BARE)) && !o->attach.type)
+		fail(BAD_USAGE, "--precision is that of the bare runs: add bare to --passes");
 	if (o->powercap && (stat(o->powercap, &status) || !S_ISDIR(status.st_mode)))
 		fail(BAD_USAGE, "--powercap takes a folder like /sys/class/powercap, not '%s'",
 		     o->powercap);

@@ -91,6 +91,13 @@ static void take_duration(struct options *o, const char *text)
 		fail(BAD_USAGE, "--duration must be above zero; without it, Ctrl-C stops");
 }
 
+static void take_budget(struct options *o, const char *text)
+{
+	o->budget_ns = parse_time_ns("budget", text);
+	if (!o->budget_ns)
+		fail(BAD_USAGE, "--budget must be above zero: give a time such as 30s or 5m");
+}
+
 static void take_sampler(struct options *o, const char *text)
 {
 	o->perf_sampler = !strcmp(text, "perf");

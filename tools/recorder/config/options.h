@@ -29,6 +29,7 @@ struct options {
 	struct attachment attach;
 	char *cgroup; /* its folder */
 	int64_t duration_ns;
+	int64_t budget_ns;
 	bool perf_sampler;
 
 	char **arguments; /* the whole command line, to say how to repeat the run */

@@ -1,5 +1,6 @@
 #include "session/rounds.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -8,92 +9,157 @@
 #include "base/signals.h"
 #include "session/calibration/calibration.h"
 #include "session/pairing.h"
+#include "session/plan.h"
+#include "session/plan_words.h"
+#include "store/manifest.h"
 #include "workload/keeper.h"
 
-#define LEAST_ROUNDS 10
-#define MOST_ROUNDS 30
-#define TIME_FOR_ROUNDS_NS (60 * SECOND)
+#define CHECKED_ROUNDS 5 /* in slices, each of these has one more bare pass */
+#define GUESSED_CALIBRATION_NS (200 * MILLISECOND) /* one round of one mode */
+#define BETWEEN_REDRAWS_NS (100 * MILLISECOND)
 
-struct plan {
-	const struct options *options;
-	int rounds;
-	int round;
-	int done;
-};
-
-/* The calibration's error is part of every interval, so it too must shrink as runs are added. */
-static int calibration_rounds(const struct plan *plan)
-{
-	if (plan->options->no_calibration)
-		return 0;
-	return plan->rounds < LEAST_CALIBRATION_ROUNDS ? LEAST_CALIBRATION_ROUNDS : plan->rounds;
-}
-
-static int total_steps(const struct plan *plan)
-{
-	const struct options *o = plan->options;
-
-	return o->mode_count * (o->warmup + plan->rounds * __builtin_popcount(o->passes)) +
-	       calibration_rounds(plan);
-}
-
+static const struct options *options;
 static struct plan plan;
+static int64_t began_ns, calibrated_ns;
+static int calibrations;
 
+/* The calibration's error is part of every cause, so it too must shrink as runs are added. */
+static int calibration_rounds(void)
+{
+	if (options->no_calibration)
+		return 0;
+	return MAX(plan_rounds_of(&plan, PASS_LEDGER), LEAST_CALIBRATION_ROUNDS);
+}
+
+static void look_at_the_clock(void)
+{
+	int64_t each_ns = calibrations ? calibrated_ns / calibrations :
+					 options->setting_count * GUESSED_CALIBRATION_NS;
+
+	plan.spent_ns = now_ns() - began_ns;
+	plan.calibration_due_ns = MAX(calibration_rounds() - calibrations, 0) * each_ns;
+}
+
+static void show(const char *what)
+{
+	static int done;
+	auto_free char *outlook = plan_outlook(&plan, options);
+	double share = (double)plan.spent_ns / (plan.spent_ns + plan_left_ns(&plan));
+
+	done = MAX(done, MIN(100 * share, 99));
+	progress(done, 100, "%s; %s", what, outlook);
+}
+
+static void announce_warm_up(const char *what)
+{
+	progress(0, 100, "warming up: %s", what);
+}
+
+/* Whoever draws the progress competes with the workload, so a thousand short runs get few lines. */
 static void announce(const char *what)
 {
-	int total = total_steps(&plan), done = MIN(plan.done, total - 1);
+	static int64_t shown_ns;
+	auto_free char *text = NULL;
 
-	if (plan.round == WARM_UP)
-		progress(done, total, "warming up: %s", what);
-	else
-		progress(done, total, "round %d of %d: %s", plan.round + 1, plan.rounds, what);
-	plan.done++;
+	if (now_ns() - shown_ns < BETWEEN_REDRAWS_NS && plan.rounds >= LEAST_ROUNDS_TO_BE_SURE &&
+	    !options->cooldown_ns)
+		return;
+	shown_ns = now_ns();
+	text = text_of("round %d of %d: %s", plan.rounds + 1, plan_rounds(&plan), what);
+	show(text);
 }
 
-static int rounds_that_fit(int made, int64_t took_ns)
+/* It is spread between the ledger's rounds, so that it meets the same spells of noise. */
+static void calibrate(void)
 {
-	int64_t fit = TIME_FOR_ROUNDS_NS * made / took_ns;
+	int planned = plan_rounds_of(&plan, PASS_LEDGER);
+	int wanted =
+		planned ? (int64_t)calibration_rounds() * plan.pass_rounds[PASS_LEDGER] / planned :
+			  0;
 
-	if (fit < made)
-		fit = made;
-	return fit < LEAST_ROUNDS ? LEAST_ROUNDS : fit > MOST_ROUNDS ? MOST_ROUNDS : fit;
-}
+	while (calibrations < wanted) {
+		int64_t start_ns = now_ns();
 
-/* Calibration is spread between the rounds, so that it meets the same spells of noise. */
-static void calibrate_up_to(int *made, int wanted)
-{
-	for (; *made < wanted; ++*made) {
-		progress(MIN(plan.done, total_steps(&plan) - 1), total_steps(&plan), "calibrating");
-		plan.done++;
-		calibration_round(plan.options, *made);
+		show("calibrating");
+		calibration_round(options, calibrations++);
+		calibrated_ns += now_ns() - start_ns;
 		fail_if_interrupted();
+		look_at_the_clock();
 	}
+}
+
+static void note_pace(const struct side_time *times, int64_t took_ns, int passes)
+{
+	double pass_ns = (double)took_ns / passes;
+
+	plan.pass_ns = plan.rounds > 1 ? (plan.pass_ns + pass_ns) / 2 : pass_ns;
+	plan.cpu_ns = times[0].cpu_ns;
+	for (int side = 1; side < options->mode_count; side++)
+		plan.cpu_ns = MIN(plan.cpu_ns, times[side].cpu_ns);
+}
+
+/* Each side's time for its work, as the analysis compares it. False if one reported no work. */
+static bool read_times(const struct side_time *times, double *each)
+{
+	for (int side = 0; side < options->mode_count; side++) {
+		each[side] = times[side].wall_ns / (options->ops_pattern ? times[side].ops : 1);
+		if (!isnormal(each[side]))
+			return false;
+	}
+	return true;
+}
+
+static void make_round(unsigned int passes, struct side_time *times)
+{
+	auto_free double *each = allocated(calloc(options->mode_count, sizeof(*each)));
+	bool checked = pairing_is_sliced() && plan.rounds < CHECKED_ROUNDS;
+	int64_t start_ns = now_ns();
+
+	if (!run_round(options, passes, plan.rounds, announce, times))
+		plan_begin(&plan, plan.wishes, plan.readings.times);
+	else
+		plan_note(&plan, passes,
+			  passes & IN(PASS_BARE) && read_times(times, each) ? each : NULL);
+	note_pace(times, now_ns() - start_ns, __builtin_popcount(passes) + checked);
+	look_at_the_clock();
+}
+
+/* The analysis widens its intervals for this, and says what is lacking. */
+static void store_stopping(int64_t lacking_ns)
+{
+	if (plan_stops_when_sure(&plan))
+		manifest_set_stopping(
+			json_pack("{sf sI sI sI}", "precision_pct", 100 * plan.goal.precision,
+				  "budget_ns", (json_int_t)plan.budget_ns, "spent_ns",
+				  (json_int_t)plan.spent_ns, "lacking_ns", (json_int_t)lacking_ns));
 }
 
 void rounds_record(const struct options *o)
 {
 	auto_free struct side_time *times = allocated(calloc(o->mode_count, sizeof(*times)));
-	int64_t rounds_ns = 0;
-	int calibrations = 0;
+	auto_free double *readings =
+		allocated(calloc(MOST_ROUNDS, o->mode_count * sizeof(*readings)));
+	struct wishes wishes = { o->mode_count, o->setting_count, o->passes,
+				 o->runs,	o->precision,	  o->budget_ns };
+	auto_free char *words = NULL;
 
-	plan = (struct plan){ .options = o, .rounds = o->runs ?: LEAST_ROUNDS, .round = WARM_UP };
+	options = o;
+	began_ns = now_ns();
+	plan_begin(&plan, wishes, readings);
+	store_stopping(0);
 	raise_priority();
 	srandom(now_ns());
-	pairing_warm_up(o, announce, times);
-	for (plan.round = 0; plan.round < plan.rounds; plan.round++) {
-		int64_t start_ns = now_ns();
-
-		if (!run_round(o, o->passes, plan.round, announce, times)) {
-			plan.round = -1;
-			rounds_ns = 0;
-			continue;
-		}
-		rounds_ns += now_ns() - start_ns;
-		if (!o->runs)
-			plan.rounds = rounds_that_fit(plan.round + 1, rounds_ns);
-		calibrate_up_to(&calibrations,
-				(plan.round + 1) * calibration_rounds(&plan) / plan.rounds);
+	pairing_warm_up(o, announce_warm_up, times);
+	note_pace(times, now_ns() - began_ns, o->warmup ?: 1);
+	look_at_the_clock();
+	if (o->warmup) {
+		words = plan_in_words(&plan, pairing_is_sliced());
+		progress_plan(words);
 	}
-	progress(plan.done, plan.done, "done");
+	for (unsigned int passes; (passes = plan_next(&plan)); calibrate())
+		make_round(passes, times);
+	calibrate();
+	store_stopping(plan_shortfall_ns(&plan));
+	progress(100, 100, "done");
 	progress_end();
 }

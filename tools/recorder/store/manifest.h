@@ -2,6 +2,8 @@
 #ifndef KERNTAX_MANIFEST_H
 #define KERNTAX_MANIFEST_H
 
+#include <jansson.h>
+
 #include "base/messages.h"
 #include "config/options.h"
 
@@ -10,6 +12,8 @@ void manifest_begin(const struct options *options, const char *input_path);
 /* Each code is given once. */
 void manifest_warn(const char *code, const char *format, ...) PRINTS(2);
 void manifest_set_energy_source(const char *source);
+/* Takes the reference. */
+void manifest_set_stopping(json_t *stopping);
 void manifest_complete(void);
 
 #endif

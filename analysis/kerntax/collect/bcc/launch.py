@@ -25,20 +25,27 @@ _PYTHONS = ("/usr/bin/python3", "/usr/libexec/platform-python")
 
 
 def record(
-    arguments: Sequence[str], output: Path, on_progress: recorder.OnProgress, threads: str | None
+    arguments: Sequence[str],
+    stopping: Sequence[str],
+    output: Path,
+    on_progress: recorder.OnProgress,
+    threads: str | None,
 ) -> None:
-    """`arguments` are the recorder's, without -o and --passes. Gives up root when it is done."""
+    """Gives up root when it is done.
+
+    `arguments` are the recorder's, without -o and --passes. `stopping` are for the bare runs alone.
+    """
     if os.geteuid():
         raise MeasurementError("tracing needs root: run this with sudo")
     bare = ["--passes", "bare", *arguments]
-    recorder.record(["--check", "-o", str(output), *bare])
+    recorder.record(["--check", "-o", str(output), *stopping, *bare])
     with tempfile.TemporaryDirectory(prefix="kerntax-bcc-") as scratch, _input() as given:
         counted = Path(scratch, "counted")
         second = ["--progress-lines", "-o", str(counted), "--runs", str(_COUNTED_RUNS)]
         result = Path(scratch, "counts.json")
         counter = [*_counter(), str(result), threads or str(_MAX_THREADS), str(given.fileno())]
         command = [*counter, str(recorder.executable()), *second, *bare]
-        _run(command, given.fileno(), ["-o", str(output), *bare], on_progress)
+        _run(command, given.fileno(), ["-o", str(output), *stopping, *bare], on_progress)
         counts = Counts.from_json(json.loads(result.read_text()))
         states = name_states(counts)
         owner = counted.stat()
