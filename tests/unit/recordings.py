@@ -78,6 +78,7 @@ def write_recording(
     worlds,
     *,
     rounds=10,
+    ledger_rounds=None,
     noise=0.0,
     slowness=1.0,
     seed=0,
@@ -110,7 +111,7 @@ def write_recording(
     for number in range(rounds):
         for mode, turns in worlds.items():
             world = turns[number % len(turns)] if isinstance(turns, list) else turns
-            for pass_name in "bare", "ledger":
+            for pass_name in ("bare", "ledger")[: 1 + (number < (ledger_rounds or rounds))]:
                 start, speed, first = len(runs) * 10**10 + 1, jitter(), (len(ledger), len(threads))
                 work_ns = world.cpu_ns + world.invisible
                 if pass_name == "ledger":

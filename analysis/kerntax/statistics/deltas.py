@@ -56,7 +56,20 @@ class Delta:
         """What is left without `other`. The noise that the two share cancels."""
         change, errors = self.change - times * other.change, self.errors - times * other.errors
         baseline, bias = self.baseline - times * other.baseline, self.bias - times * other.bias
-        return Delta(baseline, change, errors, self.units, bias)
+        return Delta(baseline, change, errors, min(self.units, other.units), bias)
+
+    def including(self, part: "Delta", share: float) -> "Delta":
+        """The same, with errors that follow those of a `part` made from a `share` of its rounds.
+
+        Other figures come from only those rounds, and the noise that they share must cancel.
+        """
+        own, shared = float(self.errors.var()), share * part.errors
+        if not own or share >= 1:
+            return self
+        if shared.var() >= own:
+            return replace(self, errors=shared * math.sqrt(own / shared.var()))
+        # Replicates in the opposite order are as good as independent.
+        return replace(self, errors=shared + self.errors[::-1] * math.sqrt(1 - shared.var() / own))
 
     def plus(self, *others: "Delta") -> "Delta":
         """The sum, whose margin is that of the rounds' sums. What drift may have made adds up."""

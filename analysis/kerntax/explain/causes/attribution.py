@@ -55,12 +55,23 @@ def attribute(
     sides = alike(inside or wholes)
     listed = pd.concat([side.states[["kind", "name"]] for side in sides]).drop_duplicates()
     states = [State(*row) for row in listed.itertuples(index=False)]
-    figures = []
+    figures, in_all = [], []
     for mode, side, whole in zip(both.modes, sides, wholes, strict=True):
         ledger = ledger_figures(both, mode, side, states)
         shares = cpu_shares(both, mode, side, whole) if inside and timed else 1.0
-        figures.append(_joined(ledger, _bare_figures(both, mode), shares) if timed else ledger)
+        if timed:
+            bare = _bare_figures(both, mode)
+            in_all.append(RunFigures.in_full(bare.runs, bare.values * _mean_row(shares)))
+            ledger = _joined(ledger, bare, shares)
+        figures.append(ledger)
     deltas = both.deltas(figures)
+    slower = 0.0  # by how much the machine was, in the rounds that have a ledger
+    if any(len(bare.runs) > len(part.runs) for bare, part in zip(in_all, figures, strict=False)):
+        overall = both.deltas(in_all)
+        slower = deltas[-2].baseline / overall[0].baseline - 1 if overall[0].baseline else 0.0
+        share = 1.0 if both.by_boot else deltas[-2].units / overall[0].units
+        pairs = zip(overall, deltas[-2:], strict=True)
+        deltas[-2:] = [whole.including(part, share) for whole, part in pairs]
     times, counts, served = (deltas[n * len(states) :][: len(states)] for n in range(3))
     found = [
         StateChange(state, time.drifting(speed), count, server)
@@ -85,6 +96,7 @@ def attribute(
     if not timed:
         return result
     result = _with_cpu_time(result, both, cpu, server=deltas[-1])
+    cpu = replace(cpu, bias=cpu.bias + math.copysign(cpu.change * slower, cpu.bias))
     return _with_remainder(result, cpu, [one.time for one in on_cpu])
 
 
@@ -103,6 +115,10 @@ def _bare_figures(both: MatchedModes, mode: RecordedMode) -> RunFigures:
     traced = all(map(timed_totals_of, both.modes))
     times = bare_cpu_times(mode) if traced else runs[["cpu_ns", "server_cpu_ns"]]
     return RunFigures.in_full(runs, times.to_numpy(float) * both.scales(mode, "bare")[:, None])
+
+
+def _mean_row(shares: Floats | float) -> Floats:
+    return np.asarray(np.atleast_2d(shares).mean(axis=0))
 
 
 def _joined(ledger: RunFigures, bare: RunFigures, shares: Floats | float) -> RunFigures:
@@ -140,7 +156,7 @@ def _with_remainder(result: Attribution, cpu: Delta, causes: Sequence[Delta]) ->
         return result
     excess = remainder.margin / (MAX_SHARE_MARGIN * abs(cpu.change))
     if excess > 1:
-        needed = math.ceil(cpu.units * excess**2)
+        needed = math.ceil(remainder.units * excess**2)
         return replace(result, runs_needed=needed if needed <= _MOST_RUNS_SUGGESTED else None)
     return replace(
         result,

@@ -1,0 +1,66 @@
+"""The recorder stops when it is sure, or when its budget is spent."""
+
+import json
+import re
+import sys
+from collections import Counter
+
+import pytest
+
+from kerntax import open_recording
+
+# Each run reports other work, which makes its time per operation as noisy as we like.
+NOISY = "sh", "-c", "echo $(($(od -An -N1 -tu1 /dev/urandom) + 100)) ops"
+TWO = "--command", "a=sleep 0.02", "--command", "b=sleep 0.06"
+
+
+def rounds_in(folder):
+    runs = open_recording(folder).runs
+    return Counter(runs["pass"][runs["mode"] == runs["mode"].iloc[0]])
+
+
+def test_a_plain_change_takes_few_rounds_and_fewer_of_the_stacks(recorder, tmp_path):
+    words = "--passes=bare,offcpu", "--pairing=rounds", "--precision=200", "--progress-lines"
+    said = recorder("-o", tmp_path, *words, *TWO).stderr
+    rounds = rounds_in(tmp_path)
+    assert 10 <= rounds["bare"] <= 30
+    assert rounds["offcpu"] == 3
+    assert open_recording(tmp_path).manifest.stopping.lacking_ns == 0
+    assert "progress 0 100 plan: rounds until the change is known to 200 points;" in said
+    assert re.search(r"round \d+ of \d+: [ab], bare; \d+s left; \+[\d.]+% \+/- [\d.]+\n", said)
+
+
+def test_the_budget_ends_what_cannot_be_known_and_the_report_says_so(kerntax, root, tmp_path):
+    words = "--passes=bare", "--budget=1s", "--precision=0.1", "--ops-pattern", "([0-9]+) ops"
+    result = kerntax("run", "-o", tmp_path, "--json", *words, "--", *NOISY)
+    assert "Plan: " in result.stderr
+    stopping = open_recording(tmp_path).manifest.stopping
+    assert 0.5e9 < stopping.spent_ns < 5e9
+    assert stopping.lacking_ns > 20e9
+    assert "budget-spent" in {one["code"] for one in json.loads(result.stdout)["warnings"]}
+
+
+def test_the_rule_goes_by_the_time_for_an_operation(recorder, tmp_path):
+    """These runs vary by a factor of two, and their time for an operation by little."""
+    script = (
+        "import random, time; start = time.time(); time.sleep(random.choice([0.05, 0.15]));"
+        "print(round(1e6 * (time.time() - start + 0.01)), 'ops')"
+    )
+    words = "--passes=bare", "--precision=15", "--budget=8s", "--ops-pattern", "([0-9]+) ops"
+    recorder("-o", tmp_path, *words, "--", sys.executable, "-IS", "-c", script)
+    assert rounds_in(tmp_path)["bare"] <= 30
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--runs=3", "--budget=1m"], "give one or the other"),
+        (["--runs=3", "--precision=1"], "give one or the other"),
+        (["--budget=0"], "--budget must be above zero"),
+        (["--precision=0"], "a number above zero"),
+        (["--precision=1", "--passes=ledger"], "add bare to --passes"),
+    ],
+)
+def test_wishes_that_cannot_be_met_are_refused(recorder, tmp_path, words, message):
+    assert message in recorder("-o", tmp_path / "out", *words, "true", status=2).stderr
+    assert not (tmp_path / "out").exists()
