@@ -20,7 +20,7 @@ def rounds_in(folder):
 
 
 def test_a_plain_change_takes_few_rounds_and_fewer_of_the_stacks(recorder, tmp_path):
-    words = "--passes=bare,offcpu", "--pairing=rounds", "--precision=200", "--progress-lines"
+    words = "--passes=bare,offcpu", "--precision=200", "--progress-lines"
     said = recorder("-o", tmp_path, *words, *TWO).stderr
     rounds = rounds_in(tmp_path)
     assert 10 <= rounds["bare"] <= 30

@@ -35,8 +35,7 @@ def test_the_report_prints_the_interval_that_the_rule_stopped_on(spread, ratio):
     effect = printed(times[:made])
     assert effect.margin.log_width == pytest.approx(found.log_width, rel=1e-4)
     assert effect.mean_pct_ci[1] - effect.mean_pct <= 0.5
-    earlier = printed(times[: made - 1])
-    assert made == 10 or earlier.mean_pct_ci[1] - earlier.mean_pct > 0.5
+    assert made == 10 or printed(times[: made - 1]).margin.log_width > 0.0049
 
 
 def test_a_fixed_number_of_rounds_gets_no_allowance():

@@ -76,7 +76,9 @@ static int enough_for_causes(const struct plan *plan)
 	if (plan->wishes.sides == 1 || plan->readings.rounds < ROUNDS_FOR_AN_INTERVAL)
 		return LEAST_ROUNDS_TO_BE_SURE;
 	due = precision_weakest(&plan->readings, goal).rounds_due;
-	return fmax(due <= USUAL_ROUNDS ? due : 0, LEAST_ROUNDS_TO_BE_SURE);
+	if (due > USUAL_ROUNDS && plan->pass_rounds[PASS_LEDGER] <= LEAST_ROUNDS_TO_BE_SURE)
+		return LEAST_ROUNDS_TO_BE_SURE;
+	return within(due, LEAST_ROUNDS_TO_BE_SURE, USUAL_ROUNDS);
 }
 
 static int enough_of(const struct plan *plan, enum pass pass)
