@@ -62,11 +62,6 @@ def test_each_round_runs_every_mode_bare_and_traced_in_shuffled_order(record, ne
     assert threads["ssbd"].tolist() == ["ssbd" in runs["mode"][run] for run in threads["run"]]
 
 
-def test_by_default_a_short_workload_gets_thirty_rounds(recorder, tmp_path):
-    recorder("-o", tmp_path / "out", "--passes", "bare", "--", "true")
-    assert len(open_recording(tmp_path / "out").runs) == 30
-
-
 def test_cpus_prepare_and_warm_up(recorder, tmp_path):
     options = "--cpus", ONE_CPU, "--prepare", "echo prepared >> steps", "--warmup", 2, "--runs", 2
     script = "echo ran >> steps; grep Cpus_allowed_list /proc/self/status; nice"

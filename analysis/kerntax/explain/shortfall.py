@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
@@ -12,26 +13,20 @@ _LONGEST_ADVICE_S = 24 * 3600
 
 def shortfall(modes: Sequence[RecordedMode]) -> Iterator[Notice]:
     """One for all the recordings, as a suite has one budget."""
-    stopped = {
-        part.recording.path: (mode.workload, part.manifest.stopping)
-        for mode in modes
-        for part in mode.parts
-        if part.manifest.stopping
-    }
-    # A later recording of the same sides in the same boot goes on where the earlier ended.
-    last = {
-        (mode.workload, mode.name, part.boot): part.recording.path
-        for mode in modes
-        for part in sorted(mode.parts, key=lambda part: part.manifest.created)
-    }
-    short = [stopped[path] for path in dict.fromkeys(last.values()) if path in stopped]
-    short = [(workload, one) for workload, one in short if one.lacking_ns]
+    needed_ns: dict[Path, int] = {}
+    short = []
+    for mode in modes:
+        for number, part in enumerate(mode.parts):
+            if stopping := part.manifest.stopping:
+                needed_ns[part.recording.path] = stopping.spent_ns + stopping.lacking_ns
+                # The bare runs of other recordings in the pool make up for what this one lacks.
+                if stopping.lacking_rounds > (mode.runs_of("bare")["part"] != number).sum():
+                    short.append(mode.workload)
     if not short:
         return
-    spent_ns = sum(one.spent_ns for _, one in stopped.values())
-    needed_s = (spent_ns + sum(one.lacking_ns for _, one in short)) / 1e9
-    names = list(dict.fromkeys(workload for workload, _ in short))
-    subject = listed(names) if len({mode.workload for mode in modes}) > 1 else "the recording"
+    several = len({mode.workload for mode in modes}) > 1
+    subject = listed(list(dict.fromkeys(short))) if several else "the recording"
+    needed_s = sum(needed_ns.values()) / 1e9
     remedy = f"That would take about --budget {_as_budget(needed_s)}"
     if needed_s > _LONGEST_ADVICE_S:
         remedy = "That would take over a day: ask for less with --precision"

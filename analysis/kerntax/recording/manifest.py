@@ -51,11 +51,12 @@ class ModeEntry:
 
 @dataclass(frozen=True)
 class Stopping:
-    """How the rounds were counted. `lacking_ns` is how much longer the precision would take."""
+    """How the rounds were counted. What is `lacking` is what the precision would still take."""
 
     precision_pct: float
     budget_ns: Count
     spent_ns: Count
+    lacking_rounds: Count
     lacking_ns: Count
 
 

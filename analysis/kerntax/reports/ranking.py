@@ -73,6 +73,7 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
         "time",
         _INTERVAL,
         Column("best case", spare=True, page_only=explained and by == "workload"),
+        Column("its interval", faint=True, spare=True, page_only=explained and by == "workload"),
         Column("mean", page_only=True),
         "energy",
         Column("its interval", faint=True, page_only=True),
@@ -93,6 +94,7 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
             Span(percent(effect.mean_pct), tone),
             _ends(effect.mean_pct_ci),
             percent(effect.min_pct),
+            _ends(effect.min_pct_ci),
             f"{fine_duration(effect.mean_ns)}/{effect.unit}",
             "?" * unsure_energy + percent(energy.mean_pct if energy else None),
             _ends(energy.mean_pct_ci if energy else None),
@@ -103,7 +105,7 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
             bar=Bar(effect.mean_pct or 0, tone or "rest", interval=effect.mean_pct_ci),
             folded=not effect.changed if clear_only else rank >= _ROWS_IN_FULL,
         )
-    table.sum_up(*[""] * 8, "no clear change")
+    table.sum_up(*[""] * 9, "no clear change")
     return table
 
 
@@ -132,11 +134,18 @@ def mode_ranking(report: Report) -> list[Block]:
 
 
 def _index_table(report: Report) -> Table:
-    title, verdicts = f"index against {report.compared.against}", Column("workloads", is_text=True)
-    table = Table([title, "time", _INTERVAL, Column("best case", spare=True), "energy", verdicts])
+    title = f"index against {report.compared.against}"
+    # With an interval, the best case is one of the answers, and the tally gives way to it.
+    sure = any(one.min_pct_ci for one in report.compared.index)
+    best = Column("best case", spare=not sure), Column("its interval", faint=True)
+    verdicts = Column("workloads", is_text=True, spare=sure)
+    table = Table([title, "time", _INTERVAL, *best, "energy", verdicts])
     for one in report.compared.index:
-        time = percent(one.mean_pct), _ends(one.mean_pct_ci), percent(one.min_pct)
-        table.add(mode_name(one.mode), *time, percent(one.energy_pct), tally(report, one.mode))
+        time = percent(one.mean_pct), _ends(one.mean_pct_ci)
+        least = percent(one.min_pct), _ends(one.min_pct_ci)
+        table.add(
+            mode_name(one.mode), *time, *least, percent(one.energy_pct), tally(report, one.mode)
+        )
     return table
 
 
@@ -158,7 +167,7 @@ def mean_time(series: Series) -> tuple[Unit, float, Interval | None]:
     counted = side.table is not None and bool((side.table["ops"] > 0).all())
     unit: Unit = "op" if counted else "tick" if side.fixed_duration else "run"
     times = np.asarray(side.values(unit, by_boot=False), np.float64)
-    return unit, float(times.mean()), mean_interval(times)
+    return unit, float(times.mean()), mean_interval(times, stopped_when_sure=side.stopped_when_sure)
 
 
 def _workload_times(report: Report) -> Table:

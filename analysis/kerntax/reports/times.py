@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kerntax.model.series import Series, tick_table
-from kerntax.model.units import count, duration, fine_duration, percent
+from kerntax.model.units import count, duration, fine_duration, percent, percent_interval
 from kerntax.reports.blocks import Column, Paragraph, Table, Text
 from kerntax.reports.figures import Chart, Line
 from kerntax.reports.report import Workload
@@ -25,7 +25,10 @@ def time_change(effect: Effect) -> Paragraph:
         "p99": effect.p99_pct,
         "p99.9": effect.p999_pct,
     }
-    known = ", ".join(f"{name} {percent(pct)}" for name, pct in others.items() if pct is not None)
+    words = {name: f"{name} {percent(pct)}" for name, pct in others.items() if pct is not None}
+    if effect.min_pct_ci:
+        words["best case"] += f" ({percent_interval(effect.min_pct_ci)})"
+    known = ", ".join(words.values())
     return Paragraph(f"Time per {effect.unit}: from {before} to {after}{'; ' * bool(known)}{known}")
 
 

@@ -28,6 +28,7 @@ class Index:
     workloads: int
     energy_pct: float | None = None
     mean_pct_ci: Interval | None = None
+    min_pct_ci: Interval | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def index(effects: Iterable[Effect]) -> tuple[Index, ...]:
             geometric_pct([effect.min_pct for effect in group]),
             len(group),
             mean_pct_ci=_index_interval(group),
+            min_pct_ci=_best_case_interval(group),
         )
         for mode, group in modes.items()
     )
@@ -66,6 +68,14 @@ def _index_interval(effects: Sequence[Effect]) -> Interval | None:
     if mean_pct is None or len(own) + len(shared) < len(effects):
         return None
     return mean_of_margins(own, shared).change_pct(1 + mean_pct / 100)
+
+
+def _best_case_interval(effects: Sequence[Effect]) -> Interval | None:
+    min_pct = geometric_pct([effect.min_pct for effect in effects])
+    margins = [effect.min_margin for effect in effects if effect.min_margin]
+    if min_pct is None or len(margins) < len(effects):
+        return None
+    return mean_of_margins(margins, ()).change_pct(1 + min_pct / 100)
 
 
 def geometric_pct(changes_pct: Sequence[float | None]) -> float | None:

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series
-from kerntax.statistics.alignment import fastest_of, tick_matrix
+from kerntax.statistics.best_case import best_case_change, best_case_margin
 from kerntax.statistics.intervals import Interval, Margin, change_pct, ratio_margin
-from kerntax.statistics.matching import Match, Side, Unit, match
+from kerntax.statistics.matching import Match, Unit, match
 from kerntax.statistics.run_counts import impossible_counts
 from kerntax.statistics.summary import percentiles, require_ticks
 from kerntax.statistics.verdicts import Verdict, among_many, verdict
@@ -31,6 +31,7 @@ class Effect:
     mean_pct: float | None = None
     mean_pct_ci: Interval | None = None
     min_pct: float | None = None
+    min_pct_ci: Interval | None = None
     delta_ns: float | None = None
     delta_ns_ci: Interval | None = None
     median_pct: float | None = None
@@ -46,6 +47,7 @@ class Effect:
     notices: tuple[Notice, ...]
     p_value: float | None = None
     margin: Margin | None = None
+    min_margin: Margin | None = None
     amount: float = 1.0  # how many of `unit` a baseline run does
 
     @property
@@ -92,12 +94,18 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
     median = p99 = p999 = None
     if _ticks_are_comparable(both):
         median, p99, p999 = map(change_pct, *(percentiles(side.series) for side in both.sides))
+    min_pct, min_margin = best_case_change(both), best_case_margin(both)
+    min_ci = (
+        min_margin.change_pct(1 + min_pct / 100) if min_margin and min_pct is not None else None
+    )
     effect = Effect(
         workload=other.workload,
         mode=other.mode,
         baseline=baseline.mode,
         mean_pct=change_pct(before_ns, after_ns),
-        min_pct=_best_case_change(both),
+        min_pct=min_pct,
+        min_pct_ci=min_ci,
+        min_margin=min_margin,
         delta_ns=(after_ns - before_ns) * amount,
         median_pct=median,
         p99_pct=p99,
@@ -145,27 +153,6 @@ def _ticks_are_comparable(both: Match) -> bool:
         return True
     first, second = (side.amounts("op").sum() / side.amounts("tick").sum() for side in both.sides)
     return bool(abs(second / first - 1) < 1e-3)
-
-
-def _best_case_change(both: Match) -> float | None:
-    if not both.aligned:
-        return None
-    runs = min(side.runs for side in both.sides)
-    return change_pct(*(_best_case(side, runs, both.unit) for side in both.sides))
-
-
-def _best_case(side: Side, runs: int, unit: Unit) -> float | None:
-    """The sum of each tick's fastest instance in `runs` runs, per `unit`."""
-    if side.table is None:
-        ticks = side.series.ticks
-        if (ticks["runs"] != runs).any():
-            return None  # a minimum over more runs cannot be taken back
-        return float(ticks["min_ns"].sum() / side.amounts(unit).iloc[0])
-    times = tick_matrix(side.series)
-    if len(times) < side.runs:
-        return None
-    per_unit = times.to_numpy(float) / side.amounts(unit).to_numpy()[:, None]
-    return float(fastest_of(per_unit, runs).sum())
 
 
 def _cautions(both: Match, margin: Margin | None) -> Iterator[Notice]:

@@ -11,8 +11,8 @@ EXTRA_NS = 2000 * 4000
 
 
 def stopping(lacking_s=0):
-    lacking_ns = lacking_s * 10**9
-    return {"precision_pct": 0.5, "budget_ns": 10**10, "spent_ns": 10**10, "lacking_ns": lacking_ns}
+    lacking = {"lacking_ns": lacking_s * 10**9, "lacking_rounds": lacking_s}
+    return {"precision_pct": 0.5, "budget_ns": 10**10, "spent_ns": 10**10, **lacking}
 
 
 def compared(*folders):
@@ -70,3 +70,11 @@ def test_one_mode_has_the_warning_too(tmp_path):
     folder = write_recording(tmp_path, {"default": World()}, stopping=stopping(25))
     notices = describe(load_study([(None, folder)])).notices
     assert any("--budget 40s" in notice.message for notice in notices)
+
+
+@pytest.mark.parametrize(("added", "warned"), [(5, True), (12, False)])
+def test_rounds_that_were_added_later_make_up_for_those_lacking(tmp_path, added, warned):
+    first = write_recording(tmp_path / "first", WORLDS, stopping=stopping(12))
+    found = compared(first, write_recording(tmp_path / "second", WORLDS, rounds=added, seed=1))
+    assert found.comparisons[0].effect.runs == 10 + added
+    assert ("budget-spent" in {notice.code for notice in found.notices}) == warned

@@ -32,7 +32,7 @@ bool follow(const struct wishes *wishes, const double *times, int rows, double p
 	*outcome = (struct outcome){ .ratio = plan.weakest.ratio,
 				     .log_width = plan.weakest.log_width,
 				     .spent_ns = plan.spent_ns,
-				     .lacking_ns = plan_shortfall_ns(&plan) };
+				     .lacking_ns = plan_lacking_ns(&plan) };
 	for (int pass = 0; pass < PASS_COUNT; pass++)
 		outcome->pass_rounds[pass] = plan.pass_rounds[pass];
 	free(readings);

@@ -192,12 +192,15 @@ int64_t plan_left_ns(const struct plan *plan)
 	       (plan_rounds(plan) - plan->rounds) * timed_round_ns(plan);
 }
 
-int64_t plan_shortfall_ns(const struct plan *plan)
+int plan_lacking_rounds(const struct plan *plan)
 {
 	double lacking = plan->weakest.rounds_due - plan->readings.rounds -
 			 (plan_rounds(plan) - plan->rounds);
 
-	if (!plan_stops_when_sure(plan) || lacking <= 0)
-		return 0;
-	return fmin(lacking * timed_round_ns(plan), 1e17);
+	return plan_stops_when_sure(plan) ? fmax(lacking, 0) : 0;
+}
+
+int64_t plan_lacking_ns(const struct plan *plan)
+{
+	return fmin(plan_lacking_rounds(plan) * timed_round_ns(plan), 1e17);
 }

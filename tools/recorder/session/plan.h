@@ -50,8 +50,9 @@ void plan_note(struct plan *plan, unsigned int passes, const double *times);
 int plan_rounds_of(const struct plan *plan, enum pass pass);
 int plan_rounds(const struct plan *plan);
 int64_t plan_left_ns(const struct plan *plan);
-/* How much longer than planned the goal would take, or 0. */
-int64_t plan_shortfall_ns(const struct plan *plan);
+/* How many more rounds than planned the goal would take, or 0, and how long those would be. */
+int plan_lacking_rounds(const struct plan *plan);
+int64_t plan_lacking_ns(const struct plan *plan);
 /* Whether the spread of the times has a say in how many rounds there are. */
 bool plan_stops_when_sure(const struct plan *plan);
 

@@ -125,13 +125,14 @@ static void make_round(unsigned int passes, struct side_time *times)
 }
 
 /* The analysis widens its intervals for this, and says what is lacking. */
-static void store_stopping(int64_t lacking_ns)
+static void store_stopping(void)
 {
 	if (plan_stops_when_sure(&plan))
-		manifest_set_stopping(
-			json_pack("{sf sI sI sI}", "precision_pct", 100 * plan.goal.precision,
-				  "budget_ns", (json_int_t)plan.budget_ns, "spent_ns",
-				  (json_int_t)plan.spent_ns, "lacking_ns", (json_int_t)lacking_ns));
+		manifest_set_stopping(json_pack(
+			"{sf sI sI si sI}", "precision_pct", 100 * plan.goal.precision, "budget_ns",
+			(json_int_t)plan.budget_ns, "spent_ns", (json_int_t)plan.spent_ns,
+			"lacking_rounds", plan_lacking_rounds(&plan), "lacking_ns",
+			(json_int_t)plan_lacking_ns(&plan)));
 }
 
 void rounds_record(const struct options *o)
@@ -146,7 +147,7 @@ void rounds_record(const struct options *o)
 	options = o;
 	began_ns = now_ns();
 	plan_begin(&plan, wishes, readings);
-	store_stopping(0);
+	store_stopping();
 	raise_priority();
 	srandom(now_ns());
 	pairing_warm_up(o, announce_warm_up, times);
@@ -159,7 +160,7 @@ void rounds_record(const struct options *o)
 	for (unsigned int passes; (passes = plan_next(&plan)); calibrate())
 		make_round(passes, times);
 	calibrate();
-	store_stopping(plan_shortfall_ns(&plan));
+	store_stopping();
 	progress(100, 100, "done");
 	progress_end();
 }

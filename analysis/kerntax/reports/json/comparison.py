@@ -21,6 +21,7 @@ _INTERNAL = (
     "metered",
     "notices",
     "margin",
+    "min_margin",
     "amount",
     "cpu",
     "price",
