@@ -1,7 +1,7 @@
 """How often separate recordings of one command get a verdict, on a machine that others use.
 
 Each CPU has a neighbour that works in spells of 1 to 6 seconds, each at a load of up to 40%. The
-command is a pipe ping-pong, with the default number of runs. A planted one does 30% more round
+command is a pipe ping-pong, with 30 runs. A planted one does 30% more round
 trips.
 """
 
@@ -38,7 +38,7 @@ def neighbour(cpu):
 
 
 def record(folder, trips):
-    options = ["-o", folder, "--cpus", CPUS[-1], "--passes", "bare,ledger"]
+    options = ["-o", folder, "--cpus", CPUS[-1], "--passes", "bare,ledger", "--runs", 30]
     command = [ROOT / "build/kerntax-record", *options, "--", ROOT / "build/workloads/ping_pong"]
     subprocess.run([*map(str, command), str(trips)], check=True, capture_output=True)
     return folder
