@@ -178,13 +178,17 @@ def test_retpoline_thunks_are_sampled_by_default_and_absent_when_off(booted, ker
 
 def test_boots_recorded_by_hand_form_a_ladder_in_any_order(booted, kerntax):
     folders = [booted(name) / "calls" for name in ("nopti", "off", "default")]
-    ladder = json.loads(kerntax("compare", "--json", *folders).stdout)["ladder"]
+    document = json.loads(kerntax("compare", "--json", *folders).stdout)
+    ladder = document["ladder"]
     first, second = ladder["steps"]
     assert (ladder["top"], ladder["bottom"], first["label"]) == ("default", "off", "pti")
     assert "retpoline" in second["label"]
     assert first["cost_ns"] > 3 * abs(second["cost_ns"])
     assert first["comparison"]["causes"][0]["mitigations"] == ["pti"]
     assert second["total_ns"] == pytest.approx(ladder["top_ns"] - ladder["bottom_ns"])
+    (with_kpti,) = (one for one in document["comparisons"] if one["mode"] == "default")
+    (price,) = with_kpti["by_mitigation"]
+    assert price["turned_on"] == ["pti"] and price["direct_ns"] > 0
 
 
 def test_kpti_is_detected_when_forced_on_an_immune_cpu(booted, kerntax):

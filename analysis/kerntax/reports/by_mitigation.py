@@ -29,7 +29,8 @@ def price_name(line: MitigationPrice) -> str:
     on, off = _listed(line.turned_on), _listed(line.turned_off)
     changed = [name for name in line.mitigations if name not in line.turned_on + line.turned_off]
     switched = f"{on} instead of {off}" if on and off else f"without {off}" if off else on
-    return "; ".join(filter(None, (switched, changed and f"{_listed(changed)} in another form")))
+    reshaped = f"{_listed(changed)} in another form" if changed else ""
+    return "; ".join(filter(None, (switched, reshaped)))
 
 
 def price_sentence(comparison: Comparison) -> str | None:
