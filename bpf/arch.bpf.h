@@ -33,6 +33,9 @@ static __always_inline bool arch_is_timer_entry(const __u64 name[4]);
 
 static __always_inline bool arch_sample_in_kernel(struct bpf_perf_event_data *ctx);
 static __always_inline __u64 arch_sample_stack_pointer(struct bpf_perf_event_data *ctx);
+static __always_inline __u64 arch_sample_address(struct bpf_perf_event_data *ctx);
+/* For struct surroundings. */
+static __always_inline __u32 arch_sample_pointed_at(struct bpf_perf_event_data *ctx);
 /* For a sample in user mode: whether no instruction has run since a syscall, or since a fault. */
 static __always_inline bool arch_sample_follows_syscall(struct bpf_perf_event_data *ctx);
 static __always_inline bool arch_sample_follows_fault(struct bpf_perf_event_data *ctx);

@@ -158,13 +158,29 @@ struct thread_record {
 #define SAMPLE_AFTER_SYSCALL 2 /* on the first user instruction after a syscall */
 #define SAMPLE_AFTER_FAULT 4   /* on an instruction that is restarted after a fault */
 #define SAMPLE_CUT_SHORT 8     /* the user stack does not reach its root */
+/* One instruction past where a return or an indirect branch went, or two: see arch/landing.h. */
+#define SAMPLE_AFTER_RETURN 0x10
+#define SAMPLE_AFTER_BRANCH 0x20
+#define SAMPLE_ONE_FURTHER 0x40
+#define SAMPLE_EXAMINED 0x80 /* in a stored sample: those three were looked for */
 /* Never stored: after the kernel leaf come two words from the top of its stack, not callers. */
 #define SAMPLE_STACK_WORDS 0x80
 
 #define KERNEL_FRAMES 64
 #define USER_FRAMES 127
 
-/* Only the used addresses are sent. */
+#define CODE_BEFORE 32
+#define STACK_BELOW 16
+#define STACK_ABOVE 16
+
+/* Around a sampled instruction. What could not be read is zero. */
+struct surroundings {
+	__u8 code[CODE_BEFORE + 4];
+	__u32 pointed_at; /* bit N: a register has the address N bytes before the instruction */
+	__u64 stack[STACK_BELOW + STACK_ABOVE]; /* only in user mode */
+};
+
+/* Only the used addresses are sent. In the sample pass, the surroundings follow them. */
 struct sample_record {
 	__u32 type;
 	__u32 state; /* in the tax and offcpu passes, what the stack led to */
@@ -179,6 +195,7 @@ struct sample_record {
 	__u16 user_frames;
 	char process[COMM_BYTES];
 	__u64 addresses[KERNEL_FRAMES + USER_FRAMES]; /* kernel then user, each leaf first */
+	struct surroundings room;
 };
 
 struct tick_record {

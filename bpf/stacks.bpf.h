@@ -87,6 +87,31 @@ static __always_inline void send_stack(struct sample_record *sample, __u64 weigh
 	send_or_count(sample, offsetof(struct sample_record, addresses) + depth * sizeof(__u64));
 }
 
+static __always_inline void send_with_surroundings(struct bpf_perf_event_data *ctx,
+						   struct sample_record *sample, __u64 weight)
+{
+	__u64 depth = sample->kernel_frames + sample->user_frames;
+	void *code = (void *)arch_sample_address(ctx) - CODE_BEFORE;
+	void *stack = (void *)arch_sample_stack_pointer(ctx) - STACK_BELOW * sizeof(__u64);
+	struct surroundings *around;
+
+	barrier_var(depth);
+	if (depth > KERNEL_FRAMES + USER_FRAMES)
+		return;
+	around = (void *)&sample->addresses[depth];
+	around->pointed_at = arch_sample_pointed_at(ctx);
+	if (sample->flags & SAMPLE_KERNEL) {
+		bpf_probe_read_kernel(around->code, sizeof(around->code), code);
+		__builtin_memset(around->stack, 0, sizeof(around->stack));
+	} else {
+		bpf_probe_read_user(around->code, sizeof(around->code), code);
+		bpf_probe_read_user(around->stack, sizeof(around->stack), stack);
+	}
+	sample->weight = weight;
+	send_or_count(sample, offsetof(struct sample_record, addresses) + depth * sizeof(__u64) +
+				      sizeof(*around));
+}
+
 /*
  * A timer's sample also stands for the time in which the timer was throttled before it. Cycles
  * need no such care, because they are scaled to the run's CPU time. Call it for every sample.
@@ -125,7 +150,7 @@ int on_sample(struct bpf_perf_event_data *ctx)
 		sample->flags = SAMPLE_AFTER_SYSCALL;
 	else if (arch_sample_follows_fault(ctx))
 		sample->flags = SAMPLE_AFTER_FAULT;
-	send_stack(sample, weight);
+	send_with_surroundings(ctx, sample, weight);
 	return 0;
 }
 

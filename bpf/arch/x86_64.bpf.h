@@ -95,6 +95,28 @@ static __always_inline __u64 arch_sample_stack_pointer(struct bpf_perf_event_dat
 	return ctx->regs.rsp;
 }
 
+static __always_inline __u64 arch_sample_address(struct bpf_perf_event_data *ctx)
+{
+	return ctx->regs.rip;
+}
+
+/* Without a branch, or the verifier would walk every combination of the registers. */
+static __always_inline __u32 bit_of_distance(__u64 distance)
+{
+	__u64 is_far = -(distance >> 5);
+
+	barrier_var(is_far);
+	return (1 ^ is_far >> 63) << (distance & 31);
+}
+
+static __always_inline __u32 arch_sample_pointed_at(struct bpf_perf_event_data *ctx)
+{
+#define BIT_OF(name) bit_of_distance(ctx->regs.rip - ctx->regs.name)
+	return BIT_OF(rax) | BIT_OF(rbx) | BIT_OF(rcx) | BIT_OF(rdx) | BIT_OF(rsi) | BIT_OF(rdi) |
+	       BIT_OF(rbp) | BIT_OF(r8) | BIT_OF(r9) | BIT_OF(r10) | BIT_OF(r11) | BIT_OF(r12) |
+	       BIT_OF(r13) | BIT_OF(r14) | BIT_OF(r15);
+}
+
 /* An interrupt in a REP string instruction sets the resume flag just as a fault does. */
 static __always_inline bool is_repeated_instruction(__u64 address)
 {

@@ -10,3 +10,10 @@ $(OUT)/i386: PROGRAM_FLAGS += -m32 -nostdlib -ffreestanding -fno-stack-protector
 
 $(OUT)/library_blocks: PROGRAM_FLAGS += -iquote $(ROOT)/tools/recorder
 $(OUT)/library_blocks: $(ROOT)/tools/recorder/session/calibration/library_code.c
+
+all: $(OUT)/unthunked
+$(OUT)/thunked $(OUT)/unthunked: PROGRAM_FLAGS += -fomit-frame-pointer -fcf-protection=none
+$(OUT)/thunked: PROGRAM_FLAGS += -mindirect-branch=thunk -mfunction-return=thunk
+$(OUT)/unthunked: thunked.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(PROGRAM_FLAGS) -o $@ $<

@@ -15,11 +15,15 @@ INCLUDES := -D_GNU_SOURCE -iquote . -iquote $(ROOT)/bpf -iquote $(ROOT)/tools/ti
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBS := -lbpf -lelf -lz -lzstd -ljansson -liberty -lpthread -lm
 
-SOURCES := $(filter-out arch/%,$(wildcard */*.c */*/*.c)) arch/$(ARCH).c
+include arch/$(ARCH)_thunks.mk
+
+BODIES := session/calibration/thunk_bodies.c
+SOURCES := $(filter-out arch/% $(BODIES),$(wildcard */*.c */*/*.c)) $(wildcard arch/$(ARCH)*.c)
 SKELETONS := $(OBJ)/skeletons/kerntax.skel.h $(OBJ)/skeletons/count.skel.h
 SYSCALL_LISTS := $(addprefix $(OBJ)/,$(shell grep -o 'generated/asm/.*\.h' arch/$(ARCH).c))
-PLAIN := $(SOURCES:%.c=$(OBJ)/plain/%.o)
-SANITIZED := $(SOURCES:%.c=$(OBJ)/sanitized/%.o)
+THUNKED := $(THUNK_FORMS:%=$(OBJ)/thunked/%.o)
+PLAIN := $(SOURCES:%.c=$(OBJ)/plain/%.o) $(THUNKED)
+SANITIZED := $(SOURCES:%.c=$(OBJ)/sanitized/%.o) $(THUNKED)
 
 .DELETE_ON_ERROR:
 .PHONY: all sanitized
@@ -42,6 +46,12 @@ $(OBJ)/plain/%.o: %.c $(SKELETONS) | $(TABLES) $(SYSCALL_LISTS)
 $(OBJ)/sanitized/%.o: %.c $(SKELETONS) | $(TABLES) $(SYSCALL_LISTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZERS) $(WARNINGS) $(INCLUDES) -MMD -MP -c -o $@ $<
+
+# Always with GCC and these flags: the code that they make is what is measured.
+$(THUNKED): $(OBJ)/thunked/%.o: $(BODIES) arch/$(ARCH)_thunks.mk
+	@mkdir -p $(@D)
+	gcc $(THUNK_FLAGS) $(THUNK_FLAGS_$*) $(WARNINGS) -iquote . -DFORM_$* \
+		-include arch/$(ARCH)_thunks.h -MMD -MP -c -o $@ $<
 
 # v3 has the atomic fetch-and-add. bpftool's linker drops the DWARF and keeps the BTF.
 $(OBJ)/kerntax.bpf.o $(OBJ)/count.bpf.o: $(OBJ)/%.bpf.o: $(OBJ)/generated/kinds.h \

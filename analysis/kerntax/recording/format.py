@@ -10,7 +10,16 @@ FRAME_KINDS = ("process", "user", "kernel")
 
 LEDGER_FLAGS = {"from_user": 1, "full_flush": 2}
 SPECULATION_FLAGS = {"ssbd": 1, "ibpb": 2}
-SAMPLE_FLAGS = {"kernel": 1, "after_syscall": 2, "after_fault": 4, "cut_short": 8}
+SAMPLE_FLAGS = {
+    "kernel": 1,
+    "after_syscall": 2,
+    "after_fault": 4,
+    "cut_short": 8,
+    "after_return": 16,
+    "after_branch": 32,
+    "one_further": 64,
+    "examined": 128,
+}
 
 
 def _row(**fields: str) -> np.dtype[np.void]:

@@ -55,6 +55,17 @@ class _LoopTotals(msgspec.Struct):
     probes: Integer
 
 
+class _ThunkTrial(msgspec.Struct):
+    form: str
+    body: str
+    in_cycles: bool
+    share: Annotated[float, Meta(gt=-LARGEST, le=1)]
+    samples: Count
+    inside: Count
+    first: Count
+    second: Count
+
+
 class _LoopTiming(msgspec.Struct, kw_only=True):
     mode: str
     round: Integer
@@ -66,6 +77,7 @@ class _LoopTiming(msgspec.Struct, kw_only=True):
     cpu_kind: str = ""
     group: str = ""  # none for the loops that price the probes
     reused: bool = False
+    thunk: _ThunkTrial | None = None
     ledger: dict[str, _LoopTotals]  # by kind of state
 
 

@@ -46,6 +46,13 @@ def _mitigation_of_leaf(stack: Stack) -> str | None:
     return mitigation_of_frame(stack[-1], stack[-2].name if len(stack) > 1 else "")
 
 
+def caller_of_leaf(stack: Stack) -> str:
+    """The nearest function below the leaf that is not a mitigation's."""
+    # Where the kernel's unwinder gave up, the user frame below is not the caller.
+    below = (frame for frame in reversed(stack[:-1]) if frame.kind == stack[-1].kind)
+    return next((frame.name for frame in below if not mitigation_of_frame(frame)), UNKNOWN)
+
+
 def thunk_shares(profile: Profile) -> tuple[ThunkShare, ...]:
     """Each mitigation that was sampled, largest first.
 
@@ -55,10 +62,7 @@ def thunk_shares(profile: Profile) -> tuple[ThunkShare, ...]:
     callers: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
     for stack, weight in profile.weights.items():
         if weight and stack and (mitigation := _mitigation_of_leaf(stack)):
-            # Where the kernel's unwinder gave up, the user frame below is not the caller.
-            below = (f for f in reversed(stack[:-1]) if f.kind == stack[-1].kind)
-            caller = next((f.name for f in below if not mitigation_of_frame(f)), UNKNOWN)
-            callers[mitigation][caller] += weight
+            callers[mitigation][caller_of_leaf(stack)] += weight
     total = profile.total
     sums = {mitigation: math.fsum(weights.values()) for mitigation, weights in callers.items()}
     return tuple(

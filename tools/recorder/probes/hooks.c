@@ -95,9 +95,28 @@ static void on_major_faults(struct bpf_program *program)
 	on_each_cpu(program, software_event(PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1));
 }
 
+static struct {
+	int cpu, frequency;
+} aim;
+
+void hooks_aim_calibration(int cpu, int frequency)
+{
+	aim.cpu = cpu;
+	aim.frequency = frequency;
+}
+
 static void on_sampling_clock(struct bpf_program *program)
 {
-	on_each_cpu(program, sampling_event(options->frequency));
+	struct perf_event_attr event = sampling_event(aim.frequency ?: options->frequency);
+
+	if (aim.frequency)
+		keep(bpf_program__attach_perf_event(
+			     program,
+			     check(open_perf_event(&event, -1, aim.cpu), "open a perf event")),
+		     program);
+	else
+		on_each_cpu(program, event);
+	aim.frequency = 0;
 }
 
 static void on_tick_source(struct bpf_program *program)

@@ -19,6 +19,7 @@
 #include "symbols/kernel_frames.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/processes.h"
+#include "symbols/user_frames.h"
 
 #define SIDEBAND_PAGES 256
 
@@ -95,27 +96,6 @@ int samples_poll_fd(void)
 	return sideband ? perf_buffer__epoll_fd(sideband) : -1;
 }
 
-static size_t add_user_frames(const struct sample_record *sample, struct frame *frames)
-{
-	const __u64 *addresses = sample->addresses + sample->kernel_frames;
-	size_t depth = 0;
-
-	/* Past a function without a frame pointer, the walk has followed whatever was in its
-	 * register. */
-	while (depth < sample->user_frames &&
-	       processes_resolve(sample->pid, addresses[depth] - (depth > 0), &frames[depth]))
-		depth++;
-	/* The code that calls main() has none, so what seems to have called that is rubbish. */
-	for (size_t i = 2; i < depth; i++)
-		if (frames[i - 2].is_outermost && frames[i - 1].is_outermost &&
-		    !frames[i].is_outermost)
-			depth = i;
-	/* In exec and exit the registers still point into a program that is gone. */
-	if (!depth && !sample->kernel_frames)
-		frames[depth++] = frame_of(FRAME_USER, NULL, "[unknown]", 0);
-	return depth;
-}
-
 static void name_sample(const struct sample_record *sample)
 {
 	struct frame frames[KERNEL_FRAMES + USER_FRAMES];
@@ -131,7 +111,9 @@ static void name_sample(const struct sample_record *sample)
 				  .kind = KEY_KIND(sample->state) };
 	char process[COMM_BYTES + 1];
 
-	depth += add_user_frames(sample, frames + depth);
+	if (!sample->state)
+		row.flags |= SAMPLE_EXAMINED | kernel_landing_of(sample);
+	depth += user_frames_of(sample, frames + depth, &row.flags);
 	snprintf(process, sizeof(process), "%.*s", COMM_BYTES, sample->process);
 	store_or_hold_sample(row, process, frames, depth);
 }

@@ -1,6 +1,7 @@
 #include "symbols/elf_file.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <gelf.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,6 +37,7 @@ struct elf_file {
 	struct symbols symbols;
 	struct segment segments[MAX_SEGMENTS]; /* the executable ones */
 	size_t segment_count;
+	bool was_searched, has_retpolines;
 };
 
 /* No linked program needs the form of header that counts its sections or segments in 32 bits. */
@@ -309,6 +311,30 @@ struct symbol *elf_file_function_at(struct elf_file *file, uint64_t offset, uint
 		return symbol;
 	}
 	return NULL;
+}
+
+/* GCC's names and Clang's. */
+static unsigned int thunk_kind(const struct symbol *symbol)
+{
+	if (!symbol || symbol->name[0] != '_')
+		return 0;
+	if (!strcmp(symbol->name, "__x86_return_thunk"))
+		return IN_RETURN_THUNK;
+	return !fnmatch("__x86_indirect_thunk*", symbol->name, 0) ||
+			       !fnmatch("__llvm_retpoline_*", symbol->name, 0) ?
+		       IN_RETPOLINE :
+		       0;
+}
+
+unsigned int elf_file_thunks_at(struct elf_file *file, uint64_t offset)
+{
+	uint32_t within;
+
+	for (size_t i = 0; !file->was_searched && i < file->symbols.count; i++)
+		file->has_retpolines |= thunk_kind(&file->symbols.list[i]) == IN_RETPOLINE;
+	file->was_searched = true;
+	return thunk_kind(elf_file_function_at(file, offset, &within)) |
+	       (file->has_retpolines ? FILE_HAS_RETPOLINES : 0);
 }
 
 static bool is_named(const struct symbol *symbol, const char *name)

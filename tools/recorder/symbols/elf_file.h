@@ -20,6 +20,13 @@ void elf_file_free(struct elf_file *file);
 
 /* By offset in the file. Also gives the offset within the function. */
 struct symbol *elf_file_function_at(struct elf_file *file, uint64_t offset, uint32_t *within);
+enum {
+	IN_RETURN_THUNK = 1,
+	IN_RETPOLINE = 2,
+	FILE_HAS_RETPOLINES = 4
+};
+/* Those of the above that hold at this offset. */
+unsigned int elf_file_thunks_at(struct elf_file *file, uint64_t offset);
 /* By raw or demangled name. Returns how many different functions have it, up to 2. */
 int elf_file_find_function(struct elf_file *file, const char *name, uint64_t *offset);
 

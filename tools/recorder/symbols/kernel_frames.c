@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/arch.h"
+#include "arch/landing.h"
 #include "symbols/kernel_symbols.h"
 
 static bool starts_with(const struct symbol *symbol, const char *start)
@@ -56,4 +57,28 @@ size_t kernel_frames_of(const struct sample_record *sample, struct frame *frames
 				 symbol ? address - symbol->start : 0);
 	}
 	return depth;
+}
+
+static bool starts_function(uint64_t address)
+{
+	struct symbol *symbol = kernel_symbol_at(address);
+
+	return symbol && symbol->start == address;
+}
+
+uint8_t kernel_landing_of(const struct sample_record *sample)
+{
+	struct landing landing;
+
+	if (!sample->kernel_frames)
+		return 0;
+	landing = arch_landing(sample->addresses[0], surroundings_of(sample));
+	if (!landing.flags || is_thunk(kernel_symbol_at(sample->addresses[0])))
+		return 0;
+	/* Other bytes can look like a call, and the kernel's indirect branches go to functions. */
+	if (landing.flags & SAMPLE_AFTER_RETURN)
+		return !landing.callee || starts_function(landing.callee) ? landing.flags : 0;
+	return landing.destination == sample->addresses[0] || starts_function(landing.destination) ?
+		       landing.flags :
+		       0;
 }

@@ -209,30 +209,42 @@ void processes_apply(const struct perf_event_header *header, int64_t time_ns)
 	}
 }
 
+static const struct mapping *mapping_at(const struct process *process, uint64_t address)
+{
+	for (size_t i = process ? process->mapping_count : 0; i--;)
+		if (address >= process->mappings[i].start && address < process->mappings[i].end)
+			return &process->mappings[i];
+	return NULL;
+}
+
 bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
 {
 	struct process *process = find(pid) ?: reads_running && pid ? read_running(pid) : NULL;
+	const struct mapping *mapping = mapping_at(process, address);
+	struct symbol *symbol = NULL;
+	uint32_t within = 0;
 
-	for (size_t i = process ? process->mapping_count : 0; i--;) {
-		const struct mapping *mapping = &process->mappings[i];
-		uint64_t offset = address - mapping->start + mapping->offset;
-		struct symbol *symbol = NULL;
-		uint32_t within = 0;
-
-		if (address < mapping->start || address >= mapping->end)
-			continue;
-		if (!mapping->file) {
-			*frame = frame_of(FRAME_USER, NULL, JIT_MODULE, 0);
-			frame->site = jit_map_site(jit_map_of(process), address);
-			return true;
-		}
-		if (mapped_file_functions(mapping->file))
-			symbol = elf_file_function_at(mapped_file_functions(mapping->file), offset,
-						      &within);
-		*frame = frame_of(FRAME_USER, symbol, mapped_file_name(mapping->file), within);
+	if (!mapping)
+		return false;
+	if (!mapping->file) {
+		*frame = frame_of(FRAME_USER, NULL, JIT_MODULE, 0);
+		frame->site = jit_map_site(jit_map_of(process), address);
 		return true;
 	}
-	return false;
+	if (mapped_file_functions(mapping->file))
+		symbol = elf_file_function_at(mapped_file_functions(mapping->file),
+					      address - mapping->start + mapping->offset, &within);
+	*frame = frame_of(FRAME_USER, symbol, mapped_file_name(mapping->file), within);
+	return true;
+}
+
+unsigned int processes_thunks_at(pid_t pid, uint64_t address)
+{
+	const struct mapping *mapping = mapping_at(find(pid), address);
+	struct elf_file *file =
+		mapping && mapping->file ? mapped_file_functions(mapping->file) : NULL;
+
+	return file ? elf_file_thunks_at(file, address - mapping->start + mapping->offset) : 0;
 }
 
 void processes_clear(void)

@@ -16,6 +16,8 @@ void processes_follow_running(const pid_t *pids, size_t count);
 void processes_apply(const struct perf_event_header *event, int64_t time_ns);
 /* False if the address is in no executable mapping. */
 bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame);
+/* See elf_file_thunks_at(). */
+unsigned int processes_thunks_at(pid_t pid, uint64_t address);
 void processes_clear(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include "probes/probes.h"
 #include "session/calibration/everyday_loops.h"
 #include "session/calibration/groups.h"
+#include "session/calibration/thunks.h"
 #include "session/calibration/timing.h"
 #include "store/manifest.h"
 #include "store/store.h"
@@ -28,6 +29,8 @@ static const struct calibration_group working_sets = { "working_sets", 3, 0.1, m
 
 static const struct calibration_group *const groups[] = {
 	&working_sets,
+	&kernel_thunks,
+	&program_thunks,
 	&everyday_loops,
 };
 

@@ -1,0 +1,100 @@
+#include "symbols/user_frames.h"
+
+#include <string.h>
+
+#include "arch/landing.h"
+#include "symbols/elf_file.h"
+#include "symbols/processes.h"
+
+#define NO_CALLER (-1)
+
+static bool had_thunks;
+
+bool user_frames_had_thunks(void)
+{
+	return had_thunks;
+}
+
+static size_t walk(const struct sample_record *sample, struct frame *frames)
+{
+	const __u64 *addresses = sample->addresses + sample->kernel_frames;
+	size_t depth = 0;
+
+	/* Past a function without a frame pointer, the walk has followed whatever was in its
+	 * register. */
+	while (depth < sample->user_frames &&
+	       processes_resolve(sample->pid, addresses[depth] - (depth > 0), &frames[depth]))
+		depth++;
+	/* The code that calls main() has none, so what seems to have called that is rubbish. */
+	for (size_t i = 2; i < depth; i++)
+		if (frames[i - 2].is_outermost && frames[i - 1].is_outermost &&
+		    !frames[i].is_outermost)
+			depth = i;
+	return depth;
+}
+
+static bool is_in_return_thunk(pid_t pid, uint64_t address)
+{
+	return processes_thunks_at(pid, address) & IN_RETURN_THUNK;
+}
+
+/* The thunk calls into itself, which leaves its own address next to the one that it returned to. */
+static bool returned_through_thunk(const struct sample_record *sample, uint64_t destination)
+{
+	const __u64 *stack = surroundings_of(sample)->stack;
+
+	for (int i = 1; i < STACK_BELOW; i++)
+		if (stack[i] == destination && is_in_return_thunk(sample->pid, stack[i - 1]))
+			return true;
+	return false;
+}
+
+/*
+ * A thunk has no frame, nor has a function that a retpoline has only just reached, so the walk has
+ * missed their caller. Returns which word of the stack has it.
+ */
+static int examine(const struct sample_record *sample, const struct frame *leaf, uint8_t *flags)
+{
+	const struct surroundings *around = surroundings_of(sample);
+	uint64_t address = sample->addresses[0];
+	unsigned int thunks = processes_thunks_at(sample->pid, address);
+	struct landing landing = arch_landing(address, around);
+
+	had_thunks |= thunks & (IN_RETURN_THUNK | IN_RETPOLINE);
+	if (thunks & IN_RETURN_THUNK)
+		return is_in_return_thunk(sample->pid, around->stack[STACK_BELOW]);
+	if (thunks & IN_RETPOLINE)
+		return leaf->offset > 0;
+	if (landing.flags & SAMPLE_AFTER_RETURN ?
+		    !returned_through_thunk(sample, landing.destination) :
+		    !(landing.flags && thunks & FILE_HAS_RETPOLINES))
+		return NO_CALLER;
+	had_thunks = true;
+	*flags |= landing.flags;
+	if (landing.flags == SAMPLE_AFTER_BRANCH && leaf->offset == address - landing.destination)
+		return landing.pushed;
+	return NO_CALLER;
+}
+
+size_t user_frames_of(const struct sample_record *sample, struct frame *frames, uint8_t *flags)
+{
+	size_t depth = walk(sample, frames);
+	struct frame caller;
+	int word;
+
+	/* In exec and exit the registers still point into a program that is gone. */
+	if (!depth && !sample->kernel_frames) {
+		frames[0] = frame_of(FRAME_USER, NULL, "[unknown]", 0);
+		return 1;
+	}
+	if (sample->state || sample->flags || sample->kernel_frames)
+		return depth;
+	word = examine(sample, frames, flags);
+	if (word < 0 || word >= STACK_ABOVE || depth == USER_FRAMES ||
+	    !processes_resolve(sample->pid, surroundings_of(sample)->stack[STACK_BELOW + word] - 1,
+			       &caller))
+		return depth;
+	memmove(frames + 2, frames + 1, (depth - 1) * sizeof(*frames));
+	frames[1] = caller;
+	return depth + 1;
+}
