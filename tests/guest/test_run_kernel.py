@@ -11,6 +11,7 @@ from kerntax import open_recording
 from tests.conftest import ROOT
 
 QUICK = ("--accel", "tcg", "--guest-cpus", 1, "--guest-memory", "1G", "--warmup", 0)
+QUICK += ("--boots", 1)
 NOBODY = 65534
 
 
@@ -20,7 +21,8 @@ def test_a_short_ladder_prices_kpti(kernel, kerntax, tmp_path):
     start = "mine=cryptomgr.notests+noverw+norethunk+noretpoline"
     result = kerntax(
         *("run", "--kernel", kernel.image, *QUICK, "--ladder", "--mode", start, "-o", out),
-        *("--passes", "bare", "--runs", 5, "--", ROOT / "build/workloads/syscalls", 10000),
+        *("--passes", "bare", "--runs", 5, "--pairing", "slices"),
+        *("--", ROOT / "build/workloads/syscalls", 10000),
     )
     assert "(emulated times)" in result.stdout
     assert (out / "report.html").is_file()
@@ -29,7 +31,12 @@ def test_a_short_ladder_prices_kpti(kernel, kerntax, tmp_path):
     first, last = ladder["steps"]
     assert (first["label"], ladder["bottom"]) == ("pti", "mine+off")
     assert first["cost_ns"] > 3 * abs(last["cost_ns"])
-    machines = [open_recording(folder).machine for folder in sorted(out.glob("00*"))]
+    recordings = [open_recording(folder) for folder in sorted(out.glob("00*"))]
+    # The first boot plans the ladder, and the others are alive together.
+    alone, one, other = (recording.manifest.turns for recording in recordings)
+    assert (alone, one.pairing, one) == (None, "slices", other)
+    assert "take turns in slices" in result.stderr
+    machines = [recording.machine for recording in recordings]
     assert len({machine.boot_id for machine in machines}) == 3
     assert all("cryptomgr.notests" in machine.cmdline for machine in machines)
 

@@ -23,7 +23,7 @@ def test_a_boot_into_another_mode_joins_the_results(kernel, kerntax, tmp_path):
     out = tmp_path / "out"
     words = (
         *("suite", tmp_path / "mine.toml", "-o", out, "--json", "--kernel", kernel.image),
-        *("--accel", "tcg", "--guest-cpus", 1, "--guest-memory", "1G"),
+        *("--accel", "tcg", "--guest-cpus", 1, "--guest-memory", "1G", "--boots", 1),
         *("--passes", "bare", "--runs", 3, "--warmup", 0, "--mode", "nopti"),
     )
     (tmp_path / "in.txt").write_text("given")

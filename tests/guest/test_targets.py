@@ -9,6 +9,7 @@ import pytest
 
 from kerntax import open_recording
 from kerntax.collect import recorder
+from kerntax.collect.targets.guest.monitor import Monitor
 from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.collect.targets.guest.target import GuestTarget
 from kerntax.collect.targets.local import LocalTarget
@@ -97,3 +98,19 @@ def test_a_recording_is_made_there_and_fetched(target, folder):
     assert status == 0, lines
     target.fetch(path)
     assert len(open_recording(path).runs) == 2
+
+
+def test_the_clock_of_a_stopped_guest_stands_still(target):
+    if target.booted:
+        assert target.obstacle_to_turns(2)
+        return
+
+    def behind_s():
+        _, [line] = shell(target, "cat /proc/uptime >&2")
+        return time.monotonic() - float(line.split()[0])
+
+    before, monitor = behind_s(), Monitor(target._session.monitor)
+    monitor.stop()
+    time.sleep(2)
+    monitor.resume()
+    assert behind_s() - before > 1

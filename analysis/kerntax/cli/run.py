@@ -19,7 +19,9 @@ from kerntax.explain.study import load_study
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
+from kerntax.model.times import seconds_in
 from kerntax.studies.backends import record_here
+from kerntax.studies.boot_shares import share_of
 from kerntax.studies.by_hand import ladder_by_hand
 from kerntax.studies.command import CommandSeries
 from kerntax.studies.request import Request
@@ -30,7 +32,7 @@ EXAMPLES = """examples:
   sudo kerntax run --mode default --mode ssbd -o out \\
       --server 'memcached -l 127.0.0.1' --ready 'nc -z 127.0.0.1 11211' -- ./load
   sudo kerntax run --command 'old=./old/benchmark' --command 'new=./new/benchmark' -o out
-  kerntax run --kernel ~/linux --mode nopti --mode pti --boots 3 -o out -- ./benchmark
+  kerntax run --kernel ~/linux --mode nopti --mode pti -o out -- ./benchmark
   kerntax run --kernel old=~/linux --kernel new=~/patched --mode pti -o out -- ./benchmark
   kerntax run --kernel ~/linux --ladder -o out -- ./benchmark"""
 
@@ -51,7 +53,7 @@ def execute(args: argparse.Namespace) -> int:
         )
     if boots:
         folder = Path(args.output or "ladder")
-        commands = {boot: _command_by_hand(request, boot, folder) for boot in boots}
+        commands = {boot: _command_by_hand(request, boot, boots, folder) for boot in boots}
         show_boots(args, commands, shlex.join(["kerntax", "compare", "--ladder", str(folder)]))
         return 0
     if target.booted:
@@ -78,7 +80,10 @@ def _salvage(args: argparse.Namespace, notice: Notice) -> None:
     finish_run(replace(compared, notices=(notice, *compared.notices)), Path(args.output), args)
 
 
-def _command_by_hand(request: Request, boot: Boot, folder: Path) -> str:
+def _command_by_hand(request: Request, boot: Boot, boots: list[Boot], folder: Path) -> str:
+    request = share_of(request, boot, boots)
+    if budget := request.options["budget"]:
+        request = request.changed(budget=f"{seconds_in(budget) / len(boots):.3g}s")
     command = request.command or ([] if request.options["command"] else ["COMMAND"])
     own = request.in_modes(boot.modes).changed(command, output=None, label=None)
     start = "sudo", str(recorder.executable()), "-o", str(folder / boot.folder)

@@ -16,6 +16,7 @@ from kerntax.collect.targets.local import LocalTarget
 from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.errors import InputError
 from kerntax.model.options import USER_OPTIONS, Value
+from kerntax.model.times import seconds_in
 from kerntax.studies.request import Request
 from kerntax.studies.sides import with_labels
 
@@ -69,7 +70,12 @@ def _add_boot_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[LABEL=]IMAGE",
         help="boot each mode in QEMU: an image, an unpacked package or a build tree (repeats)",
     )
-    add("--boots", type=_count, metavar="N", help="boots of each kernel and mode, interleaved (1)")
+    add(
+        "--boots",
+        type=_count,
+        metavar="N",
+        help="boots of each kernel and mode, interleaved (4, which share --runs)",
+    )
     add(
         "--ladder",
         action="store_true",
@@ -118,7 +124,7 @@ def _megabytes(word: str) -> int:
 
 
 def _seconds(word: str) -> float:
-    time = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([smh]?)", word)
-    if not time:
-        raise argparse.ArgumentTypeError(f"{word!r} is not a time such as 90s or 5m")
-    return float(time[1]) * {"m": 60, "h": 3600}.get(time[2], 1)
+    try:
+        return seconds_in(word)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

@@ -116,6 +116,7 @@ def _show_boots(args: argparse.Namespace, request: Request, boots: list[Boot]) -
     commands = {
         boot: shlex.join([*start, *(w for m in boot.modes for w in ("--mode", m.text)), *rest])
         for boot in boots
+        if not boot.turn
     }
     show_boots(args, commands, _ladder_command(output))
 

@@ -118,6 +118,8 @@ OPTIONS = (
            Scope.INTERNAL),
     Option("--labels", "", Value.NOTHING, "print each --command's label and text, ended by NULs",
            Scope.INTERNAL),
+    Option("--turns", "DEVICE", Value.TEXT, "take turns with other guests, as the host at this "
+           "serial port says", Scope.INTERNAL),
     Option("--features", "", Value.NOTHING, "print which tracing features work here, as JSON",
            Scope.INTERNAL),
     Option("--progress-lines", "", Value.NOTHING, "print progress as lines, for another program",

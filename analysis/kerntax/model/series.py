@@ -11,6 +11,7 @@ from kerntax.model.notices import Notice
 
 _RUN_DEFAULTS: dict[str, str | float] = {
     "boot": "",
+    "turn": "",
     "pair": "",
     "ops": np.nan,
     "fixed_duration": False,
@@ -28,6 +29,7 @@ class Series:
     `runs` is indexed by run, and each of its columns is optional:
 
     - `boot`: names the boot; "" if unknown.
+    - `turn`: boots of two series that share it took turns; "" if none.
     - `pair`: runs of two series that share it were in the same round; "" if none.
     - `ops`: operations done in the run; NaN if unknown.
     - `fixed_duration`: the clock ended the run, not the work.

@@ -60,6 +60,14 @@ class Stopping:
     lacking_ns: Count
 
 
+@dataclass(frozen=True)
+class Turns:
+    """The guests of one `group` were alive together, and began each round at the same time."""
+
+    pairing: str
+    group: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     """`arguments` are the recorder's. `modes_named` is false if it was given no --mode.
@@ -90,6 +98,7 @@ class Manifest:
     cooldown_ns: Count = 0
     energy_source: str | None = None
     stopping: Stopping | None = None  # if the spread of the times decided when to stop
+    turns: Turns | None = None
     input: str | None = None  # the file on the command's standard input
 
     def __post_init__(self) -> None:

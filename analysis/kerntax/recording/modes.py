@@ -82,10 +82,14 @@ class RecordedMode:
         for number, part in enumerate(self.parts):
             runs, manifest = part.recording.runs, part.manifest
             runs = runs[runs["mode"] == part.entry.name].reset_index(names="own_run")
+            if manifest.turns and manifest.turns.pairing == "slices":
+                # The guest's clocks stood still in the others' slices, and fell behind the host's.
+                runs["wall_start_ns"] = runs["wall_start_ns"].mask(runs["round"].notna())
             tables.append(
                 runs.assign(
                     part=number,
                     boot=part.boot,
+                    turn=part.turn,
                     pair=part.pairs(runs["round"]),
                     stopped_when_sure=manifest.stopping is not None,
                     fixed_duration=manifest.attached or bool(manifest.ops_pattern),
@@ -237,6 +241,9 @@ def _check_pool(mode: RecordedMode) -> None:
         {part.digest: part.recording.path for part in mode.parts if part.digest},
         f"their suites define {mode.workload} differently: by the file, --set or --quick",
     )
+    for turn in {part.turn for part in mode.parts} - {""}:
+        together = (part.recording.path for part in mode.parts if part.turn == turn)
+        refuse_unlike({path: path for path in together}, "took turns as two sides")
     for option in _SAME_IN_A_POOL:
         refuse_unlike(
             {getattr(part.manifest, option): part.recording.path for part in mode.parts},

@@ -51,6 +51,11 @@ class ModePart:
         return self.recording.machine.boot_id or str(self.recording.path)
 
     @property
+    def turn(self) -> str:
+        """Names the boots that took turns with its own. Empty if none did."""
+        return self.manifest.turns.group if self.manifest.turns else ""
+
+    @property
     def arguments(self) -> tuple[str, ...]:
         """Its own command."""
         return self.entry.side.command if self.entry.side else self.manifest.command
@@ -73,8 +78,8 @@ class ModePart:
         return tuple(ThreadGroup(*row) for row in sums.reset_index().itertuples(index=False))
 
     def pairs(self, rounds: "pd.Series[int]") -> "pd.Series[str]":
-        """A name for each of `rounds` that no other recording's round has."""
-        return f"{self.recording.path.resolve()}, round " + rounds.astype(str)
+        """A name for each of `rounds` that only the rounds made together with it have."""
+        return f"{self.turn or self.recording.path.resolve()}, round " + rounds.astype(str)
 
 
 def find_parts(sources: Sequence[tuple[str | None, Path]]) -> list[ModePart]:

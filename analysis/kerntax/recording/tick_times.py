@@ -98,7 +98,8 @@ def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
         remedy = "Attach with --alternate" if mode.first.manifest.attached else "Add it to --passes"
         message = f"{mode.name} has no bare pass, so its times include the probes. {remedy}."
         notices.append(Notice("no-bare-pass", message))
-    runs = mode.runs_of(pass_name)[["boot", "pair", "ops", "fixed_duration", "stopped_when_sure"]]
+    columns = ["boot", "turn", "pair", "ops", "fixed_duration", "stopped_when_sure"]
+    runs = mode.runs_of(pass_name)[columns]
     return options.apply(
         Series(mode.name, mode.workload, mode.name, ticks, runs, aligned, (*notices,))
     )

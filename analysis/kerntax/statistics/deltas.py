@@ -135,6 +135,10 @@ def deltas_between(baseline: RunFigures, other: RunFigures, *, by_boot: bool) ->
     if by_boot and min(side.runs["boot"].nunique() for side in (baseline, other)) > 1:
         before, after = _boot_means(baseline), _boot_means(other)
         level, level_errors = _mean(before, before, random)
+        ours, theirs = partners(_turns(baseline), _turns(other))
+        if len(ours) == len(before) == len(after):
+            changes = after[theirs] - before[ours]
+            return _listed(level, *_mean(changes, changes, random), len(changes))
         reached, errors = _mean(after, after, random)
         return _listed(level, reached - level, errors - level_errors, min(len(before), len(after)))
 
@@ -201,6 +205,15 @@ def _mean(values: Floats, explained: Floats, random: np.random.Generator) -> tup
         return mean, np.zeros((_REPLICATES, len(mean)))
     widened = explained + rest * (rows - 1) / (rows - 2 * cut - 1)
     return mean, errors_of_mean(widened, _REPLICATES, random)
+
+
+def _turns(side: RunFigures) -> list[str]:
+    """A label for each boot, which it shares with those that it took turns with."""
+    boots = side.runs.drop_duplicates("boot")
+    return [
+        turn or boot
+        for boot, turn in zip(boots["boot"], boots.get("turn", boots["boot"]), strict=True)
+    ]
 
 
 def _boot_means(side: RunFigures) -> Floats:

@@ -45,7 +45,8 @@ class Side:
         if self.table is None:
             ticks = self.series.ticks
             return float((ticks["sum_ns"] / ticks["runs"]).sum()) / self.amounts(unit)
-        labels = self.table["boot" if by_boot else "pair"].to_numpy(object)
+        boots = self.table["turn"].where(self.table["turn"] != "", self.table["boot"])
+        labels = (boots if by_boot else self.table["pair"]).to_numpy(object)
         own = [label or f"alone {id(self)} {number}" for number, label in enumerate(labels)]
         return independent(self.table["time_ns"] / self.amounts(unit), own)
 

@@ -10,6 +10,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.modes import Mode
 from kerntax.model.notices import Notice
 from kerntax.recording.suite_journal import runtime_of
+from kerntax.studies.boot_shares import schedule_for
 from kerntax.studies.request import Request
 from kerntax.studies.suites.store import Store
 
@@ -31,7 +32,7 @@ def ladder_by_hand(request: Request, booted: Machine | None) -> list[Boot]:
     rungs = modes or plan_ladder(booted)
     if len(rungs) < 2:
         raise InputError("no mitigation is left to turn off: boot without mitigations=off")
-    return schedule([None], rungs, request.boots or 1)
+    return schedule_for(request, [None], rungs)
 
 
 def possible_now(modes: Sequence[Mode], machine: Machine) -> list[Mode]:

@@ -1,7 +1,10 @@
 """One command, recorded on a target: once in each boot of a series."""
 
 import os
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from kerntax.collect import recorder
@@ -12,6 +15,7 @@ from kerntax.model.options import USER_OPTIONS, Value
 from kerntax.recording.reader import open_recording
 from kerntax.studies.request import Request
 from kerntax.studies.series import Report, Series
+from kerntax.studies.turns import RecordersInTurn, apart, obstacle_to_turns, shared_file
 
 _CPU_LISTS = [option.name for option in USER_OPTIONS if option.value is Value.CPUS]
 
@@ -22,20 +26,61 @@ class CommandSeries(Series):
     def __init__(self, target: Target, request: Request) -> None:
         check_request(target, request)
         super().__init__(target, request)
+        self._said: set[str] = set()
 
     def record(self, boot: Boot, report: Report) -> None:
-        request, [path] = self.request, self.recordings(boot)
+        report(0, "booting")
+        began = time.monotonic()
+        with self._keeping([boot]), self.target.boot(boot, self.folder):
+            _run_recorder(self.target, self._arguments(boot, time.monotonic() - began), report)
+            self.target.fetch(self.folder / boot.folder)
+
+    def make_turn(self, boots: Sequence[Boot], on_progress: recorder.OnProgress) -> None:
+        """Together where that is safe. With one boot of each, only if --pairing asks for it."""
+
+        def say(text: str) -> None:
+            if text not in self._said:
+                self._said.add(text)
+                on_progress(0, 100, f"plan: {text}")
+
+        shares = dict.fromkeys(boots, 0.0)
+
+        def report(boot: Boot, share: float, text: str) -> None:
+            shares[boot] = share
+            done = (len(self.finished) + sum(shares.values())) / len(self.boots)
+            place = f"boot {boot.number} of {len(self.boots)} ({boot.name})"
+            on_progress(int(100 * done), 100, f"{place}: {text}")
+
+        def command(boot: Boot, booting_s: float) -> list[str]:
+            return [*recorder_on(self.target), *self._arguments(boot, booting_s)]
+
+        asked = self.request.options.get("pairing") not in (None, "auto")
+        if len(boots) < 2 or not (asked or self.boots[-1].turn):
+            return super().make_turn(boots, on_progress)
+        sharing = partial(shared_file, self.folder, self.boots)
+        if obstacle := obstacle_to_turns(self.target, self.request, boots) or sharing():
+            say(apart(obstacle))
+            return super().make_turn(boots, on_progress)
+        turns = RecordersInTurn(self.request, command, report, sharing, say)
+        with self._keeping(boots):
+            self.target.run_in_turns(boots, self.folder, turns)
+        self.finished += boots
+        return None
+
+    def _arguments(self, boot: Boot, booting_s: float) -> list[str]:
+        request = self.request_for(boot, booting_s)
         if request.modes or request.ladder:
             request = request.in_modes(boot.modes)
-        report(0, "booting")
+        output = str(self.target.place(self.folder / boot.folder))
+        return request.changed(output=output, label=self.labelled(boot.kernel) or None).arguments()
+
+    @contextmanager
+    def _keeping(self, boots: Sequence[Boot]) -> Iterator[None]:
         try:
-            with self.target.boot(boot, self.folder):
-                output, label = str(self.target.place(path)), self.labelled(boot.kernel) or None
-                arguments = request.changed(output=output, label=label).arguments()
-                _run_recorder(self.target, arguments, report)
-                self.target.fetch(path)
+            yield
         except BaseException:
-            _set_aside_if_damaged(path / "manifest.json")
+            for boot in boots:
+                _set_aside_if_damaged(self.folder / boot.folder / "manifest.json")
             raise
 
     def recordings(self, boot: Boot) -> list[Path]:

@@ -3,20 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 
 from kerntax.collect import recorder
 from kerntax.collect.privileges import make_folder
 from kerntax.collect.targets import Target
 from kerntax.machine.mitigations.ladder import first_rungs, plan_ladder_from
-from kerntax.model.boot_schedule import Boot, schedule
+from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import KerntaxError, MeasurementError
 from kerntax.model.modes import DEFAULT, Mode, parse_mode
 from kerntax.model.notices import Notice
 from kerntax.recording.manifest import add_warning
 from kerntax.recording.reader import open_recording
+from kerntax.studies.boot_shares import Budget, schedule_for, share_of
 from kerntax.studies.request import Request
 from kerntax.studies.sides import side_names
+
+_RUNGS_GUESSED = 6
 
 Report = Callable[[float, str], None]
 """Called with the share of a boot's work that is done, and what is happening now."""
@@ -32,6 +36,7 @@ class Series(ABC):
         self.unplanned = request.ladder and len(self.modes) < 2
         self.boots: list[Boot] = []
         self.finished: list[Boot] = []
+        self._budget = Budget(text) if (text := request.options["budget"]) else None
 
     @abstractmethod
     def record(self, boot: Boot, report: Report) -> None:
@@ -43,10 +48,22 @@ class Series(ABC):
 
     def plan(self, modes: Sequence[Mode]) -> list[Boot]:
         """The boots for `modes`. What would stop a later one is refused now."""
-        boots = schedule(list(self.target.kernels), modes, self.request.boots or 1)
+        boots = schedule_for(self.request, list(self.target.kernels), modes)
         for boot in boots:
             self.target.check(boot)
         return boots
+
+    def request_for(self, boot: Boot, booting_s: float) -> Request:
+        """What `boot` is to record, now that it has taken `booting_s` to come up."""
+        request = share_of(self.request, boot, self.boots)
+        if self._budget is None or self.target.booted:
+            return request
+        # A ladder's length is not known before its first boot has ended.
+        planned = len(self.boots) * (
+            _RUNGS_GUESSED // 2 if self.unplanned and boot.number == 1 else 1
+        )
+        share = self._budget.share(booting_s, planned - len(self.finished), planned - boot.number)
+        return request.changed(budget=share)
 
     def mode_names(self) -> list[str]:
         """What the modes will be called once they are recorded."""
@@ -75,10 +92,15 @@ class Series(ABC):
                 raise MeasurementError("nothing finished in the first boot: no ladder was planned")
             self.boots = self.plan(plan_ladder_from(self.modes[0], open_recording(made[0]).machine))
         try:
-            for boot in self.boots[len(self.finished) :]:
-                self._make_boot(boot, len(self.boots), on_progress)
+            for _, boots in groupby(self.boots[len(self.finished) :], lambda boot: boot.turn):
+                self.make_turn(list(boots), on_progress)
         finally:
             self._store_caveats()
+
+    def make_turn(self, boots: Sequence[Boot], on_progress: recorder.OnProgress) -> None:
+        """Make one boot of each side."""
+        for boot in boots:
+            self._make_boot(boot, len(self.boots), on_progress)
 
     @contextmanager
     def salvaging(self, show: Callable[[Notice], object]) -> Iterator[None]:

@@ -126,9 +126,10 @@ def test_without_a_kernel_a_ladder_prints_its_boots_and_runs_nothing(image, tmp_
     assert main([*words.split(), "two words"]) == 0
     plan = json.loads(capsys.readouterr().out)
     arguments = [boot["kernel_arguments"] for boot in plan["boots"]]
-    assert arguments == [[], ["nopti"], ["mitigations=off"]]
+    down = [[], ["nopti"], ["mitigations=off"]]
+    assert arguments == [*down, *down[::-1]] * 2
     assert shlex.split(plan["boots"][1]["command"]) == [
         *("sudo", str(recorder.executable()), "-o", "out/002-nopti", "--mode", "nopti"),
-        *("--runs", "7", "--", "echo", "two words"),
+        *("--runs", "2", "--", "echo", "two words"),
     ]
     assert not (tmp_path / "out").exists()

@@ -11,6 +11,7 @@
 #include "session/pairing.h"
 #include "session/plan.h"
 #include "session/plan_words.h"
+#include "session/guest_turns.h"
 #include "store/manifest.h"
 #include "workload/keeper.h"
 
@@ -36,7 +37,7 @@ static void look_at_the_clock(void)
 	int64_t each_ns = calibrations ? calibrated_ns / calibrations :
 					 options->setting_count * GUESSED_CALIBRATION_NS;
 
-	plan.spent_ns = now_ns() - began_ns;
+	plan.spent_ns = own_time_ns() - began_ns;
 	plan.calibration_due_ns = MAX(calibration_rounds() - calibrations, 0) * each_ns;
 }
 
@@ -61,10 +62,10 @@ static void announce(const char *what)
 	static int64_t shown_ns;
 	auto_free char *text = NULL;
 
-	if (now_ns() - shown_ns < BETWEEN_REDRAWS_NS && plan.rounds >= LEAST_ROUNDS_TO_BE_SURE &&
-	    !options->cooldown_ns)
+	if (own_time_ns() - shown_ns < BETWEEN_REDRAWS_NS &&
+	    plan.rounds >= LEAST_ROUNDS_TO_BE_SURE && !options->cooldown_ns)
 		return;
-	shown_ns = now_ns();
+	shown_ns = own_time_ns();
 	text = text_of("round %d of %d: %s", plan.rounds + 1, plan_rounds(&plan), what);
 	show(text);
 }
@@ -78,11 +79,11 @@ static void calibrate(void)
 			  0;
 
 	while (calibrations < wanted) {
-		int64_t start_ns = now_ns();
+		int64_t start_ns = own_time_ns();
 
 		show("calibrating");
 		calibration_round(options, calibrations++);
-		calibrated_ns += now_ns() - start_ns;
+		calibrated_ns += own_time_ns() - start_ns;
 		fail_if_interrupted();
 		look_at_the_clock();
 	}
@@ -113,14 +114,14 @@ static void make_round(unsigned int passes, struct side_time *times)
 {
 	auto_free double *each = allocated(calloc(options->mode_count, sizeof(*each)));
 	bool checked = pairing_is_sliced() && plan.rounds < CHECKED_ROUNDS;
-	int64_t start_ns = now_ns();
+	int64_t start_ns = own_time_ns();
 
-	if (!run_round(options, passes, plan.rounds, announce, times))
+	if (!run_round_in_turn(options, passes, plan.rounds, announce, times))
 		plan_begin(&plan, plan.wishes, plan.readings.times);
 	else
 		plan_note(&plan, passes,
 			  passes & IN(PASS_BARE) && read_times(times, each) ? each : NULL);
-	note_pace(times, now_ns() - start_ns, __builtin_popcount(passes) + checked);
+	note_pace(times, own_time_ns() - start_ns, __builtin_popcount(passes) + checked);
 	look_at_the_clock();
 }
 
@@ -145,18 +146,19 @@ void rounds_record(const struct options *o)
 	auto_free char *words = NULL;
 
 	options = o;
-	began_ns = now_ns();
+	began_ns = own_time_ns();
 	plan_begin(&plan, wishes, readings);
 	store_stopping();
 	raise_priority();
 	srandom(now_ns());
 	pairing_warm_up(o, announce_warm_up, times);
-	note_pace(times, now_ns() - began_ns, o->warmup ?: 1);
+	note_pace(times, own_time_ns() - began_ns, o->warmup ?: 1);
 	look_at_the_clock();
 	if (o->warmup) {
 		words = plan_in_words(&plan, pairing_is_sliced());
 		progress_plan(words);
 	}
+	guest_turns_join(o);
 	for (unsigned int passes; (passes = plan_next(&plan)); calibrate())
 		make_round(passes, times);
 	calibrate();

@@ -66,6 +66,7 @@ void manifest_begin(const struct options *o, const char *input)
 	set("cooldown_ns", json_integer(o->cooldown_ns));
 	set("energy_source", json_null());
 	set("stopping", json_null());
+	set("turns", json_null());
 	set("resolution_ns", json_integer(o->resolution_ns));
 	set("modes_named", json_boolean(o->modes_named));
 	set("modes", modes);
@@ -98,6 +99,13 @@ void manifest_set_energy_source(const char *source)
 void manifest_set_stopping(json_t *stopping)
 {
 	set("stopping", stopping);
+	store_manifest(manifest);
+}
+
+void manifest_set_turns(const char *pairing, const char *group)
+{
+	set("turns",
+	    json_pack("{so so}", "pairing", json_text(pairing), "group", json_text(group)));
 	store_manifest(manifest);
 }
 

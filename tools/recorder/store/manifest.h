@@ -14,6 +14,7 @@ void manifest_warn(const char *code, const char *format, ...) PRINTS(2);
 void manifest_set_energy_source(const char *source);
 /* Takes the reference. */
 void manifest_set_stopping(json_t *stopping);
+void manifest_set_turns(const char *pairing, const char *group);
 void manifest_complete(void);
 
 #endif

@@ -8,11 +8,37 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Literal
 
 from kerntax.collect.children import OnLine
 from kerntax.machine import Machine
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.notices import Notice
+
+Pairing = Literal["slices", "rounds"]
+
+
+class Turns(ABC):
+    """What `Target.run_in_turns` asks and tells. Each boot runs one recorder."""
+
+    @abstractmethod
+    def booting(self, boot: Boot) -> None: ...
+
+    @abstractmethod
+    def command(self, boot: Boot) -> Sequence[str]:
+        """The recorder's command line. It is asked for inside `boot`."""
+
+    @abstractmethod
+    def hear(self, boot: Boot, line: str) -> None:
+        """A line of the recorder's standard error."""
+
+    @abstractmethod
+    def agree(self, obstacle_to_slices: str | None) -> Pairing | None:
+        """Once each has warmed up alone. None lets them finish one after another."""
+
+    @abstractmethod
+    def ended(self, boot: Boot, status: int) -> None:
+        """If this raises, the other boots end too."""
 
 
 class Target(ABC):
@@ -51,6 +77,14 @@ class Target(ABC):
         If the command can outlive us, the descriptor `lock` stays open until it ends. Raises
         MeasurementError if the target dies, and KeyboardInterrupt if the user stopped it.
         """
+
+    def obstacle_to_turns(self, boots: int) -> str | None:
+        """Why so many boots cannot be alive at once, or None if `run_in_turns` can make them."""
+        return "the machine can be in only one boot at a time"
+
+    def run_in_turns(self, boots: Sequence[Boot], folder: Path, turns: Turns) -> None:
+        """Make `boots` together, with only one at work at any moment."""
+        raise NotImplementedError
 
     def place(self, path: Path) -> Path:
         """Where a command must write what is to become `path`, within the boot's `folder`."""

@@ -6,6 +6,7 @@ import random
 import shlex
 import socket
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -122,23 +123,26 @@ class SuiteSeries(Series):
             return
         if not self.target.booted:
             report(0, "booting")
+        began = time.monotonic()
         with self.target.boot(boot, self.folder):
+            request = self.request_for(boot, time.monotonic() - began)
             for done, (workload, modes) in enumerate(lacking.items()):
                 place = f"workload {done + 1} of {len(lacking)}, {workload.name}"
 
                 def part(share: float, text: str, done: int = done, place: str = place) -> None:
                     report((done + share) / len(lacking), f"{place}: {text}")
 
-                self._record_workload(entry, workload, () if self._unnamed else modes, part)
+                own = request.in_modes(() if self._unnamed else modes)
+                self._record_workload(entry, workload, own, part)
 
     def _record_workload(
-        self, entry: BootEntry, workload: Workload, modes: Sequence[Mode], report: Report
+        self, entry: BootEntry, workload: Workload, request: Request, report: Report
     ) -> None:
         target, store = self.target, self.store
         scratch, path = self._scratch / store.scratch_name, store.clear_place(entry, workload)
         values = built_in_values(self.selection.suite, store.journal.cpus)
         recipe = workload.recipe(values | {"scratch": str(scratch), "port": str(_free_port())})
-        request = _for_recipe(self.request, recipe, self._cpus[-1]).in_modes(modes)
+        request = _for_recipe(request, recipe, self._cpus[-1])
         output = str(target.place(path))
         request = request.changed(output=output, workload=workload.name, label=entry.label)
         program = _BCC if request.backend == "bcc" else recorder_on(target)

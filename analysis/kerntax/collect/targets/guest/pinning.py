@@ -29,6 +29,14 @@ def pin(qemu_pid: int, guest_cpus: int) -> None:
                 os.sched_setaffinity(int(thread.name), {host_cpus[int(named[1])]})
 
 
+def pin_emulator(qemu_pid: int) -> None:
+    """Emulators that take turns meet the same noise only on the same CPU."""
+    for thread in Path(f"/proc/{qemu_pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if (thread / "comm").read_text("latin-1").endswith("/TCG\n"):
+                os.sched_setaffinity(int(thread.name), _host_cpus()[:1])
+
+
 def best_first(idle_shares: Mapping[int, float], root: Path) -> Sequence[int]:
     """Idle cores come first, with one CPU of each, and performance cores before the others.
 

@@ -88,8 +88,18 @@ def share(folder: Path, tag: str, *, writable: bool) -> list[str]:
     ]
 
 
+def connections(port_fd: int, monitor_fd: int) -> list[str]:
+    """Arguments that put a second serial port, and QMP, on two sockets that QEMU inherits."""
+    return [
+        *("-chardev", f"socket,id=port,fd={port_fd}", "-serial", "chardev:port"),
+        *("-chardev", f"socket,id=qmp,fd={monitor_fd}", "-mon", "chardev=qmp,mode=control"),
+    ]
+
+
 @contextmanager
-def running(arguments: Sequence[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+def running(
+    arguments: Sequence[str], log: Path, inherited: Sequence[int] = ()
+) -> Iterator[subprocess.Popen[bytes]]:
     """QEMU, printing to `log`. It is killed when the block ends, or when this process does."""
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -97,6 +107,7 @@ def running(arguments: Sequence[str], log: Path) -> Iterator[subprocess.Popen[by
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
+            pass_fds=inherited,
             start_new_session=True,  # Ctrl-C is for us; QEMU's exit would pass for a crash
             preexec_fn=ending_with_us(signal.SIGKILL),
         )

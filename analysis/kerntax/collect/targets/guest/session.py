@@ -5,6 +5,7 @@ import resource
 import shlex
 import shutil
 import socket
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -82,7 +83,13 @@ class Session(ExitStack):
             *qemu.share(self._exchange, "exchange", writable=True),
             *qemu.share(self._output, "output", writable=True),
         ]
-        self._process = self.enter_context(qemu.running(command, self.log))
+        (self.port, port), (self.monitor, monitor) = socket.socketpair(), socket.socketpair()
+        self.enter_context(self.port)
+        self.enter_context(self.monitor).settimeout(options.hang_timeout_s)
+        with port, monitor:
+            theirs = port.fileno(), monitor.fileno()
+            command += qemu.connections(*theirs)
+            self._process = self.enter_context(qemu.running(command, self.log, theirs))
         deadline = time.monotonic() + options.boot_timeout_s
         while not self._alive.exists():
             if (ended := self._process.poll()) is not None:
@@ -105,6 +112,15 @@ class Session(ExitStack):
         self, command: Sequence[str], variables: Mapping[str, str], on_line: OnLine, hang_s: float
     ) -> int:
         """Gives the exit status as a shell does. `hang_s` without a heartbeat is a failure."""
+        job = self.begin(command, variables, on_line, hang_s)
+        while (status := job.poll()) is None:
+            time.sleep(POLL_S)
+        return status
+
+    def begin(
+        self, command: Sequence[str], variables: Mapping[str, str], on_line: OnLine, hang_s: float
+    ) -> "Job":
+        """As `run`, without waiting."""
         status, stderr, job = (self._exchange / name for name in ("status", "stderr", "job.new"))
         for path in status, stderr:
             path.write_bytes(b"")
@@ -112,25 +128,11 @@ class Session(ExitStack):
         words = shlex.join(with_variables(command, variables, alone=True))
         job.write_bytes(os.fsencode(f"heartbeat_s={heartbeat_s}\nset -- {words}\n"))
         job.replace(job.with_suffix(""))
+        return Job(self, self._process, self._exchange, on_line, hang_s)
 
-        beats, deadline = 0, time.monotonic() + hang_s
-        with stderr.open("rb") as stream:
-            while True:
-                # In this order, so that whatever was written before the end is seen.
-                now = time.monotonic()
-                ended = self._process.poll()
-                answer = status.read_text()
-                for line in new_lines(stream, last=bool(answer) or ended is not None):
-                    on_line(line)
-                if answer.endswith("\n"):
-                    return int(answer)
-                if ended is not None:
-                    raise self.failure(qemu.how_it_ended(ended, self.log))
-                if self._alive.stat().st_size > beats:
-                    beats, deadline = self._alive.stat().st_size, time.monotonic() + hang_s
-                elif now > deadline:
-                    raise self.failure(f"the guest hung, with no sign of life for {hang_s:g} s")
-                time.sleep(POLL_S)
+    def share_one_cpu(self) -> None:
+        """With the other emulated guests."""
+        pinning.pin_emulator(self._process.pid)
 
     def failure(self, reason: str) -> MeasurementError:
         """The error for a guest that did not finish. Its console log then outlasts the session."""
@@ -141,6 +143,49 @@ class Session(ExitStack):
         descriptor, name = tempfile.mkstemp(prefix="kerntax-console-", suffix=".log")
         os.close(descriptor)
         return qemu.failure(what, self.log.replace(name))
+
+
+class Job:
+    """A command that a guest has been given."""
+
+    def __init__(
+        self,
+        session: Session,
+        process: subprocess.Popen[bytes],
+        exchange: Path,
+        on_line: OnLine,
+        hang_s: float,
+    ) -> None:
+        self._session, self._process, self._exchange = session, process, exchange
+        self._on_line, self._hang_s = on_line, hang_s
+        self._heard = self._beats = 0
+        self._deadline = time.monotonic() + hang_s
+
+    def excuse(self, seconds: float) -> None:
+        """For so long it was not its turn."""
+        self._deadline += seconds
+
+    def poll(self) -> int | None:
+        """Pass on what it has printed, and give its exit status once there is one."""
+        # In this order, so that whatever was written before the end is seen.
+        now = time.monotonic()
+        ended = self._process.poll()
+        answer = (self._exchange / "status").read_text()
+        with (self._exchange / "stderr").open("rb") as stream:
+            stream.seek(self._heard)
+            for line in new_lines(stream, last=bool(answer) or ended is not None):
+                self._on_line(line)
+            self._heard = stream.tell()
+        if answer.endswith("\n"):
+            return int(answer)
+        if ended is not None:
+            raise self._session.failure(qemu.how_it_ended(ended, self._session.log))
+        if (beats := (self._exchange / "alive").stat().st_size) > self._beats:
+            self._beats, self._deadline = beats, time.monotonic() + self._hang_s
+        elif now > self._deadline:
+            silence = f"no sign of life for {self._hang_s:g} s"
+            raise self._session.failure(f"the guest hung, with {silence}")
+        return None
 
 
 def new_lines(file: BinaryIO, *, last: bool) -> Iterator[str]:

@@ -5,19 +5,20 @@ import os
 import signal
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from kerntax.collect.children import OnLine, status_behind_shell
 from kerntax.collect.privileges import caller
-from kerntax.collect.targets import Target
+from kerntax.collect.targets import Target, Turns
 from kerntax.collect.targets.guest import qemu
 from kerntax.collect.targets.guest.host_comparison import compare_with_host
 from kerntax.collect.targets.guest.kernel import Kernel
 from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.collect.targets.guest.session import Session
+from kerntax.collect.targets.guest.turns import PORT_IN_GUEST, Player, memory_obstacle, take_turns
 from kerntax.machine import Machine, read_machine
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import MeasurementError
@@ -82,18 +83,31 @@ class GuestTarget(Target):
         return self._session.put(path.resolve())
 
     def run(self, command: Sequence[str], on_line: OnLine, lock: int | None = None) -> int:
-        environment = dict(os.environ)
-        if os.geteuid():
-            # The guest's root then does as under sudo: the workload and the files are the caller's.
-            environment["SUDO_UID"], environment["SUDO_GID"] = map(str, caller())
-        status = self._session.run(command, environment, on_line, self.options.hang_timeout_s)
-        status = status_behind_shell(status)
-        if status == -signal.SIGKILL:
-            raise MeasurementError(
-                f"{Path(command[0]).name} was killed by SIGKILL. Finished runs are kept. "
-                "The guest may need more --guest-memory"
-            )
-        return status
+        status = self._session.run(command, _environment(), on_line, self.options.hang_timeout_s)
+        return _exit_status(command, status)
+
+    def obstacle_to_turns(self, boots: int) -> str | None:
+        return memory_obstacle(boots, self.options.memory_mb)
+
+    def run_in_turns(self, boots: Sequence[Boot], folder: Path, turns: Turns) -> None:
+        with ExitStack() as alive:
+            players = []
+            for boot in boots:
+                turns.booting(boot)
+                alive.enter_context(self.boot(boot, folder))
+                players.append(self._player(boot, turns))
+                players[-1].play_alone()
+            emulated = self.options.accel == "tcg"
+            pairing = turns.agree(None if emulated else "since KVM cannot stop all their clocks")
+            answer = f"{pairing} {os.urandom(8).hex()}" if pairing else ""
+            take_turns(players, answer, sliced=pairing == "slices")
+
+    def _player(self, boot: Boot, turns: Turns) -> Player:
+        program, *arguments = turns.command(boot)
+        command = [program, f"--turns={PORT_IN_GUEST}", *arguments]
+        session, hang_s = self._session, self.options.hang_timeout_s
+        job = session.begin(command, _environment(), partial(turns.hear, boot), hang_s)
+        return Player(session, job, lambda status: turns.ended(boot, _exit_status(command, status)))
 
     def fingerprint(self, boot: Boot) -> str:
         image = _digest(self.kernels[boot.kernel].image)
@@ -105,6 +119,24 @@ class GuestTarget(Target):
     def caveat(self, machines: Iterable[Machine]) -> Notice | None:
         guests = list(machines) if self.options.accel == "kvm" else []
         return compare_with_host(guests, read_machine(Path("/"))) if guests else None
+
+
+def _environment() -> dict[str, str]:
+    environment = dict(os.environ)
+    if os.geteuid():
+        # The guest's root then does as under sudo: the workload and the files are the caller's.
+        environment["SUDO_UID"], environment["SUDO_GID"] = map(str, caller())
+    return environment
+
+
+def _exit_status(command: Sequence[str], shells: int) -> int:
+    status = status_behind_shell(shells)
+    if status == -signal.SIGKILL:
+        raise MeasurementError(
+            f"{Path(command[0]).name} was killed by SIGKILL. Finished runs are kept. "
+            "The guest may need more --guest-memory"
+        )
+    return status
 
 
 def _kvm_obstacle() -> str | None:
