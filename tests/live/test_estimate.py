@@ -2,10 +2,15 @@
 
 import json
 import shutil
+import subprocess
 
+import numpy as np
 import pytest
 
-from tests.live.conftest import ONE_CPU, WORKLOADS
+from kerntax.explain.prices.demand import demands_by_process
+from kerntax.explain.prices.loops import LIBRARY_BLOCKS
+from kerntax.recording import load_modes
+from tests.live.conftest import ONE_CPU, PROGRAMS, WORKLOADS
 
 ROUND_TRIPS = 5000
 
@@ -40,9 +45,27 @@ def test_the_workload_that_switches_is_hit_hardest(folders, kerntax):
     switches = next(term for term in first["terms"] if term["name"] == "mm_switches")
     assert switches["count"] > ROUND_TRIPS
     assert "ibpb" in switches["mitigations"]
-    assert first["extra_ns"][0] <= first["direct_ns"] <= first["extra_ns"][1]
+    assert first["extra_ns"][0] <= first["best_ns"] <= first["extra_ns"][1]
+    assert {term["name"]: term["basis"] for term in first["terms"]}["switch_refill"] == "modelled"
     assert first["rates"]["mm_switches"] > 10 * second["rates"]["mm_switches"]
     assert "Hit hardest by ibpb" in kerntax(*words, cwd=folders).stdout
+
+
+def test_the_library_loop_has_about_as_much_code_as_the_model_takes_it_to_have():
+    counted = int(subprocess.check_output(PROGRAMS / "library_blocks"))
+    assert counted == pytest.approx(LIBRARY_BLOCKS, rel=0.15)
+
+
+def test_samples_tell_a_tight_loop_from_an_interpreter(recorder, tmp_path):
+    script = "for my $n (1..60000) { my %h = (a => $n); join ',', sort split //, sprintf '%x', $n }"
+    both = f'{WORKLOADS}/store_load 50000000; perl -e "$0"'
+    options = "--runs=1", "--warmup=0", "--passes=ledger,sample", "--frequency=5000"
+    recorder("-o", tmp_path / "out", *options, "--", "sh", "-c", both, script)
+    demands = demands_by_process(load_modes([(None, tmp_path / "out")])[0])
+    tight, varied = (
+        demands[name].user_code.blocks_per_turn(1, np.ones(1))[0] for name in ("store_load", "perl")
+    )
+    assert tight < 50 < 100 < varied
 
 
 def test_a_calibration_of_the_same_mode_predicts_nothing(folders, kerntax):

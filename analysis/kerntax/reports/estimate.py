@@ -54,9 +54,8 @@ def _estimate(one: Estimate) -> Iterator[Block]:
     yield Heading(title + _emulated(one))
     yield Paragraph(f"What differs: {one.differs}")
     yield Paragraph(
-        f"Extra CPU time per run: {duration(one.direct_ns, signed=True)} direct, "
-        f"{duration(one.with_refill_ns, signed=True)} with every bound, "
-        f"on {duration(one.baseline_cpu_ns)}"
+        f"Extra CPU time per run: most likely {duration(one.best_ns, signed=True)}, of which "
+        f"{duration(one.direct_ns, signed=True)} direct, on {duration(one.baseline_cpu_ns)}"
     )
     table = Table(["from", "count", "each", "extra", Column("basis", is_text=True)])
     for term in one.terms:
@@ -67,9 +66,14 @@ def _estimate(one: Estimate) -> Iterator[Block]:
             count(term.count),
             duration(term.each_ns, signed=True),
             duration(term.extra_ns, signed=True),
-            "direct" if term.basis == "direct" else "at most",
+            "at most" if term.basis == "bound" else term.basis,
         )
     yield table
+    if any(term.name == "user_code" for term in one.terms):
+        yield Note(
+            "What SSBD costs depends on a program's stores and loads, which no recording shows. "
+            "`kerntax bill --mode ssbd -- COMMAND` measures it, without a reboot."
+        )
     if not one.terms:
         yield Note("No mitigation that differs acts on anything that this workload does.")
 

@@ -4,45 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kerntax.explain.estimate.terms import ModeChange
-from kerntax.explain.prices.demand import Demand
-from kerntax.explain.prices.model import Prices
-from kerntax.explain.prices.refill import most_refill
+from kerntax.explain.estimate.code_terms import unbounded
+from kerntax.explain.estimate.sums import add_up
+from kerntax.explain.estimate.terms import Move
+from kerntax.explain.prices.costs import Bracket, Cost
+from kerntax.explain.prices.loops import beside
+from kerntax.explain.prices.refill_bound import most_refill
 from kerntax.machine.mitigations.changes import Conditions, find_changes
+from tests.unit.calibrations import PAGE_NS, calibration, demand, loops_of, timings
 from tests.unit.machines import ASKED_IBPB, ASKED_NOTHING, ASKED_SSBD, KPTI, PLAIN, reporting
 
-PAGE_NS = 10
-SIZES = (16, 256, 1024)
-NO_SWITCHES = {"mm_switches": 0, "thread_switches": 0}
 NO_THUNKS = reporting(spectre_v2="Vulnerable; IBPB: conditional; STIBP: conditional; RSB filling")
-
-
-def timings(entry=0, entry_refill=0, switch=0, switch_refill=0, kernel=1.0, store_load=2):
-    """A machine whose TLB and predictors hold 256 pages. Refill is per page."""
-    call = 100 + entry
-    pipe = 2 * call + 400 * kernel
-    times = {
-        ("fault", 0): call + 500 * kernel,
-        ("pipe", 0): pipe,
-        ("thread_ping_pong", 0): 2 * (pipe + 1000 * kernel),
-        ("store_load", 0): store_load,
-    }
-    for pages in 0, *SIZES:
-        work = PAGE_NS * pages + entry_refill * min(pages, 256)
-        switching = 1000 * kernel + switch + switch_refill * min(pages, 256)
-        times["work", pages] = PAGE_NS * pages
-        times["syscall", pages] = call + work
-        times["process_ping_pong", pages] = 2 * (pipe + switching + work)
-    rows = [(*key, False, each_ns) for key, each_ns in times.items()]
-    return pd.DataFrame(rows, columns=["loop", "pages", "traced", "each_ns"]).assign(boot="1")
-
-
-def loops_of(table):
-    return Prices(table).loops
-
-
-def calibration(**machine):
-    return loops_of(timings(**machine))
 
 
 def side(machine=PLAIN, status=ASKED_NOTHING):
@@ -50,9 +22,8 @@ def side(machine=PLAIN, status=ASKED_NOTHING):
 
 
 def terms(modes, cpu_ns, kernel_ns=0, **events):
-    kinds = ("syscalls", "faults", "interrupts", "mm_switches", "thread_switches")
-    demand = Demand(dict.fromkeys(kinds, 0) | events, cpu_ns, kernel_ns)
-    return {term.name: term.extra_ns for term, _ in ModeChange(demand, *modes).terms()}
+    sums = add_up(Move(demand(cpu_ns, kernel_ns, **events), *modes), timed_apart=False)
+    return {term.name: term.extra_ns for term in sums.terms}
 
 
 UNDER_KPTI = calibration(entry=300, entry_refill=5)
@@ -84,7 +55,7 @@ def test_a_loop_counts_only_if_a_differing_mitigation_acts_on_it():
     found = terms(modes, 10**9, syscalls=10**5, mm_switches=100)
     assert "syscalls" not in found
     assert found["mm_switches"] == pytest.approx(400_000)
-    assert found["switch_refill"] == pytest.approx(100 * 8 * 256)
+    assert found["switch_refill"] == pytest.approx(2 * 100 * 8 * 256)  # twice, for predictors
 
 
 def test_thunks_are_bounded_by_the_time_in_the_kernel():
@@ -114,20 +85,55 @@ def test_stibp_is_bounded_by_the_indirect_calls():
     )
     modes = before, after, differs
     assert terms(modes, 1000, kernel_ns=200) == pytest.approx({"indirect_branches": 4 * 800})
-    assert ModeChange(None, *modes).unbounded() == []
-    assert ModeChange(None, calibration(), after, differs).unbounded() == ["stibp"]
+    assert unbounded(Move(None, *modes)) == []
+    assert unbounded(Move(None, calibration(), after, differs)) == ["stibp"]
 
 
 def test_a_slow_spell_in_one_calibration_leaves_the_true_cost_in_the_range():
     slowed = timings(entry=300).eval("each_ns = 1.5 * each_ns")
     modes = calibration(), loops_of(slowed), KPTI_ON[2]
-    demand = Demand({"syscalls": 1000, "faults": 0, "interrupts": 0} | NO_SWITCHES, 10**5, 0)
-    assert ModeChange(demand, *modes).cost(timed_apart=True).range_ns == pytest.approx(
-        (300_000, 500_000)
+    move = Move(demand(10**5, syscalls=1000), *modes)
+    assert add_up(move, timed_apart=True).cost().range_ns == pytest.approx((300_000, 500_000))
+    assert add_up(move, timed_apart=False).cost().range_ns == pytest.approx((500_000, 500_000))
+
+
+def test_loops_that_took_turns_differ_by_no_more_than_in_each_round():
+    speeds = 1, 1, 1, 1.5, 1.5, 1.5, 1.5
+    plain, dearer = (
+        pd.concat(
+            timings().assign(pair=n).eval(f"each_ns = {speed} * each_ns + {extra}")
+            for n, speed in enumerate(speeds)
+        )
+        for extra in (0, 30)
     )
-    assert ModeChange(demand, *modes).cost(timed_apart=False).range_ns == pytest.approx(
-        (500_000, 500_000)
-    )
+    dearer.loc[dearer["pair"] == 6, "each_ns"] /= 1.5  # the slow spell ended within that round
+    before = loops_of(plain)
+    assert loops_of(dearer)("fault")[0] < before("fault")[0]
+    assert (beside(dearer, plain, before)("fault") - before("fault"))[0] == pytest.approx(30)
+
+
+THUNKS = {"retpoline": Bracket.around(Cost(70_000, (60_000, 90_000)))}
+
+
+def test_thunks_that_go_away_save_their_sampled_price():
+    modes = calibration(kernel=1.1), calibration(), find_changes(side(), side(NO_THUNKS))
+    sums = add_up(Move(demand(10**9, 10**6), *modes, THUNKS), timed_apart=False)
+    assert [(term.name, term.basis) for term in sums.terms] == [("kernel_code", "sampled")]
+    assert sums.cost() == Cost(-70_000, (-90_000, -60_000))
+
+
+def test_thunks_in_a_fault_are_not_saved_twice():
+    modes = calibration(kernel=1.1), calibration(), find_changes(side(), side(NO_THUNKS))
+    sums = add_up(Move(demand(10**9, 10**6, faults=200), *modes, THUNKS), timed_apart=False)
+    assert sums.terms[0].extra_ns == pytest.approx(-10_000)
+    assert sums.cost().range_ns[1] == pytest.approx(-60_000)
+
+
+def test_ssbd_most_likely_slows_a_program_as_it_does_everyday_code():
+    before, after = calibration(everyday=True), calibration(everyday=True, store_load=6, user=1.05)
+    move = Move(demand(1000), before, after, find_changes(side(), side(status=ASKED_SSBD)))
+    cost = add_up(move, timed_apart=False).cost()
+    assert (cost.best_ns, *cost.range_ns) == pytest.approx((50, 0, 2000))
 
 
 def test_the_spread_between_boots_is_in_the_replicates():

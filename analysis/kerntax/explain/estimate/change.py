@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kerntax.explain.estimate.terms import ModeChange, Term
+from kerntax.explain.estimate.code_terms import unbounded
+from kerntax.explain.estimate.sums import add_up
+from kerntax.explain.estimate.terms import Move, Term
 from kerntax.explain.guards import check_pair
-from kerntax.explain.prices.costs import Cost
+from kerntax.explain.prices.costs import Bracket, Cost
 from kerntax.explain.prices.demand import Demand, demand_of
-from kerntax.explain.prices.loops import LoopTimes
+from kerntax.explain.prices.loops import LoopTimes, beside
 from kerntax.explain.prices.model import prices_of
+from kerntax.explain.prices.thunks import THUNK_MITIGATIONS, thunk_costs
 from kerntax.machine.mitigations.changes import Conditions, MitigationChanges, find_changes
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.tasks import in_another_mode
@@ -50,22 +53,42 @@ def cost_of_change(
     demand = demand or demand_of(workload)
     reference = _reference(workload, other, calibrations)
     before, after = _loops(reference), _loops(other)
+    apart = reference.first.path != other.first.path
+    if not apart:
+        after = beside(prices_of(other).timings, prices_of(reference).timings, before)
     changes, warnings = check_pair(*_conditions(workload, other))
-    moved = ModeChange(demand, before, after, changes)
+    sampled = changes.mitigations & set(THUNK_MITIGATIONS)
+    thunks = _thunks(workload, demand, [other, *calibrations]) if sampled else {}
+    moved = Move(demand, before, after, changes, thunks)
     notices = [] if _same_cpu(workload, reference) else [_other_machine(workload, other)]
     notices += (notice for notice in warnings if notice.code != "single-boot")
     notices += _cautions(moved, reference, other)
-    apart = reference.first.path != other.first.path
-    terms = (term for term, _ in moved.terms())
+    sums = add_up(moved, timed_apart=apart)
     return ChangeCost(
         changes,
-        total=moved.cost(timed_apart=apart),
-        direct=moved.cost(lambda term: term.basis == "direct", timed_apart=apart),
-        refill=moved.cost(lambda term: term.is_refill, timed_apart=apart),
-        code=moved.cost(lambda t: t.basis != "direct" and not t.is_refill, timed_apart=apart),
-        terms=tuple(sorted(terms, key=lambda term: (term.basis != "direct", -abs(term.extra_ns)))),
+        total=sums.cost(),
+        direct=sums.cost(lambda term: term.basis == "direct"),
+        refill=sums.cost(lambda term: term.is_refill),
+        code=sums.cost(lambda term: term.basis != "direct" and not term.is_refill),
+        terms=sums.terms,
         notices=tuple(notices),
     )
+
+
+def _thunks(
+    workload: RecordedMode, demand: Demand, calibrations: Sequence[RecordedMode]
+) -> dict[str, Bracket]:
+    """The bill's prices of the kernel's thunks. A part pays by its share of the kernel's time."""
+    whole = demand_of(workload)
+    share = demand.cpu_ns / whole.cpu_ns
+    if demand.kernel_ns is not None and whole.kernel_ns:
+        share = demand.kernel_ns / whole.kernel_ns
+    here = [one for one in calibrations if _same_cpu(workload, one)]
+    return {
+        cost.mitigation: Bracket.around(Cost(cost.cost_ns, cost.cost_ns_ci)) * share
+        for cost in thunk_costs(workload, here)
+        if cost.space == "kernel" and cost.cost_ns is not None and cost.cost_ns_ci
+    }
 
 
 def _loops(mode: RecordedMode) -> LoopTimes:
@@ -150,8 +173,8 @@ def _other_machine(workload: RecordedMode, target: RecordedMode) -> Notice:
     )
 
 
-def _cautions(moved: ModeChange, reference: RecordedMode, target: RecordedMode) -> Iterator[Notice]:
-    if missing := moved.unbounded():
+def _cautions(moved: Move, reference: RecordedMode, target: RecordedMode) -> Iterator[Notice]:
+    if missing := unbounded(moved):
         yield Notice(
             "uncalibrated",
             f"no calibration loop shows what {' and '.join(missing)} can do to user code, so the "

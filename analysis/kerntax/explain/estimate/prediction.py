@@ -17,8 +17,8 @@ from kerntax.statistics.intervals import Interval
 class Estimate:
     """One workload in one mode that it did not run in. Times are per run; positive is slower.
 
-    `direct_ns` is the extra CPU time from counted events, and `with_refill_ns` adds every bound.
-    The ranges span both, widened by the calibrations' noise. `cpu_pct` is of the CPU time.
+    `best_ns` is the most likely extra CPU time, and `extra_ns` its range. `direct_ns` is that of
+    counted events, and `with_refill_ns` the sum of all terms. `cpu_pct` is of the CPU time.
     `slowdown_pct` is of the wall time, if waits stay as they are and threads share the extra as
     they share the work. `rates` are events per second of CPU time.
     """
@@ -32,6 +32,7 @@ class Estimate:
     baseline_wall_ns: float | None
     direct_ns: float
     with_refill_ns: float
+    best_ns: float
     extra_ns: Interval
     cpu_pct: Interval
     slowdown_pct: Interval | None
@@ -69,10 +70,7 @@ def estimate(
 
 
 def _harm(one: Estimate) -> float:
-    """The middle of the range, less a bound that would put all that computes above the rest."""
-    branches_ns = sum(term.extra_ns for term in one.terms if term.name == "indirect_branches")
-    whole_ns = max(one.baseline_wall_ns or 0, one.baseline_cpu_ns)
-    return abs(sum(one.extra_ns) - branches_ns) / whole_ns
+    return abs(one.best_ns) / max(one.baseline_wall_ns or 0, one.baseline_cpu_ns)
 
 
 def _estimate(workload: RecordedMode, target: RecordedMode, change: ChangeCost) -> Estimate:
@@ -93,6 +91,7 @@ def _estimate(workload: RecordedMode, target: RecordedMode, change: ChangeCost) 
         baseline_wall_ns=wall_ns,
         direct_ns=sum(term.extra_ns for term in change.terms if term.basis == "direct"),
         with_refill_ns=max(sum(term.extra_ns for term in change.terms), -demand.cpu_ns),
+        best_ns=change.total.best_ns,
         extra_ns=extra_ns,
         cpu_pct=percent_of(demand.cpu_ns),
         slowdown_pct=percent_of(max(wall_ns, demand.cpu_ns)) if wall_ns else None,

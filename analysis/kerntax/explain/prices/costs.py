@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kerntax.explain.prices.loops import REPLICATES
-from kerntax.statistics.intervals import Floats, Interval
-from kerntax.statistics.resampling import span
+from kerntax.statistics.intervals import CHANCE, Floats, Interval
+from kerntax.statistics.resampling import SEED, span
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Bracket:
         ends = np.sort([np.broadcast_to(end, 1 + REPLICATES) for end in (one, other)], axis=0)
         return cls(ends[0], ends.mean(axis=0), ends[1])
 
+    @classmethod
+    def around(cls, cost: Cost) -> "Bracket":
+        figures = cost.range_ns[0], cost.best_ns, cost.range_ns[1]
+        return cls(*(np.full(1 + REPLICATES, figure) for figure in figures))
+
     def __add__(self, other: "Bracket") -> "Bracket":
         return Bracket(self.least + other.least, self.best + other.best, self.most + other.most)
 
@@ -53,3 +58,13 @@ class Bracket:
 
 
 NOTHING = Bracket.exactly(0.0)
+
+
+def doubted(factor: float, stream: int) -> Floats:
+    """One, with replicates that are within `factor` of it 95 times in 100.
+
+    A model's doubt then joins the calibration's noise. Each `stream` is an error of its own.
+    """
+    errors = np.random.default_rng([SEED, 0, stream]).standard_normal(REPLICATES // 2)
+    errors = np.r_[errors, -errors]
+    return np.asarray(factor ** np.r_[0, errors / np.quantile(errors, 1 - CHANCE / 2)])

@@ -12,6 +12,7 @@ from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.groups import group_of_row
 from kerntax.explain.ledger.rows import in_state
 from kerntax.explain.ledger.totals import totals_of
+from kerntax.explain.prices.footprint import Footprint, footprints
 from kerntax.model import states
 from kerntax.model.errors import InputError
 from kerntax.model.states import Kind, State, Trait, kinds
@@ -41,13 +42,17 @@ class Demand:
 
     `kernel_ns` is the time in syscalls, faults and softirqs, and `kernel_work` has the count and
     the time of each of these states. It and `user_ns` are None if the ledger has no times. The
-    rest of `cpu_ns` is entries, interrupts and switches. A whole workload has its `processes`.
+    rest of `cpu_ns` is entries, interrupts and `switch_ns`. A whole workload has its `processes`,
+    and each of those the footprints of its code, if it has enough samples.
     """
 
     events: dict[Event, float]
     cpu_ns: float
     kernel_ns: float | None
     user_ns: float | None = None
+    switch_ns: float = 0
+    user_code: Footprint | None = None
+    kernel_code: Footprint | None = None
     in_kernel: dict[Event, float] = field(default_factory=dict)
     kernel_work: dict[State, tuple[float, float]] = field(default_factory=dict)
     processes: dict[str, "Demand"] = field(default_factory=dict)
@@ -84,7 +89,12 @@ def demand_of(mode: RecordedMode) -> Demand:
             for own, own_ns in zip(counts, times_ns, strict=True)
         ]
     ranked = sorted(zip(names, parts, strict=True), key=lambda named: -named[1].cpu_ns)
-    return replace(whole, processes=dict(ranked))
+    code = footprints(mode)
+    processes = {
+        name: replace(own, user_code=code.get((name, False)), kernel_code=code.get((name, True)))
+        for name, own in ranked
+    }
+    return replace(whole, processes=processes)
 
 
 def demands_by_process(mode: RecordedMode) -> dict[str, Demand]:
@@ -131,5 +141,6 @@ def _demand(table: pd.DataFrame, counts: Floats, times_ns: Floats | None, cpu_ns
         demand,
         kernel_ns=max(float(times_ns @ working), 0),
         user_ns=max(float(times_ns @ in_state(table, states.USER_CODE)), 0),
+        switch_ns=max(float(times_ns @ (table["kind"] == Kind.SWITCH).to_numpy()), 0),
         kernel_work=work,
     )

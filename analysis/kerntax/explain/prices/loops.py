@@ -19,6 +19,17 @@ EVENT_LOOPS = {
     states.SHOOTDOWN: "shootdown",
 }
 SWITCHES_PER_ROUND_TRIP = 2
+# How often one iteration enters the kernel.
+ENTRIES = {
+    "syscall": 1,
+    "fault": 1,
+    "pipe": 2,
+    "thread_ping_pong": 4,
+    "process_ping_pong": 4,
+    "calls": 7,
+}
+LIBRARY_BLOCKS = 217  # the 256-byte blocks of code that the `library` loop runs
+_EVERYDAY = ("calls", "calls_refill", "library", "library_refill")
 _ESSENTIAL = ("syscall", "fault", "pipe", "thread_ping_pong", "process_ping_pong", "store_load")
 _WITH_WORKING_SETS = ("syscall", "process_ping_pong", "work")
 
@@ -61,6 +72,21 @@ class LoopTimes:
         return LoopTimes({key: times / slowness for key, times in self.times_ns.items()})
 
     @property
+    def everyday(self) -> bool:
+        """Whether it has the loops of everyday code, which older calibrations lack."""
+        return all((loop, 0) in self.times_ns for loop in _EVERYDAY)
+
+    def in_kernel_ns(self, loop: str) -> Floats:
+        """One iteration's time without its entries and exits, for a loop among `ENTRIES`."""
+        # A recording of format 1 may have only the loop of getppid, which does a little more.
+        null = self("null_syscall") if ("null_syscall", 0) in self.times_ns else self("syscall")
+        return np.maximum(self(loop) - ENTRIES[loop] * null, 1)
+
+    def switch_in_kernel_ns(self, ping_pong: str) -> Floats:
+        """The same for one switch of a ping-pong, with its write and its read."""
+        return self.in_kernel_ns(ping_pong) / SWITCHES_PER_ROUND_TRIP
+
+    @property
     def complete(self) -> bool:
         timed = all((self(loop) > 0).all() for loop in _ESSENTIAL)
         return timed and all(self.working_sets((loop,)) for loop in _WITH_WORKING_SETS)
@@ -74,3 +100,19 @@ def loop_times(timings: pd.DataFrame) -> LoopTimes:
         key = str(rows["loop"].iloc[0]), int(rows["pages"].iloc[0])
         times[key] = mean_of_medians(boots, REPLICATES)
     return LoopTimes(times)
+
+
+def beside(timings: pd.DataFrame, other: pd.DataFrame, other_times: LoopTimes) -> LoopTimes:
+    """The times of a mode whose loops took turns with another's: those, plus the differences.
+
+    Neighbours in time met the machine at one speed, so their difference has far less noise.
+    """
+    keys = ["loop", "pages", "boot", "pair"]
+    ours, theirs = (
+        table[~table["traced"]].groupby(keys, as_index=False)["each_ns"].mean()
+        for table in (timings, other)
+    )
+    both = ours.merge(theirs, on=keys, suffixes=("", "_other"))
+    changes = loop_times(both.assign(traced=False).eval("each_ns = each_ns - each_ns_other"))
+    moved = {key: other_times(*key) + change for key, change in changes.times_ns.items()}
+    return LoopTimes(loop_times(timings).times_ns | moved)

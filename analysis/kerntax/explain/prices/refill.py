@@ -1,69 +1,85 @@
-"""How much slower code runs after a mitigation has emptied the TLB or the branch predictors."""
+"""The refill after a mitigation that is in force, from the calibration of that one boot."""
 
 import numpy as np
 
-from kerntax.explain.prices.costs import NOTHING, Bracket, Cost
-from kerntax.explain.prices.demand import EVENTS, Demand, demand_of
+from kerntax.explain.prices.costs import Bracket, Cost, doubted
+from kerntax.explain.prices.demand import Demand, demand_of
+from kerntax.explain.prices.entry_refill import EntryRefill, usual_call_ns
 from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP, LoopTimes
 from kerntax.explain.prices.model import prices_of
+from kerntax.explain.prices.predictor_refill import PredictorRefill
+from kerntax.explain.prices.refill_bound import PREDICTOR_ALLOWANCE, bounded_refill, own_ns
 from kerntax.recording import RecordedMode
 from kerntax.statistics.intervals import Floats
 
+_SWITCH_DOUBT = 1.4
+_AFTER_ENTRY = "library_entry_refill"
+# For its time, a loop that only walks over pages lost 3 to 5 times what library code did, emulated.
+_WORST_TO_LIBRARY = 8
+
 
 def refill_after_entries(mode: RecordedMode, demand: Demand | None = None) -> Cost | None:
-    """What the refill after kernel entries takes of a workload under KPTI, from its own boot.
+    """What the refill after kernel entries takes of a workload that ran under KPTI.
 
+    That within a null system call is left out, since nothing tells it from the CR3 writes.
     None if the calibration lacks the loops.
     """
-    loops, demand = prices_of(mode).loops, demand or demand_of(mode)
+    loops = prices_of(mode).loops
     if not loops.complete:
         return None
-    sizes = sorted(loops.working_sets(("syscall", "work")))
-    between = np.array([loops("syscall", pages) - loops("syscall") for pages in sizes])
-    refill = between - np.array([loops("work", pages) for pages in sizes])
-    return bounded_refill(between, refill, own_ns(demand, loops), demand.entries).cost()
+    return after_entries(loops, demand or demand_of(mode), mode.first.machine.emulated).cost()
 
 
 def refill_after_barriers(mode: RecordedMode, demand: Demand | None = None) -> Cost | None:
-    """What the refill after IBPB takes of a workload that ran with it, from its own boot.
+    """What the refill after IBPB takes of a workload that ran with it: all but the barrier itself.
 
     None if the calibration lacks the loops.
     """
-    loops, demand = prices_of(mode).loops, demand or demand_of(mode)
-    if not loops.complete:
-        return None
+    loops = prices_of(mode).loops
+    return after_barriers(loops, demand or demand_of(mode)).cost() if loops.complete else None
+
+
+def after_entries(loops: LoopTimes, demand: Demand, emulated: bool) -> Bracket:
+    """No loop runs kernel code warm here, so user code shows how much of its time is refill."""
+    sizes = sorted(loops.working_sets(("syscall", "work")))
+    between = np.array([loops("syscall", pages) - loops("syscall") for pages in sizes])
+    refill = between - np.array([loops("work", pages) for pages in sizes])
+    most = np.clip(refill / between.clip(min=1), 0, 1).max(axis=0)
+    if not (loops.everyday and loops(_AFTER_ENTRY).any()) or demand.kernel_ns is None:
+        return bounded_refill(between, refill, own_ns(demand, loops), demand.entries)
+    # This loop has far less noise than the working sets, and shows if the TLB survives an entry.
+    ratio = loops(_AFTER_ENTRY).clip(min=0) / loops("library")
+    most = np.minimum(most, 1 - 1 / (1 + _WORST_TO_LIBRARY * ratio))
+    likely, refill = np.minimum(1 - 1 / (1 + ratio), most), np.minimum(refill, most * between)
+    # A CPU may keep the kernel's text in its TLB, as global pages. QEMU keeps nothing.
+    share = Bracket(likely / 2 * emulated, likely, most)
+    beyond = EntryRefill(loops, True, share * usual_call_ns(loops), between, refill).of(demand)
+    faults = share * (loops.in_kernel_ns("fault") * demand.events["faults"])
+    return (beyond + faults).within(0, demand.cpu_ns)
+
+
+def after_barriers(loops: LoopTimes, demand: Demand) -> Bracket:
+    """Threads switch without a barrier, so their ping-pong is the other's when warm."""
+    switches = demand.events["mm_switches"]
+    warm_ns = loops.switch_in_kernel_ns("thread_ping_pong")
+    added_ns = (loops.switch_in_kernel_ns("process_ping_pong") - warm_ns).clip(min=0)
+    if loops.everyday:
+        calls_ns, library_ns = (
+            loops(f"{loop}_refill").clip(min=0) for loop in ("calls", "library")
+        )
+        each_ns = warm_ns * calls_ns / loops.in_kernel_ns("calls") * doubted(_SWITCH_DOUBT, 4)
+        own = Bracket.exactly(np.minimum(each_ns, added_ns))
+        beyond = PredictorRefill(loops, calls_ns, library_ns).beyond_ping_pong(demand)
+    else:
+        own = Bracket.between(0, added_ns)
+        between, refill = (PREDICTOR_ALLOWANCE * curve for curve in _after_switches(loops))
+        beyond = bounded_refill(between, refill, own_ns(demand, loops), switches)
+    return (own * switches + beyond).within(0, demand.cpu_ns)
+
+
+def _after_switches(loops: LoopTimes) -> tuple[Floats, Floats]:
+    """At each working set, the time between two switches, and how much of it is refill."""
     sizes, loop = sorted(loops.working_sets()), "process_ping_pong"
     between = np.array([loops(loop, pages) - loops(loop) for pages in sizes])
     between /= SWITCHES_PER_ROUND_TRIP
-    refill = between - np.array([loops("work", pages) for pages in sizes])
-    switches = demand.events["mm_switches"]
-    return bounded_refill(between, refill, own_ns(demand, loops), switches).cost()
-
-
-def own_ns(demand: Demand, loops: LoopTimes) -> Floats:
-    """The workload's CPU time beyond the least that its events take."""
-    events = demand.events.items()
-    least_ns = sum(count * loops.least_ns(EVENTS[event][0]) for event, count in events)
-    return np.maximum(demand.cpu_ns - least_ns, 0)
-
-
-def bounded_refill(between_ns: Floats, refill_ns: Floats, time_ns: Floats, count: float) -> Bracket:
-    """From nothing to the `most_refill` after `count` events that have `time_ns` between them."""
-    if not count:
-        return NOTHING
-    return Bracket.between(0, count * most_refill(between_ns, refill_ns, time_ns / count))
-
-
-def most_refill(between_ns: Floats, refill_ns: Floats, available_ns: Floats) -> Floats:
-    """The most refill per event that a program can have with `available_ns` between its events.
-
-    Row N of the first two holds a loop's time between events, and its refill, at the Nth working
-    set. A program may mix long and short gaps, so this is the least concave curve over those
-    points and the origin. It is flat beyond them: a TLB or a predictor holds only so much.
-    """
-    origin = np.zeros((1, between_ns.shape[1]))
-    time, cost = (np.vstack([origin, values.clip(min=0)]) for values in (between_ns, refill_ns))
-    left, right = time[:, None], time[None, :]
-    along = ((available_ns - left) / np.where(right > left, right - left, np.inf)).clip(0, 1)
-    chords = cost[:, None] + along * (cost[None, :] - cost[:, None])
-    return np.asarray(np.where(left <= available_ns, chords, 0).max(axis=(0, 1)))
+    return between, between - np.array([loops("work", pages) for pages in sizes])

@@ -1,9 +1,11 @@
 #include "session/calibration/everyday_loops.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/messages.h"
 #include "session/calibration/library_code.h"
@@ -52,23 +54,38 @@ static int64_t run_library(long iterations)
 	return TIMED(iterations, run_library_code());
 }
 
-/*
- * How much longer `code` takes straight after another process has run than straight after itself.
- * The two are timed within a millisecond, so that they meet the machine at one speed.
- */
-static int64_t time_refill(long iterations, void (*code)(void))
+/* Not by the clock: without a vDSO, reading that would itself enter the kernel. */
+static int64_t cycles_of(void (*code)(void))
 {
-	int64_t extra_ns = 0;
+	uint64_t start = arch_cycles();
+
+	code();
+	return arch_cycles() - start;
+}
+
+/*
+ * How much longer `code` takes straight after `event` than straight after itself. The two are timed
+ * within a millisecond, so that they meet the machine at one speed.
+ */
+static int64_t time_refill(long iterations, void (*event)(void), void (*code)(void))
+{
+	int64_t start_ns = now_ns(), extra_cycles = 0;
+	uint64_t start_cycles = arch_cycles();
 
 	for (int pass = 0; pass < TRAINING_PASSES; pass++)
 		code();
 	for (long pass = 0; pass < iterations; pass++)
-		extra_ns -= TIMED(1, code());
+		extra_cycles -= cycles_of(code);
 	for (long pass = 0; pass < iterations; pass++) {
-		visit_echo();
-		extra_ns += TIMED(1, code());
+		event();
+		extra_cycles += cycles_of(code);
 	}
-	return extra_ns;
+	return (double)extra_cycles / (arch_cycles() - start_cycles) * (now_ns() - start_ns);
+}
+
+static void enter_kernel(void)
+{
+	must(syscall(SYS_sched_get_priority_max, SCHED_OTHER));
 }
 
 static void start_echo_and_open_sockets(void)
@@ -79,12 +96,17 @@ static void start_echo_and_open_sockets(void)
 
 static int64_t run_calls_refill(long iterations)
 {
-	return time_refill(iterations, serve_request);
+	return time_refill(iterations, visit_echo, serve_request);
 }
 
 static int64_t run_library_refill(long iterations)
 {
-	return time_refill(iterations, run_library_code);
+	return time_refill(iterations, visit_echo, run_library_code);
+}
+
+static int64_t run_library_entry_refill(long iterations)
+{
+	return time_refill(iterations, enter_kernel, run_library_code);
 }
 
 static void measure(const struct calibration *c)
@@ -95,6 +117,7 @@ static void measure(const struct calibration *c)
 		  run_calls_refill },
 		{ "library", LOOP_LONG, NULL, run_library },
 		{ "library_refill", LOOP_LONG | LOOP_NET, start_echo_process, run_library_refill },
+		{ "library_entry_refill", LOOP_LONG | LOOP_NET, NULL, run_library_entry_refill },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(everyday); i++)

@@ -1,4 +1,4 @@
-/* Calibration loops of code such as programs really run, warm and just after a switch. */
+/* Calibration loops of code such as programs really run, warm and after a switch or an entry. */
 #ifndef KERNTAX_EVERYDAY_LOOPS_H
 #define KERNTAX_EVERYDAY_LOOPS_H
 
