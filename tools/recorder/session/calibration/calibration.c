@@ -7,6 +7,7 @@
 #include "session/calibration/everyday_loops.h"
 #include "session/calibration/groups.h"
 #include "session/calibration/thunks.h"
+#include "session/calibration/replicas.h"
 #include "session/calibration/timing.h"
 #include "store/manifest.h"
 #include "store/store.h"
@@ -28,10 +29,7 @@ static const struct calibration_group working_sets = { "working_sets", 3, 0.1, m
 						       NULL };
 
 static const struct calibration_group *const groups[] = {
-	&working_sets,
-	&kernel_thunks,
-	&program_thunks,
-	&everyday_loops,
+	&working_sets, &kernel_thunks, &program_thunks, &everyday_loops, &replica_group,
 };
 
 static struct group_state states[COUNT_OF(groups)];

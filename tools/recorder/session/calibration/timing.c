@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -26,8 +27,10 @@ struct timing {
 	long iterations; /* all of them, as the ledger saw them */
 };
 
-/* What a loop's process leaves for the recorder. */
+/* What a loop's process is to do, and what it leaves for the recorder. */
 struct chunks {
+	const struct loop *loop;
+	struct setting setting;
 	int64_t times_ns[CHUNKS];
 	long iterations; /* in each chunk */
 	long all_iterations;
@@ -124,41 +127,54 @@ static struct timing timing_of(const struct loop *loop, struct chunks *chunks)
 				chunks->all_iterations };
 }
 
-static struct timing time_in_child(const struct loop *loop, const struct mode *mode,
-				   const struct setting *setting, int cpu)
+void timing_in_child(const struct calibration *c, const struct mode *mode, void (*work)(void *),
+		     void *data, size_t bytes)
 {
-	struct chunks *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void *shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct speculation seen;
-	struct timing result;
 	cpu_set_t cpus;
 	pid_t child;
 
 	check(shared == MAP_FAILED ? -1 : 0, "map memory");
 	CPU_ZERO(&cpus);
-	CPU_SET(cpu, &cpus);
+	CPU_SET(c->choice.cpu, &cpus);
 	child = check(fork(), "fork");
 	if (!child) {
 		if (setpgid(0, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL) ||
 		    sched_setaffinity(0, sizeof(cpus), &cpus) || !mode_enter(mode, &seen))
 			_exit(1);
-		/* Both have a page to fault in, which the ledger must not take for the loop's. */
-		shared->times_ns[0] = now_ns();
-		loop_begin(loop, setting);
-		time_chunks(loop, setting->pages, shared);
+		work(memcpy(shared, data, bytes));
 		_exit(0);
 	}
 	check(TEMP_FAILURE_RETRY(waitpid(child, NULL, 0)), "wait for a calibration loop");
 	/* Its partner process, if it had one, is now our child: we are a subreaper here. */
 	while (TEMP_FAILURE_RETRY(waitpid(-child, NULL, 0)) > 0)
 		;
-	result = timing_of(loop, shared);
-	munmap(shared, sizeof(*shared));
+	memcpy(data, shared, bytes);
+	munmap(shared, bytes);
 	fail_if_interrupted();
-	if (!result.iterations)
+}
+
+static void run_loop(void *data)
+{
+	struct chunks *chunks = data;
+
+	/* The clock has a page to fault in, which the ledger must not take for the loop's. */
+	chunks->times_ns[0] = now_ns();
+	loop_begin(chunks->loop, &chunks->setting);
+	time_chunks(chunks->loop, chunks->setting.pages, chunks);
+}
+
+static struct timing time_loop(const struct calibration *c, const struct mode *mode,
+			       const struct loop *loop, struct setting setting)
+{
+	struct chunks chunks = { .loop = loop, .setting = setting };
+
+	timing_in_child(c, mode, run_loop, &chunks, sizeof(chunks));
+	if (!chunks.all_iterations)
 		fail(FAILED, "the calibration loop '%s' failed in mode %s: try --no-calibration",
-		     loop->name, mode->setting);
-	return result;
+		     loop->name, mode->name);
+	return timing_of(loop, &chunks);
 }
 
 void timing_measure(const struct calibration *c, const struct loop *loop, struct setting setting)
@@ -168,7 +184,7 @@ void timing_measure(const struct calibration *c, const struct loop *loop, struct
 		return;
 	for (int i = 0; i < c->mode_count; i++) {
 		const struct mode *mode = &c->modes[(i + c->round) % c->mode_count];
-		struct timing timing = time_in_child(loop, mode, &setting, c->choice.cpu);
+		struct timing timing = time_loop(c, mode, loop, setting);
 
 		if (setting.traced)
 			probes_settle();

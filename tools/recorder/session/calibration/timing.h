@@ -8,6 +8,9 @@
 /* Adds a line for each mode. */
 void timing_measure(const struct calibration *calibration, const struct loop *loop,
 		    struct setting setting);
+/* Have a child on the calibration's CPU do `work` in `mode`. What it makes of `data` comes back. */
+void timing_in_child(const struct calibration *calibration, const struct mode *mode,
+		     void (*work)(void *data), void *data, size_t bytes);
 /* The handler for the ledger's records while a loop is traced. */
 void timing_take_record(const void *record, size_t bytes);
 
