@@ -8,6 +8,9 @@ from collections import Counter
 import pytest
 
 from kerntax import open_recording
+from kerntax.cli.main import main
+from kerntax.recording import load_modes
+from kerntax.studies.suites.budget import WorkloadBudget
 
 # Each run reports other work, which makes its time per operation as noisy as we like.
 NOISY = "sh", "-c", "echo $(($(od -An -N1 -tu1 /dev/urandom) + 100)) ops"
@@ -64,3 +67,41 @@ def test_the_rule_goes_by_the_time_for_an_operation(recorder, tmp_path):
 def test_wishes_that_cannot_be_met_are_refused(recorder, tmp_path, words, message):
     assert message in recorder("-o", tmp_path / "out", *words, "true", status=2).stderr
     assert not (tmp_path / "out").exists()
+
+
+SUITE = """
+[[workload]]
+name = "hard"
+command = ["sh", "-c", "sleep 0.02; rm turn && echo 200 ops || (: > turn; echo 100 ops)"]
+ops_pattern = "([0-9]+) ops"
+
+[[workload]]
+name = "later"
+command = "true"
+"""
+
+
+def test_a_suite_adds_rounds_with_what_is_left_and_is_resumed(root, tmp_path, monkeypatch, capfd):
+    suite, out, shares = tmp_path / "mine.toml", tmp_path / "out", []
+    suite.write_text(SUITE)
+    for name in "SUDO_UID", "SUDO_GID":
+        monkeypatch.delenv(name, raising=False)
+
+    def cut_short(budget, share=WorkloadBudget.next_share):
+        shares.append(float(share(budget).removesuffix("s")))
+        return "1ms"
+
+    monkeypatch.setattr(WorkloadBudget, "next_share", cut_short)
+    words = ["suite", str(suite), "-o", str(out), "--passes=bare", "--budget=1h"]
+    assert main([*words, "--precision=15", "--only=hard"]) == 0
+    assert "Plan: 1 workload, each until it is sure, within 1h in all" in capfd.readouterr().err
+    first, second = map(open_recording, sorted(out.glob("*/001-hard*")))
+    assert len(first.runs) == 5
+    assert len(second.runs) == max(first.manifest.stopping.lacking_rounds, 5)
+    (pooled,) = load_modes([(None, out)])
+    assert len(pooled.runs) == 5 + len(second.runs)
+
+    assert main([*words, "--precision=1000"]) == 0
+    assert "Kept 1 finished recordings, and made 1." in capfd.readouterr().err
+    assert len(list(out.glob("*/*/manifest.json"))) == 3
+    assert shares == pytest.approx([3600, 3600], abs=5)

@@ -63,7 +63,7 @@ def execute(args: argparse.Namespace) -> int:
             raise
         if series.kept:
             counts = f"Kept {series.kept} finished recordings, and made {series.recorded}."
-            say(f"{counts} Those kept have the --runs and --passes that they were made with.")
+            say(f"{counts} Those kept have the rounds and passes that they were made with.")
         compared = _finish(args, series)
     if failed := list(dict.fromkeys(series.failed)):
         counts = f"{len(failed)} of {len(selection.chosen)}"

@@ -40,6 +40,7 @@ def add_suite_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s NAME|FILE.toml -o DIR [OPTION...]\n       %(prog)s --list [NAME]"
     helps = {
         "output": "the results; a new folder, or one of this suite's to go on with",
+        "budget": "for the whole suite; what an easy workload leaves goes to the hard ones",
         "passes": f"as for run ({DEFAULT_PASSES}, and counters with a PMU); sample adds stacks",
         **dict.fromkeys((*_KEYS, *_ATTACHING, "words"), argparse.SUPPRESS),
     }

@@ -22,11 +22,15 @@ from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.modes import Mode
 from kerntax.model.notices import Notice
 from kerntax.model.options import USER_OPTIONS, Scope
+from kerntax.model.times import seconds_in
+from kerntax.recording.folder import RecordingFolder
+from kerntax.recording.manifest import read_manifest
 from kerntax.recording.suite_journal import BootEntry, Journal
 from kerntax.studies.by_hand import possible_now, reboots_to_come
 from kerntax.studies.command import check_request, recorder_on
 from kerntax.studies.request import Request
 from kerntax.studies.series import Report, Series
+from kerntax.studies.suites.budget import WorkloadBudget
 from kerntax.studies.suites.definition import SHELL_KEYS
 from kerntax.studies.suites.expansion import Recipe, Workload, built_in_values
 from kerntax.studies.suites.script import Job, run_job
@@ -126,18 +130,42 @@ class SuiteSeries(Series):
         began = time.monotonic()
         with self.target.boot(boot, self.folder):
             request = self.request_for(boot, time.monotonic() - began)
-            for done, (workload, modes) in enumerate(lacking.items()):
-                place = f"workload {done + 1} of {len(lacking)}, {workload.name}"
+            requests = {
+                workload: request.in_modes(() if self._unnamed else modes)
+                for workload, modes in lacking.items()
+            }
+            self._record_all(entry, requests, request.options["budget"], report)
 
-                def part(share: float, text: str, done: int = done, place: str = place) -> None:
-                    report((done + share) / len(lacking), f"{place}: {text}")
+    def _record_all(
+        self, entry: BootEntry, requests: dict[Workload, Request], limit: str | None, report: Report
+    ) -> None:
+        budget = WorkloadBudget[Workload](seconds_in(limit), len(requests)) if limit else None
+        report(0, _plan(len(requests), self.request))
+        for done, (workload, request) in enumerate(requests.items()):
+            place = f"workload {done + 1} of {len(requests)}, {workload.name}"
 
-                own = request.in_modes(() if self._unnamed else modes)
-                self._record_workload(entry, workload, own, part)
+            def part(share: float, text: str, done: int = done, place: str = place) -> None:
+                report((done + share) / len(requests), f"{place}: {text}")
+
+            own = request.changed(budget=budget.next_share()) if budget else request
+            path = self._record_workload(entry, workload, own, part)
+            self.recorded += bool(path)
+            if budget:
+                budget.note(workload, path and read_manifest(RecordingFolder(path)).stopping)
+        # More rounds would not narrow the spread between boots.
+        for workload, rounds in budget.second_turns() if budget and len(self.boots) == 1 else ():
+
+            def more(_: float, text: str, name: str = workload.name) -> None:
+                report(0.99, f"more of {name}: {text}")
+
+            unset = dict.fromkeys(("budget", "precision", "counters"))
+            own = requests[workload].changed(None, runs=str(rounds), passes="bare", **unset)
+            self._record_workload(entry, workload, own, more)
 
     def _record_workload(
         self, entry: BootEntry, workload: Workload, request: Request, report: Report
-    ) -> None:
+    ) -> Path | None:
+        """Gives the recording, unless the workload failed."""
         target, store = self.target, self.store
         scratch, path = self._scratch / store.scratch_name, store.clear_place(entry, workload)
         values = built_in_values(self.selection.suite, store.journal.cpus)
@@ -155,14 +183,13 @@ class SuiteSeries(Series):
             raise
         target.fetch(path)
         self._note(entry, workload, failure)
+        return None if failure else path
 
     def _note(self, entry: BootEntry, workload: Workload, failure: str | None) -> None:
         self.store.note_outcome(entry, workload, failure)
         if failure:
             self.failed.append(workload.name)
             self._on_failure(f"{workload.name} failed: {failure}")
-        else:
-            self.recorded += 1
 
     def _entry(self, boot: Boot) -> BootEntry:
         """The boot as suite.json would have it."""
@@ -178,6 +205,15 @@ class SuiteSeries(Series):
             modes=[name] if self._unnamed else [mode.name for mode in boot.modes],
             scratch_in=self.target.medium(self._scratch),
         )
+
+
+def _plan(workloads: int, request: Request) -> str:
+    runs, budget = request.options["runs"], request.options["budget"]
+    subject = f"plan: {workloads} workload{'s' * (workloads != 1)}"
+    if runs:
+        return f"{subject}, with --runs {runs}"
+    limit = f", within {budget} in all" if budget else " or has had a minute and 10 rounds"
+    return f"{subject}, each until it is sure{limit}"
 
 
 def _conditions(request: Request, scratch: Path) -> dict[str, str]:
