@@ -85,6 +85,15 @@ def test_all_commands_get_a_shell_or_none_does(recorder, here):
     assert {(here / name / log).read_text() for log in two.runs["output"]} == {"2\n"}
 
 
+def test_each_command_can_have_its_own_server(recorder, here):
+    serve = "echo $KERNTAX_COMMAND >served; exec sleep 60"
+    options = "--prepare", "rm -f served", "--server", serve, "--ready", "test -s served"
+    recorder("-o", "out", *SHORT, *options, *commands("a=cat served", "b=cat served"))
+    for mode in load_modes([(None, here / "out")]):
+        outputs = {(here / "out" / log).read_text() for log in mode.runs["output"]}
+        assert outputs == {f"{mode.name}\n"}
+
+
 def test_a_failure_names_its_command(recorder, here):
     failed = recorder("-o", "out", *SHORT, *commands("a=true", "b=exit 7"), status=1)
     assert "command b ended with exit status 7" in failed.stderr
@@ -136,7 +145,7 @@ def test_the_same_command_twice_is_a_comparison(root, here, capsys):
     document = json.loads(capsys.readouterr().out)
     (one,) = document["comparisons"]
     assert (one["workload"], one["baseline"], one["mode"]) == ("true", "true-a", "true-b")
-    assert one["differs"]["summary"].startswith("nothing")
+    assert one["differs"]["summary"].startswith("only the label")
     assert "modes-identical" not in {warning["code"] for warning in document["warnings"]}
 
 

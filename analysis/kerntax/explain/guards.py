@@ -60,7 +60,7 @@ def _with_commands(baseline: Conditions, other: Conditions, changes: MitigationC
     before, after = (shlex.quote(_short(side.command_text)) for side in (baseline, other))
     besides = changes.summary if changes.changes or changes.undecided else None
     if baseline.command == other.command:
-        return besides or "nothing, since both run the same command"
+        return besides or "only the label, since both run the same command"
     return "; ".join(filter(None, (f"the command, {after} instead of {before}", besides)))
 
 

@@ -62,6 +62,7 @@ static void create(struct run *run, struct task *task, const char *what, const c
 		   struct job job, const char *shell_command)
 {
 	job.user = &run->options->user;
+	job.label = shell_command ? run->line.mode->command->label : NULL;
 	task_create(task, what, text_of("%s%s.log", run->stem, suffix), job, shell_command);
 }
 

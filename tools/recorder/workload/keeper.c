@@ -205,7 +205,8 @@ static _Noreturn void keep(const struct job *job, int channel, struct outcome *o
 
 	/* Only the command and the server have a mode. Another job's ticks are not the workload's.
 	 */
-	if (!job->mode && unsetenv(KERNTAX_SOCKET_VARIABLE))
+	if ((!job->mode && unsetenv(KERNTAX_SOCKET_VARIABLE)) ||
+	    (job->label && setenv("KERNTAX_COMMAND", job->label, 1)))
 		give_up(outcome, "be given its environment");
 	if (gets_cgroup(job) && (cgroup = job_cgroup_open(getpid())) < 0)
 		give_up(outcome, "be given a cgroup");

@@ -13,6 +13,7 @@
 struct job {
 	const char *program;
 	char *const *arguments;
+	const char *label;	 /* of the command that it serves, or NULL */
 	const struct mode *mode; /* or NULL */
 	const cpu_set_t *cpus;
 	const struct user *user;
