@@ -21,6 +21,19 @@ def pytest_configure():
     os.environ["KERNTAX_CALIBRATION_CACHE"] = ""
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _state_of_shared_fixtures(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(autouse=True)
+def kept_state(tmp_path_factory, monkeypatch):
+    """Where this test's calibrations are kept, so that no bill depends on another test's."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

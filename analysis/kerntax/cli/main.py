@@ -16,6 +16,7 @@ from kerntax.model.errors import InputError, KerntaxError
 from kerntax.model.units import printable
 
 COMMANDS = {
+    "bill": "say what each mitigation in force costs a workload, from one boot",
     "run": "record a command in each mode, compare, and write a report",
     "suite": "run a study of many workloads in each mode, from a TOML file",
     "record": "record a command, to analyse later or elsewhere",
@@ -75,7 +76,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kerntax",
         description="What CPU vulnerability mitigations cost your workload, and where.",
-        epilog="example:\n  sudo kerntax run --mode default --mode ibpb -o out -- ./benchmark",
+        epilog="examples:\n  sudo kerntax bill -- ./benchmark\n"
+        "  sudo kerntax run --mode default --mode ibpb -o out -- ./benchmark",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")

@@ -5,7 +5,14 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from kerntax.cli.writing import STANDARD_STREAM, check_output, file_stems, say, write_text
+from kerntax.cli.writing import (
+    STANDARD_STREAM,
+    check_output,
+    file_stems,
+    say,
+    say_written,
+    write_text,
+)
 from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.profiles import profiles_of
@@ -15,10 +22,12 @@ from kerntax.model.units import printable
 from kerntax.render.flame import render_flame
 from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import console, print_blocks, print_json
-from kerntax.reports.document import brief_report, report_page
+from kerntax.reports.document import brief_bills, brief_report, report_page
+from kerntax.reports.json.bill import bills_json
 from kerntax.reports.json.comparison import compare_json
 from kerntax.reports.json.report import report_json
 from kerntax.reports.summaries import (
+    bill_summary,
     breakdown_summary,
     comparison_summary,
     suite_summary,
@@ -81,6 +90,20 @@ def show_breakdowns(compared: ComparedStudy, args: argparse.Namespace) -> None:
         print_json(report_json(compared, [break_down(mode) for mode in modes], thunks))
     else:
         print_blocks(console(), breakdown_summary(compared), everything=args.all)
+
+
+def show_bills(compared: ComparedStudy, args: argparse.Namespace) -> None:
+    """Those of the modes that are `billed`, and with --html the whole report."""
+    if args.html:
+        write_html(compared, args.html)
+    if args.json:
+        print_json(bills_json(compared.asked_bills, compared.notices_with_bills))
+    elif args.markdown:
+        text = render_markdown(brief_bills(*_masked(compared)), everything=args.all)
+        write_text(STANDARD_STREAM, text)
+    else:
+        print_blocks(console(), bill_summary(compared), everything=args.all)
+    say_written(args.html)
 
 
 def finish_run(compared: ComparedStudy, folder: Path, args: argparse.Namespace) -> None:

@@ -20,6 +20,7 @@ from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.times import seconds_in
+from kerntax.recording.kept import keep_calibrations
 from kerntax.studies.backends import record_here
 from kerntax.studies.boot_shares import share_of
 from kerntax.studies.by_hand import ladder_by_hand
@@ -71,6 +72,7 @@ def _compare(args: argparse.Namespace, baseline: str | None) -> ComparedStudy:
     folder = Path(args.output)
     drop_to_caller([folder])
     study = load_study([(None, folder)], tick_options(args))
+    keep_calibrations(study.recorded)
     several = len(study.mode_names) > 1
     return compare_modes(study, baseline, ladder=args.ladder) if several else describe(study)
 

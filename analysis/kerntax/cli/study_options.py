@@ -36,7 +36,7 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     add_gate_argument(parser)
     add_output_arguments(parser)
     add_record_arguments(parser)
-    _add_boot_arguments(parser)
+    add_boot_arguments(parser)
     add_tick_arguments(parser)
 
 
@@ -61,7 +61,7 @@ def study_of(args: argparse.Namespace) -> tuple[Target, Request]:
     return GuestTarget(find_kernels(args.kernel), options), request
 
 
-def _add_boot_arguments(parser: argparse.ArgumentParser) -> None:
+def add_boot_arguments(parser: argparse.ArgumentParser) -> None:
     usual = GuestOptions()
     add = parser.add_argument_group("boots").add_argument
     add(

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from kerntax.explain.bill.billing import bill_among
+from kerntax.explain.bill.results import Bill
 from kerntax.explain.by_mitigation import with_prices
 from kerntax.explain.gate import Gate
 from kerntax.explain.ladder import find_rungs
@@ -13,6 +15,7 @@ from kerntax.explain.shortfall import shortfall
 from kerntax.explain.study import Study
 from kerntax.explain.waterfall import Ladder, waterfall
 from kerntax.model.notices import Notice
+from kerntax.recording import RecordedMode
 from kerntax.recording.sides import counterparts
 from kerntax.statistics import Index, compare_series
 from kerntax.statistics.comparison import geometric_pct
@@ -33,6 +36,22 @@ class ComparedStudy:
     notices: tuple[Notice, ...]
     ladder: Ladder | None = None
     gate: Gate | None = None
+    billed: tuple[tuple[str, str], ...] = ()  # the workloads and modes whose bill was asked for
+    calibrations: tuple[RecordedMode, ...] = ()  # of other boots, for the bills
+
+    def bill(self, mode: RecordedMode) -> Bill | None:
+        """None if the mode has no calibrated ledger."""
+        return bill_among(mode, self.study, self.calibrations)
+
+    @property
+    def asked_bills(self) -> list[Bill]:
+        modes = filter(None, (self.study.find(*names) for names in self.billed))
+        return list(filter(None, map(self.bill, modes)))
+
+    @property
+    def notices_with_bills(self) -> tuple[Notice, ...]:
+        of_bills = (notice for bill in self.asked_bills for notice in bill.notices)
+        return _once_each((*self.notices, *of_bills))
 
     @property
     def against(self) -> str:

@@ -1,13 +1,15 @@
 """The report, section by section. HTML shows all of it, and Markdown a brief form."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from kerntax.explain.bill.results import Bill
 from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.ticks.results import TickAnalysis
 from kerntax.model.units import percent
 from kerntax.reports import ranking
 from kerntax.reports.answer import answer, tiles
+from kerntax.reports.bill import bill_blocks, bill_headline, bill_support, bill_tiles
 from kerntax.reports.blocks import Block, Details, Heading, Note, Paragraph, Span, Table, Warnings
 from kerntax.reports.causes import cause_blocks
 from kerntax.reports.figures import Charts, Page, Tiles
@@ -18,6 +20,7 @@ from kerntax.reports.machine import difference_blocks, machine_blocks
 from kerntax.reports.meters import meter_blocks, meter_change_blocks
 from kerntax.reports.repeat import repeat_blocks
 from kerntax.reports.report import Report, Workload
+from kerntax.reports.summaries import bill_summary
 from kerntax.reports.sweeps import sweep_blocks
 from kerntax.reports.ticks import fit_blocks, gap_blocks, rate_blocks, tick_details, worst_blocks
 from kerntax.reports.times import time_change, time_charts, times_table
@@ -38,6 +41,9 @@ def report_page(compared: ComparedStudy, invocation: Sequence[str]) -> Page:
     """`invocation` is kerntax's command line, for what the recordings cannot repeat themselves."""
     report = Report(compared, DETAILED_WORKLOADS)
     title, support = answer(report)
+    figures = tiles(report)
+    for bill in compared.asked_bills[:1]:
+        title, support, figures = bill_headline(bill), f"{bill_support(bill)}.", bill_tiles(bill)
     recordings = [mode.first for mode in compared.study.recorded]
     origin = [
         *(report.suite.titles if report.several else [report.first.name]),
@@ -45,13 +51,14 @@ def report_page(compared: ComparedStudy, invocation: Sequence[str]) -> Page:
         *(one.machine.cpu_model for one in recordings if one.machine.cpu_model),
         *sorted(one.manifest.created[:10] for one in recordings)[:1],
     ]
+    lead_mode = report.lead.effect.mode if report.lead else ""
     return Page(
         title=title,
         origin=list(dict.fromkeys(origin)),
-        header=[Heading(title, level=1), Paragraph(support), Tiles(tiles(report))],
+        header=[Heading(title, level=1), Paragraph(support), Tiles(figures)],
         body=list(_body(report, invocation)),
         modes=report.modes,
-        first_mode=report.lead.effect.mode if report.lead else "",
+        first_mode=next((mode for _, mode in compared.billed), lead_mode),
         flame_bytes=SUITE_FLAME_BYTES if report.several else FLAME_BYTES,
     )
 
@@ -62,6 +69,13 @@ def brief_report(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator
     title, support = answer(report)
     yield Paragraph(f"{title}. {support}")
     yield from _body(report, invocation)
+
+
+def brief_bills(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator[Block]:
+    """The bills that were asked for, for a bug report or a mailing list."""
+    yield from bill_summary(compared)
+    yield from section("Machine", machine_blocks(Report(compared)))
+    yield from section("To repeat", repeat_blocks(compared, invocation, _MAIL_COLUMNS))
 
 
 def _body(report: Report, invocation: Sequence[str]) -> Iterator[Block]:
@@ -116,6 +130,9 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
     }
     causes = by_mode(panels, f" against {report.compared.against}")
     yield from part("Causes of the change", causes, anchor="Causes")
+    if workload.detailed or not (report.detailed or report.several or workload.comparisons):
+        bills = {mode.name: report.compared.bill(mode) for mode in workload.study.recorded}
+        yield from part("The bill", by_mode(_bills(bills)), anchor="Bill")
 
     def states() -> list[Block]:
         return part("Where the CPU time goes", ledger_tabs(workload.breakdowns), anchor="CPU time")
@@ -134,6 +151,14 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
         yield from part("Kernel activity", activity_blocks(workload.breakdowns))
     if workload.detailed:
         yield from part("Flame graphs", flame_blocks(workload, report.compared))
+
+
+def _bills(bills: Mapping[str, Bill | None]) -> dict[str, list[Block]]:
+    return {
+        mode: [Paragraph(f"{bill_headline(bill)}."), *bill_blocks(bill)]
+        for mode, bill in bills.items()
+        if bill
+    }
 
 
 def _worst(found: TickAnalysis, unit: str) -> list[Block]:

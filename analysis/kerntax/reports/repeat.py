@@ -31,7 +31,9 @@ def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Com
     """The commands that would make the same recordings and compare them in the same way."""
     study = compared.study
     parts = {part.recording: part for mode in study.recorded for part in mode.parts}
-    booted = "run" in invocation[:2] and any(word.startswith("--kernel") for word in invocation)
+    booted = {"run", "bill"} & {*invocation[:2]} and any(
+        w.startswith("--kernel") for w in invocation
+    )
     given = next(iter(parts)).manifest.input if parts else None
     if "suite" in invocation[:2]:  # given its own folder again, it would find nothing left to do
         return (Command(("sudo", *_without_output(invocation), "-o", _FOLDER), input=given),)
@@ -47,6 +49,7 @@ def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Com
     if len(parts) == 1 and len(study.recorded) == len(study.series):
         (part,) = parts.values()
         verb = "run" if part.recording.manifest.command else "record"
+        verb = "bill" if compared.billed else verb
         start = ("sudo", "kerntax", verb, "-o", _FOLDER, *analysis * (verb == "run"))
         return (
             Command((*start, *_without_output(part.recording.manifest.arguments)), input=given),
@@ -68,7 +71,8 @@ def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Com
         commands.append(Command(words, boot, recording.manifest.input))
         relabelled = part.label and part.label != recording.manifest.label
         sources.append(f"{part.label}={folder}" if relabelled else folder)
-    return (*commands, Command(("kerntax", "compare", *analysis, *sources)))
+    last = ("bill",) if compared.billed else ("compare", *analysis)
+    return (*commands, Command(("kerntax", *last, *sources)))
 
 
 def _without_output(arguments: Sequence[str]) -> Iterator[str]:

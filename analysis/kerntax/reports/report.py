@@ -120,7 +120,7 @@ class Report:
 
     def notices(self, *, skips_listed: bool) -> list[Notice]:
         """Every warning once. Skipped workloads need none where they are listed."""
-        notices = [*self.compared.notices, *self.suite.notices]
+        notices = [*self.compared.notices_with_bills, *self.suite.notices]
         # The analysis of ticks has its own words for what the comparison has already warned of.
         known = {notice.code for notice in notices}
         for workload in self.workloads.values():

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.ledger.breakdown import break_down
-from kerntax.explain.profiles import profiles_of
 from kerntax.reports import ranking
 from kerntax.reports.answer import evidence, headline
+from kerntax.reports.bill import bill_blocks, bill_headline, bill_support, line_blocks
 from kerntax.reports.blocks import Block, Heading, Paragraph, Span, Verbatim, Warnings
 from kerntax.reports.causes import cause_blocks
 from kerntax.reports.ladder import ladder_section
@@ -15,7 +15,6 @@ from kerntax.reports.ledger import ledger_blocks
 from kerntax.reports.machine import difference_blocks
 from kerntax.reports.meters import meter_blocks, meter_change_blocks
 from kerntax.reports.report import Report
-from kerntax.reports.thunks import thunk_blocks
 from kerntax.reports.times import time_change
 from kerntax.reports.wording import tone_of
 
@@ -55,6 +54,15 @@ def suite_summary(compared: ComparedStudy) -> Iterator[Block]:
     yield Warnings(report.notices(skips_listed=True), folded=True)
 
 
+def bill_summary(compared: ComparedStudy) -> Iterator[Block]:
+    """Each bill that was asked for."""
+    for bill in compared.asked_bills:
+        yield Heading(bill_headline(bill))
+        yield Paragraph(f"({bill_support(bill)})")
+        yield from bill_blocks(bill)
+    yield Warnings(compared.notices_with_bills)
+
+
 def breakdown_summary(compared: ComparedStudy) -> Iterator[Block]:
     """Where the time goes in each mode."""
     modes = compared.study.recorded
@@ -62,5 +70,7 @@ def breakdown_summary(compared: ComparedStudy) -> Iterator[Block]:
         yield Heading(f"{mode.workload} in mode {mode.name}")
         yield from ledger_blocks(break_down(mode))
         yield from meter_blocks(means)
-    yield from thunk_blocks(profiles_of(modes, "cpu"))
+        if bill := compared.bill(mode):
+            yield Heading(bill_headline(bill))
+            yield from line_blocks(bill)
     yield Warnings(compared.notices)

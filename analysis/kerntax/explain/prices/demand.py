@@ -82,7 +82,10 @@ def demand_of(mode: RecordedMode) -> Demand:
     else:
         times_ns = times_ns * apart.on_cpu
         if bare_ns > 0 and times_ns.sum() > 0:
-            times_ns *= bare_ns / times_ns.sum()
+            scale = bare_ns / times_ns.sum()
+            times_ns *= scale
+            # In a fixed time, the probes leave room for less of the work.
+            counts = counts * scale if mode.runs["fixed_duration"].any() else counts
         whole = _demand(apart.states, counts.sum(axis=0), times_ns.sum(axis=0), times_ns.sum())
         parts = [
             _demand(apart.states, own, own_ns, own_ns.sum())

@@ -8,6 +8,7 @@ from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.ledger.breakdown import Breakdown
 from kerntax.explain.meters import MeterMeans
 from kerntax.model.notices import Notice
+from kerntax.reports.json.bill import BillJson, bill_json
 from kerntax.reports.json.shapes import fields_of, filled, records, rows_of
 from kerntax.stacks.shares import ThunkShare
 
@@ -61,6 +62,7 @@ class ModeJson(fields_of(Breakdown, MeterMeans, without=_INTERNAL)):
     by: dict[str, list[dict[str, str | float | None]]]  # the kinds of state name the columns
     tasks: list[TaskRow] | None
     thunks: list[Thunk] | None
+    bill: BillJson | None
 
 
 class ReportJson(Struct):
@@ -75,7 +77,8 @@ def report_json(
 ) -> ReportJson:
     several = len({one.workload for one in breakdowns}) > 1
     modes = {}
-    for one, means in zip(breakdowns, study.meters, strict=True):
+    bills = map(study.bill, study.study.recorded)
+    for one, means, bill in zip(breakdowns, study.meters, bills, strict=True):
         name = f"{one.workload} ({one.mode})" if several else one.mode
         modes[name] = filled(
             ModeJson,
@@ -87,6 +90,7 @@ def report_json(
             by={by: records(rows) for by, rows in one.groups.items()},
             tasks=None if one.tasks is None else rows_of(TaskRow, one.tasks),
             thunks=[_thunk(thunk) for thunk in thunks[name]] if name in thunks else None,
+            bill=bill_json(bill) if bill else None,
         )
     return ReportJson(modes, study.notices)
 

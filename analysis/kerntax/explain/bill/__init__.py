@@ -1,0 +1,1 @@
+"""The bill: what each mitigation in force costs a workload."""

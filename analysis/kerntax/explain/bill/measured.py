@@ -1,0 +1,159 @@
+"""The parts of a line, where the workload or the calibration has also run without it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+
+from kerntax.explain.bill.results import Part
+from kerntax.explain.causes.whole_price import WholePrice
+from kerntax.explain.estimate.change import cost_of_change
+from kerntax.explain.ledger.cpu_time import bare_cpu_times
+from kerntax.explain.pair import Comparer
+from kerntax.explain.prices.costs import Cost
+from kerntax.explain.prices.demand import demand_of
+from kerntax.explain.prices.events import EventPrice
+from kerntax.machine.mitigations.changes import find_changes
+from kerntax.model.errors import InputError
+from kerntax.model.mitigations.table import MITIGATIONS, REQUESTS
+from kerntax.model.notices import Notice
+from kerntax.recording import RecordedMode
+
+Parts = tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A line's parts, which also hold the cost of the mitigations that it `covers`."""
+
+    mitigation: str
+    parts: Parts
+    covers: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+
+def run_both_ways(
+    mode: RecordedMode, comparer: Comparer, known: Mapping[str, Parts]
+) -> Iterator[Measurement]:
+    """From each pair of the workload's modes that sets one mitigation apart, the nearest first.
+
+    `known` has the parts that one boot gives.
+    """
+    ours = _in_force(mode)
+    modes = [
+        one
+        for one in comparer.study.recorded
+        if (one.workload, one.command_label) == (mode.workload, mode.command_label)
+    ]
+    pairs = sorted(permutations(modes, 2), key=lambda pair: -len(_in_force(pair[0])))
+    found = set()
+    for upper, lower in pairs:
+        name, beside = _set_apart(upper, lower, known)
+        if name is None or name in found or not (upper is mode or _in_force(upper) < ours):
+            continue
+        comparison = comparer.explain(comparer.measure(lower, upper))
+        price = comparison.price
+        if not isinstance(price, WholePrice) or not price.whole.interval:
+            continue
+        # Runs of a fixed length do less in a slower mode, so another step's are not this mode's.
+        if upper is not mode and comparison.effect.unit == "op":
+            continue
+        # The comparison may be of a run's ticks alone, or of another number of operations.
+        cpu_ns = float(bare_cpu_times(upper)["cpu_ns"].mean())
+        scale = cpu_ns / max(price.whole.baseline + price.whole.change, 1)
+        low, high = (scale * end for end in price.whole.interval)
+        cost = _less(Cost(scale * price.whole.change, (low, high)), beside, known)
+        changes = comparison.attribution.groups
+        weights = {g.name: max(g.delta_ns, 0) for g in changes if g.by == "process"}
+        count = known[name][0].count
+        note = f"{upper.name} against {lower.name}" + _in_exchange(upper, lower)
+        found.add(name)
+        yield Measurement(
+            name,
+            (_part("run both ways", cost, count, weights, note),),
+            tuple(other for other in beside if not _is_replica(known[other])),
+            (*comparison.notices, *comparison.effect.notices),
+        )
+
+
+def calibrated_both_ways(
+    mode: RecordedMode,
+    calibrations: Sequence[RecordedMode],
+    prices: Mapping[str, EventPrice],
+    known: Mapping[str, Parts],
+) -> Iterator[Measurement]:
+    """For what runs on counted events and has no replica, from the loops of a mode without it."""
+    demand = demand_of(mode)
+    for other in calibrations:
+        name, beside = _set_apart(mode, other, known)
+        if name not in prices or prices[name].basis == "replica" or name is None:
+            continue
+        if not all(_is_replica(known[one]) for one in beside):
+            continue
+        try:
+            change = cost_of_change(mode, other, calibrations=calibrations)
+        except InputError:  # a calibration that is not whole, or of another kind of core
+            continue
+        price, note = prices[name], f"the calibration of {other.name}" + _in_exchange(mode, other)
+        counts = {process: price.count(own) for process, own in demand.processes.items()}
+        direct = _less(_saved(change.direct), beside, known)
+        parts = [_part(price.name, direct, price.count(demand), counts, note)]
+        for rest, cost in ("refill", change.refill), ("slower code", change.code):
+            if any(cost.range_ns):
+                parts.append(_part(rest, _saved(cost), price.count(demand), counts))
+        yield Measurement(name, tuple(parts), notices=change.notices)
+
+
+def _in_force(mode: RecordedMode) -> frozenset[str]:
+    return frozenset(mode.conditions().in_force)
+
+
+def _is_replica(parts: Parts) -> bool:
+    return all(part.basis == "replica" for part in parts)
+
+
+def _set_apart(
+    upper: RecordedMode, lower: RecordedMode, known: Mapping[str, Parts]
+) -> tuple[str | None, list[str]]:
+    """The one mitigation that `lower` shows the price of, and the others that go with it.
+
+    Those must have a replica, by which they can be taken out, or be asked for by the same prctl.
+    """
+    before, after = _in_force(upper), _in_force(lower)
+    gone = [name for name in MITIGATIONS if name in before - after]
+    if not gone or not known.keys() >= {*gone}:
+        return None, []
+    name, *rivals = [one for one in gone if not _is_replica(known[one])] or gone
+    brought = {other for switch in MITIGATIONS[name].switches for other in switch.brings}
+    changed = find_changes(upper.conditions(), lower.conditions()).mitigations
+    if any(REQUESTS.get(one) != name for one in rivals) or changed - {*gone} - brought:
+        return None, []
+    return name, [one for one in gone if one != name]
+
+
+def _in_exchange(upper: RecordedMode, lower: RecordedMode) -> str:
+    brought = sorted(_in_force(lower) - _in_force(upper))
+    return f", which has {' and '.join(brought)} in its place" if brought else ""
+
+
+def _saved(change: Cost) -> Cost:
+    return Cost(-change.best_ns, (-change.range_ns[1], -change.range_ns[0]))
+
+
+def _less(cost: Cost, others: Sequence[str], known: Mapping[str, Parts]) -> Cost:
+    """Without what the replicas among `others` cost."""
+    best_ns, (low_ns, high_ns) = cost.best_ns, cost.range_ns
+    for part in (part for name in others if _is_replica(known[name]) for part in known[name]):
+        least_ns, most_ns = part.cost_ns_ci or (0, 0)
+        best_ns, low_ns, high_ns = (
+            best_ns - (part.cost_ns or 0),
+            low_ns - most_ns,
+            high_ns - least_ns,
+        )
+    return Cost(best_ns, (low_ns, high_ns))
+
+
+def _part(
+    name: str, cost: Cost, count: float | None, weights: Mapping[str, float], note: str = ""
+) -> Part:
+    each_ns = cost.best_ns / count if count else None
+    return Part(name, "measured", count, each_ns, cost.best_ns, cost.range_ns, note, weights)

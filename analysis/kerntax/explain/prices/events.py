@@ -1,0 +1,158 @@
+"""What each mitigation in force adds to one kernel entry or one switch, known from one boot."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from kerntax.explain.prices.calibration import NULL_LOOP
+from kerntax.explain.prices.costs import NOTHING, Bracket
+from kerntax.explain.prices.demand import Demand
+from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP, LoopTimes
+from kerntax.explain.prices.model import prices_of
+from kerntax.explain.prices.published import Instruction, published_price
+from kerntax.machine import Machine
+from kerntax.recording import RecordedMode
+
+Basis = Literal["measured", "replica", "sampled", "published", "unpriced"]
+Occasion = Literal[
+    "syscalls", "faults", "interrupts", "nested_entries", "mm_switches", "thread_switches"
+]
+"""Entries are from user mode, but for the faults and interrupts that are `nested_entries`."""
+
+ENTRIES: tuple[Occasion, ...] = ("syscalls", "faults", "interrupts")
+_SWITCHES: tuple[Occasion, ...] = ("mm_switches", "thread_switches")
+# In the kernel each sequence follows other work, as it does here before a syscall.
+_LIKE_THE_KERNEL = ("before null_syscall", "before pipe")
+_PLACES = (*_LIKE_THE_KERNEL, "after pipe")
+
+
+class _Sequence(NamedTuple):
+    """Instructions that a mitigation runs `times` on each of its `occasions`."""
+
+    name: str
+    occasions: tuple[Occasion, ...]
+    replica: str = ""
+    published: Instruction | None = None
+    times: int = 1
+
+
+# By mitigation and variant. A variant that is not listed has the sequence of "".
+_SEQUENCES: dict[str, dict[str, _Sequence | None]] = {
+    "verw": {"": _Sequence("VERW", ENTRIES, "verw", "verw")},
+    "bhi": {"clearing loop": _Sequence("the BHB loop", ("syscalls",), "bhb_loop")},
+    "rsb-fill": {"": _Sequence("RSB fill", _SWITCHES, "rsb_fill", "rsb_fill")},
+    "swapgs": {"": _Sequence("LFENCE", ("nested_entries",), "lfence", "lfence")},
+    "rethunk": {
+        "Safe RET": _Sequence("untraining", ENTRIES, "untrain_safe_ret"),
+        "untrained return": _Sequence("untraining", ENTRIES, "untrain_ret"),
+    },
+    "pti": {"": _Sequence("CR3 writes", ENTRIES, published="cr3_write", times=2)},
+    "ibrs": {"": _Sequence("IBRS writes", ENTRIES)},
+    "entry-ibpb": {"": _Sequence("the barrier", ENTRIES, published="ibpb")},
+    "ibpb": {"": _Sequence("the barrier", ("mm_switches",), published="ibpb")},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class EventPrice:
+    """What one of its `occasions` costs. Without a price, `each` is only a bound, or None."""
+
+    mitigation: str
+    name: str
+    occasions: tuple[Occasion, ...]
+    basis: Basis
+    each: Bracket | None
+    note: str = ""
+
+    def count(self, demand: Demand) -> float:
+        counts = {**demand.events, "nested_entries": sum(demand.in_kernel.values())}
+        return sum(counts[occasion] for occasion in self.occasions)
+
+
+def event_prices(
+    mode: RecordedMode, calibrations: Sequence[RecordedMode] = ()
+) -> dict[str, EventPrice]:
+    """By mitigation. `calibrations` are others of this machine, for a mode without replicas."""
+    machine, own = mode.first.machine, prices_of(mode).loops
+    timed = (prices_of(one).loops for one in (mode, *calibrations))
+    with_replicas = next((loops for loops in timed if loops("cycle")[0] > 0), own)
+    variants = {name: seen[0] for name, seen in mode.conditions().in_force.items()}
+    prices = [
+        _price(name, sequence, machine, with_replicas)
+        for name, sequence in _sequences(variants, machine)
+    ]
+    return {price.mitigation: _within_loops(price, prices, machine, own) for price in prices}
+
+
+def per_occasion(prices: Mapping[str, EventPrice]) -> dict[Occasion, float]:
+    """The likeliest cost of all that has a price, for one event of each kind."""
+    sums: dict[Occasion, float] = {}
+    for price in prices.values():
+        if price.basis != "unpriced" and price.each:
+            for occasion in price.occasions:
+                sums[occasion] = sums.get(occasion, 0) + float(price.each.best[0])
+    return sums
+
+
+def replica_price(replica: str, loops: LoopTimes) -> Bracket | None:
+    """What it adds to a syscall, from the least to the most that it did in any place."""
+    if any((f"{replica} {place}", 0) not in loops.times_ns for place in _PLACES):
+        return None
+    added = np.array([loops(f"{replica} {place}") for place in _PLACES])
+    best = added[: len(_LIKE_THE_KERNEL)].mean(axis=0)
+    return Bracket(added.min(axis=0), best, added.max(axis=0)).within(0)
+
+
+def _sequences(variants: Mapping[str, str], machine: Machine) -> Iterator[tuple[str, _Sequence]]:
+    for name, forms in _SEQUENCES.items():
+        sequence = forms.get(variants[name], forms.get("")) if name in variants else None
+        if sequence is None or machine.arch == "arm64":
+            continue
+        # Only Intel's SWAPGS needs a fence on the way from user mode, and a CR3 write is one.
+        intel = (machine.cpu_signature or "").startswith("GenuineIntel")
+        if name == "swapgs" and intel and "pti" not in variants:
+            sequence = sequence._replace(occasions=("nested_entries", "faults", "interrupts"))
+        yield name, sequence
+
+
+def _price(name: str, sequence: _Sequence, machine: Machine, loops: LoopTimes) -> EventPrice:
+    def priced(basis: Basis, each: Bracket | None, note: str = "") -> EventPrice:
+        return EventPrice(name, sequence.name, sequence.occasions, basis, each, note)
+
+    if sequence.replica and (each := replica_price(sequence.replica, loops)):
+        return priced("replica", each)
+    if sequence.published and (each := published_price(sequence.published, machine, loops)):
+        return priced("published", each * sequence.times)
+    if sequence.replica:
+        return priced("unpriced", None, "the recording has no replica of it: record it again")
+    if sequence.published and machine.emulated:
+        return priced("unpriced", None, "published prices mean nothing in an emulator")
+    return priced("unpriced", None, "only the kernel can run it, and no price is published")
+
+
+def _within_loops(
+    price: EventPrice, prices: Sequence[EventPrice], machine: Machine, loops: LoopTimes
+) -> EventPrice:
+    """What was not timed here costs at most what this boot's own loop leaves for it."""
+    if price.basis == "replica":
+        return price
+    if "syscalls" in price.occasions:
+        whole_ns = loops(NULL_LOOP) if loops(NULL_LOOP)[0] > 0 else loops("syscall")
+        others = [p.each for p in prices if p is not price and "syscalls" in p.occasions]
+        others.append(published_price("crossing", machine, loops))
+    elif price.occasions == ("mm_switches",):
+        between_processes = loops("process_ping_pong") - loops("thread_ping_pong")
+        whole_ns, others = between_processes / SWITCHES_PER_ROUND_TRIP, []
+    else:
+        return price
+    if not whole_ns[0] > 0:
+        return price
+    taken = sum(filter(None, others), NOTHING)
+    most_ns = np.maximum(whole_ns - taken.least, 0)
+    if price.each is None:
+        return replace(price, each=Bracket.between(0, most_ns))
+    capped = price.each.within(0, most_ns)
+    best_ns = np.clip(whole_ns - taken.best, capped.least, capped.best)
+    return replace(price, each=replace(capped, best=best_ns))

@@ -1,0 +1,176 @@
+"""What `kerntax bill` says."""
+
+from collections.abc import Iterator
+
+from kerntax.explain.bill.results import Bill, Line, Part
+from kerntax.model.units import count, duration, fine_duration
+from kerntax.reports.blocks import Bar, Block, Column, Facts, Note, Paragraph, Span, Table
+from kerntax.reports.figures import Tile
+from kerntax.statistics.intervals import Interval
+
+_FUNCTIONS_SHOWN = 5
+_PROCESSES_SHOWN = 8
+_LINES_BY_PROCESS = 4
+_TILES = 4
+_LEAST_SHARE_BY_FUNCTION = 0.002
+_BASES = {
+    "measured": "timed with and without it",
+    "replica": "its instructions, timed in user mode, times an exact count",
+    "sampled": "the samples at its thunks, times a factor that was calibrated on this CPU",
+    "published": "others' figures for this generation of CPU, times an exact count",
+}
+
+
+def bill_headline(bill: Bill) -> str:
+    """Such as `Mitigations cost redis 12.3% of its CPU time (9.1% to 16.0%)`."""
+    if not bill.lines:
+        return f"No mitigation acts on {bill.workload}"
+    if len(bill.unpriced) == len(bill.lines):
+        return f"None of the mitigations that act on {bill.workload} could be priced"
+    which = "The priced mitigations" if bill.unpriced else "Mitigations"
+    cost, ends = _share(bill.total_ns, bill), _range(bill.total_ns_ci, bill)
+    return f"{which} cost {bill.workload} {cost} of its CPU time ({ends})"
+
+
+def bill_support(bill: Bill) -> str:
+    unit = "window" if bill.attached else "run"
+    times = f"{duration(bill.total_ns)} of {duration(bill.cpu_ns)} in each {unit}"
+    return f"{times}, in mode {bill.mode}" + ", on an emulated CPU" * bill.emulated
+
+
+def bill_tiles(bill: Bill) -> list[Tile]:
+    """The dearest lines."""
+    priced = [line for line in bill.lines if line.cost_ns is not None]
+    return [
+        Tile(
+            _name(line),
+            _share(line.cost_ns, bill),
+            f"{_range(line.cost_ns_ci, bill)}, {line.basis}",
+        )
+        for line in priced[:_TILES]
+    ]
+
+
+def line_blocks(bill: Bill) -> Iterator[Block]:
+    """The lines and their total, and the functions that pay for thunks."""
+    if bill.lines:
+        yield _lines(bill)
+        yield from map(Note, _remarks(bill))
+        yield from _functions(bill)
+
+
+def bill_blocks(bill: Bill) -> Iterator[Block]:
+    """Those, and then the processes that pay, how to turn each line off, and what to do next."""
+    if bill.lines:
+        yield from line_blocks(bill)
+        yield from _processes(bill)
+        yield _ways_off(bill)
+        used = {part.basis for line in bill.lines for part in line.parts}
+        yield Facts([(basis, text) for basis, text in _BASES.items() if basis in used])
+    yield from map(Paragraph, _advice(bill))
+
+
+def _share(cost_ns: float | None, bill: Bill) -> str:
+    if cost_ns is None:
+        return "-"
+    percent = 100 * cost_ns / bill.cpu_ns
+    return f"{percent:z.{2 if abs(percent) < 0.995 else 1}f}%"
+
+
+def _range(ends_ns: Interval | None, bill: Bill) -> str:
+    return " to ".join(_share(end, bill) for end in ends_ns) if ends_ns else "-"
+
+
+def _name(line: Line) -> str:
+    return line.mitigation + " (in programs)" * (line.space == "user")
+
+
+def _figures(one: Line | Part, bill: Bill) -> list[str]:
+    each = "-" if one.each_ns is None else fine_duration(one.each_ns)
+    shares = _share(one.cost_ns, bill), _range(one.cost_ns_ci, bill)
+    return [count(one.count), each, duration(one.cost_ns), *shares, one.basis]
+
+
+def _lines(bill: Bill) -> Table:
+    figures = Column("events", spare=True), Column("each", spare=True), "cost", "of CPU", "range"
+    table = Table(["mitigation", *figures, Column("basis", is_text=True)])
+    for line in bill.lines:
+        bar = None if line.cost_ns is None else Bar(line.cost_ns, "slower", 0, line.cost_ns_ci)
+        table.add(_name(line), *_figures(line, bill), bar=bar)
+        for part in line.parts if len(line.parts) > 1 else ():
+            table.add(f"  {part.name}", *_figures(part, bill), tone="faint")
+    shares = _share(bill.total_ns, bill), _range(bill.total_ns_ci, bill)
+    table.add("total", "", "", duration(bill.total_ns), *shares, tone="strong")
+    return table
+
+
+def _remarks(bill: Bill) -> Iterator[str]:
+    if bill.unpriced:
+        yield f"The total leaves out what is unpriced: {', '.join(dict.fromkeys(bill.unpriced))}."
+    by_note: dict[str, list[str]] = {}
+    for line in bill.lines:
+        by_note.setdefault(line.note, []).append(_name(line))
+    yield from (f"{', '.join(names)}: {note}." for note, names in by_note.items() if note)
+    if bill.entry_ns and bill.entry_ns > 0.01 * bill.cpu_ns:
+        yield (
+            f"Entering and leaving the kernel takes {_share(bill.entry_ns, bill)} of the CPU time. "
+            f"The priced instructions that run there are {_share(bill.entry_mitigations_ns, bill)} "
+            "of the CPU time, without their thunks."
+        )
+    if bill.virtual and not bill.emulated:
+        yield "This is a virtual machine. What its host's mitigations cost is not on the bill."
+
+
+def _processes(bill: Bill) -> Iterator[Table]:
+    if len(bill.processes) < 2:
+        return
+    lines = [line for line in bill.lines[:_LINES_BY_PROCESS] if line.cost_ns is not None]
+    of_lines = (Column(_name(line), spare=True) for line in lines)
+    table = Table(["process", "CPU time", "cost", "of its CPU", *of_lines])
+    ranked = sorted(bill.processes, key=lambda one: -one.total_ns)
+    for one in ranked:
+        costs = map(duration, one.costs_ns[: len(lines)])
+        share = f"{one.total_ns / one.cpu_ns:z.1%}"
+        table.add(one.name, duration(one.cpu_ns), duration(one.total_ns), share, *costs)
+    rest = ranked[_PROCESSES_SHOWN:]
+    sums = sum(one.cpu_ns for one in rest), sum(one.total_ns for one in rest)
+    table.fold(_PROCESSES_SHOWN, *map(duration, sums))
+    yield table
+
+
+def _functions(bill: Bill) -> Iterator[Table]:
+    for line in bill.lines:
+        whole_ns = sum(one.cost_ns for one in line.functions)
+        if whole_ns < _LEAST_SHARE_BY_FUNCTION * bill.cpu_ns:
+            continue
+        table = Table([f"functions that pay for {_name(line)}", "cost", "of CPU"])
+        for one in line.functions:
+            table.add(one.name, duration(one.cost_ns), _share(one.cost_ns, bill))
+        rest_ns = sum(one.cost_ns for one in line.functions[_FUNCTIONS_SHOWN:])
+        table.fold(_FUNCTIONS_SHOWN, duration(rest_ns), _share(rest_ns, bill))
+        yield table
+
+
+def _ways_off(bill: Bill) -> Table:
+    table = Table(["to turn off", Column("use", is_text=True), Column("also drops", is_text=True)])
+    for line in bill.lines:
+        way = Span(line.turn_off, "code") if line.turn_off else "nothing can"
+        table.add(_name(line), way, ", ".join(line.drops))
+    return table
+
+
+def _advice(bill: Bill) -> Iterator[str]:
+    if bill.available:
+        options = " or ".join(f"--mode {mode}" for mode in bill.available)
+        how = "start it with" if bill.attached else "add"
+        yield (
+            f"The workload did not ask for {' or '.join(bill.available)}, which a task can turn on "
+            f"for itself. To price that, {how} {options}."
+        )
+    if boot := bill.next_boot:
+        yield (
+            f"One boot with {boot.arguments} would narrow this most, by measuring "
+            f"{boot.mitigation}. Run kerntax bill -o DIR in both boots, and give it the two folders."
+            + " That boot's calibration is kept for this machine's later bills."
+            * boot.kept
+        )
