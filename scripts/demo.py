@@ -11,9 +11,6 @@ from itertools import count
 from pathlib import Path
 
 from kerntax.collect import recorder
-from kerntax.explain.profiles import load_profiles
-from kerntax.render.terminal import console, print_blocks
-from kerntax.reports.thunks import thunk_blocks
 
 ROOT = Path(__file__).resolve().parent.parent
 REQUESTS = 2000
@@ -102,10 +99,11 @@ def main() -> int:
     options += ["--runs", args.runs, "--passes", "bare,ledger,sample,tax,offcpu"]
     command = [sys.executable, "-m", "kerntax", "run", "-o", str(output), *options]
     status = subprocess.call([*command, *nginx_under_ab(site_for(output))])
-    if not status:
-        print()
-        print_blocks(console(), thunk_blocks(load_profiles(output, "cpu")))
-    return status
+    if status:
+        return status
+    print("\nAnd this is what the mitigations that are always on cost it here.\n", flush=True)
+    bill = [sys.executable, "-m", "kerntax", "bill", str(output), "--mode", "default"]
+    return subprocess.call(bill)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kerntax.api import ComparisonTables, TickTables, compare, report, tick_tables
+    from kerntax.api import ComparisonTables, TickTables, bill, compare, report, tick_tables
     from kerntax.marker import get_include, tick
     from kerntax.model.errors import InputError, KerntaxError, MeasurementError
     from kerntax.recording import Recording, open_recording
@@ -19,6 +19,7 @@ __all__ = [
     "MeasurementError",
     "Recording",
     "TickTables",
+    "bill",
     "compare",
     "get_include",
     "open_recording",

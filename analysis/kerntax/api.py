@@ -1,4 +1,4 @@
-"""`kerntax report`, `compare` and `ticks` as functions that return DataFrames."""
+"""`kerntax bill`, `report`, `compare` and `ticks` as functions that return DataFrames."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields
@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from kerntax.explain.causes.results import Cause, ClassChange, MitigationPrice
-from kerntax.explain.comparison import compare_modes
+from kerntax.explain.comparison import compare_modes, describe, with_bills
 from kerntax.explain.counters import CounterChange
 from kerntax.explain.energy.change import EnergyChange
 from kerntax.explain.ledger.breakdown import break_down
@@ -21,6 +21,7 @@ from kerntax.explain.ticks.results import SlowTick, TickCause
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording import load_modes
+from kerntax.reports.json.bill import LineJson, bill_json
 from kerntax.reports.json.comparison import comparison_json
 from kerntax.reports.json.shapes import builtins_of
 from kerntax.reports.tables import labelled
@@ -94,6 +95,27 @@ def report(
     table = pd.concat(tables, ignore_index=True)
     table.attrs["warnings"] = study.notices()
     table.attrs["readings"] = tuple(asdict(meter_means(*item)) for item in study.energy.items())
+    return table
+
+
+def bill(*recordings: str | Path) -> pd.DataFrame:
+    """What each mitigation costs: a row for each line of each mode's bill.
+
+    The rest of each bill, as in `kerntax bill --json`, is in `attrs["bills"]`, and the warnings
+    are in `attrs["warnings"]`.
+    """
+    if not recordings:
+        raise InputError("bill() needs at least one recording")
+    sources = [parse_source(word) for word in recordings]
+    for _, path in sources:
+        if not path.is_dir():
+            raise InputError(f"{path} is not a recording's folder. Name the folder that -o named")
+    study = load_study(sources)
+    described = with_bills(describe(study), study.recorded)
+    bills = [builtins_of(bill_json(one)) for one in described.asked_bills]
+    rows = [one | line for one in bills for line in one.pop("lines")]
+    table = pd.DataFrame(rows, columns=["workload", "mode", *LineJson.__struct_fields__])
+    table.attrs.update(bills=bills, warnings=described.notices_with_bills)
     return table
 
 

@@ -14,16 +14,15 @@ from kerntax.cli.record_options import add_record_arguments
 from kerntax.cli.study_options import add_boot_arguments, study_of
 from kerntax.cli.writing import say
 from kerntax.collect.privileges import drop_to_caller, hand_over
-from kerntax.explain.comparison import describe
+from kerntax.explain.comparison import describe, with_bills
 from kerntax.explain.estimate.inputs import load_calibrations
-from kerntax.explain.prices.demand import demand_of
 from kerntax.explain.study import Source, Study, load_study, parse_source
 from kerntax.model.errors import InputError
 from kerntax.model.modes import parse_mode
 from kerntax.model.notices import Notice
 from kerntax.model.options import USER_OPTIONS
 from kerntax.recording import RecordedMode
-from kerntax.recording.kept import keep_calibrations, machine_key
+from kerntax.recording.kept import keep_calibrations
 from kerntax.studies.backends import record_here
 from kerntax.studies.bill import for_a_bill
 from kerntax.studies.command import CommandSeries
@@ -133,21 +132,9 @@ def _bill(
     drop_to_caller(path for _, path in (*folders, *calibrations))
     study = load_study(folders)
     given = load_calibrations(calibrations)
-    machines = {machine_key(mode.first.machine) for mode in study.recorded}
-    for other in given:
-        if machine_key(other.first.machine) not in machines:
-            raise InputError(
-                f"{other.first.path} is from another machine, microcode or kernel than the "
-                "workload, and that would pass for a mitigation's cost. Calibrate with the same"
-            )
     keep_calibrations((*study.recorded, *given))
-    billed = _chosen(study, args)
-    for mode in billed:
-        demand_of(mode)  # it says what a recording lacks
-    compared = describe(study)
-    names = tuple((mode.workload, mode.name) for mode in billed)
-    notices += compared.notices
-    show_bills(replace(compared, notices=notices, billed=names, calibrations=tuple(given)), args)
+    billed = with_bills(describe(study), _chosen(study, args), given)
+    show_bills(replace(billed, notices=(*notices, *billed.notices)), args)
 
 
 def _chosen(study: Study, args: argparse.Namespace) -> list[RecordedMode]:

@@ -11,11 +11,14 @@ from kerntax.explain.gate import Gate
 from kerntax.explain.ladder import find_rungs
 from kerntax.explain.meters import MeterMeans, meter_means
 from kerntax.explain.pair import Comparer, Comparison
+from kerntax.explain.prices.demand import demand_of
 from kerntax.explain.shortfall import shortfall
 from kerntax.explain.study import Study
 from kerntax.explain.waterfall import Ladder, waterfall
+from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
+from kerntax.recording.kept import machine_key
 from kerntax.recording.sides import counterparts
 from kerntax.statistics import Index, compare_series
 from kerntax.statistics.comparison import geometric_pct
@@ -108,6 +111,26 @@ def describe(study: Study) -> ComparedStudy:
     """The study as it is, with nothing compared."""
     notices = *study.notices(), *shortfall(study.recorded)
     return ComparedStudy(study, study.mode_names[0], (), (), notices)
+
+
+def with_bills(
+    compared: ComparedStudy, modes: Sequence[RecordedMode], others: Sequence[RecordedMode] = ()
+) -> ComparedStudy:
+    """Ask for these modes' bills. `others` are calibrations from other boots.
+
+    Raises `InputError` if a mode has no calibrated ledger, or a calibration fits none of them.
+    """
+    for mode in modes:
+        demand_of(mode)
+    machines = {machine_key(mode.first.machine) for mode in modes}
+    for other in others:
+        if machine_key(other.first.machine) not in machines:
+            raise InputError(
+                f"{other.first.path} is from another machine, microcode or kernel than the "
+                "workload, and that would pass for a mitigation's cost. Calibrate with the same"
+            )
+    names = tuple((mode.workload, mode.name) for mode in modes)
+    return replace(compared, billed=names, calibrations=tuple(others))
 
 
 def _once_each(notices: Iterable[Notice]) -> tuple[Notice, ...]:

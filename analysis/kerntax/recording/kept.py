@@ -50,21 +50,22 @@ def keep_calibrations(modes: Sequence[RecordedMode]) -> None:
     for part in (part for mode in modes for part in mode.parts):
         machine, timings = part.recording.machine, part.recording.calibration()
         if machine.cpu_model and part.manifest.complete and len(timings):
-            with suppress(OSError):
+            with suppress(OSError, RuntimeError):
                 _keep(part)
 
 
 def kept_calibrations(mode: RecordedMode) -> list[RecordedMode]:
     """One for each mode that was kept for this one's machine. They have no runs."""
     found = []
-    for folder in sorted(_folder_of(mode.first.machine).glob("*")):
-        if parts := tuple(_parts_in(folder)):
-            found.append(RecordedMode("calibration", _name(parts[0]), parts))
+    with suppress(OSError, RuntimeError):  # the latter is for a user without a home
+        for folder in sorted(_folder_of(mode.first.machine).glob("*")):
+            if parts := tuple(_parts_in(folder)):
+                found.append(RecordedMode("calibration", _name(parts[0]), parts))
     return found
 
 
 def _folder_of(machine: Machine) -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    state = os.environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser()
     return Path(state, "kerntax", "calibrations", machine_key(machine))
 
 

@@ -28,9 +28,10 @@ _EVENTS = {
 }
 _HELP = {
     **{name: f"{words}, estimated from the counted windows." for name, words in _EVENTS.items()},
-    "entry_seconds": "CPU time to enter and leave the kernel: an estimate and a lower bound.",
-    "tax_seconds": "CPU time lost against the baseline: an estimate and a lower bound.",
-    "saved_seconds": "CPU time won against the baseline: an estimate and a lower bound.",
+    "entry_seconds": "CPU time to enter and leave the kernel, estimated from counts.",
+    "bill_seconds": "CPU time in what mitigations add to entries and switches, without thunks.",
+    "tax_seconds": "CPU time that entries and switches lost against the baseline, estimated.",
+    "saved_seconds": "CPU time that entries and switches won against the baseline, estimated.",
 }
 
 
@@ -54,6 +55,7 @@ class Metrics(Collector):
     def _by_name(self) -> Iterator[Metric]:
         entry, tax = self._prices.entry_ns, self._prices.tax_ns
         priced = {"entry_seconds": entry, "tax_seconds": tax, "saved_seconds": tax}
+        priced["bill_seconds"] = self._prices.bill_ns
         for column, text in _HELP.items():
             if priced.get(column, True):
                 family = CounterMetricFamily(f"kerntax_{column}", text, labels=[self._by])
@@ -73,7 +75,8 @@ class Metrics(Collector):
         if totals.matched is not None:
             text = "Processes or cgroups in the last window. 0 means that nothing matched."
             yield GaugeMetricFamily("kerntax_matched", text, totals.matched)
-        for cost, prices in ("entry", self._prices.entry_ns), ("tax", self._prices.tax_ns):
+        each = self._prices
+        for cost, prices in ("entry", each.entry_ns), ("bill", each.bill_ns), ("tax", each.tax_ns):
             text = f"What one event adds to kerntax_{cost}_seconds_total."
             family = GaugeMetricFamily(f"kerntax_{cost}_price_seconds", text, labels=["event"])
             for counter, price_ns in prices.items():

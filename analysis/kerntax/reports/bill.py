@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kerntax.explain.bill.results import Bill, Line, Part
 from kerntax.model.units import count, duration, fine_duration
-from kerntax.reports.blocks import Bar, Block, Column, Facts, Note, Paragraph, Span, Table
+from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Span, Table
 from kerntax.reports.figures import Tile
 from kerntax.statistics.intervals import Interval
 
@@ -16,7 +16,7 @@ _LEAST_SHARE_BY_FUNCTION = 0.002
 _BASES = {
     "measured": "timed with and without it",
     "replica": "its instructions, timed in user mode, times an exact count",
-    "sampled": "the samples at its thunks, times a factor that was calibrated on this CPU",
+    "sampled": "the samples at its thunks, times a factor calibrated on this CPU",
     "published": "others' figures for this generation of CPU, times an exact count",
 }
 
@@ -66,7 +66,7 @@ def bill_blocks(bill: Bill) -> Iterator[Block]:
         yield from _processes(bill)
         yield _ways_off(bill)
         used = {part.basis for line in bill.lines for part in line.parts}
-        yield Facts([(basis, text) for basis, text in _BASES.items() if basis in used])
+        yield from (Note(f"{basis}: {text}.") for basis, text in _BASES.items() if basis in used)
     yield from map(Paragraph, _advice(bill))
 
 
@@ -114,8 +114,8 @@ def _remarks(bill: Bill) -> Iterator[str]:
     if bill.entry_ns and bill.entry_ns > 0.01 * bill.cpu_ns:
         yield (
             f"Entering and leaving the kernel takes {_share(bill.entry_ns, bill)} of the CPU time. "
-            f"The priced instructions that run there are {_share(bill.entry_mitigations_ns, bill)} "
-            "of the CPU time, without their thunks."
+            f"Apart from thunks, the priced mitigations are "
+            f"{bill.entry_mitigations_ns / bill.entry_ns:.0%} of that."
         )
     if bill.virtual and not bill.emulated:
         yield "This is a virtual machine. What its host's mitigations cost is not on the bill."
@@ -170,7 +170,8 @@ def _advice(bill: Bill) -> Iterator[str]:
     if boot := bill.next_boot:
         yield (
             f"One boot with {boot.arguments} would narrow this most, by measuring "
-            f"{boot.mitigation}. Run kerntax bill -o DIR in both boots, and give it the two folders."
+            f"{boot.mitigation}. Bill the workload with -o in both boots, and then bill the two "
+            "folders together."
             + " That boot's calibration is kept for this machine's later bills."
             * boot.kept
         )

@@ -27,10 +27,12 @@ def top_legend(rates: Rates, prices: CounterPrices) -> Iterator[str]:
         yield f"Counted for {window} in {interval}, and estimated for the rest."
     if prices.entry_ns:
         yield f"entry%: entering and leaving the kernel, priced in mode {prices.mode}."
+    if prices.bill_ns:
+        yield "bill%: the instructions that mitigations add to entries and switches."
     if prices.tax_ns:
         yield f"tax%: what entries and switches cost more than in {prices.baseline}."
     if prices.entry_ns:
-        yield "Shares are of one CPU. They are estimates and lower bounds."
+        yield "Shares are of one CPU. For thunks and refill too, use kerntax bill -p PID."
 
 
 def top_table(rates: Rates, prices: CounterPrices, limit: int | None, *, live: bool) -> Table:
@@ -41,6 +43,7 @@ def top_table(rates: Rates, prices: CounterPrices, limit: int | None, *, live: b
     columns = {"pid": "pid"} if rates.by == "process" else {}
     columns |= _RATES
     columns |= {"entry_pct": "entry%"} if prices.entry_ns else {}
+    columns |= {"bill_pct": "bill%"} if prices.bill_ns else {}
     columns |= {"tax_pct": "tax%"} if prices.tax_ns else {}
     table = Table([*columns.values(), rates.by])
 

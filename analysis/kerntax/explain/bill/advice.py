@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from kerntax.explain.bill.results import Line, NextBoot
+from kerntax.explain.bill.results import BOTH_WAYS, Line, NextBoot
 from kerntax.explain.prices.demand import Demand
 from kerntax.explain.prices.events import EventPrice
 from kerntax.machine.mitigations.detect import assess
@@ -25,7 +25,7 @@ def next_boot(
         line.mitigation: _doubt_ns(line, demand)
         for line in lines
         if line.space == "kernel"
-        and line.parts[0].name != "run both ways"
+        and line.parts[0].name != BOTH_WAYS
         and assessments[line.mitigation].removable
     }
     name = max(doubts_ns, key=doubts_ns.__getitem__, default=None)

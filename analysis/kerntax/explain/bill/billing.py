@@ -8,7 +8,7 @@ from kerntax.explain.bill.advice import next_boot
 from kerntax.explain.bill.lines import line_of, range_of, within
 from kerntax.explain.bill.measured import Measurement, Parts, calibrated_both_ways, run_both_ways
 from kerntax.explain.bill.one_boot import parts_from_one_boot, thunk_part
-from kerntax.explain.bill.results import Bill, Line, Part, ProcessBill
+from kerntax.explain.bill.results import BOTH_WAYS, Bill, Line, Part, ProcessBill
 from kerntax.explain.caching import once_per_mode
 from kerntax.explain.guards import check_mode
 from kerntax.explain.pair import Comparer
@@ -30,6 +30,7 @@ _COUNTED_ENTRIES: tuple[Literal["syscalls", "faults", "interrupts"], ...] = (
     "faults",
     "interrupts",
 )
+_LEAST_CPU_NS = 1000  # the shell that started a server has none within a run
 
 
 @once_per_mode
@@ -110,7 +111,7 @@ def _best_parts(
         parts[one.mitigation], used[one.mitigation] = one.parts, one
     for one in used.values():
         note = f"the same prctl brings it and {one.mitigation}, whose line holds both"
-        nothing = Part("run both ways", "measured", cost_ns=0.0, cost_ns_ci=(0.0, 0.0), note=note)
+        nothing = Part(BOTH_WAYS, "measured", cost_ns=0.0, cost_ns_ci=(0.0, 0.0), note=note)
         parts |= dict.fromkeys(one.covers, (nothing,))
     return parts, [notice for one in used.values() for notice in one.notices]
 
@@ -131,6 +132,8 @@ def _processes(demand: Demand, lines: Sequence[Line]) -> Iterator[ProcessBill]:
     priced = [line for line in lines if line.cost_ns is not None]
     shares = [_shares(line, demand) for line in priced]
     for name, own in demand.processes.items():
+        if not own.entries and own.cpu_ns < _LEAST_CPU_NS:
+            continue
         theirs = [of_line[name] for of_line in shares]
         costs_ns = [(line.cost_ns or 0) * part for line, part in zip(priced, theirs, strict=True)]
         # A process's samples are few, so its lines can come to more than it has.

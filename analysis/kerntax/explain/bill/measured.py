@@ -1,16 +1,15 @@
 """The parts of a line, where the workload or the calibration has also run without it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
-from kerntax.explain.bill.results import Part
+from kerntax.explain.bill.results import BOTH_WAYS, Part
 from kerntax.explain.causes.whole_price import WholePrice
 from kerntax.explain.estimate.change import cost_of_change
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.pair import Comparer
 from kerntax.explain.prices.costs import Cost
-from kerntax.explain.prices.demand import demand_of
 from kerntax.explain.prices.events import EventPrice
 from kerntax.machine.mitigations.changes import find_changes
 from kerntax.model.errors import InputError
@@ -64,12 +63,11 @@ def run_both_ways(
         cost = _less(Cost(scale * price.whole.change, (low, high)), beside, known)
         changes = comparison.attribution.groups
         weights = {g.name: max(g.delta_ns, 0) for g in changes if g.by == "process"}
-        count = known[name][0].count
         note = f"{upper.name} against {lower.name}" + _in_exchange(upper, lower)
         found.add(name)
         yield Measurement(
             name,
-            (_part("run both ways", cost, count, weights, note),),
+            (_measured(known[name][0], BOTH_WAYS, cost, note, weights),),
             tuple(other for other in beside if not _is_replica(known[other])),
             (*comparison.notices, *comparison.effect.notices),
         )
@@ -82,7 +80,6 @@ def calibrated_both_ways(
     known: Mapping[str, Parts],
 ) -> Iterator[Measurement]:
     """For what runs on counted events and has no replica, from the loops of a mode without it."""
-    demand = demand_of(mode)
     for other in calibrations:
         name, beside = _set_apart(mode, other, known)
         if name not in prices or prices[name].basis == "replica" or name is None:
@@ -93,13 +90,11 @@ def calibrated_both_ways(
             change = cost_of_change(mode, other, calibrations=calibrations)
         except InputError:  # a calibration that is not whole, or of another kind of core
             continue
-        price, note = prices[name], f"the calibration of {other.name}" + _in_exchange(mode, other)
-        counts = {process: price.count(own) for process, own in demand.processes.items()}
-        direct = _less(_saved(change.direct), beside, known)
-        parts = [_part(price.name, direct, price.count(demand), counts, note)]
+        like, note = known[name][0], f"the calibration of {other.name}" + _in_exchange(mode, other)
+        parts = [_measured(like, like.name, _less(_saved(change.direct), beside, known), note)]
         for rest, cost in ("refill", change.refill), ("slower code", change.code):
             if any(cost.range_ns):
-                parts.append(_part(rest, _saved(cost), price.count(demand), counts))
+                parts.append(_measured(like, rest, _saved(cost)))
         yield Measurement(name, tuple(parts), notices=change.notices)
 
 
@@ -152,8 +147,17 @@ def _less(cost: Cost, others: Sequence[str], known: Mapping[str, Parts]) -> Cost
     return Cost(best_ns, (low_ns, high_ns))
 
 
-def _part(
-    name: str, cost: Cost, count: float | None, weights: Mapping[str, float], note: str = ""
+def _measured(
+    like: Part, name: str, cost: Cost, note: str = "", weights: Mapping[str, float] | None = None
 ) -> Part:
-    each_ns = cost.best_ns / count if count else None
-    return Part(name, "measured", count, each_ns, cost.best_ns, cost.range_ns, note, weights)
+    """A part that is paid where `like` is."""
+    return replace(
+        like,
+        name=name,
+        basis="measured",
+        each_ns=cost.best_ns / like.count if like.count else None,
+        cost_ns=cost.best_ns,
+        cost_ns_ci=cost.range_ns,
+        note=note,
+        weights=weights or like.weights,
+    )

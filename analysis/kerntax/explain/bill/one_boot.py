@@ -69,6 +69,7 @@ def _counted(mode: RecordedMode, price: EventPrice) -> Iterator[Part]:
         cost.range_ns if cost else None,
         price.note,
         counts,
+        price.occasions,
     )
     if price.mitigation not in _REFILLS:
         return
@@ -79,4 +80,6 @@ def _counted(mode: RecordedMode, price: EventPrice) -> Iterator[Part]:
     each_ns = cost.best_ns / count if count else None
     paid = {process: refill(mode, own) for process, own in demand.processes.items()}
     weights = {process: own.best_ns for process, own in paid.items() if own}
-    yield Part(name, "replica", count, each_ns, cost.best_ns, cost.range_ns, weights=weights)
+    yield Part(
+        name, "replica", count, each_ns, cost.best_ns, cost.range_ns, "", weights, price.occasions
+    )

@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kerntax.explain.prices.events import Basis
+from kerntax.explain.prices.events import Basis, Occasion
 from kerntax.explain.prices.thunks import Space
 from kerntax.model.notices import Notice
 from kerntax.statistics.intervals import Interval
+
+BOTH_WAYS = "run both ways"
+"""The name of the one part of a line that the workload itself has measured."""
 
 
 @dataclass(frozen=True)
 class Part:
     """One way in which a mitigation costs. Without a price it may still have a range.
 
-    `weights` say in what proportion the processes pay it.
+    It is paid on its `occasions`, or else by the sampled `stacks`, or else by all code. `weights`
+    say in what proportion the processes pay it.
     """
 
     name: str
@@ -24,6 +28,8 @@ class Part:
     cost_ns_ci: Interval | None = None
     note: str = ""
     weights: Mapping[str, float] = field(default_factory=dict, repr=False)
+    occasions: tuple[Occasion, ...] = ()
+    stacks: Mapping[int, float] = field(default_factory=dict, repr=False)  # their shares of it
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,22 @@
 """What an event of each live counter costs now, and how much more than in a baseline."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from kerntax.explain.bill.billing import bill_among
 from kerntax.explain.guards import check_conditions, check_pair
 from kerntax.explain.prices.model import Prices, prices_of
+from kerntax.explain.study import Study
 from kerntax.machine import read_machine
 from kerntax.machine.mitigations.changes import Conditions
 from kerntax.machine.mitigations.detect import in_force
 from kerntax.model import states
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
-from kerntax.recording import load_modes
+from kerntax.recording import RecordedMode, load_modes
+from kerntax.timing import TimingOptions
 
 _STATES = {
     "syscalls": states.SYSCALL_ENTRY,
@@ -21,6 +25,11 @@ _STATES = {
     "switches": states.THREAD_SWITCH,
     "mm_switches": states.MM_SWITCH,
 }
+_OCCASIONS = dict(
+    zip(
+        _STATES, ("syscalls", "faults", "interrupts", "thread_switches", "mm_switches"), strict=True
+    )
+)
 # These are about two recordings' workloads and runs, of which only the calibration is used.
 _OF_NO_CONCERN = ("single-boot", "command-differs", "modes-identical")
 
@@ -32,32 +41,50 @@ class Calibration:
     name: str
     conditions: Conditions
     prices: Prices
+    bill_ns: Mapping[str, float]  # as in `CounterPrices`
 
 
 @dataclass(frozen=True)
 class CounterPrices:
-    """Nanoseconds for one event of each counter. What is not known is empty, and never zero."""
+    """Nanoseconds for one event of each counter. What is not known is empty, and never zero.
+
+    `bill_ns` is for the instructions that mitigations run on that event, as the bill prices them.
+    """
 
     entry_ns: Mapping[str, float]
     tax_ns: Mapping[str, float]
     mode: str | None = None
     baseline: str | None = None
     notices: tuple[Notice, ...] = ()
+    bill_ns: Mapping[str, float] = field(default_factory=dict)
 
 
 def read_calibrations(folder: Path) -> list[Calibration]:
     """One for each calibrated mode of a recording, in its order."""
     found: dict[str, Calibration] = {}
-    for mode in load_modes([(None, folder)]):
+    modes = tuple(load_modes([(None, folder)]))
+    for mode in modes:
         if prices_of(mode).known and mode.name not in found:
             found[mode.name] = Calibration(
-                mode.name, mode.calibration_conditions(), prices_of(mode)
+                mode.name, mode.calibration_conditions(), prices_of(mode), _billed(mode, modes)
             )
     if not found:
         raise InputError(
             f"{folder} holds no calibration. Make one with: sudo kerntax record -o DIR -- true"
         )
     return list(found.values())
+
+
+def _billed(mode: RecordedMode, others: tuple[RecordedMode, ...]) -> dict[str, float]:
+    """Refill and thunks depend on the workload's code, so they have no price for each event."""
+    bill = bill_among(mode, Study((), (mode,), TimingOptions()), others)
+    each_ns: dict[str, float] = defaultdict(float)
+    for line in bill.lines if bill else ():
+        if direct := next((part for part in line.parts if part.occasions), None):
+            for occasion in direct.occasions:
+                each_ns[occasion] += max(direct.each_ns or 0, 0)
+    each_ns["mm_switches"] -= each_ns["thread_switches"]  # `switches` counts them too
+    return {counter: each_ns[one] for counter, one in _OCCASIONS.items() if each_ns[one] > 0}
 
 
 def choose(calibrations: Sequence[Calibration], name: str | None, option: str) -> Calibration:
@@ -85,7 +112,7 @@ def price_counters(current: Calibration, baseline: Calibration | None) -> Counte
     }
     notices = [*check_conditions(current.conditions), *_misfit(current)]
     if baseline is None:
-        return CounterPrices(entries, {}, current.name, None, (*notices,))
+        return CounterPrices(entries, {}, current.name, None, (*notices,), current.bill_ns)
     changes, doubts = check_pair(baseline.conditions, current.conditions)
     notices += (doubt for doubt in doubts if doubt.code not in _OF_NO_CONCERN)
     rises = current.prices.rises_from(baseline.prices)
@@ -104,7 +131,8 @@ def price_counters(current: Calibration, baseline: Calibration | None) -> Counte
             "`kerntax run` also measures code that runs slower."
         )
         notices.append(Notice("no-tax", message))
-    return CounterPrices(entries, tax_ns, current.name, baseline.name, (*dict.fromkeys(notices),))
+    once = tuple(dict.fromkeys(notices))
+    return CounterPrices(entries, tax_ns, current.name, baseline.name, once, current.bill_ns)
 
 
 def _in_force(calibration: Calibration) -> frozenset[str]:

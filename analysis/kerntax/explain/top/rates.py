@@ -16,7 +16,7 @@ _NOT_A_PROCESS = {PID_IDLE: "(CPUs that are idle)", PID_HIDDEN: "(other PID name
 RATES = [f"{counter}_per_s" for counter in COUNTERS]
 _OF_WORK = ["syscalls", "faults", "user_faults", "tlb_flushes"]
 _OF_SLEEPS = ["switches", "mm_switches"]
-COSTS = ["entry_pct", "tax_pct"]
+COSTS = ["entry_pct", "tax_pct", "bill_pct"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ def rates_of(window: Window, prices: CounterPrices, by: str, cgroups: Mapping[in
     keys = ["name", "pid"] if by == "process" else ["name"]
     rows[RATES] = _per_second(window).to_numpy()
     rows = rows.groupby(keys, as_index=False)[[*COUNTERS, *RATES]].sum()
-    for cost, each_ns in zip(COSTS, (prices.entry_ns, prices.tax_ns), strict=True):
+    for cost, each_ns in zip(COSTS, (prices.entry_ns, prices.tax_ns, prices.bill_ns), strict=True):
         priced = rows[[f"{counter}_per_s" for counter in each_ns]].to_numpy(float)
         rows[cost] = 100 * priced @ np.array(list(each_ns.values())) / 1e9 if each_ns else np.nan
     if by == "process":

@@ -33,6 +33,7 @@ class Totals:
         events = (rates.rows[RATES] * seconds).set_axis(COUNTERS, axis="columns")
         amounts = events.round(6).assign(  # an exact count stays whole
             entry_seconds=rates.rows["entry_pct"] / 100 * seconds,
+            bill_seconds=rates.rows["bill_pct"] / 100 * seconds,
             tax_seconds=rates.rows["tax_pct"].clip(lower=0) / 100 * seconds,
             saved_seconds=-rates.rows["tax_pct"].clip(upper=0) / 100 * seconds,
         )

@@ -9,7 +9,7 @@ from kerntax.model.notices import Notice
 from kerntax.reports.json.shapes import fields_of, filled
 
 
-class PartJson(fields_of(Part, without=["weights"])):
+class PartJson(fields_of(Part, without=["weights", "occasions", "stacks"])):
     pass
 
 

@@ -25,7 +25,7 @@ class TopJson(fields_of(Rates, without=["notices"])):
     basis: Literal["estimated"]
     mode: str | None
     baseline: str | None
-    prices_ns: dict[Literal["entry", "tax"], dict[str, float]]
+    prices_ns: dict[Literal["entry", "bill", "tax"], dict[str, float]]
     total: Figures | None
     rows: list[TopRow]
     warnings: tuple[Notice, ...]
@@ -38,7 +38,11 @@ def top_json(rates: Rates, prices: CounterPrices, time: str, limit: int | None) 
         prices,
         time=time,
         basis="estimated",
-        prices_ns={"entry": dict(prices.entry_ns), "tax": dict(prices.tax_ns)},
+        prices_ns={
+            "entry": dict(prices.entry_ns),
+            "bill": dict(prices.bill_ns),
+            "tax": dict(prices.tax_ns),
+        },
         total=rows_of(Figures, pd.DataFrame([rates.total]))[0] if rates.total else None,
         rows=rows_of(TopRow, rates.rows[:limit]),
         warnings=(*prices.notices, *rates.notices),
