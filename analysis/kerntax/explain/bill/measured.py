@@ -82,7 +82,7 @@ def calibrated_both_ways(
     """For what runs on counted events and has no replica, from the loops of a mode without it."""
     for other in calibrations:
         name, beside = _set_apart(mode, other, known)
-        if name not in prices or prices[name].basis == "replica" or name is None:
+        if name is None or name not in prices or prices[name].basis == "replica":
             continue
         if not all(_is_replica(known[one]) for one in beside):
             continue

@@ -67,8 +67,10 @@ class EventPrice:
     note: str = ""
 
     def count(self, demand: Demand) -> float:
-        counts = {**demand.events, "nested_entries": sum(demand.in_kernel.values())}
-        return sum(counts[occasion] for occasion in self.occasions)
+        nested = sum(demand.in_kernel.values())
+        return sum(
+            nested if one == "nested_entries" else demand.events[one] for one in self.occasions
+        )
 
 
 def event_prices(
