@@ -115,7 +115,7 @@ def commands(name):
         for build, removed in builds.items():
             for path, text in texts.items():
                 for thunk in removed:
-                    text = re.sub(*REMOVALS[thunk], text)  # noqa: PLW2901
+                    text = re.sub(*REMOVALS[thunk], text)
                 path.write_text(text)
             subprocess.run(
                 ["gcc", "-Wl,--gc-sections", "-o", home / build, *texts, "-lm"], check=True

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import kerntax
-from kerntax.explain.profiles import load_profiles
 from scripts import demo
 from tests.conftest import ROOT
 
@@ -29,14 +28,9 @@ def test_the_demo_explains_nginx_and_leaves_its_pictures(root, tmp_path):
     for mode in modes:
         assert "nginx" in (tmp_path / "out" / f"flame-{mode}.svg").read_text()
 
-    # On some CPUs few timer samples land in a retpoline, so a short demo may have none.
     names = kerntax.open_recording(tmp_path / "out").stacks()["name"]
     assert not names.str.startswith("__pi_").any()
-    leaves = {
-        s[-1].name for p in load_profiles(tmp_path / "out", "cpu").values() for s in p.weights
-    }
-    sampled = any("__x86_indirect_thunk_" in name for name in leaves)
-    assert sampled <= ("retpoline (lower bound)" in printed)
+    assert "lower bound" not in printed
 
     repeat = html.unescape(
         (tmp_path / "out" / "report.html").read_text().partition('id="to-repeat"')[2]

@@ -157,15 +157,14 @@ def test_run_leaves_a_report_and_flame_graphs_on_one_scale(need_mode, kerntax, t
     assert "costs more than in default" in taxes["ibpb"].notes[0]
 
 
-def test_report_gives_the_thunks_as_a_lower_bound(hostile, kerntax, tmp_path):
+def test_report_gives_the_samples_in_thunks(hostile, kerntax, tmp_path):
     copy = shutil.copytree(hostile / "0", tmp_path / "copy")
     names = (copy / "names.jsonl").read_text()
     (copy / "names.jsonl").write_text(names.replace('"spike"', '"__x86_indirect_thunk_rax"'))
     (mode,) = json.loads(kerntax("report", copy, "--json").stdout)["modes"].values()
     thunk = mode["thunks"][0]
-    assert (thunk["mitigation"], thunk["basis"]) == ("retpoline", "lower bound")
+    assert (thunk["mitigation"], thunk["basis"]) == ("retpoline", "samples")
     assert thunk["share"] > 0.05
-    assert "retpoline (lower bound)" in kerntax("report", copy).stdout
 
 
 def test_the_report_works_in_a_browser_and_names_stay_text(hostile, kerntax, folder, open_page):  # noqa: F811

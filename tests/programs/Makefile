@@ -17,3 +17,8 @@ $(OUT)/thunked: PROGRAM_FLAGS += -mindirect-branch=thunk -mfunction-return=thunk
 $(OUT)/unthunked: thunked.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(PROGRAM_FLAGS) -o $@ $<
+
+OBJ := $(BUILD)/recorder
+include $(ROOT)/tools/recorder/tables.mk
+$(OUT)/landings: PROGRAM_FLAGS += -iquote $(ROOT)/tools/recorder -iquote $(ROOT)/bpf -iquote $(OBJ)
+$(OUT)/landings: $(ROOT)/tools/recorder/arch/x86_64_landing.c $(TABLES)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from kerntax.explain.guards import check_mode, commands_compared
 from kerntax.explain.pair import Comparison
+from kerntax.explain.prices.thunks import thunk_prices
 from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
 from kerntax.explain.tax import CROSSINGS, extra_costs, whole_costs
 from kerntax.explain.ticks.placement import windows
@@ -100,6 +101,7 @@ def profile_of(
         truncated=math.fsum(rows.loc[rows["cut_short"], "weight"]),
         notices=(*notices, *_unnamed_code(weights, name or mode.name)),
         notes=weighed.notes,
+        thunks=tuple(thunk_prices(mode)) if kind == "cpu" else (),
     )
 
 

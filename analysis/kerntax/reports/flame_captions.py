@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kerntax.model.units import count, duration, printable
 from kerntax.reports.blocks import Block, Verbatim, Warnings
-from kerntax.stacks.profile import NS_PER_RUN, TRANSITIONS, Profile
+from kerntax.stacks.profile import NS_PER_RUN, TRANSITIONS, Profile, ThunkPrice
 from kerntax.stacks.shares import thunk_shares, truncated_share
 
 MAX_NAME_LENGTH = 400
@@ -57,7 +57,31 @@ def change(baseline: Profile, other: Profile) -> str:
 
 def mitigation_summary(profile: Profile) -> str:
     """The mitigations' shares in a line, for a picture whose colours say something else."""
-    return ", ".join(f"{p.mitigation} ≥ {percent(p.share)}" for p in thunk_shares(profile))
+    return ", ".join(f"in {p.mitigation} {percent(p.share)}" for p in thunk_shares(profile))
+
+
+def price(thunk: ThunkPrice) -> str:
+    """Such as `9.6% (6.3% to 16.2%)`."""
+    low, high = map(percent, thunk.share_range)
+    return "not priced" if thunk.share is None else f"{percent(thunk.share)} ({low} to {high})"
+
+
+def thunk_notes(profiles: Sequence[Profile]) -> Iterator[str]:
+    """Why samples in thunks have no price, and what a reader must know of those that have one."""
+    for note in dict.fromkeys(thunk.note for p in profiles for thunk in p.thunks if thunk.note):
+        yield f"Thunks: {note}."
+    if any(thunk_shares(profile) and not profile.thunks for profile in profiles):
+        yield (
+            "Samples in a mitigation's own code are not its cost, which can be a hundred times "
+            "as much. These cannot be priced: that takes the CPU profile of a calibrated recording."
+        )
+
+
+def _priced_notes(profiles: Sequence[Profile]) -> Iterator[str]:
+    for profile in profiles:
+        if prices := [f"{t.name} {price(t)}" for t in profile.thunks if t.share is not None]:
+            where = f" in {name(profile.mode)}" * (len(profiles) > 1)
+            yield f"What thunks cost{where}, mostly in the code after them: {', '.join(prices)}."
 
 
 def notes(profiles: Sequence[Profile]) -> list[str]:
@@ -68,11 +92,7 @@ def notes(profiles: Sequence[Profile]) -> list[str]:
             "Colour is the change of a frame with all that it calls. "
             "It has no interval: a change of a few samples is noise."
         )
-    if any(map(thunk_shares, profiles)):
-        lines.append(
-            "A mitigation's share is a lower bound: it counts only samples in its own symbols, "
-            "not inlined code or the mispredictions that follow."
-        )
+    lines += [*_priced_notes(profiles), *thunk_notes(profiles)]
     if any(map(has_masked_code, profiles)):
         lines.append(
             "A timer cannot sample entry, exit or switch code. Frames such as [syscall exit] hold "
@@ -106,16 +126,28 @@ def drawn_blocks(profiles: Sequence[Profile]) -> Iterator[Block]:
         cut = truncated_share(profile)
         short = f"; {percent(cut)} in stacks cut short" if cut else ""
         lines.append(f"{profile.mode}: {summary(profile)}{short}")
-        for thunk in thunk_shares(profile):
-            size = f"{percent(thunk.share)}, {amount(thunk.weight, profile.unit)}"
-            lines.append(f"  {thunk.mitigation}: {size} ({thunk.basis}), under")
-            lines += (
-                f"    {percent(c.share):>6}  {c.name}" for c in thunk.callers[:_CALLERS_SHOWN]
-            )
-            if rest := thunk.callers[_CALLERS_SHOWN:]:
-                lines.append(f"            {len(rest):,} more")
+        lines += _thunk_lines(profile)
+    lines += thunk_notes(profiles)
     if len(profiles) > 1:
         lines.append(f"Change: {change(*profiles)}")
     if any(map(truncated_share, profiles)):
         lines.append(_FOR_WHOLE_STACKS)
     yield Verbatim(lines)
+
+
+def _thunk_lines(profile: Profile) -> Iterator[str]:
+    priced = [thunk for thunk in profile.thunks if thunk.share is not None]
+    for thunk in priced:
+        yield f"  {thunk.name} costs {price(thunk)}, paid by"
+        yield from _function_lines(thunk.payers)
+    for own in thunk_shares(profile):
+        if own.mitigation not in {thunk.name.partition(" ")[0] for thunk in priced}:
+            size = f"{percent(own.share)}, {amount(own.weight, profile.unit)}"
+            yield f"  {own.mitigation}: {size} in its own code, under"
+            yield from _function_lines([(caller.name, caller.share) for caller in own.callers])
+
+
+def _function_lines(shares: Sequence[tuple[str, float]]) -> Iterator[str]:
+    yield from (f"    {percent(share):>6}  {one}" for one, share in shares[:_CALLERS_SHOWN])
+    if rest := shares[_CALLERS_SHOWN:]:
+        yield f"            {len(rest):,} more"

@@ -43,13 +43,29 @@ Stack = tuple[Frame, ...]
 
 
 @dataclass(frozen=True)
+class ThunkPrice:
+    """What one kind of thunk costs in a run, as shares of its `cpu_ns`, and who pays for it.
+
+    `share` is None if its samples could not be priced, and `note` then says why.
+    """
+
+    name: str
+    cpu_ns: float
+    share: float | None
+    share_range: tuple[float, float]
+    payers: tuple[tuple[str, float], ...]
+    note: str
+
+
+@dataclass(frozen=True)
 class Profile:
     """The stacks of one mode, or of one file.
 
     Weights are finite and not negative. `unit` is `ns` for time, which is per run unless
     `per_run` is false, or else a file's own unit, such as `samples` or `cycles`. `samples` counts
     what was taken in all runs, and `truncated` is the weight of the stacks that were cut short;
-    either is None where the source does not say. `notes` say what the weights mean.
+    either is None where the source does not say. `notes` say what the weights mean. Only a
+    recording's CPU profile has `thunks`.
     """
 
     title: str
@@ -61,6 +77,7 @@ class Profile:
     notices: tuple[Notice, ...] = ()
     per_run: bool = True
     notes: tuple[str, ...] = ()
+    thunks: tuple[ThunkPrice, ...] = ()
 
     @property
     def total(self) -> float:

@@ -23,15 +23,15 @@ class Share:
 class ThunkShare:
     """The weight sampled in one mitigation's own symbols, with its callers, largest first.
 
-    It is a lower bound of the mitigation's cost. Inlined sequences have no symbol, a timer cannot
-    sample masked code, and a mispredicted branch is paid for at its target.
+    It is not the mitigation's cost. Inlined sequences have no symbol, a timer cannot sample masked
+    code, and a mispredicted branch is paid for at its target.
     """
 
     mitigation: str
     weight: float
     share: float
     callers: tuple[Share, ...]
-    basis: str = "lower bound"
+    basis: str = "samples"
 
 
 @lru_cache(maxsize=1 << 16)

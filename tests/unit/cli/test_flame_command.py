@@ -37,8 +37,10 @@ def flame(tmp_path, monkeypatch, capsys):
 def test_a_file_is_drawn_and_summed_up(flame):
     assert flame("in -o out.svg").err == (
         "in: 4 counts\n"
-        "  retpoline: 25.0%, 1 count (lower bound), under\n"
+        "  retpoline: 25.0%, 1 count in its own code, under\n"
         "     25.0%  vfs_read\n"
+        "Samples in a mitigation's own code are not its cost, which can be a hundred times as "
+        "much. These cannot be priced: that takes the CPU profile of a calibrated recording.\n"
         "Wrote out.svg\n"
     )
     assert Path("out.svg").read_text().startswith("<svg ")

@@ -117,8 +117,8 @@ MITIGATED = profile(
 def test_thunk_shares_count_leaves_by_caller():
     thunks = thunk_shares(MITIGATED)
     assert [(t.mitigation, t.share, t.basis) for t in thunks] == [
-        ("retpoline", 0.15, "lower bound"),
-        ("rethunk", 0.05, "lower bound"),
+        ("retpoline", 0.15, "samples"),
+        ("rethunk", 0.05, "samples"),
     ]
     assert [[(c.name, c.weight) for c in thunk.callers] for thunk in thunks] == [
         [("vfs_read", 10), ("vfs_write", 4), ("[unknown]", 1)],
@@ -129,7 +129,7 @@ def test_thunk_shares_count_leaves_by_caller():
 
 def test_legend_and_colours():
     svg = render_flame(MITIGATED)
-    for phrase in ("retpoline ≥ 15.0%", "rethunk ≥ 5.0%", "lower bound", "cut short: 25.0%"):
+    for phrase in ("in retpoline 15.0%", "in rethunk 5.0%", "be priced", "cut short: 25.0%"):
         assert phrase in words(svg)
     assert "-fno-omit-frame-pointer" in words(svg)
     assert "cut short" not in words(render_flame(profile({"main": 1})))

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import pandas as pd
 from scipy.special import gammaincinv
 
+from kerntax.explain.caching import once_per_mode
 from kerntax.explain.ledger.totals import timed_totals_of
 from kerntax.explain.prices.demand import Demand, demand_of
 from kerntax.explain.prices.thunk_factors import Factor, find_factor, form_of, shows_waits
@@ -18,6 +19,7 @@ from kerntax.machine.mitigations.detect import variants_in_force
 from kerntax.model.errors import InputError
 from kerntax.model.states import Kind
 from kerntax.recording import RecordedMode
+from kerntax.stacks.profile import ThunkPrice
 from kerntax.statistics.intervals import Interval
 
 Space = Literal["kernel", "user"]
@@ -71,10 +73,32 @@ def thunk_costs(
 
     `calibrations` are others of the same machine, for a recording that has no factor of its own.
     """
+    return _thunk_costs(mode, *(other for other in calibrations if other is not mode))
+
+
+def thunk_prices(mode: RecordedMode) -> Iterator[ThunkPrice]:
+    """For a profile: those of `thunk_costs` that were sampled, or that cost something."""
+    for cost in thunk_costs(mode):
+        if not (cost.sampled_ns or cost.cost_ns):
+            continue
+        cpu_ns = float(_Workload.of(mode).samples["ns"].sum())
+        low_ns, high_ns = cost.cost_ns_ci or (0, 0)
+        yield ThunkPrice(
+            name=cost.mitigation + " in user code" * (cost.space == "user"),
+            cpu_ns=cpu_ns,
+            share=None if cost.cost_ns is None else cost.cost_ns / cpu_ns,
+            share_range=(low_ns / cpu_ns, high_ns / cpu_ns),
+            payers=tuple((name, cost_ns / cpu_ns) for name, cost_ns in cost.payers),
+            note=cost.note,
+        )
+
+
+@once_per_mode
+def _thunk_costs(mode: RecordedMode, *calibrations: RecordedMode) -> tuple[ThunkCost, ...]:
     variants = variants_in_force(mode.first.machine)
     forms = {name: form_of(name, variants[name]) for name in THUNK_MITIGATIONS if name in variants}
     if mode.runs_of("sample").empty or thunk_samples(mode).empty:
-        note = "the recording has no samples: record with `sample` among the --passes"
+        note = "the recording has no samples, so record again with `sample` among the --passes"
         return tuple(ThunkCost(name, "kernel", 0.0, note=note) for name in forms)
     workload = _Workload.of(mode)
     in_user = workload.rows("user")
@@ -178,18 +202,24 @@ def _cost(
         each_ns=factor.each_ns,
         cost_ns=cost_ns,
         cost_ns_ci=(max(cost_ns - less_ns, 0.0), cost_ns + more_ns),
-        note="the emulator's price, not a CPU's" if workload.mode.first.machine.emulated else "",
+        note=_caveat(workload),
         payers=tuple(Payer(*payer) for payer in _ranked(payers).items()),
         by_process=_ranked(by_process.groupby(level=0).sum()),
     )
 
 
+def _caveat(workload: _Workload) -> str:
+    return (
+        "the price is the emulator's, not a CPU's" if workload.mode.first.machine.emulated else ""
+    )
+
+
 def _obstacle(mode: RecordedMode, form: str) -> str:
     if sampled_by_perf(mode.first.manifest):
-        return "perf's samples do not show the wait after a thunk: record without --sampler perf"
+        return "perf's samples cannot be priced, so record without --sampler perf"
     if any(trial["form"] == form for trial in mode.calibration()["thunk"].dropna()):
         return "too few of the calibration's samples fell in this thunk to give a factor"
-    return "no factor was calibrated: record again with the ledger pass and the calibration"
+    return "no factor was calibrated to price the samples, so record again with the calibration"
 
 
 def _seen(

@@ -75,7 +75,7 @@ def kind_legend(profile: Profile) -> list[Key]:
         for kind, (colour, label) in _KINDS.items()
         if kind in shares
     ] + [
-        Key(mitigation_class(part.mitigation), f"{part.mitigation} ≥ {percent(part.share)}")
+        Key(mitigation_class(part.mitigation), f"in {part.mitigation} {percent(part.share)}")
         for part in thunk_shares(profile)
     ]
 

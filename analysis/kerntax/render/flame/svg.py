@@ -25,7 +25,7 @@ _LEGEND_TOP = 74
 _LINE = 17
 # Generous widths in a 12 px sans-serif font, since a still picture cannot measure its text.
 _KEY_CHARACTER = 7.5
-_KEY_CHARACTERS = {**dict.fromkeys(" .,-ijlrtf", 4.2), **dict.fromkeys("%mw+≥<", 11.0)}
+_KEY_CHARACTERS = {**dict.fromkeys(" .,-ijlrtf", 4.2), **dict.fromkeys("%mw+<", 11.0)}
 _NOTE_COLUMNS = 185
 _TITLE_COLUMNS = 78  # the controls take the rest of the line
 _HEADING_COLUMNS = 160
