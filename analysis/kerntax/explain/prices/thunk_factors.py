@@ -60,5 +60,7 @@ def _factor(trials: pd.DataFrame, *, with_waits: bool) -> Factor | None:
     bodies = pd.DataFrame({"cost": cost, "seen": at_thunk}).groupby(trials["body"]).sum()
     ratios = (bodies["cost"] / bodies["seen"].clip(lower=1)).clip(lower=0)
     best = max(float(cost.sum() / at_thunk.sum()), 0)
-    ends = min(float(ratios.min()), best), max(float(ratios.max()), best)
+    low, high = min(float(ratios.min()), best), max(float(ratios.max()), best)
+    # So few programs may all lie to one side. Another may be as many times above as one was below.
+    ends = low, max(high, best * best / max(low, best / 2)) if best else high
     return Factor(best, ends, max(float(trials["each_ns"].median()), 0), with_waits)

@@ -36,15 +36,6 @@ CALLED int compare_words(const char *a, const char *b)
 	return *a - *b;
 }
 
-CALLED uint32_t hash_word(const char *word)
-{
-	uint32_t hash = 5381;
-
-	for (; *word; word++)
-		hash = hash * 33 ^ *word;
-	return hash;
-}
-
 /* A bytecode interpreter, which counts the steps of Collatz sequences. */
 
 enum opcode {
@@ -166,6 +157,7 @@ static void run_sort(void)
 {
 	static const char *items[200], *spare[200];
 
+	seed = 1; /* the CPU learns most of these branches, as it does most of a real program's */
 	for (int i = 0; i < 200; i++)
 		items[i] = words[draw(WORDS)];
 	merge_sort(items, spare, 200, compare_words);
@@ -221,37 +213,6 @@ static void run_tree(void)
 {
 	for (int i = 0; i < 100; i++)
 		root = toggle(root, draw(WORDS), compare_words);
-}
-
-/* A hash table that counts words. */
-
-static struct table {
-	uint32_t (*hash)(const char *);
-	comparison *compare;
-	struct slot {
-		const char *key;
-		long count;
-	} slots[2 * WORDS];
-} table = { .hash = hash_word, .compare = compare_words };
-
-CALLED struct slot *find_slot(struct table *in, const char *key)
-{
-	uint32_t at = in->hash(key) % (2 * WORDS);
-
-	while (in->slots[at].key && in->compare(in->slots[at].key, key))
-		at = (at + 1) % (2 * WORDS);
-	return &in->slots[at];
-}
-
-static void run_table(void)
-{
-	for (int i = 0; i < 500; i++) {
-		const char *key = words[draw(1 + draw(WORDS))];
-		struct slot *slot = find_slot(&table, key);
-
-		slot->key = key;
-		slot->count++;
-	}
 }
 
 /* A recursive parser of records with nested lists, which tells a handler what it finds. */
@@ -474,6 +435,91 @@ static void run_layers(void)
 		result = request(i % 16, buffer, i % 3 ? 4 : 16);
 }
 
+/*
+ * A large program: a hundred methods, whose code does not fit in the cache of decoded instructions.
+ * They reach their state through pointers, check it, and call each other.
+ */
+
+static struct object {
+	struct object *parent;
+	struct context *context;
+	long fields[6];
+	uint8_t kind, flags;
+} objects[256];
+
+static struct context {
+	struct object **top, *stack[8];
+	long budget;
+} context;
+
+CALLED struct object *enter(struct context *in, struct object *object)
+{
+	if (!object->kind || in->budget < 0)
+		return NULL;
+	*in->top++ = object;
+	in->budget += object->fields[0] & 3;
+	return object->flags & 1 ? object->parent : object;
+}
+
+CALLED long leave(struct context *in, int field)
+{
+	struct object *object = *--in->top;
+
+	object->fields[field] += object->parent->fields[field] & 7;
+	return object->fields[field];
+}
+
+#define METHOD(n)                                                                 \
+	CALLED long inner_##n(struct object *object, long value)                  \
+	{                                                                         \
+		struct object *owner = object->parent;                            \
+                                                                                  \
+		if (owner->kind > n % 3 + 3 || value < 0)                         \
+			return leave(owner->context, n % 6);                      \
+		if (owner->parent->flags & 2 << n % 3)                            \
+			value += owner->parent->fields[n % 5] * n;                \
+		object->fields[n % 6] = (value ^ owner->fields[n % 4]) & 0xffff;  \
+		return object->fields[n % 3] + n;                                 \
+	}                                                                         \
+	CALLED long method_##n(struct object *object, long value)                 \
+	{                                                                         \
+		struct object *target = enter(object->context, object);           \
+                                                                                  \
+		if (!target)                                                      \
+			return -n;                                                \
+		value = inner_##n(target, value + target->parent->fields[n % 4]); \
+		if (object->parent->kind != n % 4)                                \
+			object->parent->fields[n % 5] = (value >> n % 3) + n;     \
+		value += leave(object->context, n % 6);                           \
+		return object->context->budget > 0 ? value & 0xfff : n;           \
+	}
+#define METHOD_NAME(n) method_##n,
+/* clang-format off */
+#define TEN(of, n) of(n##0) of(n##1) of(n##2) of(n##3) of(n##4) \
+		   of(n##5) of(n##6) of(n##7) of(n##8) of(n##9)
+#define HUNDRED(of) TEN(of, 10) TEN(of, 11) TEN(of, 12) TEN(of, 13) TEN(of, 14) \
+		    TEN(of, 15) TEN(of, 16) TEN(of, 17) TEN(of, 18) TEN(of, 19)
+/* clang-format on */
+
+HUNDRED(METHOD)
+
+static void prepare_objects(void)
+{
+	seed = 1;
+	context = (struct context){ .top = context.stack, .budget = 1 };
+	for (int i = 0; i < 256; i++)
+		objects[i] = (struct object){ &objects[draw(256)], &context, .kind = 1 + draw(3),
+					      .flags = draw(16) };
+}
+
+static void run_objects(void)
+{
+	static long (*const methods[])(struct object *, long) = { HUNDRED(METHOD_NAME) };
+
+	for (int i = 0; i < 300; i++)
+		result = methods[i * 37 % 100](&objects[i % 256], i);
+}
+
 static const struct thunk_build build = {
 	.form = { THUNK_FORM },
 	.thunks_start = replicas_start,
@@ -484,9 +530,9 @@ static const struct thunk_build build = {
 		{ "interpreter", make_words, run_interpreter },
 		{ "sort", make_words, run_sort },
 		{ "tree", make_words, run_tree },
-		{ "table", make_words, run_table },
 		{ "formatter", make_words, write_document },
 		{ "parser", prepare_parser, run_parser },
+		{ "objects", prepare_objects, run_objects },
 		{ "layers", prepare_layers, run_layers },
 	},
 };
