@@ -4,18 +4,16 @@ The bill sees only the slow build. The truth is the difference in CPU time betwe
 take turns on one CPU. Name programs as arguments to run only those.
 """
 
+import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 
-from kerntax.explain.prices.thunks import thunk_costs
-from kerntax.recording import load_modes
 from tests.bench._thunked_programs import FOLDER, PROGRAMS, commands, write_inputs
 from tests.conftest import ROOT
 
@@ -52,11 +50,13 @@ def billed(command, thunk):
         options = ["--runs=2", "--warmup=0", f"--cpus={CPU}", "--frequency=4999"]
         recorder = [ROOT / "build/kerntax-record", "-o", folder, *options]
         subprocess.run([*recorder, "--", *command], cwd=FOLDER, check=True, capture_output=True)
-        (mode,) = load_modes([(None, Path(folder))])
-        cpu_ns = mode.runs_of("bare")["cpu_ns"].mean()
-        for cost in thunk_costs(mode):
-            if (cost.mitigation, cost.space) == (thunk, "user"):
-                return np.array([cost.cost_ns, *cost.cost_ns_ci]) / cpu_ns
+        printed = subprocess.check_output(
+            [sys.executable, "-m", "kerntax", "bill", folder, "--json"]
+        )
+    (bill,) = json.loads(printed)["bills"]
+    for line in bill["lines"]:
+        if (line["mitigation"], line["space"]) == (thunk, "user"):
+            return np.array([line["cost_ns"], *line["cost_ns_ci"]]) / bill["cpu_ns"]
     return np.zeros(3)
 
 

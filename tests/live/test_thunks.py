@@ -84,9 +84,9 @@ def test_the_kernels_retpolines_are_paid_by_their_callers(calibrated, recorded):
 
 def test_report_and_flame_state_the_cost(calibrated, kerntax, tmp_path):
     folder = calibrated.first.path
-    assert "retpoline in user code" in kerntax("report", folder).stdout
+    assert "retpoline (in programs)" in kerntax("report", folder).stdout
     drawn = kerntax("flame", folder, "-o", tmp_path / "out.svg").stderr
-    assert "rethunk in user code costs" in drawn
+    assert "rethunk (in programs) costs" in drawn
     assert "What thunks cost" in (tmp_path / "out.svg").read_text()
 
 

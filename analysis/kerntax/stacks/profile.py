@@ -44,13 +44,12 @@ Stack = tuple[Frame, ...]
 
 @dataclass(frozen=True)
 class ThunkPrice:
-    """What one kind of thunk costs in a run, as shares of its `cpu_ns`, and who pays for it.
+    """What one kind of thunk costs as a share of the CPU time, and who pays for it.
 
     `share` is None if its samples could not be priced, and `note` then says why.
     """
 
     name: str
-    cpu_ns: float
     share: float | None
     share_range: tuple[float, float]
     payers: tuple[tuple[str, float], ...]

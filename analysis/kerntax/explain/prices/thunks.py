@@ -84,8 +84,7 @@ def thunk_prices(mode: RecordedMode) -> Iterator[ThunkPrice]:
         cpu_ns = float(_Workload.of(mode).samples["ns"].sum())
         low_ns, high_ns = cost.cost_ns_ci or (0, 0)
         yield ThunkPrice(
-            name=cost.mitigation + " in user code" * (cost.space == "user"),
-            cpu_ns=cpu_ns,
+            name=cost.mitigation + " (in programs)" * (cost.space == "user"),
             share=None if cost.cost_ns is None else cost.cost_ns / cpu_ns,
             share_range=(low_ns / cpu_ns, high_ns / cpu_ns),
             payers=tuple((name, cost_ns / cpu_ns) for name, cost_ns in cost.payers),
