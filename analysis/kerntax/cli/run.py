@@ -19,10 +19,9 @@ from kerntax.explain.study import load_study
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
-from kerntax.model.times import seconds_in
 from kerntax.recording.kept import keep_calibrations
 from kerntax.studies.backends import record_here
-from kerntax.studies.boot_shares import share_of
+from kerntax.studies.boot_shares import share_by_hand
 from kerntax.studies.by_hand import ladder_by_hand
 from kerntax.studies.command import CommandSeries
 from kerntax.studies.request import Request
@@ -83,9 +82,7 @@ def _salvage(args: argparse.Namespace, notice: Notice) -> None:
 
 
 def _command_by_hand(request: Request, boot: Boot, boots: list[Boot], folder: Path) -> str:
-    request = share_of(request, boot, boots)
-    if budget := request.options["budget"]:
-        request = request.changed(budget=f"{seconds_in(budget) / len(boots):.3g}s")
+    request = share_by_hand(request, boot, boots)
     command = request.command or ([] if request.options["command"] else ["COMMAND"])
     own = request.in_modes(boot.modes).changed(command, output=None, label=None)
     start = "sudo", str(recorder.executable()), "-o", str(folder / boot.folder)

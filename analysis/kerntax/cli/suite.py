@@ -19,6 +19,7 @@ from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.notices import Notice
 from kerntax.recording.suite_journal import listed, skip_notices
 from kerntax.render.terminal import console, print_notices
+from kerntax.studies.boot_shares import share_by_hand
 from kerntax.studies.by_hand import ladder_by_hand
 from kerntax.studies.request import Request
 from kerntax.studies.suites.results import compare_suite
@@ -103,23 +104,20 @@ def _show_boots(args: argparse.Namespace, request: Request, boots: list[Boot]) -
     """Each boot gets this command for its own modes, without --ladder."""
     if args.fail_above is not None:
         raise InputError("this only lists the boots: give --fail-above to `kerntax compare`")
-    if args.boots:
-        raise InputError(
-            "a suite records each of this machine's modes once: --boots needs --kernel"
-        )
-    output = args.output or "ladder"
-    start = ["sudo", "kerntax", "suite", args.suite, "-o", output, *["--quick"] * args.quick]
-    rest = []
+    # A folder of results holds each of this machine's modes once, so every turn has its own.
+    output, several = args.output or "ladder", boots[-1].turn > 0
+    folders = {boot.turn: f"{output}-{boot.turn + 1}" if several else output for boot in boots}
+    chosen = []
     for flag, values in ("--set", args.set), ("--only", args.only), ("--scratch", [args.scratch]):
-        rest += [word for value in values if value for word in (flag, str(value))]
-    rest += request.changed(output=None, mode=None).flags()
-    commands = {
-        boot: shlex.join([*start, *(w for m in boot.modes for w in ("--mode", m.text)), *rest])
-        for boot in boots
-        if not boot.turn
-    }
-    show_boots(args, commands, _ladder_command(output))
+        chosen += [word for value in values if value for word in (flag, str(value))]
+    commands = {}
+    for boot in boots:
+        start = ["sudo", "kerntax", "suite", args.suite, "-o", folders[boot.turn]]
+        start += ["--quick"] * args.quick + [w for m in boot.modes for w in ("--mode", m.text)]
+        own = share_by_hand(request, boot, boots).changed(output=None, mode=None)
+        commands[boot] = shlex.join([*start, *chosen, *own.flags()])
+    show_boots(args, commands, _ladder_command(*folders.values()))
 
 
-def _ladder_command(output: str) -> str:
-    return shlex.join(["kerntax", "compare", "--ladder", output, "--workload", "NAME"])
+def _ladder_command(*outputs: str) -> str:
+    return shlex.join(["kerntax", "compare", "--ladder", *outputs, "--workload", "NAME"])

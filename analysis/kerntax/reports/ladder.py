@@ -16,7 +16,7 @@ def boot_blocks(commands: Mapping[Boot, str], last: str) -> Iterator[Block]:
     yield Paragraph(
         f"The ladder takes {len(commands)} boots. Give each its own arguments in place of those of "
         "the boot before, and leave the rest of the kernel's command line as it is. kerntax "
-        "changes no boot setting."
+        "changes no boot setting. For a quicker and less certain answer, give --boots 1."
     )
     for boot, command in commands.items():
         yield Heading(f"Boot {boot.number}: {boot.name}")

@@ -52,6 +52,14 @@ def share_of(request: Request, boot: Boot, boots: Sequence[Boot]) -> Request:
     return request.changed(runs=str(max(_USUAL_RUNS // repeats, _LEAST_RUNS_IN_A_BOOT)))
 
 
+def share_by_hand(request: Request, boot: Boot, boots: Sequence[Boot]) -> Request:
+    """As `share_of`, with an equal part of the budget: the user's reboots are not timed."""
+    request = share_of(request, boot, boots)
+    if budget := request.options["budget"]:
+        return request.changed(budget=f"{seconds_in(budget) / len(boots):.3f}s")
+    return request
+
+
 def _scaled(precision: str, variance: float) -> str:
     try:
         return f"{float(precision) * math.sqrt(variance):.3g}"

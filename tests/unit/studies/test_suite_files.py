@@ -221,9 +221,11 @@ def test_the_list_gives_workloads_and_what_they_lack(write, capsys):
 def test_a_ladder_on_this_machine_is_a_command_for_each_boot(write, capsys):
     words = ["suite", str(write(SWEPT)), "--quick", "--set", "rows=3", "--runs", "4", "--ladder"]
     assert main([*words, "--mode", "default", "--mode", "nopti", "-o", "out"]) == 0
-    commands = [line for line in capsys.readouterr().out.splitlines() if "then run" in line]
-    assert len(commands) == 2
-    assert commands[1].endswith("-o out --quick --mode nopti --set rows=3 --runs 4")
+    lines = capsys.readouterr().out.splitlines()
+    commands = [line for line in lines if "then run" in line]
+    assert len(commands) == 8
+    assert commands[2].endswith("-o out-2 --quick --mode nopti --set rows=3 --runs 1")
+    assert "--ladder out-1 out-2 out-3 out-4 " in lines[-1]
 
 
 @pytest.mark.parametrize(
