@@ -18,6 +18,8 @@ SHORT = "--runs 1 --warmup 0 --no-calibration --max-threads 64 --buffer 1M"
 # The first text that is in an example chooses the options that end it soon.
 SHORTENERS = {
     "kerntax top": "-n 1 --interval 100ms --duty 100 --calibration prices",
+    "kerntax bill -p": "--duration 600ms --runs 1",
+    "kerntax bill": "--runs 1 --warmup 0 --passes bare,ledger",
     "--duration": "--duration 300ms --runs 1 --no-calibration",
     "--cooldown": f"{SHORT} --passes bare --cooldown 10ms",
     "--passes": SHORT,

@@ -91,20 +91,6 @@ def test_the_tax_graph_weighs_each_caller_by_its_calls(hostile):
     assert calls == pytest.approx(300 * TICKS, rel=0.2)
     ratio = share_under(profile, "[syscall: getppid]") / share_under(profile, "[syscall: getuid]")
     assert 2 < ratio < 4.5
-    assert "whole cost" in profile.notes[0]
-
-
-def test_the_tax_graph_weighs_a_planted_rise_and_nothing_else(hostile, tmp_path):
-    copy = shutil.copytree(hostile / "0", tmp_path / "copy")
-    timings = [json.loads(line) for line in (copy / "calibration.jsonl").read_text().splitlines()]
-    for timing in timings:
-        timing["each_ns"] += 1000 * (timing["loop"] == "null_syscall")
-    (copy / "calibration.jsonl").write_text("".join(f"{json.dumps(one)}\n" for one in timings))
-    baseline, dearer = load_modes([("before", hostile / "0"), ("after", copy)])
-    profile = profile_of(dearer, "tax", baseline)
-    samples = dearer.samples("tax")
-    calls = samples.loc[samples["kind"] == "syscall", "weight"].sum() / 2
-    assert profile.total == pytest.approx(1000 * calls, rel=1e-4)
 
 
 def test_the_off_cpu_graph_has_the_planted_sleep(hostile):
@@ -154,7 +140,7 @@ def test_run_leaves_a_report_and_flame_graphs_on_one_scale(need_mode, kerntax, t
     assert "IBPB on every switch" in (out / "report.html").read_text()
     taxes = load_profiles(out, "tax")
     assert share_under(taxes["default"], "[switch: mm]") > 0
-    assert "costs more than in default" in taxes["ibpb"].notes[0]
+    assert share_under(taxes["default"], "[ibpb]") == 0 < share_under(taxes["ibpb"], "[ibpb]")
 
 
 def test_report_gives_the_samples_in_thunks(hostile, kerntax, tmp_path):

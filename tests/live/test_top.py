@@ -228,6 +228,6 @@ def test_the_live_table_in_a_terminal(tmp_path):
         subprocess.run([*tmux, "send-keys", "C-c"], check=True)
         eventually(lambda: "status 0" in screen())
     assert shown.count("kerntax top") == 1, "each update replaces the last"
-    assert "estimates and lower bounds" in shown
+    assert "For thunks and refill too, use kerntax bill" in shown
     assert re.search(r"pid +syscall/s +fault/s +switch/s +irq/s +flush/s +entry% +process", shown)
     assert re.search(rf"{chosen.pid} .* \[red\]\\x1b\[2J\\nx$", shown, re.MULTILINE)

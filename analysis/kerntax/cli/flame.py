@@ -88,7 +88,7 @@ def _load(source: Path, args: argparse.Namespace) -> dict[str, Profile]:
         # Loading pandas takes longer than drawing most files.
         from kerntax.explain.profiles import load_profiles
 
-        modes = load_profiles(source, args.kind, whole_tax=args.diff is not None)
+        modes = load_profiles(source, args.kind)
         if not modes:
             raise InputError(
                 f"{source} has no {args.kind} stacks. Record it again with {KINDS[args.kind]}."

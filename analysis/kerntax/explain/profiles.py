@@ -2,21 +2,22 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from kerntax.explain.guards import check_mode, commands_compared
-from kerntax.explain.pair import Comparison
+from kerntax.explain.bill.billing import bill_among
+from kerntax.explain.bill.results import Bill
+from kerntax.explain.guards import check_mode
 from kerntax.explain.prices.thunks import thunk_prices
 from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
-from kerntax.explain.tax import CROSSINGS, extra_costs, whole_costs
+from kerntax.explain.study import load_study
+from kerntax.explain.tax import taxed
 from kerntax.explain.ticks.placement import windows
 from kerntax.model.notices import Notice
 from kerntax.model.states import Kind
 from kerntax.recording import RecordedMode, load_modes
-from kerntax.recording.sides import counterparts
 from kerntax.stacks.perf_script import JIT
 from kerntax.stacks.profile import Frame, Profile, Stack
 
@@ -29,56 +30,40 @@ _ABOUT_BARE_PASSES = ("other-tracer",)
 _WAITS = {Kind.BLOCKED: "[blocked]", Kind.RUNQUEUE: "[waiting for a CPU]"}
 
 
-def load_profiles(path: Path, kind: str, *, whole_tax: bool = False) -> dict[str, Profile]:
+def load_profiles(path: Path, kind: str) -> dict[str, Profile]:
     """Each mode of a recording that has such stacks, by name. The first mode is the baseline."""
-    return profiles_of(load_modes([(None, path)]), kind, whole_tax=whole_tax)
+    if kind != "tax":
+        return profiles_of(load_modes([(None, path)]), kind)
+    study = load_study([(None, path)])
+    return profiles_of(study.recorded, kind, lambda mode: bill_among(mode, study))
 
 
 def profiles_of(
     modes: Sequence[RecordedMode],
     kind: str,
-    baseline: str | None = None,
-    *,
-    whole_tax: bool = False,
-    known: Sequence[Comparison] = (),
+    bill_of: Callable[[RecordedMode], Bill | None] = lambda _: None,
 ) -> dict[str, Profile]:
-    """As `load_profiles`. With `whole_tax`, no mode's tax is weighed against the baseline's."""
+    """As `load_profiles`. A tax profile shows the lines of each mode's bill."""
     several = len({mode.workload for mode in modes}) > 1
-    baseline = modes[0].name if baseline is None and modes else baseline
-    against = {} if whole_tax or baseline is None else counterparts(modes, baseline)
-    named = {(mode.workload, mode.name): mode for mode in modes}
     profiles = {}
     for mode in modes:
         name = f"{mode.workload} ({mode.name})" if several else mode.name
-        other = named.get((mode.workload, against.get(mode.name, "")))
-        # Crossings cost two commands the same, so only their whole cost tells them apart.
-        if other and commands_compared(other.conditions(), mode.conditions()):
-            other = None
-        if profile := profile_of(mode, kind, other, name=name, known=known):
+        bill = bill_of(mode) if kind == "tax" and len(mode.runs_of(kind)) else None
+        if profile := profile_of(mode, kind, bill, name=name):
             profiles[name] = profile
     return profiles
 
 
 def profile_of(
-    mode: RecordedMode,
-    kind: str = "cpu",
-    baseline: RecordedMode | None = None,
-    *,
-    name: str = "",
-    known: Sequence[Comparison] = (),
+    mode: RecordedMode, kind: str = "cpu", bill: Bill | None = None, *, name: str = ""
 ) -> Profile | None:
-    """One of `PASS_OF_KIND`'s profiles, or None if the recording lacks what it needs.
-
-    A tax profile weighs what each crossing costs more than in `baseline`, or else its whole cost.
-    `known` compared save comparing the two again.
-    """
+    """One of `PASS_OF_KIND`'s profiles, or None if the recording lacks what it needs."""
     runs = mode.runs_of(PASS_OF_KIND[kind])
     if runs.empty or (kind == "slowest" and mode.first.manifest.tick_type is None):
         return None
     weighed: Weighed | None
     if kind == "tax":
-        samples, stacks = samples_and_stacks(mode, "tax")
-        weighed = _tax(samples, mode, None if baseline is mode else baseline, known)
+        weighed, stacks = taxed(mode, bill) or (None, {})
     elif kind == "offcpu":
         samples, stacks = samples_and_stacks(mode, "offcpu")
         weighed = _off_cpu(samples)
@@ -97,7 +82,7 @@ def profile_of(
         title=weighed.title + " (emulated)" * emulated,
         mode=name or mode.name,
         weights=weights,
-        samples=len(rows),
+        samples=len(rows[["run", "time_ns"]].drop_duplicates()) if kind == "tax" else len(rows),
         truncated=math.fsum(rows.loc[rows["cut_short"], "weight"]),
         notices=(*notices, *_unnamed_code(weights, name or mode.name)),
         notes=weighed.notes,
@@ -148,35 +133,6 @@ def _slowest(mode: RecordedMode, cpu: Weighed) -> Weighed | None:
     )
     inside = samples[samples["time_ns"] <= samples["open_until_ns"]]
     return Weighed("CPU time in the slowest ticks", inside, (note, *cpu.notes))
-
-
-def _tax(
-    samples: pd.DataFrame,
-    mode: RecordedMode,
-    baseline: RecordedMode | None,
-    known: Sequence[Comparison],
-) -> Weighed | None:
-    costs = extra_costs(baseline, mode, known) if baseline else whole_costs(mode)
-    if costs is None:
-        return None
-    each_ns = {name: costs[state] for state, name in CROSSINGS.items() if state in costs}
-    listed = ", ".join(f"{name} {cost:,.0f} ns" for name, cost in each_ns.items()) or "nothing"
-    title = "Cost of entering the kernel"
-    notes = [f"Each crossing weighs its whole cost, not a difference: {listed}."]
-    if baseline:
-        title = "Extra cost of entering the kernel"
-        notes = [f"Each crossing weighs what it costs more than in {baseline.name}: {listed}."]
-        if same := [name for name in CROSSINGS.values() if name not in each_ns]:
-            notes[0] += f" No rise was measured for: {', '.join(same)}."
-    if mode.runs_of("ledger").empty:
-        notes.append("Switches of address space are left out: only a ledger pass can time them.")
-
-    kind, name = samples["kind"].astype(str), samples["name"].astype(str)
-    # The probe fires before the kernel knows what kind of fault it is.
-    top = ("[" + kind + ": " + name + "]").mask(kind == Kind.FAULT, "[fault]")
-    crossing = kind.mask(kind == Kind.SWITCH, name + " switch")
-    weight = samples["weight"] * crossing.map(each_ns).astype(float).fillna(0)
-    return Weighed(title, samples.assign(top=top, weight=weight), tuple(notes))
 
 
 def _off_cpu(samples: pd.DataFrame) -> Weighed:

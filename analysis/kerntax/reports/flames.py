@@ -21,7 +21,8 @@ _KINDS = {  # in order of importance
     ),
     "Tax": (
         "tax",
-        "The calls that enter the kernel, by what entering costs. The widest is the one to batch.",
+        "The calls that enter the kernel, by what entering and the bill's mitigations cost them. "
+        "The widest is the one to batch.",
     ),
     "Off-CPU": ("offcpu", "Where threads slept, or waited for a CPU."),
     "Slowest ticks": ("slowest", "CPU time in the slowest twentieth of the ticks."),
@@ -31,9 +32,7 @@ _KINDS = {  # in order of importance
 def flame_blocks(workload: Workload, compared: ComparedStudy) -> Iterator[Block]:
     """A tab for each kind, in which all modes are on one scale."""
     found = {
-        kind: profiles_of(
-            workload.study.recorded, kind, compared.baseline, known=compared.comparisons
-        )
+        kind: profiles_of(workload.study.recorded, kind, compared.bill)
         for kind in {kind for kind, _ in _KINDS.values()}
     }
     against = counterparts(workload.study.recorded, compared.baseline)

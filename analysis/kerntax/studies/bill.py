@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from kerntax.collect.targets import Target
+from kerntax.model.errors import InputError
 from kerntax.model.modes import DEFAULT, Mode, parse_mode
 from kerntax.studies.request import Request
 
@@ -17,8 +18,15 @@ _GUEST_FREQUENCY = "997"  # an emulator takes far longer over each
 def for_a_bill(request: Request, target: Target) -> Request:
     """With the modes that measure each run-time mitigation, and enough samples in a short time."""
     options = dict(request.options)
+    if options["no_calibration"] or "ledger" not in (options["passes"] or "ledger").split(","):
+        raise InputError(
+            "a bill is the ledger's counts times the calibration's prices: keep ledger among the "
+            "--passes, and leave out --no-calibration"
+        )
     modes = _with_counterparts(request.modes) if not request.ladder else request.modes
     usual: dict[str, object] = {"frequency": _FREQUENCY if target.booted else _GUEST_FREQUENCY}
+    if request.backend == "bcc":  # it takes no samples
+        usual = {}
     if options["pid"] or options["cgroup"] or options["all_cpus"]:
         # Windows of their own keep the probes out of the samples and of the CPU time.
         usual |= {"duration": _DURATION, "alternate": not options["ops"]}

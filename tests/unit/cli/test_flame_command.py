@@ -16,7 +16,7 @@ FOLDED = "app;main 3\napp;main;vfs_read_[k];__x86_indirect_thunk_rax_[k] 1\n"
 def flame(tmp_path, monkeypatch, capsys):
     """Run the command beside a folded file, and a folder that loads as three modes."""
 
-    def load_profiles(path, kind, whole_tax):
+    def load_profiles(path, kind):
         times = {"default": 1e6, "ibpb": 2e6, "ssbd": 4e6}
         return {mode: Profile(kind, mode, {(Frame(kind),): time}) for mode, time in times.items()}
 

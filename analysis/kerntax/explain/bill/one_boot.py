@@ -51,6 +51,7 @@ def thunk_part(thunk: ThunkCost) -> Part:
         thunk.cost_ns_ci,
         thunk.note,
         thunk.by_process,
+        stacks=thunk.stacks,
     )
 
 

@@ -156,5 +156,8 @@ def _within_loops(
     if price.each is None:
         return replace(price, each=Bracket.between(0, most_ns))
     capped = price.each.within(0, most_ns)
+    # Without PCID each write empties the TLB, and the entry code itself has to refill it.
+    if price.mitigation == "pti" and machine.has_flag("pcid") is False:
+        capped = replace(capped, most=most_ns)
     best_ns = np.clip(whole_ns - taken.best, capped.least, capped.best)
     return replace(price, each=replace(capped, best=best_ns))

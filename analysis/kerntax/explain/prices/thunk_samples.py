@@ -38,6 +38,7 @@ def thunk_samples(mode: RecordedMode) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "share": rows["weight"] / (rows["weight"].sum() or 1),
+            "stack": rows["stack"],
             "process": rows["process"],
             "space": np.where(rows["kernel"] | (masked != ""), "kernel", "user"),
             "inside": rows["thunk"].where(masked == "", ""),

@@ -64,6 +64,7 @@ class ThunkCost:
     note: str = ""
     payers: tuple[Payer, ...] = ()
     by_process: Mapping[str, float] = field(default_factory=dict)
+    stacks: Mapping[int, float] = field(default_factory=dict)  # each one's share of the cost
 
 
 def thunk_costs(
@@ -204,6 +205,7 @@ def _cost(
         note=_caveat(workload),
         payers=tuple(Payer(*payer) for payer in _ranked(payers).items()),
         by_process=_ranked(by_process.groupby(level=0).sum()),
+        stacks=dict(_shared(seen.best_ns / (cost_ns or 1), at_thunk.groupby("stack")["ns"].sum())),
     )
 
 

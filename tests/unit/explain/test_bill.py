@@ -1,0 +1,239 @@
+"""The bill, on recordings of imaginary machines whose every cost is known."""
+
+import json
+from dataclasses import dataclass
+
+import pytest
+
+import kerntax
+from kerntax.cli.main import main
+from kerntax.explain.prices.published import published_price
+from kerntax.explain.top.prices import price_counters, read_calibrations
+from kerntax.machine import Machine
+from kerntax.model.mitigations.table import MITIGATIONS
+from tests.unit.calibrations import calibration, timings
+from tests.unit.recordings import REPORTS, World, write_recording
+
+pytestmark = pytest.mark.slow
+
+I7_4790 = "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 60\nmodel name: Core i7-4790\nflags: pcid"
+PLACES = "before null_syscall", "before pipe", "after pipe"
+CLEARING = {"mds": "Mitigation: Clear CPU buffers; SMT disabled"}
+ENTRIES = World().reads + World().faults
+
+
+@dataclass(frozen=True)
+class Replicated(World):
+    """Each replica takes its number of nanoseconds, and 2 less after a syscall."""
+
+    replicas: tuple = (("verw", 150), ("rsb_fill", 30), ("lfence", 8), ("bhb_loop", 40))
+    cycle_ns: float = 1 / 3.8
+
+
+def record(folder, worlds, reports=None, cpu=I7_4790, emulated=False, **options):
+    """With all the loops of a whole calibration."""
+    write_recording(folder, worlds, rounds=4, **options)
+    path = folder / "calibration.jsonl"
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    for first in [one for one in lines if one["loop"] == "syscall" and not one["traced"]]:
+        world = worlds[first["mode"]]
+        table = timings(entry=world.syscall_entry - 100)
+        loops = {(row.loop, row.pages): row.each_ns for row in table.itertuples()}
+        for name, each_ns in getattr(world, "replicas", ()):
+            loops |= {(f"{name} {at}", 0): each_ns - 2 * ("after" in at) for at in PLACES}
+        loops |= {("cycle", 0): world.cycle_ns} if isinstance(world, Replicated) else {}
+        timed = {(one["loop"], 0) for one in lines if not one.get("group")}
+        lines += (
+            first | {"loop": loop, "pages": pages, "each_ns": each_ns, "group": "more"}
+            for (loop, pages), each_ns in loops.items()
+            if (loop, pages) not in timed
+        )
+    path.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    (folder / "machine/proc/cpuinfo").write_text(cpu)
+    (folder / "machine/hypervisor").write_text("TCGTCGTCGTCG" * emulated)
+    for name, text in (reports or {}).items():
+        (folder / REPORTS / name).write_text(text)
+    return folder
+
+
+@pytest.fixture
+def billed(capsys):
+    def run(*words):
+        assert main(["bill", *map(str, words), "--json"]) == 0, capsys.readouterr().err
+        bill = json.loads(capsys.readouterr().out)["bills"][0]
+        return bill, {line["mitigation"]: line for line in bill["lines"]}
+
+    return run
+
+
+def test_a_replica_is_paid_on_each_of_its_own_events(tmp_path, billed):
+    v2 = "Mitigation: Enhanced / Automatic IBRS; RSB filling; BHI: SW loop, KVM: SW loop"
+    record(tmp_path, {"default": Replicated(syscall_entry=400)}, CLEARING | {"spectre_v2": v2})
+    bill, lines = billed(tmp_path)
+    costs = {"verw": (ENTRIES, 150), "bhi": (10_000, 40), "rsb-fill": (2000, 30)}
+    for name, (count, each_ns) in costs.items():
+        line = lines[name]
+        assert (line["basis"], line["count"], line["each_ns"]) == ("replica", count, each_ns)
+        assert line["cost_ns_ci"] == pytest.approx([count * (each_ns - 2), count * each_ns])
+    assert bill["total_ns"] == pytest.approx(sum(count * ns for count, ns in costs.values()))
+    assert bill["processes"][0]["total_ns"] == pytest.approx(bill["total_ns"])
+    assert lines["verw"]["turn_off"] == "mds=off"
+    assert bill["unpriced"] == ["eibrs"] and lines["eibrs"]["cost_ns"] is None
+    assert bill["next_boot"]["arguments"] == "spectre_v2=retpoline"
+
+
+@pytest.mark.parametrize("clock", [{}, {"replicas": ()}], ids=["of 0.1.0", "with a clock"])
+def test_published_prices_hold_a_real_machines_null_syscall(tmp_path, billed, clock):
+    """github.com/tmiemietz/fastcall-spma: 355.7 ns on an i7-4790, and 54.3 with nopti mds=off."""
+    world = (Replicated if clock else World)(syscall_entry=355.7, **clock)
+    _, lines = billed(record(tmp_path, {"default": world}, CLEARING, pti=True))
+    direct = [lines[name]["parts"][0] for name in ("pti", "verw")]
+    assert {part["basis"] for part in direct} == {"published"}
+    low, high = (sum(part["cost_ns_ci"][end] for part in direct) / ENTRIES for end in (0, 1))
+    assert 100 < low < 355.7 - 54.3 < high
+    assert sum(part["each_ns"] for part in direct) == pytest.approx(355.7 - 54.3, rel=0.15)
+
+
+def test_a_published_price_is_capped_by_the_null_syscall(tmp_path, billed):
+    world = Replicated(syscall_entry=230)
+    _, lines = billed(record(tmp_path, {"default": world}, CLEARING, pti=True))
+    writes = lines["pti"]["parts"][0]
+    assert writes["each_ns"] + 150 < 230 and writes["cost_ns_ci"][1] / ENTRIES + 148 < 230
+
+
+def test_without_pcid_kpti_may_be_all_of_the_null_syscall(tmp_path, billed):
+    highs = []
+    for name, cpu in ("with", I7_4790), ("without", I7_4790.replace("pcid", "pti")):
+        record(tmp_path / name, {"default": Replicated(syscall_entry=900)}, cpu=cpu, pti=True)
+        highs.append(billed(tmp_path / name)[1]["pti"]["parts"][0]["cost_ns_ci"][1] / ENTRIES)
+    assert highs[0] < 200 and 850 < highs[1] < 900
+
+
+def test_no_price_is_published_for_amds_verw():
+    zen = Machine(cpu_signature="AuthenticAMD family 25 model 1 stepping 1")
+    assert published_price("verw", zen, calibration()) is None
+
+
+def test_an_emulator_has_no_published_price_but_a_bound(tmp_path, billed):
+    record(tmp_path, {"default": Replicated(syscall_entry=400)}, pti=True, emulated=True)
+    bill, lines = billed(tmp_path)
+    line = lines["pti"]
+    assert (line["basis"], line["cost_ns"]) == ("unpriced", None) and "emulator" in line["note"]
+    assert line["cost_ns_ci"] == pytest.approx([0, 400 * ENTRIES], abs=1)
+    assert "pti" in bill["unpriced"] and bill["total_ns"] == 0
+
+
+def two_boots(folder, **options):
+    dearer = Replicated(syscall_entry=400, fault_entry=550)
+    on = record(folder / "on", {"default": dearer}, pti=True)
+    return on, record(folder / "off", {"default": Replicated()}, boot="2", **options)
+
+
+def test_kpti_is_measured_once_another_boot_has_been_billed(tmp_path, billed, kept_state):
+    on, off = two_boots(tmp_path, command=["true", "--password=hunter2"])
+    assert billed(on)[1]["pti"]["basis"] == "published"
+    billed(off)
+    _, lines = billed(on)
+    assert lines["pti"]["basis"] == "measured" and "nopti" in lines["pti"]["note"]
+    assert lines["pti"]["parts"][0]["cost_ns"] == pytest.approx(300 * ENTRIES)
+    kept = [path.read_text() for path in kept_state.rglob("*") if path.is_file()]
+    assert kept and not any("hunter2" in text for text in kept)
+
+    for path in kept_state.rglob("about.json"):
+        path.write_text("{")
+    assert billed(on)[1]["pti"]["basis"] == "published"
+
+
+def test_another_machines_calibration_is_not_used(tmp_path, billed, capsys):
+    on, off = two_boots(tmp_path, cpu=I7_4790 + "\nmicrocode: 0x28")
+    billed(off)
+    assert billed(on)[1]["pti"]["basis"] == "published"
+    assert main(["bill", str(on), "--calibration", str(off)]) == 2
+    assert "another machine, microcode or kernel" in capsys.readouterr().err
+
+
+def test_the_boot_to_make_is_for_the_widest_line(tmp_path, billed):
+    only = {"spectre_v2": "Vulnerable"}
+    record(tmp_path, {"default": Replicated(syscall_entry=400)}, CLEARING | only, pti=True)
+    advice = {"mitigation": "pti", "arguments": "nopti", "mode": "nopti", "kept": True}
+    assert billed(tmp_path)[0]["next_boot"] == advice
+
+
+def test_run_time_modes_are_measured_apart(tmp_path, billed):
+    worlds = {
+        "ssbd": World(user=6e6),
+        "ibpb": World(switch=2300),
+        "ssbd+ibpb": World(user=6e6, switch=2300),
+    }
+    bill, lines = billed(record(tmp_path, worlds), "--mode", "ssbd+ibpb")
+    assert bill["mode"] == "ssbd+ibpb" and bill["available"] == []
+    costs = {name: lines[name]["cost_ns"] for name in ("ssbd", "ibpb")}
+    assert costs == pytest.approx({"ssbd": 1e6, "ibpb": 4e6}, rel=1e-3)
+    assert (lines["ibpb"]["basis"], lines["ibpb"]["each_ns"]) == ("measured", pytest.approx(2000))
+    assert lines["ssbd"]["turn_off"] == "leave out --mode ssbd"
+
+
+def test_a_mode_of_another_command_measures_nothing(tmp_path, billed):
+    record(tmp_path / "a", {"ssbd": World(user=9e6)})
+    record(tmp_path / "b", {"default": World()}, command=["other"])
+    assert billed(tmp_path / "a", tmp_path / "b")[1]["ssbd"]["basis"] == "unpriced"
+
+
+def test_the_lines_never_come_to_more_than_the_cpu_time(tmp_path, billed):
+    world = Replicated(user=1e4, replicas=(("verw", 900), ("bhb_loop", 900)))
+    v2 = "Mitigation: Retpolines; BHI: SW loop, KVM: SW loop"
+    bill, lines = billed(record(tmp_path, {"default": world}, CLEARING | {"spectre_v2": v2}))
+    assert sum(line["cost_ns"] or 0 for line in lines.values()) == pytest.approx(bill["cpu_ns"])
+    assert bill["total_ns_ci"][1] <= bill["cpu_ns"]
+    assert any("cut to the CPU time" in line["note"] for line in lines.values())
+
+
+@pytest.mark.parametrize("name", [n for n, one in MITIGATIONS.items() if one.paths])
+def test_every_mitigation_has_a_price_or_a_reason(tmp_path, billed, name):
+    mitigation = MITIGATIONS[name]
+    sign, arm = mitigation.signs[0], "x86" not in mitigation.arches
+    head = "" if sign.phrases[0].startswith("Mitigation") else "Mitigation: CSV2, "
+    head = head if arm or not head else "Mitigation: Retpolines; "
+    cpu = "CPU implementer: 0x41" if arm else I7_4790
+    record(tmp_path, {"default": Replicated()}, {sign.file: head + sign.phrases[0]}, cpu)
+    line = billed(tmp_path)[1][name]
+    assert line["note"] if line["cost_ns"] is None else line["cost_ns_ci"]
+    assert line["turn_off"]
+
+
+def test_every_output_has_the_same_bill(tmp_path, billed, capsys):
+    record(tmp_path, {"default": Replicated(syscall_entry=400)}, CLEARING, workload="<b>|x")
+    bill, _ = billed(tmp_path)
+    assert main(["report", str(tmp_path), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["modes"]["default"]["bill"] == bill
+    assert kerntax.bill(tmp_path)["cost_ns"].sum() == bill["total_ns"]
+    share, page = f"{bill['total_ns'] / bill['cpu_ns']:.1%} of its", tmp_path / "bill.html"
+    for words in ["report"], ["bill"], ["bill", "--markdown", "--html", str(page)]:
+        assert main([*words, str(tmp_path)]) == 0
+        assert share in capsys.readouterr().out
+    assert f"cost &lt;b&gt;|x {share}" in page.read_text().partition("</h1>")[0]
+
+
+def test_top_has_the_bills_prices(tmp_path):
+    v2 = {"spectre_v2": "Mitigation: Retpolines; RSB filling"}
+    record(tmp_path, {"default": Replicated(syscall_entry=400)}, CLEARING | v2)
+    prices = price_counters(read_calibrations(tmp_path)[0], None).bill_ns
+    assert prices == {"syscalls": 150, "user_faults": 150, "user_irqs": 150, "switches": 30}
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ([], "end the line with -- COMMAND"),
+        (["ls"], "put -- before it"),
+        ([".", "--runs", "3"], "leave out --runs"),
+        ([".", "--mode", "ibpb"], "Choose from default"),
+        (["--no-calibration", "--", "true"], "leave out --no-calibration"),
+        (["--passes", "bare", "--", "true"], "keep ledger among"),
+        (["--ladder", "--", "true"], "needs --kernel"),
+    ],
+)
+def test_a_wrong_request_gets_its_remedy(tmp_path, monkeypatch, capsys, words, remedy):
+    monkeypatch.chdir(record(tmp_path, {"default": World()}))
+    assert main(["bill", *words]) == 2
+    assert remedy in capsys.readouterr().err
