@@ -14,7 +14,7 @@ from kerntax.collect import recorder
 
 ROOT = Path(__file__).resolve().parent.parent
 REQUESTS = 2000
-ROUNDS = 30
+BUDGET = "24s"
 
 # One process, which needs no root and writes nothing outside its folder.
 CONFIG = """
@@ -89,14 +89,15 @@ def main() -> int:
     names = (ROOT / "out" / (f"demo-{n}" if n > 1 else "demo") for n in count(1))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", type=Path, default=next(path for path in names if not path.exists()))
-    parser.add_argument("--runs", default=str(ROUNDS))
+    parser.add_argument("--runs")
     args = parser.parse_args()
     output = Path(os.path.relpath(args.o))
     modes = choose_modes(output)
     print(f"nginx serves {REQUESTS:,} requests from ab, in mode {' and mode '.join(modes)}.\n")
     sys.stdout.flush()
     options = [word for mode in modes for word in ("--mode", mode)]
-    options += ["--runs", args.runs, "--passes", "bare,ledger,sample,tax,offcpu"]
+    options += ["--runs", args.runs] if args.runs else ["--budget", BUDGET]
+    options += ["--passes", "bare,ledger,sample,tax,offcpu"]
     command = [sys.executable, "-m", "kerntax", "run", "-o", str(output), *options]
     status = subprocess.call([*command, *nginx_under_ab(site_for(output))])
     if status:

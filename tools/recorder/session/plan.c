@@ -98,7 +98,7 @@ static double traced_rounds_that_fit(const struct plan *plan)
 	unsigned int passes = plan->wishes.passes;
 	double round_ns = plan->pass_ns * __builtin_popcount(passes);
 	double timed_ns = plan->pass_ns * __builtin_popcount(passes & TIMED_PASSES) * plan->rounds;
-	double left_ns = plan->budget_ns - plan->spent_ns - plan->calibration_due_ns;
+	double left_ns = plan->budget_ns - plan->spent_ns - plan->other_work_ns;
 	double traced_ns = plan->pass_ns * __builtin_popcount(passes & ~TIMED_PASSES);
 	double own_ns = left_ns + timed_ns - plan->budget_ns * (1 - SHARE_FOR_TRACING);
 
@@ -109,8 +109,10 @@ static double traced_rounds_that_fit(const struct plan *plan)
 
 static int traced_rounds(const struct plan *plan, enum pass pass)
 {
-	bool for_stacks = pass >= PASS_SAMPLE;
-	int least = for_stacks ? STACK_ROUNDS : plan->least_rounds, made = plan->pass_rounds[pass];
+	int least = pass > PASS_SAMPLE	? 1 :
+		    pass == PASS_SAMPLE ? STACK_ROUNDS :
+					  plan->least_rounds;
+	int made = plan->pass_rounds[pass];
 	int enough = plan_stops_when_sure(plan) ? enough_of(plan, pass) : LEAST_ROUNDS_TO_BE_SURE;
 
 	if (!(plan->wishes.passes & IN(pass)))
@@ -136,10 +138,10 @@ static double timed_round_ns(const struct plan *plan)
 	return plan->pass_ns * __builtin_popcount(plan->wishes.passes & TIMED_PASSES);
 }
 
-/* The traced runs and the calibration that are still to come. `longest` gets their most rounds. */
+/* The traced runs and the other work that are still to come. `longest` gets their most rounds. */
 static double tracing_left_ns(const struct plan *plan, int *longest)
 {
-	double left_ns = plan->calibration_due_ns;
+	double left_ns = plan->other_work_ns;
 
 	*longest = 0;
 	for (enum pass pass = 0; pass < PASS_COUNT; pass++) {

@@ -29,9 +29,9 @@ struct plan {
 
 	/* The caller keeps these up to date. */
 	int64_t spent_ns;
-	int64_t calibration_due_ns;
-	double pass_ns; /* what one pass of a round takes */
-	double cpu_ns;	/* of the shortest side's run */
+	int64_t other_work_ns; /* still to come: the calibration, and the check of slices */
+	double pass_ns;	       /* what one pass of a round takes */
+	double cpu_ns;	       /* of the shortest side's run */
 
 	int rounds;
 	int pass_rounds[PASS_COUNT];

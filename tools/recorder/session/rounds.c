@@ -21,7 +21,7 @@
 
 static const struct options *options;
 static struct plan plan;
-static int64_t began_ns, calibrated_ns;
+static int64_t began_ns, calibration_round_ns;
 static int calibrations;
 
 /* The calibration's error is part of every cause, so it too must shrink as runs are added. */
@@ -34,11 +34,12 @@ static int calibration_rounds(void)
 
 static void look_at_the_clock(void)
 {
-	int64_t each_ns = calibrations ? calibrated_ns / calibrations :
-					 options->setting_count * GUESSED_CALIBRATION_NS;
+	int64_t each_ns = calibration_round_ns ?: options->setting_count * GUESSED_CALIBRATION_NS;
+	int checks = pairing_is_sliced() ? MAX(CHECKED_ROUNDS - plan.rounds, 0) : 0;
 
 	plan.spent_ns = own_time_ns() - began_ns;
-	plan.calibration_due_ns = MAX(calibration_rounds() - calibrations, 0) * each_ns;
+	plan.other_work_ns =
+		MAX(calibration_rounds() - calibrations, 0) * each_ns + checks * plan.pass_ns;
 }
 
 static void show(const char *what)
@@ -83,7 +84,9 @@ static void calibrate(void)
 
 		show("calibrating");
 		calibration_round(options, calibrations++);
-		calibrated_ns += own_time_ns() - start_ns;
+		/* The shortest, as some rounds have loops that take seconds and come only once. */
+		calibration_round_ns =
+			MIN(own_time_ns() - start_ns, calibration_round_ns ?: FOR_EVER);
 		fail_if_interrupted();
 		look_at_the_clock();
 	}
