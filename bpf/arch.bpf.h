@@ -5,6 +5,7 @@
  * It also defines:
  *   ARCH_USER_FAULT_HOOK, ARCH_KERNEL_FAULT_HOOK  the sections of programs that see a fault begin
  *   ARCH_TIMER_VECTOR                             what arch_vector() gives for the CPU's timer
+ *   ARCH_RESCHEDULE_VECTOR                        and for the interrupt that kicks a running task
  *   __TARGET_ARCH_*                               for libbpf's headers
  */
 #ifndef KERNTAX_ARCH_BPF_H
@@ -14,6 +15,9 @@
 
 /* Of the registers that a task saved when it entered the kernel. Negative outside a syscall. */
 static __always_inline long arch_syscall_number(struct pt_regs *regs);
+/* At sys_exit: what it returns, and its first four arguments. */
+static __always_inline long arch_syscall_result(struct pt_regs *regs);
+static __always_inline void arch_syscall_arguments(struct pt_regs *regs, __u64 arguments[4]);
 /* Not by a syscall, not even one that has yet to reach sys_enter. */
 static __always_inline bool arch_entered_by_interrupt(struct pt_regs *regs);
 /* Whether the syscall is in the 32-bit ABI: that of any task, and that of the running one. */
@@ -24,6 +28,11 @@ static __always_inline bool arch_syscalls_traced(struct task_struct *task);
 /* Whether the hardware flushes this address space on other CPUs, unseen. `mm` may be NULL. */
 static __always_inline bool arch_broadcasts_flushes(struct mm_struct *mm);
 
+/* Where the task's vDSO is mapped. */
+static __always_inline __u64 arch_vdso(struct task_struct *task);
+
+/* From the arguments of ARCH_USER_FAULT_HOOK. */
+static __always_inline __u64 arch_faulting_instruction(__u64 *args);
 /* From the arguments of ARCH_KERNEL_FAULT_HOOK, and of a vector's tracepoint. */
 static __always_inline struct pt_regs *arch_kernel_fault_registers(__u64 *args);
 static __always_inline __u8 arch_vector(__u64 *args);

@@ -45,6 +45,7 @@ __noinline int send_gap(struct thread *t)
 	if (!t || !t->at.lost_start_ns)
 		return true;
 	gap.header.thread = t->record.thread;
+	gap.header.side = SIDE_OF(t->record.role);
 	gap.header.start_ns = t->at.lost_start_ns;
 	gap.header.end_ns = t->at.lost_end_ns;
 	gap.cell.key = key_of(t, STATE(KIND_LOST, 0, 0), 0);
@@ -95,6 +96,7 @@ __noinline int send_block(struct thread *t)
 	if (t->at.used_cells) {
 		t->block.header.type = RECORD_BLOCK;
 		t->block.header.thread = t->record.thread;
+		t->block.header.side = SIDE_OF(t->record.role);
 		t->block.header.end_ns = t->at.since_ns;
 		bytes = offsetof(struct block, cells) + t->at.used_cells * sizeof(struct cell);
 		if (!send_gap(t) || !send(&t->block, bytes, sizeof(t->block))) {
@@ -140,6 +142,7 @@ __noinline int send_span(struct thread *t, __u64 key, __u64 amount, __u32 count,
 	if (!t)
 		return 0;
 	span.header.thread = t->record.thread;
+	span.header.side = SIDE_OF(t->record.role);
 	span.header.start_ns = t->at.since_ns;
 	span.header.end_ns = t->at.since_ns + amount;
 	if (!send_gap(t) || !send(&span, sizeof(span), sizeof(span)))

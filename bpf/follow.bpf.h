@@ -10,6 +10,7 @@
 __u32 slots_used;
 __u32 threads_made;
 __s64 threads_alive;
+__u64 recorder_task;
 bool syscalls_traced;
 bool flushes_broadcast;
 
@@ -159,7 +160,7 @@ static __always_inline struct thread *follow(struct task_struct *task, enum role
 static __always_inline void open_ledger(struct thread *t)
 {
 	t->at.boundary = ONCE(boundary);
-	t->at.since_ns = bpf_ktime_get_ns();
+	t->at.since_ns = own_time(t, bpf_ktime_get_ns());
 	t->at.slice_end_ns = t->at.since_ns + resolution_ns;
 	t->block.header.start_ns = t->at.since_ns;
 	t->record.start_ns = t->at.since_ns;
@@ -181,7 +182,7 @@ static __always_inline void close_ledger_at(struct thread *t, const struct event
 {
 	struct event e = { stamped->time_ns, stamped->boundary, .type = EVENT_END };
 
-	apply_in_order(t, &e);
+	apply_own(t, &e);
 	send_block(t);
 	send_gap(t);
 	t->record.end_ns = t->at.since_ns;
@@ -232,6 +233,7 @@ int inspect_self(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
+	recorder_task = (__u64)task;
 	pid_level = BPF_CORE_READ(task, thread_pid, level);
 	pid_namespace = namespace_of(task->thread_pid, pid_level);
 	syscalls_traced = arch_syscalls_traced(task);

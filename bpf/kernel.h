@@ -15,7 +15,9 @@
 /* Whether a name's `nth` eight bytes are `text`. */
 #define HAS_PART(name, nth, text) ((name)[nth] == *(const __u64 *)(text))
 
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_DEAD 0x80
+#define JOBCTL_TRAP_FREEZE (1UL << 23)
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
@@ -61,6 +63,8 @@ struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
 	unsigned long atomic_flags;
+	unsigned long jobctl;
+	unsigned int frozen : 1;
 	int pid;
 	int tgid;
 	struct mm_struct *mm;

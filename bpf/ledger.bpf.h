@@ -2,11 +2,12 @@
 #ifndef KERNTAX_LEDGER_BPF_H
 #define KERNTAX_LEDGER_BPF_H
 
-#include "follow.bpf.h"
+#include "freezer.bpf.h"
 #include "seccomp.bpf.h"
 #include "syscall_hooks.bpf.h"
 
 #define ACTOR_TIMER (ACTOR_VECTOR + ARCH_TIMER_VECTOR)
+#define ACTOR_RESCHEDULE (ACTOR_VECTOR + ARCH_RESCHEDULE_VECTOR)
 
 static __always_inline struct thread *running_thread(void)
 {
@@ -63,9 +64,36 @@ static __always_inline __u16 syscall_name(struct pt_regs *regs, __u64 number)
 	return name;
 }
 
+/* The running thread, unless this edge of its syscall is the freezer's doing. */
+static __always_inline struct thread *thread_at_edge(enum event_type type, struct pt_regs *regs)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+	struct thread *t = cpu ? thread_in(cpu->slot) : NULL;
+
+	if (!cpu || !slicing())
+		return t;
+	if (!t) {
+		t = thread_in(cpu->detour_slot);
+		/* Only a roused thread's call is known to be the one that it slept in. */
+		if (!t || (t->at.roused && (type == EVENT_SYSCALL_BEGIN || will_restart(regs))))
+			return NULL;
+		return end_detour(cpu);
+	}
+	if (type == EVENT_SYSCALL_BEGIN && t->at.restarting) {
+		t->at.restarting = false;
+		return NULL;
+	}
+	if (type == EVENT_SYSCALL_END && will_restart(regs) &&
+	    must_freeze(bpf_get_current_task_btf())) {
+		t->at.restarting = true;
+		return NULL;
+	}
+	return t;
+}
+
 static __always_inline int on_syscall_edge(enum event_type type, struct pt_regs *regs, __u64 number)
 {
-	struct thread *t = running_thread();
+	struct thread *t = thread_at_edge(type, regs);
 	struct event e = { .type = type };
 
 	if (!t)
@@ -119,10 +147,20 @@ int on_major_fault_end(void *ctx)
 	return submit_to_running(EVENT_FAULT_END, FAULT_MAJOR, 0);
 }
 
-/* A fault that ends in a signal: the handler's time is the user's. */
+/* A fault that ends in a signal: the handler's time is the user's. So is it after a restart. */
 SEC("raw_tp/signal_deliver")
 int on_signal(void *ctx)
 {
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (cpu && slicing()) {
+		struct thread *t = end_detour(cpu) ?: thread_in(cpu->slot);
+
+		if (t && is_in_syscall(t)) {
+			t->at.restarting = false;
+			return submit_to_running(EVENT_SYSCALL_END, 0, 0);
+		}
+	}
 	return submit_to_running(EVENT_FAULT_END, FAULT_OTHER, 0);
 }
 
@@ -159,6 +197,11 @@ int on_handler_entry(__u64 *args)
 	return 0;
 }
 
+static __always_inline bool is_freezers_irq(struct cpu_state *cpu)
+{
+	return cpu->irq == ACTOR_RESCHEDULE && must_freeze(bpf_get_current_task_btf());
+}
+
 /* For vectors and handlers alike. Interrupts do not nest, so each is one event. */
 SEC("raw_tp/irq_handler_exit")
 int on_irq_exit(void *ctx)
@@ -170,7 +213,7 @@ int on_irq_exit(void *ctx)
 	if (!cpu)
 		return 0;
 	t = thread_in(cpu->slot);
-	if (t && cpu->irq && cpu->irq_start_ns) {
+	if (t && cpu->irq && cpu->irq_start_ns && !is_freezers_irq(cpu)) {
 		struct task_struct *task = bpf_get_current_task_btf();
 		struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 

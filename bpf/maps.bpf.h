@@ -9,6 +9,7 @@
 const volatile __u64 resolution_ns;
 const volatile __u64 ring_wakeup_bytes;
 const volatile __u32 max_threads;
+const volatile bool may_slice;
 
 /* The recorder's PID namespace. */
 __u32 pid_level;
@@ -16,6 +17,10 @@ __u64 pid_namespace;
 
 /* Set between runs. */
 bool ledger_on;
+__u64 slicer; /* the address of the recorder's task, while sides take turns */
+
+/* For each side, set while it is frozen: how far its own clock has fallen behind. */
+__u64 frozen_ns[MAX_SIDES];
 
 /* Something that happened to a thread. */
 struct event {
@@ -59,6 +64,12 @@ struct position {
 	__u32 displaced_by;
 	__u32 waker;
 	__u64 woken_ns;
+
+	/* freezer.bpf.h explains these. */
+	bool paused;
+	bool resuming;
+	bool roused;
+	bool restarting;
 
 	__u64 lost_start_ns;
 	__u64 lost_end_ns;
@@ -135,6 +146,12 @@ struct {
 	__type(key, __u32);
 	__array(values, struct ring);
 } rings SEC(".maps");
+
+/* A thread's ledger keeps the time of its side, which stands still while the side is frozen. */
+static __always_inline __u64 own_time(struct thread *t, __u64 time_ns)
+{
+	return may_slice ? time_ns - frozen_ns[SIDE_OF(t->record.role)] : time_ns;
+}
 
 static __always_inline void count_loss(enum loss loss, __u64 amount)
 {

@@ -75,6 +75,12 @@ enum role {
 	ROLE_SERVER,
 };
 
+/* Runs that take turns in slices are traced together. A role then also says whose thread it is. */
+#define MAX_SIDES 16
+#define ROLE_ON_SIDE(role, side) ((role) | (side) << 1)
+#define ROLE_OF(role) ((role)&1)
+#define SIDE_OF(role) ((role) >> 1 & (MAX_SIDES - 1))
+
 enum loss {
 	LOSS_EVENTS,   /* counted in rows that did not fit in the ring */
 	LOSS_SPANS,    /* rows that did not fit and held only time */
@@ -90,8 +96,9 @@ enum loss {
 #define KNOWN_SLOTS 256
 
 struct cpu_state {
-	__u32 slot; /* of the running thread; 0 if it is not traced */
-	__u32 irq;  /* the actor of the interrupt being handled */
+	__u32 slot;	   /* of the running thread; 0 if it is not traced */
+	__u32 detour_slot; /* in its place, if the thread runs only for the freezer's sake */
+	__u32 irq;	   /* the actor of the interrupt being handled */
 	__u64 irq_start_ns;
 	__u32 irq_flushes;
 	__u32 softirq;	    /* the actor of the softirq being handled */
@@ -120,7 +127,8 @@ struct cell {
 };
 
 struct block_header {
-	__u32 type;
+	__u16 type;
+	__u16 side;
 	__u32 thread;
 	__u64 start_ns;
 	__u64 end_ns;

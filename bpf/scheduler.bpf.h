@@ -24,25 +24,46 @@ int on_waking(__u64 *args)
 
 	if (!cpu)
 		return 0;
+	/* The timer that ends a slice is not the workload's. */
+	if (is_slicer((struct task_struct *)args[0]) && cpu->irq == ACTOR_TIMER)
+		cpu->irq_start_ns = 0;
 	t = traced_in(remembered_slot_of(cpu, (struct task_struct *)args[0]));
 	if (!t)
 		return 0;
+	if (is_slicer(bpf_get_current_task_btf()) && !cpu->irq && !running_softirq(cpu)) {
+		if (t->at.off_cpu && t->at.asleep && !t->at.woken_ns && is_in_syscall(t))
+			t->at.roused = true;
+		return 0;
+	}
 	t->at.waker = cpu->irq			   ?:
 			      running_softirq(cpu) ?:
 						     task_actor(cpu, bpf_get_current_task_btf());
-	t->at.woken_ns = bpf_ktime_get_ns();
+	t->at.woken_ns = own_time(t, bpf_ktime_get_ns());
 	return 0;
 }
 
 /* `e` is stamped. */
 static __always_inline void switch_in(struct cpu_state *cpu, __u32 slot, struct event *e,
-				      struct task_struct *previous, __u64 turn_ns)
+				      struct task_struct *task, struct task_struct *previous,
+				      __u64 turn_ns)
 {
 	struct thread *t = traced_in(slot);
+	bool was_detour = cpu->detour_slot, detour = t && starts_detour(t, task);
 
-	cpu->slot = t ? slot : 0;
-	if (!t)
+	cpu->slot = t && !detour ? slot : 0;
+	cpu->detour_slot = detour ? slot : 0;
+	if (!t || detour)
 		return;
+	if (may_slice && t->at.paused) {
+		bool waited = previous && previous->pid && !is_slicer(previous) && !was_detour;
+
+		t->at.paused = false;
+		e->type = EVENT_RESUME;
+		e->name = bpf_get_smp_processor_id();
+		e->value = waited ? task_actor(cpu, previous) : ACTOR_NONE;
+		submit_stamped(t, e);
+		return;
+	}
 	e->type = EVENT_SWITCH_IN;
 	e->flags = 0;
 	e->name = bpf_get_smp_processor_id();
@@ -61,7 +82,7 @@ int on_switch(__u64 *args)
 	bool preempted = args[0];
 	struct thread *leaving;
 	struct event e = {};
-	__u32 next_slot;
+	__u32 slot, next_slot;
 	__u64 turn_ns;
 
 	if (!cpu)
@@ -73,10 +94,20 @@ int on_switch(__u64 *args)
 		count_loss(LOSS_SWITCHES, 1);
 	cpu->task = (__u64)next;
 	next_slot = remembered_slot_of(cpu, next);
-	leaving = thread_in(cpu->slot);
+	slot = cpu->slot ?: cpu->detour_slot;
+	leaving = thread_in(slot);
 	if (leaving && prev->__state == TASK_DEAD) {
 		close_ledger_at(leaving, &e);
-		forget((__u64)prev, cpu->slot);
+		forget((__u64)prev, slot);
+	} else if (may_slice && leaving && !cpu->slot) {
+		/* It is back in the sleep that its ledger never left. */
+		if (!preempted && prev->__state && !must_freeze(prev))
+			leaving->at.roused = false;
+	} else if (leaving && (is_freezing(prev, preempted) ||
+			       (is_slicer(next) && (preempted || !prev->__state)))) {
+		leaving->at.paused = true;
+		e.type = EVENT_PAUSE;
+		submit_stamped(leaving, &e);
 	} else if (leaving) {
 		note_broadcasts(prev);
 		e.type = EVENT_SWITCH_OUT;
@@ -85,7 +116,7 @@ int on_switch(__u64 *args)
 		e.value = e.flags & TO_SLEEP ? ACTOR_NONE : task_actor(cpu, next);
 		submit_stamped(leaving, &e);
 	}
-	switch_in(cpu, next_slot, &e, prev, turn_ns);
+	switch_in(cpu, next_slot, &e, next, prev, turn_ns);
 	return 0;
 }
 
@@ -113,7 +144,7 @@ int on_schedule_exit(void *ctx)
 		cpu->task = (__u64)task;
 		stamp(&e);
 		cpu->task_since_ns = e.time_ns;
-		switch_in(cpu, slot_of(task), &e, NULL, 0);
+		switch_in(cpu, slot_of(task), &e, task, NULL, 0);
 	}
 	return submit_to_running(EVENT_SCHEDULE_END, 0, 0);
 }

@@ -141,7 +141,7 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	__u64 weight = weight_of(ctx);
 
 	note_sampler_irq();
-	if (!t || !sample)
+	if (!t || !sample || is_in_freezer(bpf_get_current_task_btf()))
 		return 0;
 	take_stack(ctx, t, sample, in_kernel, in_kernel ? arch_sample_stack_pointer(ctx) : 0);
 	if (in_kernel)

@@ -17,6 +17,9 @@ enum event_type {
 	EVENT_SWITCH_IN,  /* value, length_ns: the previous task and its turn; name: the CPU */
 	EVENT_SCHEDULE_BEGIN,
 	EVENT_SCHEDULE_END,
+	EVENT_PAUSE,  /* a switch out for the freezer's sake */
+	EVENT_RESUME, /* the switch in after it; value: the task that it waited behind; name: the
+			 CPU */
 	EVENT_END,
 };
 
@@ -243,6 +246,36 @@ static __always_inline bool ends_block(struct thread *t, const struct event *e)
 	return e->boundary != t->at.boundary || e->time_ns >= t->at.slice_end_ns;
 }
 
+static __always_inline void skip_until(struct thread *t, __u64 now_ns)
+{
+	if (now_ns > t->at.since_ns)
+		t->at.since_ns = now_ns;
+}
+
+/* Leave out the switches that the freezer caused, with their time. True if `e` was part of one. */
+static __always_inline bool skips_pause(struct thread *t, const struct event *e)
+{
+	if (e->type == EVENT_PAUSE) {
+		if (!t->at.in_scheduler && !t->at.resuming)
+			run_until(t, e->time_ns);
+		t->at.in_scheduler = false;
+	} else if (e->type == EVENT_RESUME) {
+		t->at.cpu = e->name;
+		t->at.resuming = true;
+		if (e->value)
+			book(t, key_of(t, STATE(KIND_RUNQUEUE, 0, RUNQUEUE_PREEMPTED), e->value),
+			     e->time_ns, 0, 0);
+	} else if (!t->at.resuming) {
+		return false;
+	} else if (!is_switch_flush(e)) {
+		t->at.resuming = false;
+		if (e->type != EVENT_SCHEDULE_END)
+			return false;
+	}
+	skip_until(t, e->time_ns);
+	return true;
+}
+
 /* Inlined into a hook, which knows the type of its event, little of this is left. */
 static __always_inline void step(struct thread *t, const struct event *e, bool new_block)
 {
@@ -252,6 +285,8 @@ static __always_inline void step(struct thread *t, const struct event *e, bool n
 		count_one(t, switch_key(t, SWITCH_THREAD));
 		t->at.switched_in = false;
 	}
+	if (may_slice && skips_pause(t, e))
+		return;
 
 	/*
 	 * Any number of ticks may have passed since the last event. That time goes out in spans of

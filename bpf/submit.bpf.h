@@ -71,8 +71,11 @@ __noinline int apply_in_order(struct thread *t, const struct event *e)
 }
 
 /* Calls get a copy of the event, so that the compiler keeps what it knows about the original. */
-static __always_inline void deliver(struct thread *t, const struct event *e, bool claimed)
+static __always_inline void deliver(struct thread *t, const struct event *stamped, bool claimed)
 {
+	struct event own = *stamped, *e = &own;
+
+	own.time_ns = own_time(t, own.time_ns);
 	if (claimed && !has_deferred(t) && !ends_block(t, e)) {
 		step(t, e, false);
 	} else {
@@ -85,6 +88,13 @@ static __always_inline void deliver(struct thread *t, const struct event *e, boo
 	}
 	if (claimed)
 		release(t);
+}
+
+/* For a thread that no hook can see, by the slow way. */
+static __always_inline void apply_own(struct thread *t, struct event *e)
+{
+	e->time_ns = own_time(t, e->time_ns);
+	apply_in_order(t, e);
 }
 
 /* For events that were stamped with interrupts masked, so that none can have come in between. */

@@ -3,6 +3,7 @@
 #define ARCH_USER_FAULT_HOOK "raw_tp/page_fault_user"
 #define ARCH_KERNEL_FAULT_HOOK "tp_btf/page_fault_kernel"
 #define ARCH_TIMER_VECTOR 0xec
+#define ARCH_RESCHEDULE_VECTOR 0xfd
 
 #define TS_COMPAT 0x2
 #define SYSCALL_WORK_SYSCALL_TRACEPOINT (1 << 1)
@@ -21,6 +22,7 @@ struct task_struct___x86 {
 
 typedef struct {
 	__u16 global_asid;
+	void *vdso;
 } relocated mm_context_t;
 
 struct mm_struct {
@@ -30,6 +32,19 @@ struct mm_struct {
 static __always_inline long arch_syscall_number(struct pt_regs *regs)
 {
 	return regs->orig_rax;
+}
+
+static __always_inline long arch_syscall_result(struct pt_regs *regs)
+{
+	return regs->rax;
+}
+
+static __always_inline void arch_syscall_arguments(struct pt_regs *regs, __u64 arguments[4])
+{
+	arguments[0] = regs->rdi;
+	arguments[1] = regs->rsi;
+	arguments[2] = regs->rdx;
+	arguments[3] = regs->r10;
 }
 
 static __always_inline bool arch_entered_by_interrupt(struct pt_regs *regs)
@@ -61,6 +76,20 @@ static __always_inline bool arch_syscalls_traced(struct task_struct *task)
 static __always_inline bool arch_broadcasts_flushes(struct mm_struct *mm)
 {
 	return bpf_core_field_exists(mm->context.global_asid) && mm && mm->context.global_asid;
+}
+
+static __always_inline __u64 arch_vdso(struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, mm, context.vdso);
+}
+
+static __always_inline __u64 arch_faulting_instruction(__u64 *args)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address),
+			      (void *)args[1] + offsetof(struct pt_regs, rip));
+	return address;
 }
 
 static __always_inline struct pt_regs *arch_kernel_fault_registers(__u64 *args)

@@ -19,7 +19,7 @@ include arch/$(ARCH)_thunks.mk
 
 BODIES := session/calibration/thunk_bodies.c
 SOURCES := $(filter-out arch/% $(BODIES),$(wildcard */*.c */*/*.c)) $(wildcard arch/$(ARCH)*.c)
-SKELETONS := $(OBJ)/skeletons/kerntax.skel.h $(OBJ)/skeletons/count.skel.h
+SKELETONS := $(patsubst %,$(OBJ)/skeletons/%.skel.h,kerntax count survey)
 SYSCALL_LISTS := $(addprefix $(OBJ)/,$(shell grep -o 'generated/asm/.*\.h' arch/$(ARCH).c))
 THUNKED := $(THUNK_FORMS:%=$(OBJ)/thunked/%.o)
 PLAIN := $(SOURCES:%.c=$(OBJ)/plain/%.o) $(THUNKED)
@@ -54,8 +54,8 @@ $(THUNKED): $(OBJ)/thunked/%.o: $(BODIES) arch/$(ARCH)_thunks.mk
 		-include arch/$(ARCH)_thunks.h -MMD -MP -c -o $@ $<
 
 # v3 has the atomic fetch-and-add. bpftool's linker drops the DWARF and keeps the BTF.
-$(OBJ)/kerntax.bpf.o $(OBJ)/count.bpf.o: $(OBJ)/%.bpf.o: $(OBJ)/generated/kinds.h \
-		$(wildcard $(ROOT)/bpf/*.[ch] $(ROOT)/bpf/arch/*.h)
+$(OBJ)/kerntax.bpf.o $(OBJ)/count.bpf.o $(OBJ)/survey.bpf.o: $(OBJ)/%.bpf.o: \
+		$(OBJ)/generated/kinds.h $(wildcard $(ROOT)/bpf/*.[ch] $(ROOT)/bpf/arch/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -DARCH_FILE='"arch/$(ARCH).bpf.h"' \
 		-iquote $(OBJ) -isystem /usr/include/$(shell $(CC) -print-multiarch) \

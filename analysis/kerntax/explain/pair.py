@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Literal
 
 from kerntax.explain.causes.attribution import attribute
 from kerntax.explain.causes.confounders import changes_any_state, other_differences
@@ -17,6 +18,7 @@ from kerntax.explain.ledger.counts import CountChange, compare_counts
 from kerntax.explain.ledger.preemptions import PreemptionChange, compare_preemptions
 from kerntax.explain.ledger.totals import no_ledger, totals_of
 from kerntax.explain.matched_modes import MatchedModes
+from kerntax.explain.pairing import mixed_pairing, pairing_of
 from kerntax.explain.study import Study
 from kerntax.machine.mitigations.changes import MitigationChanges, find_changes
 from kerntax.model.notices import Notice
@@ -46,6 +48,8 @@ class Comparison:
     baseline_ops: float | None = None  # how many the figures per run are for, if compared per op
     by_mitigation: tuple[MitigationPrice, ...] = ()
     by_mitigation_withheld: str | None = None  # why it is empty, although a mitigation differs
+    pairing: Literal["slices", "rounds"] | None = None  # None if they were not recorded together
+    pairing_reason: str | None = None
     price: WholePrice | str | None = field(default=None, compare=False, repr=False)
 
 
@@ -91,16 +95,19 @@ class Comparer:
         drift = self._drift(baseline, other, effect)
         metered = self.study.energy[baseline], self.study.energy[other]
         energy, of_energy = compare_energy(both, effect, *metered, drift.signs)
+        pairing = pairing_of(baseline, other)
         comparison = Comparison(
             effect,
             changes,
             Attribution(),
-            (*notices, *_gaps(baseline, other), *of_energy),
+            (*notices, *_gaps(baseline, other), *mixed_pairing(baseline, other), *of_energy),
             counts=compare_counts(both),
             energy=energy,
             metered=any(len(side.joules) for side in metered),
             baseline_background=baseline.first.manifest.background,
             background=other.first.manifest.background,
+            pairing=pairing.method if pairing else None,
+            pairing_reason=pairing.reason if pairing else None,
             baseline_ops=both.amount if effect.unit == "op" else None,
         )
         if effect.mean_pct is None:

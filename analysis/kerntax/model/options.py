@@ -62,6 +62,8 @@ OPTIONS = (
            limits=(1, 100_000)),
     Option("--warmup", "N", Value.WHOLE, "unrecorded runs in each mode (1)",
            limits=(0, 100_000), default=1),
+    Option("--pairing", "auto|slices|rounds", Value.OWN, "let the sides take turns every few ms, "
+           "or make whole runs (auto: slices where that is safe and fair)"),
     Option("--passes", "LIST", Value.OWN, "of bare,ledger,sample (these three), counters (where "
            "there is a PMU), tax and offcpu"),
     Option("--cpus", "LIST", Value.CPUS, "run the workload on these CPUs, such as 1 or 0-3,8",

@@ -3,8 +3,12 @@
 import numpy as np
 
 VERSION = 1
+NEWEST_VERSION = 2
+"""That of a recording for which time slices were chosen, which an older reader would misread."""
 
 PASSES = ("bare", "ticks", "ledger", "counters", "sample", "tax", "offcpu")
+WHOLE_PASS = "whole"
+"""The bare runs that are made whole, as a check, where the others are made in time slices."""
 ROLES = ("command", "server")
 FRAME_KINDS = ("process", "user", "kernel")
 

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording.folder import LARGEST, Count, Integer, RecordingFolder
-from kerntax.recording.format import VERSION
+from kerntax.recording.format import NEWEST_VERSION
 
 _NAME = "manifest.json"
 _MAX_BYTES = 16 << 20
@@ -68,6 +68,19 @@ class Turns:
     group: str
 
 
+@dataclass(frozen=True)
+class Pairing:
+    """`reason` can follow "because". The first `void_runs` were made in slices, later given up."""
+
+    method: Literal["slices", "rounds"] = "rounds"
+    reason: str | None = None
+    void_runs: Count = 0
+
+    @property
+    def sliced(self) -> bool:
+        return self.method == "slices"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     """`arguments` are the recorder's. `modes_named` is false if it was given no --mode.
@@ -99,6 +112,7 @@ class Manifest:
     energy_source: str | None = None
     stopping: Stopping | None = None  # if the spread of the times decided when to stop
     turns: Turns | None = None
+    pairing: Pairing = Pairing()
     input: str | None = None  # the file on the command's standard input
 
     def __post_init__(self) -> None:
@@ -140,7 +154,7 @@ def add_warning(recording: Path, notice: Notice) -> None:
 
 
 def _content(folder: RecordingFolder) -> dict[str, Any]:
-    content = folder.document(_NAME, _MAX_BYTES, "kerntax", VERSION)
+    content = folder.document(_NAME, _MAX_BYTES, "kerntax", NEWEST_VERSION)
     if content is None:
         problem = "is another program's" if (folder.root / _NAME).exists() else "is missing"
         raise InputError(f"{folder.root} is not a recording: its {_NAME} {problem}")

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from kerntax.machine.mitigations.changes import Conditions
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
+from kerntax.recording.format import WHOLE_PASS
 from kerntax.recording.naming import ModePart, find_parts, name_parts
 from kerntax.recording.reader import Recording
 from kerntax.recording.seccomp import with_seccomp
@@ -105,6 +106,11 @@ class RecordedMode:
     def runs_of(self, pass_name: str) -> pd.DataFrame:
         """The runs of one pass."""
         return self.runs.iloc[np.flatnonzero(self._passes == pass_name)]
+
+    def whole_bare_runs(self) -> pd.DataFrame:
+        """Those that had the machine to themselves from start to end, as energy needs."""
+        runs = self.runs
+        return runs[runs["pass"].isin(("bare", WHOLE_PASS)) & (runs["slices"] == 0)]
 
     @cached_property
     def _passes(self) -> NDArray[np.str_]:

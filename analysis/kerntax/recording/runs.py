@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from kerntax.model.states import RECORDED_KINDS
 from kerntax.recording.folder import LARGEST, Count, Integer, Positive, RecordingFolder
-from kerntax.recording.format import PASSES, RUN_STREAMS
+from kerntax.recording.format import PASSES, RUN_STREAMS, WHOLE_PASS
 from kerntax.recording.manifest import FEWEST_OPS, Manifest
 
 MAX_METERS = 256
@@ -21,7 +21,7 @@ _Meters = dict[_MeterName, _Amount | None]  # null where the recorder could not 
 
 class _Run(msgspec.Struct, kw_only=True, rename={"pass_name": "pass"}):
     mode: str
-    pass_name: Annotated[str, Meta(pattern=rf"\A({'|'.join(PASSES)})\Z")]
+    pass_name: Annotated[str, Meta(pattern=rf"\A({'|'.join(PASSES)}|{WHOLE_PASS})\Z")]
     round: Integer
     start_ns: Count
     end_ns: Count
@@ -34,6 +34,7 @@ class _Run(msgspec.Struct, kw_only=True, rename={"pass_name": "pass"}):
     weight_unit: str | None = None
     rows: dict[str, tuple[Count, Count]]  # the first, and the one after the last
     wall_start_ns: Count | None = None
+    slices: Count = 0
     ops: _Amount | None = None
     energy_uj: _Meters | None = None
     counters: _Meters | None = None
@@ -86,7 +87,8 @@ def read_runs(folder: RecordingFolder, manifest: Manifest) -> pd.DataFrame:
 
     `energy_uj` and `counters` hold a dictionary, which is empty where nothing was read.
     """
-    runs = pd.DataFrame(msgspec.to_builtins(list(folder.lines("runs.jsonl", _Run))))
+    lines = list(folder.lines("runs.jsonl", _Run))
+    runs = pd.DataFrame(msgspec.to_builtins(lines[manifest.pairing.void_runs :]))
     if not len(runs):
         return runs.rename_axis("run")
     if not runs["mode"].isin([mode.name for mode in manifest.modes]).all():

@@ -18,6 +18,7 @@ from kerntax.reports.ladder import ladder_section
 from kerntax.reports.ledger import activity_blocks, ledger_tabs
 from kerntax.reports.machine import difference_blocks, machine_blocks
 from kerntax.reports.meters import meter_blocks, meter_change_blocks
+from kerntax.reports.pairing import pairing_notes
 from kerntax.reports.repeat import repeat_blocks
 from kerntax.reports.report import Report, Workload
 from kerntax.reports.summaries import bill_summary
@@ -98,7 +99,7 @@ def _body(report: Report, invocation: Sequence[str]) -> Iterator[Block]:
         yield from section("What differed", difference_blocks(compared.comparisons, named=True))
         yield from ladder_section(compared.ladder)
         yield from _sections(report, report.first)
-    yield from section("Machine", machine_blocks(report))
+    yield from section("Machine", [*machine_blocks(report), *pairing_notes(compared)])
     width = _PAGE_COLUMNS if report.detailed else _MAIL_COLUMNS
     yield from section("To repeat", repeat_blocks(compared, invocation, width))
 

@@ -14,6 +14,7 @@ from kerntax.reports.ladder import ladder_section
 from kerntax.reports.ledger import ledger_blocks
 from kerntax.reports.machine import difference_blocks
 from kerntax.reports.meters import meter_blocks, meter_change_blocks
+from kerntax.reports.pairing import pairing_notes
 from kerntax.reports.report import Report
 from kerntax.reports.times import time_change
 from kerntax.reports.wording import tone_of
@@ -36,6 +37,7 @@ def comparison_summary(compared: ComparedStudy) -> Iterator[Block]:
             yield from cause_blocks(comparison, attached=report.workloads[effect.workload].attached)
             yield from meter_change_blocks(comparison)
     yield from ladder_section(compared.ladder)
+    yield from pairing_notes(compared)
     yield Warnings(compared.notices)
 
 
@@ -50,6 +52,7 @@ def suite_summary(compared: ComparedStudy) -> Iterator[Block]:
         yield Verbatim(
             [f"For all causes of one workload: kerntax compare {source} --workload NAME"]
         )
+    yield from pairing_notes(compared)
     yield from ranking.skipped_blocks(report, "Skipped ")
     yield Warnings(report.notices(skips_listed=True), folded=True)
 

@@ -22,6 +22,8 @@ def check_backend(request: Request, *, boots: bool = False) -> None:
     # BCC counts all that the recorder starts, and takes each of its runs for a ledger run.
     if options["background"] or options["counters"] not in (None, "none", "auto"):
         raise InputError("--background and --counters do not work with --backend bcc")
+    if options["pairing"] == "slices":
+        raise InputError("--backend bcc counts one run at a time: leave out --pairing slices")
     if not set((options["passes"] or "bare").split(",")) <= {"bare", "ledger"}:
         raise InputError("--backend bcc has only the bare and ledger passes: leave out --passes")
 
@@ -37,6 +39,7 @@ def record_here(request: Request, on_progress: recorder.OnProgress) -> None:
     # `--counters auto` asks for whatever can be counted, which under BCC is nothing.
     limits = "precision", "budget"
     rest = request.changed(None, output=None, passes=None, counters=None, **dict.fromkeys(limits))
+    rest = rest.changed(pairing="rounds")  # its counter cannot tell two live runs apart
     stopping = [f"--{name}={options[name]}" for name in limits if options[name]]
     output = Path(options["output"])
     launch.record(rest.arguments(), stopping, output, on_progress, options["max_threads"])

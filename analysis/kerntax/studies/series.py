@@ -55,7 +55,7 @@ class Series(ABC):
 
     def request_for(self, boot: Boot, booting_s: float) -> Request:
         """What `boot` is to record, now that it has taken `booting_s` to come up."""
-        request = share_of(self.request, boot, self.boots)
+        request = self._evenly_paired(share_of(self.request, boot, self.boots))
         if self._budget is None or self.target.booted:
             return request
         # A ladder's length is not known before its first boot has ended.
@@ -76,6 +76,13 @@ class Series(ABC):
         if len(sides) == 1:
             return labels
         return [f"{label}:{side}" for label in labels for side in sides]
+
+    def _evenly_paired(self, request: Request) -> Request:
+        """A boot of one mode makes whole runs, which must not be compared with sliced ones."""
+        uneven = len({len(boot.modes) for boot in self.boots}) > 1
+        if uneven and request.options["pairing"] in (None, "auto"):
+            return request.changed(pairing="rounds")
+        return request
 
     def labelled(self, name: str | None) -> str:
         """`name` after --label."""

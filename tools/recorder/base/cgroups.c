@@ -17,7 +17,7 @@
 static struct alias {
 	uint64_t id;
 	uint64_t other_id;
-} aliases[4];
+} aliases[64];
 
 const char *cgroup_mount(void)
 {

@@ -91,6 +91,7 @@ static void check_attaching(struct options *o)
 			  "only a task can set its own, so have kerntax start it with -- COMMAND");
 	refuse_if(o->mode_count > 1, "more than one mode", "record once in each boot");
 	refuse_if(o->server || o->ready || o->prepare, "--server, --ready or --prepare", start_it);
+	refuse_if(o->pairing == PAIRING_SLICES, "--pairing slices", start_it);
 	refuse_if(o->background, "--background", "start that command yourself");
 	refuse_if(o->cooldown_ns, "--cooldown", "it would not rest between the windows");
 	refuse_if(o->ops_pattern, "--ops-pattern", "its output is not ours to read; give --ops");
@@ -159,6 +160,13 @@ void options_check(struct options *o)
 	if (o->server && !o->ready)
 		fail(BAD_USAGE,
 		     "--server needs --ready CMD, a command that succeeds once it is up");
+	if (o->pairing == PAIRING_SLICES && o->server)
+		fail(BAD_USAGE,
+		     "--pairing slices would start a --server for each side at one address: "
+		     "have the command start its server, on a port that the kernel picks");
+	if (o->pairing == PAIRING_SLICES && o->tick.type)
+		fail(BAD_USAGE, "the times of ticks must come from whole runs: leave out --tick or "
+				"--pairing slices");
 	if (o->ready && !o->server)
 		fail(BAD_USAGE, "--ready waits for a server: give --server CMD too");
 	if (geteuid() && o->user.uid != geteuid())

@@ -105,6 +105,16 @@ static void take_sampler(struct options *o, const char *text)
 		fail(BAD_USAGE, "--sampler takes bpf or perf, not '%s'", text);
 }
 
+static void take_pairing(struct options *o, const char *text)
+{
+	static const char *const names[] = { "auto", "slices", "rounds" };
+
+	for (o->pairing = 0; o->pairing < COUNT_OF(names); o->pairing++)
+		if (!strcmp(text, names[o->pairing]))
+			return;
+	fail(BAD_USAGE, "--pairing takes auto, slices or rounds, not '%s'", text);
+}
+
 /* getopt's tables, the help, set_defaults(), and take_option(), which calls those above. */
 #include "generated/option_parser.h"
 

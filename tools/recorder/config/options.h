@@ -11,6 +11,12 @@
 #include "config/values.h"
 #include "rows.h"
 
+enum pairing {
+	PAIRING_AUTO,
+	PAIRING_SLICES,
+	PAIRING_ROUNDS,
+};
+
 struct options {
 	/* A member for each option with an ordinary value. It is 0 or NULL if that was not given.
 	 */
@@ -31,6 +37,7 @@ struct options {
 	int64_t duration_ns;
 	int64_t budget_ns;
 	bool perf_sampler;
+	enum pairing pairing;
 
 	char **arguments; /* the whole command line, to say how to repeat the run */
 	char **command;	  /* the first command's arguments, or the name of what is attached to */

@@ -78,6 +78,7 @@ static void configure(const struct options *o)
 {
 	bpf->rodata->resolution_ns = o->resolution_ns;
 	bpf->rodata->ring_wakeup_bytes = o->buffer_bytes / 4;
+	bpf->rodata->may_slice = o->mode_count > 1 && o->pairing != PAIRING_ROUNDS;
 	bpf->rodata->attach = o->attach;
 	bpf->rodata->max_threads = o->max_threads;
 	if (bpf_map__set_max_entries(bpf->maps.threads, o->max_threads + 1) ||
@@ -251,6 +252,8 @@ void probes_detach(json_t *lost)
 	hooks_detach();
 	probes_consume();
 	drop_remaining_threads();
+	bpf->bss->slicer = 0;
+	memset(bpf->bss->frozen_ns, 0, sizeof(bpf->bss->frozen_ns));
 	count_losses(lost);
 	if (bpf->bss->flushes_broadcast)
 		manifest_warn(
@@ -259,6 +262,16 @@ void probes_detach(json_t *lost)
 			"no tracepoint. Those flushes are in no count, and their time is part "
 			"of the syscall or fault that asked for them");
 	take_record = NULL;
+}
+
+void probes_begin_slices(void)
+{
+	bpf->bss->slicer = bpf->bss->recorder_task;
+}
+
+void probes_set_frozen_time(int side, int64_t frozen_ns)
+{
+	__atomic_store_n(&bpf->bss->frozen_ns[side], frozen_ns, __ATOMIC_RELEASE);
 }
 
 int probes_adoption_fd(void)

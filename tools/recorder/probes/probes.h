@@ -30,9 +30,14 @@ void probes_settle(void);
 /* Close every thread's ledger, take the last records, and add what was dropped to `lost`. */
 void probes_detach(json_t *lost);
 
+/* Until they are detached, leave out what our freezing and thawing does to the threads. */
+void probes_begin_slices(void);
+/* Before a side is thawed: for how long it has been frozen in all. */
+void probes_set_frozen_time(int side, int64_t frozen_ns);
+
 /* The one descriptor that probes_adopt_self() needs; -1 if nothing is loaded. */
 int probes_adoption_fd(void);
-/* In a child: have the attached probes follow us, from now or from our exec. */
+/* In a child: have the attached probes follow us, from now or from our exec. See ROLE_ON_SIDE. */
 bool probes_adopt_self(enum role role, bool from_exec);
 
 /* -1 if nothing is loaded. */

@@ -67,13 +67,15 @@ static struct bpf_program *twin_of(struct bpf_object *object, struct bpf_program
 
 void syscall_hooks_choose(struct bpf_object *object)
 {
+	static bool chosen;
 	struct bpf_program *program;
 
 	/* Without tracefs the raw ones have to do, and what they miss is counted as lost. */
-	if (getenv("KERNTAX_PERF_HOOKS"))
+	if (!chosen && getenv("KERNTAX_PERF_HOOKS"))
 		tracefs = check(open_tracefs(), "open tracefs");
-	else if (preemption_drops_events())
+	else if (!chosen && preemption_drops_events())
 		tracefs = open_tracefs();
+	chosen = true;
 
 	bpf_object__for_each_program(program, object) {
 		struct bpf_program *twin = twin_of(object, program);

@@ -9,7 +9,7 @@
 #include "probes/state_names.h"
 #include "session/calibration/cpu_choice.h"
 #include "store/format.h"
-#include "store/store.h"
+#include "store/side_rows.h"
 
 static struct ledger_sums sums;
 
@@ -43,7 +43,7 @@ static void store_block(const struct block_header *header, size_t cell_count)
 			.flags = KEY_FLAGS(cell->key) & ~FLAG_IN_SECCOMP,
 		};
 
-		store_append(STREAM_LEDGER, &row);
+		side_rows_append(header->side, STREAM_LEDGER, &row);
 		if (row.kind == KIND_SYSCALL || row.kind == KIND_FAULT || row.kind == KIND_SWITCH)
 			sums.transitions += row.count;
 		if (KIND_IS(row.kind, BUSY))
@@ -88,11 +88,11 @@ static void store_thread(const struct thread_record *record)
 		.name = comm_name(record->comm),
 		.process = comm_name(record->process),
 		.cgroup = cgroup_name(record->cgroup_id),
-		.role = record->role,
+		.role = ROLE_OF(record->role),
 		.speculation = record->speculation,
 	};
 
-	store_append(STREAM_THREADS, &row);
+	side_rows_append(SIDE_OF(record->role), STREAM_THREADS, &row);
 }
 
 static void store_tick(const struct tick_record *record)
@@ -104,7 +104,7 @@ static void store_tick(const struct tick_record *record)
 
 void records_store(const void *record, size_t bytes)
 {
-	switch (*(const __u32 *)record) {
+	switch (*(const __u16 *)record) {
 	case RECORD_BLOCK:
 		store_block(record, cells_in(bytes));
 		cpu_choice_note(record, bytes);

@@ -10,7 +10,6 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "meters/energy.h"
-#include "meters/tally.h"
 #include "probes/perf_sampler.h"
 #include "probes/probes.h"
 #include "probes/samples.h"
@@ -18,31 +17,15 @@
 #include "session/records.h"
 #include "session/waiting.h"
 #include "store/manifest.h"
-#include "store/run_line.h"
+#include "symbols/processes.h"
 #include "workload/input.h"
 #include "workload/job_cgroup.h"
 #include "workload/markers.h"
 #include "workload/ops_pattern.h"
-#include "workload/task.h"
 #include "workload/tick_log.h"
-#include "workload/unwaited.h"
 
 #define READY_TIMEOUT_NS (60 * SECOND)
 #define TAX_STACKS_PER_RUN 10000
-
-struct run {
-	const struct options *options;
-	bool traced;
-	bool by_perf;
-	char *stem; /* of the names of its logs */
-	struct task command;
-	struct task server;
-	struct task background;
-	bool watched; /* for children that nobody waits for */
-	struct unwaited unwaited;
-	struct tally tally;
-	struct run_line line;
-};
 
 static bool keeps_ticks(const struct run *run)
 {
@@ -93,7 +76,9 @@ static bool complete(struct run *run, struct task *task, int64_t limit_ns)
 	if (metered)
 		energy_start();
 	keeper_start(&task->keeper);
-	if (task == &run->command && run->watched)
+	if (task == &run->command && run->survey)
+		in_time = survey_watch(run->survey, &task->keeper, deadline_ns);
+	else if (task == &run->command && run->watched)
 		in_time = watch(run, deadline_ns);
 	else
 		in_time = wait_for(run, task, deadline_ns);
@@ -151,7 +136,7 @@ static void start_server(struct run *run)
 	}
 }
 
-static void begin(struct run *run)
+void run_create_jobs(struct run *run)
 {
 	const struct options *o = run->options;
 	struct job job = { .program = run->line.mode->command->program,
@@ -160,6 +145,7 @@ static void begin(struct run *run)
 			   .cpus = &o->cpus.set,
 			   .input_fd = input_open(),
 			   .announce_exit = run->line.pass == PASS_BARE,
+			   .side = run->place,
 			   .join_probes = run->traced ? probes_adopt_self : NULL,
 			   .join_fd = probes_adoption_fd() };
 
@@ -175,6 +161,12 @@ static void begin(struct run *run)
 		job.cpus = &o->server_cpus.set;
 		create(run, &run->server, "the server", ".server", job, o->server);
 	}
+}
+
+void runs_start_tracing(struct run *run, int count)
+{
+	const struct options *o = run->options;
+
 	if (run->line.pass == PASS_COUNTERS)
 		tally_open(&run->tally, &o->counter_events, run->command.keeper.pid,
 			   run->server.keeper.pid);
@@ -184,6 +176,8 @@ static void begin(struct run *run)
 		perf_sampler_start(o, run->command.keeper.pid, run->server.keeper.pid);
 	else if (run->line.pass >= PASS_SAMPLE)
 		samples_start(run->command.keeper.pid, run->server.keeper.pid);
+	for (int i = 1; i < count && run->line.pass >= PASS_SAMPLE; i++)
+		processes_follow(run[i].command.keeper.pid);
 }
 
 static void measure(struct run *run)
@@ -214,7 +208,14 @@ static void measure(struct run *run)
 		fail_if_server_ended(run);
 	if (o->background)
 		background_stop(&run->background, o);
-	/* So is a lack of input. */
+	run_judge(run, succeeded);
+}
+
+void run_judge(struct run *run, bool succeeded)
+{
+	const struct options *o = run->options;
+
+	/* A lack of input is the cause, whatever the workload made of it. */
 	input_check();
 	if (!succeeded)
 		task_fail(&run->command, o->output, NULL);
@@ -231,20 +232,19 @@ static void measure(struct run *run)
 			run->command.outcome.leftovers);
 }
 
-static void end(struct run *run)
+void runs_finish_tracing(struct run *run, int count, json_t *lost)
 {
-	if (run->options->server)
-		task_finish(&run->server);
 	markers_consume(keeps_ticks(run));
-	markers_close_logs(run->line.lost);
+	markers_close_logs(lost);
 	if (run->traced)
-		probes_detach(run->line.lost);
+		probes_detach(lost);
 	if (run->line.pass == PASS_LEDGER)
-		probes_set_tax_period(1 + records_take_sums().transitions / TAX_STACKS_PER_RUN);
+		probes_set_tax_period(1 +
+				      records_take_sums().transitions / count / TAX_STACKS_PER_RUN);
 	if (run->by_perf)
-		perf_sampler_finish(run->line.lost);
+		perf_sampler_finish(lost);
 	else if (run->line.pass >= PASS_SAMPLE)
-		samples_finish(run->line.lost);
+		samples_finish(lost);
 }
 
 static void check_ticks(const struct run *run)
@@ -265,11 +265,13 @@ static void check_ticks(const struct run *run)
 		     tick->text);
 }
 
-static void store_run(struct run *run)
+void run_store(struct run *run)
 {
 	const struct outcome *outcome = &run->command.outcome;
 	auto_free char *tick_log = NULL;
 
+	if (run->options->ops_pattern)
+		run->line.ops = ops_pattern_find(&run->command, run->options->output);
 	check_ticks(run);
 	if (run->options->tick.type == TICK_LOG && run->options->tick.file) {
 		tick_log = text_of("%s.ticks.log", run->stem);
@@ -283,42 +285,90 @@ static void store_run(struct run *run)
 	run_line_store(&run->line);
 }
 
-struct side_time run_once(const struct options *o, const struct mode *mode, enum pass pass,
-			  int round)
+void run_open(struct run *run, const struct options *o, const struct mode *mode, enum pass pass,
+	      int round, int place)
 {
 	static bool has_run[MAX_COMMANDS];
 	bool *seen = &has_run[mode->command - o->commands];
-	struct run run = { .options = o, .watched = !*seen && job_cgroups_obstacle() };
 
+	*run = (struct run){ .options = o,
+			     .place = place,
+			     .watched = !*seen && job_cgroups_obstacle() };
 	*seen = true;
-	run.by_perf = pass == PASS_SAMPLE && o->perf_sampler;
-	run.traced = IN(pass) & TRACED_PASSES;
-	run.stem = round == WARM_UP ? text_of("output/warm-up") :
-				      text_of("output/%04lu", store_rows(STREAM_RUNS));
-	run_line_begin(&run.line, mode, pass, round);
+	run->by_perf = pass == PASS_SAMPLE && o->perf_sampler;
+	run->traced = IN(pass) & TRACED_PASSES;
+	run->stem = round == WARM_UP ? text_of("output/warm-up") :
+				       text_of("output/%04lu", store_rows(STREAM_RUNS) + place);
+	run_line_begin(&run->line, mode, pass, round);
 
 	if (o->prepare)
-		prepare(&run);
+		prepare(run);
 	if (o->tick.type == TICK_LOG && o->tick.file)
 		tick_log_before_run(o);
-	begin(&run);
-	if (o->server)
-		start_server(&run);
-	if (o->background)
-		background_start(&run.background, o, keeps_ticks(&run));
-	measure(&run);
-	end(&run);
-	if (o->ops_pattern)
-		run.line.ops = ops_pattern_find(&run.command, o->output);
-	if (round != WARM_UP)
-		store_run(&run);
+}
 
-	task_free(&run.command, round != WARM_UP);
+struct side_time run_close(struct run *run, bool keep_logs)
+{
+	const struct outcome *outcome = &run->command.outcome;
+
+	task_free(&run->command, keep_logs);
+	if (run->options->server)
+		task_free(&run->server, keep_logs);
+	run_line_free(&run->line);
+	free(run->stem);
+	return (struct side_time){ outcome->end_ns - outcome->start_ns,
+				   outcome->cpu_ns + run->line.server_cpu_ns, run->line.ops };
+}
+
+static struct side_time run_whole(struct run *run)
+{
+	const struct options *o = run->options;
+
+	run_create_jobs(run);
+	runs_start_tracing(run, 1);
 	if (o->server)
-		task_free(&run.server, round != WARM_UP);
-	run_line_free(&run.line);
-	free(run.stem);
-	return (struct side_time){ run.command.outcome.end_ns - run.command.outcome.start_ns,
-				   run.command.outcome.cpu_ns + run.line.server_cpu_ns,
-				   run.line.ops };
+		start_server(run);
+	if (o->background)
+		background_start(&run->background, o, keeps_ticks(run));
+	if (run->survey)
+		survey_begin(run->survey, &run->command.keeper);
+	measure(run);
+	if (run->survey)
+		survey_finish(run->survey, &run->command.outcome);
+	if (o->server)
+		task_finish(&run->server);
+	runs_finish_tracing(run, 1, run->line.lost);
+	if (run->line.round != WARM_UP)
+		run_store(run);
+	else if (o->ops_pattern)
+		run->line.ops = ops_pattern_find(&run->command, o->output);
+	return run_close(run, run->line.round != WARM_UP);
+}
+
+struct side_time run_once(const struct options *o, const struct mode *mode, enum pass pass,
+			  int round)
+{
+	struct run run;
+
+	run_open(&run, o, mode, pass, round, 0);
+	return run_whole(&run);
+}
+
+struct side_time run_as_check(const struct options *o, const struct mode *mode, int round)
+{
+	struct run run;
+
+	run_open(&run, o, mode, PASS_BARE, round, 0);
+	run.line.is_check = true;
+	return run_whole(&run);
+}
+
+struct side_time run_surveyed(const struct options *o, const struct mode *mode,
+			      struct survey *survey)
+{
+	struct run run;
+
+	run_open(&run, o, mode, PASS_BARE, WARM_UP, 0);
+	run.survey = survey;
+	return run_whole(&run);
 }

@@ -3,6 +3,11 @@
 #define KERNTAX_RUN_H
 
 #include "config/options.h"
+#include "meters/tally.h"
+#include "session/slices/survey.h"
+#include "store/run_line.h"
+#include "workload/task.h"
+#include "workload/unwaited.h"
 
 #define WARM_UP (-1) /* as a round: the run is not recorded */
 
@@ -14,5 +19,37 @@ struct side_time {
 
 struct side_time run_once(const struct options *options, const struct mode *mode, enum pass pass,
 			  int round);
+/* A bare run that is recorded as a check on the sliced ones. */
+struct side_time run_as_check(const struct options *options, const struct mode *mode, int round);
+struct side_time run_surveyed(const struct options *options, const struct mode *mode,
+			      struct survey *survey);
+
+/* The rest is for runs that are alive together. They take these steps in this order. */
+struct run {
+	const struct options *options;
+	int place; /* among those that are alive together */
+	bool traced;
+	bool by_perf;
+	char *stem; /* of the names of its logs */
+	struct task command;
+	struct task server;
+	struct task background;
+	bool watched; /* for children that nobody waits for */
+	struct unwaited unwaited;
+	struct survey *survey; /* or NULL */
+	struct tally tally;
+	struct run_line line;
+};
+
+/* It also runs --prepare. */
+void run_open(struct run *run, const struct options *options, const struct mode *mode,
+	      enum pass pass, int round, int place);
+void run_create_jobs(struct run *run);
+void runs_start_tracing(struct run *runs, int count);
+void runs_finish_tracing(struct run *runs, int count, json_t *lost);
+/* Fail unless the command did its work. */
+void run_judge(struct run *run, bool succeeded);
+void run_store(struct run *run);
+struct side_time run_close(struct run *run, bool keep_logs);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define FORMAT_VERSION 1
+#define FORMAT_VERSION_WITH_SLICES 2
 
 struct ledger_row {
 	int64_t start_ns;

@@ -109,6 +109,16 @@ void manifest_set_turns(const char *pairing, const char *group)
 	store_manifest(manifest);
 }
 
+void manifest_set_pairing(bool sliced, const char *reason)
+{
+	if (sliced)
+		set("version", json_integer(FORMAT_VERSION_WITH_SLICES));
+	set("pairing",
+	    json_pack("{ss so sI}", "method", sliced ? "slices" : "rounds", "reason",
+		      json_text(reason), "void_runs", (json_int_t)store_rows(STREAM_RUNS)));
+	store_manifest(manifest);
+}
+
 void manifest_complete(void)
 {
 	set("complete", json_true());

@@ -15,6 +15,8 @@ void manifest_set_energy_source(const char *source);
 /* Takes the reference. */
 void manifest_set_stopping(json_t *stopping);
 void manifest_set_turns(const char *pairing, const char *group);
+/* Once slices were chosen, the format stays theirs. The runs so far no longer count. */
+void manifest_set_pairing(bool sliced, const char *reason);
 void manifest_complete(void);
 
 #endif

@@ -10,6 +10,11 @@ void run_line_begin(struct run_line *line, const struct mode *mode, enum pass pa
 		.mode = mode, .pass = pass, .round = round, .lost = allocated(json_object())
 	};
 	line->wall_offset_ns = clock_ns(CLOCK_REALTIME) - now_ns();
+	run_line_begin_rows(line);
+}
+
+void run_line_begin_rows(struct run_line *line)
+{
 	for (int stream = 0; stream < RUN_STREAMS; stream++)
 		line->first_rows[stream] = store_rows(stream);
 }
@@ -45,17 +50,19 @@ static json_t *row_ranges(const struct run_line *line)
 
 static json_t *describe(const struct run_line *line)
 {
-	json_t *run = allocated(
-		json_pack("{ss ss si sI sI sI sI sI ss? ss? ss? so sO}", "mode", line->mode->name,
-			  "pass", pass_names[line->pass], "round", line->round, "start_ns",
-			  line->start_ns, "end_ns", line->end_ns, "cpu_ns", line->cpu_ns,
-			  "server_cpu_ns", line->server_cpu_ns, "stolen_ns", line->stolen_ns,
-			  "output", line->output, "tick_log", line->tick_log, "weight_unit",
-			  weight_unit(line->pass), "rows", row_ranges(line), "lost", line->lost));
+	json_t *run = allocated(json_pack(
+		"{ss ss si sI sI sI sI sI ss? ss? ss? so sO}", "mode", line->mode->name, "pass",
+		line->is_check ? "whole" : pass_names[line->pass], "round", line->round, "start_ns",
+		line->start_ns, "end_ns", line->end_ns, "cpu_ns", line->cpu_ns, "server_cpu_ns",
+		line->server_cpu_ns, "stolen_ns", line->stolen_ns, "output", line->output,
+		"tick_log", line->tick_log, "weight_unit", weight_unit(line->pass), "rows",
+		row_ranges(line), "lost", line->lost));
 
 	json_object_set_new(run, "wall_start_ns",
 			    json_integer(line->start_ns + line->wall_offset_ns));
 	json_object_set_new(run, "ops", line->ops ? json_real(line->ops) : json_null());
+	if (line->slices)
+		json_object_set_new(run, "slices", json_integer(line->slices));
 	if (line->pass == PASS_BARE)
 		json_object_set(run, "energy_uj", line->energy ?: json_null());
 	if (line->pass == PASS_COUNTERS)

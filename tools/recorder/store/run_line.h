@@ -9,6 +9,8 @@ struct run_line {
 	const struct mode *mode;
 	enum pass pass;
 	int round;
+	bool is_check; /* a whole bare run among sliced ones */
+	int slices;    /* 0 for a whole run */
 	int64_t start_ns;
 	int64_t end_ns;
 	int64_t wall_offset_ns; /* CLOCK_REALTIME less our clock */
@@ -26,6 +28,8 @@ struct run_line {
 
 /* The rows that are appended from now on are this run's. */
 void run_line_begin(struct run_line *line, const struct mode *mode, enum pass pass, int round);
+/* Start its rows here after all. */
+void run_line_begin_rows(struct run_line *line);
 uint64_t run_line_rows(const struct run_line *line, enum stream stream);
 /* Returns once the run is complete on disk. */
 void run_line_store(const struct run_line *line);

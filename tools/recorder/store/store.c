@@ -197,6 +197,11 @@ uint64_t store_rows(enum stream stream)
 	return streams[stream].rows;
 }
 
+size_t store_row_bytes(enum stream stream)
+{
+	return streams[stream].row_bytes;
+}
+
 const char *store_stream_name(enum stream stream)
 {
 	return streams[stream].name;

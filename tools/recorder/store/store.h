@@ -44,6 +44,7 @@ void store_append(enum stream stream, const void *row);
 /* Takes the reference. */
 void store_append_json(enum stream stream, json_t *line);
 uint64_t store_rows(enum stream stream);
+size_t store_row_bytes(enum stream stream);
 const char *store_stream_name(enum stream stream);
 /* Return once everything appended is on disk. */
 void store_sync(void);

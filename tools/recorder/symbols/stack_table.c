@@ -6,7 +6,8 @@
 
 #include "base/messages.h"
 #include "rows.h"
-#include "store/store.h"
+#include "rows.h"
+#include "store/side_rows.h"
 #include "symbols/demangling.h"
 
 static const char *const outermost_functions[] = {
@@ -98,6 +99,8 @@ static bool is_cut_short(const struct frame *frames, size_t depth)
 void store_sample(struct sample_row row, const char *process, const struct frame *frames,
 		  size_t depth)
 {
+	int side = SIDE_OF(row.role);
+
 	row.stack =
 		child_of(0, &(struct frame){ .kind = FRAME_PROCESS, .name = store_name(process) });
 	for (size_t i = depth; i--;)
@@ -105,5 +108,6 @@ void store_sample(struct sample_row row, const char *process, const struct frame
 	row.leaf_offset = depth ? frames[0].offset : 0;
 	if (depth && is_cut_short(frames, depth))
 		row.flags |= SAMPLE_CUT_SHORT;
-	store_append(STREAM_SAMPLES, &row);
+	row.role = ROLE_OF(row.role);
+	side_rows_append(side, STREAM_SAMPLES, &row);
 }

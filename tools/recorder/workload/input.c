@@ -82,6 +82,19 @@ int input_open(void)
 	return fd;
 }
 
+bool input_can_be_shared(void)
+{
+	auto_close int fd = -1;
+	struct stat status;
+
+	if (type != INPUT_FILE)
+		return true;
+	if (fstat(STDIN_FILENO, &status) || !S_ISREG(status.st_mode))
+		return false;
+	fd = open(OWN_INPUT, O_RDONLY | O_CLOEXEC);
+	return fd >= 0;
+}
+
 void input_check(void)
 {
 	static int patience_ms = SLOW_WRITER_MS;

@@ -34,13 +34,41 @@ static int remove_folder(const char *path, const struct stat *status, int type, 
 	return 0;
 }
 
+const char *job_cgroups_parent(void)
+{
+	return parent;
+}
+
+char *job_cgroup_name(pid_t keeper)
+{
+	return text_of("%s%d", prefix, keeper);
+}
+
+char *job_cgroup_read(pid_t keeper, const char *name)
+{
+	auto_free char *path = text_of("%s/%s%d/%s", parent, prefix, keeper, name);
+
+	return read_text(path);
+}
+
+void job_cgroup_thaw(pid_t keeper)
+{
+	auto_close int cgroup = obstacle ? -1 : job_cgroup_open(keeper);
+	auto_close int freeze = openat(cgroup, "cgroup.freeze", O_WRONLY | O_CLOEXEC);
+
+	if (freeze >= 0 && write(freeze, "0", 1) < 0 && errno != ENODEV)
+		say("cannot thaw the workload: %s", strerror(errno));
+}
+
 void job_cgroup_remove(pid_t keeper)
 {
 	auto_free char *folder = obstacle ? NULL : folder_of(keeper);
 
 	/* The job may have made cgroups of its own below it. */
-	if (folder && rmdir(folder) && errno == EBUSY)
+	if (folder && rmdir(folder) && errno == EBUSY) {
+		job_cgroup_thaw(keeper);
 		nftw(folder, remove_folder, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	}
 }
 
 int job_cgroup_open(pid_t keeper)

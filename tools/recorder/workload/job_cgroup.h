@@ -20,6 +20,13 @@ int job_cgroup_open(pid_t keeper);
 /* Like vfork(), but the child is born in `cgroup` and calls `start`, which must not return. */
 pid_t job_cgroup_spawn(int cgroup, void (*start)(void *), void *argument);
 int64_t job_cgroup_cpu_ns(pid_t keeper);
+/* One of its files, or NULL. */
+char *job_cgroup_read(pid_t keeper, const char *name);
+/* The folder that holds them all, and the name of one in it. */
+const char *job_cgroups_parent(void);
+char *job_cgroup_name(pid_t keeper);
+void job_cgroup_thaw(pid_t keeper);
+/* One that still has processes stays, and is thawed. */
 void job_cgroup_remove(pid_t keeper);
 
 #endif

@@ -24,7 +24,7 @@
 #include "workload/process_tree.h"
 
 #define GRACE_NS (2 * SECOND) /* between SIGTERM and SIGKILL */
-#define MAX_KEEPERS 4
+#define MAX_KEEPERS (MAX_SIDES + 4)
 
 struct launch {
 	const struct job *job;
@@ -77,7 +77,7 @@ __attribute__((no_sanitize_address)) static _Noreturn void become_job(void *laun
 		give_up(outcome, "run on its CPUs");
 	if (job->mode && !mode_enter(job->mode, &seen))
 		give_up(outcome, "enter its mode");
-	if (job->join_probes && !job->join_probes(job->role, true))
+	if (job->join_probes && !job->join_probes(ROLE_ON_SIDE(job->role, job->side), true))
 		give_up(outcome, "be traced");
 	if (user_become(job->user))
 		give_up(outcome, "become its user");
@@ -153,6 +153,7 @@ static void end_the_rest(pid_t command, struct outcome *outcome, const sigset_t 
 
 	if (!reap(command, outcome))
 		return;
+	job_cgroup_thaw(getpid());
 	outcome->leftovers = signal_descendants(getpid(), SIGTERM);
 	while (reap(command, outcome)) {
 		if (now_ns() > deadline_ns)
@@ -174,6 +175,7 @@ static int64_t final_cpu_ns(struct outcome *outcome)
 
 	if (getrusage(RUSAGE_CHILDREN, &usage))
 		give_up(outcome, "be timed");
+	outcome->largest_process_bytes = usage.ru_maxrss * 1024;
 	return MAX(in_cgroup_ns, timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime));
 }
 
@@ -211,6 +213,7 @@ static _Noreturn void keep(const struct job *job, int channel, struct outcome *o
 	if (gets_cgroup(job) && (cgroup = job_cgroup_open(getpid())) < 0)
 		give_up(outcome, "be given a cgroup");
 	command = spawn(job, cgroup, outcome);
+	__atomic_store_n(&outcome->spawned, true, __ATOMIC_RELEASE);
 	while (reap(command, outcome) && !is_over(job, outcome))
 		if (sigwaitinfo(&signals, NULL) == SIGTERM)
 			break;
@@ -277,6 +280,11 @@ void keeper_start(struct keeper *keeper)
 {
 	/* A keeper that has given up says why in its outcome. */
 	send(keeper->fd, "", 1, MSG_NOSIGNAL);
+}
+
+bool keeper_has_spawned(const struct keeper *keeper)
+{
+	return __atomic_load_n(&keeper->shared->spawned, __ATOMIC_ACQUIRE);
 }
 
 int64_t keeper_cpu_ns(const struct keeper *keeper)

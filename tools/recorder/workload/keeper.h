@@ -25,6 +25,7 @@ struct job {
 	bool (*join_probes)(enum role role, bool from_exec);
 	int join_fd;
 	enum role role; /* a server may put itself in the background */
+	int side;	/* among the jobs that are traced together */
 };
 
 struct outcome {
@@ -32,6 +33,8 @@ struct outcome {
 	int64_t end_ns;
 	int64_t cpu_ns; /* of the whole tree, from the exec on */
 	int64_t before_exec_ns;
+	int64_t largest_process_bytes;
+	bool spawned;	   /* the keeper is past its vfork() */
 	int status;	   /* from wait() */
 	int leftovers;	   /* processes that outlived the command */
 	char failure[200]; /* why it never started */
@@ -46,6 +49,7 @@ struct keeper {
 /* The job does not start until keeper_start(). */
 void keeper_create(struct keeper *keeper, const struct job *job);
 void keeper_start(struct keeper *keeper);
+bool keeper_has_spawned(const struct keeper *keeper);
 /* The CPU time of a job that is still running. */
 int64_t keeper_cpu_ns(const struct keeper *keeper);
 /* End the job if it is still running, and return once none of its processes is left. */

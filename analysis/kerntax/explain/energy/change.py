@@ -11,6 +11,7 @@ from kerntax.explain.energy.runs import RunEnergy
 from kerntax.explain.matched_modes import MatchedModes
 from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
+from kerntax.recording.format import WHOLE_PASS
 from kerntax.statistics import Effect
 from kerntax.statistics.intervals import Drift, Interval, independent, mean_interval
 from kerntax.statistics.matching import Unit
@@ -102,10 +103,7 @@ def compare_energy(
         return None, (Notice("energy-differs", message),)
 
     sides = (both.baseline, baseline), (both.other, other)
-    scaled = [
-        (side.joules * pd.Series(both.scales(mode, "bare"), mode.runs_of("bare").index)).dropna()
-        for mode, side in sides
-    ]
+    scaled = [(side.joules * _scales(both, mode)).dropna() for mode, side in sides]
     change = both.ratio(scaled, drift)
     assert change.mean_pct is not None  # a side that read zero throughout has no joules
     interval, per_pct, amount = change.mean_pct_ci, change.baseline_mean / 100, both.amount
@@ -129,6 +127,11 @@ def compare_energy(
         p_value=change.p_value,
     )
     return found, ()
+
+
+def _scales(both: MatchedModes, mode: RecordedMode) -> "pd.Series[float]":
+    passes = [name for name in ("bare", WHOLE_PASS) if len(mode.runs_of(name))]
+    return pd.concat(pd.Series(both.scales(mode, p), mode.runs_of(p).index) for p in passes)
 
 
 def _watts(mode: RecordedMode, measured: RunEnergy) -> float:

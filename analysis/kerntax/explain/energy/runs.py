@@ -30,7 +30,7 @@ class RunEnergy:
 
 def run_energy(mode: RecordedMode, log: WattLog | None) -> RunEnergy:
     """From the `log` alone if there is one, and otherwise as recorded."""
-    runs, subject = mode.runs_of("bare"), f"{mode.workload} in {mode.name}"
+    runs, subject = mode.whole_bare_runs(), f"{mode.workload} in {mode.name}"
     if log is None:
         found = _recorded(mode, runs, subject)
     elif runs.empty:

@@ -1,0 +1,25 @@
+/* Watching a warm-up, to see whether the side could take turns with others. */
+#ifndef KERNTAX_SURVEY_H
+#define KERNTAX_SURVEY_H
+
+#include "workload/keeper.h"
+
+struct survey {
+	char *objection; /* what it does, as in "writes to a.out"; or NULL */
+	bool may_pass;	 /* the objection is one that cold caches cause */
+	int64_t memory_bytes;
+	int threads; /* the most at once */
+	bool serial; /* one thread works at a time, and they seldom hand over */
+};
+
+/* False if no survey can be made here. */
+bool survey_load(void);
+void survey_unload(void);
+
+/* Before the job starts. */
+void survey_begin(struct survey *survey, const struct keeper *keeper);
+/* False if the deadline comes before the job is over. */
+bool survey_watch(struct survey *survey, const struct keeper *keeper, int64_t deadline_ns);
+void survey_finish(struct survey *survey, const struct outcome *outcome);
+
+#endif
