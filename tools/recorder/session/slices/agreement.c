@@ -13,7 +13,7 @@
 #define LEVEL_RATIO 0.75
 
 /* Student's t for 5% on both sides together, by the number of whole rounds; and 0.2% for ten. */
-static const double t_to_doubt[CHECK_ROUNDS + 1] = { INFINITY, INFINITY, 12.71, 4.30, 3.18, 2.78 };
+static const double t_to_doubt[CHECK_ROUNDS + 1] = { [3] = 4.30, 3.18, 2.78 };
 #define T_TO_GIVE_UP 4.30
 
 struct sample {
@@ -99,16 +99,17 @@ char *disagreement(const struct options *o, const struct timed_rounds *sliced,
 	for (int side = 0; side < o->mode_count; side++) {
 		struct sample in_slices = sample_of(sliced, log_ratio, side);
 		struct sample alone = sample_of(whole, log_ratio, side);
-		double level = level_ratio(sliced, whole, log_wall, side);
+		double level = level_ratio(sliced, whole, log_cpu, side);
 		const char *name = o->modes[side].name;
 
-		if (level == 1)
-			level = level_ratio(sliced, whole, log_cpu, side);
+		/* One busy moment of the machine can double a wall time. */
+		if (level == 1 && sliced->count >= 3)
+			level = level_ratio(sliced, whole, log_wall, side);
 		if (level != 1)
 			return text_of("slices were tried, and in them %s took %.0f%% of the time "
 				       "that it takes in whole runs",
 				       name, 100 * level);
-		if (side && sliced->count > 1 && ratios_differ(&in_slices, &alone, t))
+		if (side && sliced->count >= 3 && ratios_differ(&in_slices, &alone, t))
 			return text_of("slices were tried, and gave %+.1f%% for %s where whole "
 				       "rounds gave %+.1f%%",
 				       100 * expm1(in_slices.mean), name, 100 * expm1(alone.mean));

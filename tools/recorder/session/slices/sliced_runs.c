@@ -22,10 +22,17 @@
 
 static struct {
 	int64_t lengths_ns[PASS_COUNT][MAX_SIDES]; /* sums over the runs so far */
+	int64_t guesses_ns[MAX_SIDES];
 	int64_t warm_ups_ns[MAX_SIDES];
 	int64_t slice_ns;
 	bool serial;
 } plan;
+
+/* Where one thread does the work, its CPU time is the same guide without other tasks' noise. */
+static int64_t length_of(struct side_time time)
+{
+	return plan.serial ? time.cpu_ns : time.wall_ns;
+}
 
 void sliced_runs_plan(const struct options *o, const struct side_time *warm_ups,
 		      const struct survey *surveys)
@@ -38,6 +45,8 @@ void sliced_runs_plan(const struct options *o, const struct side_time *warm_ups,
 			MAX(plan.slice_ns, surveys[side].threads * SLICE_FOR_EACH_THREAD_NS);
 		plan.serial &= surveys[side].serial;
 	}
+	for (int side = 0; side < o->mode_count; side++)
+		plan.guesses_ns[side] = length_of(warm_ups[side]);
 }
 
 /* In proportion to the sides' lengths, so that they end together and take as many turns. */
@@ -45,7 +54,7 @@ static int64_t slice_of(const struct options *o, enum pass pass, int side)
 {
 	const int64_t *lengths_ns = *plan.lengths_ns[pass]	? plan.lengths_ns[pass] :
 				    *plan.lengths_ns[PASS_BARE] ? plan.lengths_ns[PASS_BARE] :
-								  plan.warm_ups_ns;
+								  plan.guesses_ns;
 	int64_t shortest_ns = lengths_ns[side];
 
 	for (int other = 0; other < o->mode_count; other++)
@@ -134,7 +143,7 @@ static enum game_end try_once(const struct options *o, enum pass pass, int round
 	for (int side = 0; side < game.count; side++) {
 		times[side] = run_close(&runs[side], end == GAME_FINISHED);
 		if (end == GAME_FINISHED)
-			plan.lengths_ns[pass][side] += times[side].wall_ns;
+			plan.lengths_ns[pass][side] += length_of(times[side]);
 		free(game.players[side].clock.turns);
 	}
 	return end;

@@ -21,9 +21,10 @@
 
 /*
  * Runtimes read the clock as they start, and many programs do at their end. One that watches it
- * does so very often, or all through its run.
+ * does so very often, or keeps coming back to it, or does so all through its run.
  */
-#define MOST_CLOCK_READS 400
+#define MOST_CLOCK_READS 200
+#define MOST_LOOKS_WITH_READS 7
 #define PARTS_OF_A_RUN 8
 #define MOST_PARTS_WITH_READS 5
 
@@ -31,12 +32,13 @@ static struct {
 	uint64_t reads;
 	int64_t seen_ns[MOST_CLOCK_READS + 1]; /* each time that there were more */
 	int sightings;
+	bool recurring;
 	bool uncounted;
 } clock_use;
 
 static bool counts_clock_reads(void)
 {
-	return clock_use.reads <= MOST_CLOCK_READS && !clock_use.uncounted;
+	return clock_use.reads <= MOST_CLOCK_READS && !clock_use.recurring && !clock_use.uncounted;
 }
 
 static void on_clock_reader(const struct clock_reader *reader)
@@ -69,8 +71,10 @@ void survey_begin(struct survey *survey, const struct keeper *keeper)
 
 static void look_at_clock_use(const struct findings *findings)
 {
-	uint64_t reads = clock_reads_so_far() + findings->clock_syscalls;
+	struct clock_reads in_vdso = clock_reads_look();
+	uint64_t reads = in_vdso.total + findings->clock_syscalls;
 
+	clock_use.recurring |= in_vdso.most_looks > MOST_LOOKS_WITH_READS;
 	if (counts_clock_reads() && reads > clock_use.reads) {
 		clock_use.reads = reads;
 		clock_use.seen_ns[clock_use.sightings++] = now_ns();
@@ -166,7 +170,7 @@ static bool watches_clock(const struct outcome *outcome)
 
 		parts |= 1U << MIN(MAX(part, 0), PARTS_OF_A_RUN - 1);
 	}
-	return clock_use.reads > MOST_CLOCK_READS ||
+	return clock_use.reads > MOST_CLOCK_READS || clock_use.recurring ||
 	       __builtin_popcount(parts) > MOST_PARTS_WITH_READS;
 }
 
