@@ -6,11 +6,19 @@ from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.recording.manifest import Pairing
 
+_OF_GUESTS = {
+    "slices": Pairing("slices", "a guest's clocks stand still while it is stopped"),
+    "rounds": Pairing("rounds", "the sides were guests that took turns run by run"),
+}
+
 
 def pairing_of(baseline: RecordedMode, other: RecordedMode) -> Pairing | None:
-    """None if no recording holds both. Of several, one that made whole rounds speaks for all."""
-    theirs = {part.recording.path for part in other.parts}
-    shared = [part.manifest.pairing for part in baseline.parts if part.recording.path in theirs]
+    """None if they were recorded apart. Of several, one that made whole rounds speaks for all."""
+    paths = {part.recording.path for part in other.parts}
+    shared = [part.manifest.pairing for part in baseline.parts if part.recording.path in paths]
+    groups = {part.turn for part in other.parts}
+    turns = [part.manifest.turns for part in baseline.parts if part.turn in groups]
+    shared = shared or [_OF_GUESTS.get(one.pairing, Pairing()) for one in turns if one]
     return min(shared, key=lambda pairing: pairing.sliced, default=None)
 
 

@@ -127,7 +127,7 @@ def test_each_command_reads_the_whole_recording_and_refuses_a_newer_or_cut_one(r
     os.truncate(copy / "samples.bin", 100)
     status, printed = run(command, copy)
     assert status == 2 and "samples.bin is cut short" in printed
-    write_lines(copy / "manifest.json", [{"format": "kerntax", "version": 2}])
+    write_lines(copy / "manifest.json", [{"format": "kerntax", "version": 3}])
     status, printed = run(command, copy)
     assert status == 2 and "upgrade kerntax" in printed
 

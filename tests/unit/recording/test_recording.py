@@ -79,7 +79,7 @@ def edit_json(path, change):
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("manifest.json", {"version": 2}, "upgrade kerntax"),
+        ("manifest.json", {"version": 3}, "upgrade kerntax"),
         ("manifest.json", {"format": "npm"}, "another program's"),
         (
             "manifest.json",

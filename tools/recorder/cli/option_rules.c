@@ -160,11 +160,11 @@ void options_check(struct options *o)
 	if (o->server && !o->ready)
 		fail(BAD_USAGE,
 		     "--server needs --ready CMD, a command that succeeds once it is up");
-	if (o->pairing == PAIRING_SLICES && o->server)
+	if (o->pairing == PAIRING_SLICES && o->mode_count > 1 && o->server)
 		fail(BAD_USAGE,
 		     "--pairing slices would start a --server for each side at one address: "
 		     "have the command start its server, on a port that the kernel picks");
-	if (o->pairing == PAIRING_SLICES && o->tick.type)
+	if (o->pairing == PAIRING_SLICES && o->mode_count > 1 && o->tick.type)
 		fail(BAD_USAGE, "the times of ticks must come from whole runs: leave out --tick or "
 				"--pairing slices");
 	if (o->ready && !o->server)

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/messages.h"
@@ -16,13 +15,9 @@
 static const char *const clocks[] = { "__vdso_clock_gettime", "__vdso_gettimeofday",
 				      "__vdso_time" };
 
-static struct process {
-	int *events;
-	size_t event_count;
-	uint64_t reads;
-	int looks;
-} * processes;
-static size_t process_count;
+static int *events;
+static size_t event_count;
+static uint64_t first_reads;
 
 /* Every 64-bit process has the same vDSO as we do. 0 if it has no such function. */
 static uint64_t offset_in_vdso(const char *name)
@@ -44,7 +39,7 @@ static uint64_t offset_in_vdso(const char *name)
 	return 0;
 }
 
-static bool watch_thread(struct process *process, pid_t tid, uint64_t vdso)
+static bool watch_thread(pid_t tid, uint64_t vdso)
 {
 	for (size_t i = 0; i < COUNT_OF(clocks); i++) {
 		uint64_t offset = offset_in_vdso(clocks[i]);
@@ -57,12 +52,11 @@ static bool watch_thread(struct process *process, pid_t tid, uint64_t vdso)
 						 .exclude_kernel = 1 };
 		int fd = offset ? open_perf_event(&event, tid, -1) : -1;
 
-		/* No register is free if it has inherited ours. */
+		/* Ours are in every thread that was started since, so no register is free there. */
 		if (fd < 0)
-			return offset && (errno == ESRCH || (errno == ENOSPC && process_count > 1));
-		process->events = allocated(
-			reallocarray(process->events, process->event_count + 1, sizeof(fd)));
-		process->events[process->event_count++] = fd;
+			return offset && (errno == ESRCH || (errno == ENOSPC && event_count));
+		events = allocated(reallocarray(events, event_count + 1, sizeof(*events)));
+		events[event_count++] = fd;
 	}
 	return true;
 }
@@ -71,48 +65,32 @@ bool clock_reads_watch(pid_t pid, uint64_t vdso)
 {
 	auto_free char *path = text_of("/proc/%d/task", pid);
 	DIR *threads = opendir(path);
-	struct process *process;
 	struct dirent *entry;
 	bool watched = true;
 
-	processes = allocated(reallocarray(processes, process_count + 1, sizeof(*processes)));
-	process = &processes[process_count++];
-	*process = (struct process){};
+	first_reads++;
 	while (threads && watched && (entry = readdir(threads)))
 		if (atoi(entry->d_name))
-			watched = watch_thread(process, atoi(entry->d_name), vdso);
+			watched = watch_thread(atoi(entry->d_name), vdso);
 	if (threads)
 		closedir(threads);
 	return watched;
 }
 
-struct clock_reads clock_reads_look(void)
+uint64_t clock_reads_so_far(void)
 {
-	struct clock_reads found = { .total = process_count };
+	uint64_t total = first_reads, count;
 
-	for (struct process *one = processes; one < processes + process_count; one++) {
-		uint64_t reads = 0, count;
-
-		for (size_t i = 0; i < one->event_count; i++) {
-			check(read(one->events[i], &count, sizeof(count)),
-			      "count the reads of the clock");
-			reads += count;
-		}
-		one->looks += reads > one->reads;
-		one->reads = reads;
-		found.total += reads;
-		found.most_looks = MAX(found.most_looks, one->looks);
+	for (size_t i = 0; i < event_count; i++) {
+		check(read(events[i], &count, sizeof(count)), "count the reads of the clock");
+		total += count;
 	}
-	return found;
+	return total;
 }
 
 void clock_reads_stop(void)
 {
-	while (process_count) {
-		struct process *process = &processes[--process_count];
-
-		while (process->event_count)
-			close(process->events[--process->event_count]);
-		free(process->events);
-	}
+	while (event_count)
+		close(events[--event_count]);
+	first_reads = 0;
 }

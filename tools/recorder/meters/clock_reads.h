@@ -8,14 +8,8 @@
 
 /* From now until its next exec, with the tasks that it starts. False if that is not possible. */
 bool clock_reads_watch(pid_t pid, uint64_t vdso);
-
-struct clock_reads {
-	uint64_t
-		total; /* each watched process also counts for the read that drew attention to it */
-	int most_looks; /* at which one process was found to have read it again */
-};
-
-struct clock_reads clock_reads_look(void);
+/* Of all that are watched. Each also counts for the read that drew attention to it. */
+uint64_t clock_reads_so_far(void);
 void clock_reads_stop(void);
 
 #endif

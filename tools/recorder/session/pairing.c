@@ -82,6 +82,20 @@ static void run_shuffled(const struct options *o, unsigned int passes, int round
 	}
 }
 
+static struct side_time survey_side(const struct options *o, const struct mode *mode,
+				    struct survey *survey)
+{
+	struct side_time time = run_surveyed(o, mode, survey);
+
+	if (survey_needs_stutter(survey)) {
+		struct survey stuttered = { .stutters = true };
+
+		run_surveyed(o, mode, &stuttered);
+		survey_add_stuttered(survey, &stuttered);
+	}
+	return time;
+}
+
 /* The last warm-up. One objection settles it, so the other sides then need no survey. */
 static void run_surveys(const struct options *o, announce_step *announce, struct side_time *times,
 			struct survey *surveys)
@@ -96,9 +110,9 @@ static void run_surveys(const struct options *o, announce_step *announce, struct
 			times[side] = run_once(o, mode, PASS_BARE, WARM_UP);
 			continue;
 		}
-		times[side] = run_surveyed(o, mode, &surveys[side]);
+		times[side] = survey_side(o, mode, &surveys[side]);
 		if (surveys[side].may_pass)
-			times[side] = run_surveyed(o, mode, &surveys[side]);
+			times[side] = survey_side(o, mode, &surveys[side]);
 		objected |= !!surveys[side].objection;
 	}
 }

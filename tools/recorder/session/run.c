@@ -208,7 +208,7 @@ static void measure(struct run *run)
 		fail_if_server_ended(run);
 	if (o->background)
 		background_stop(&run->background, o);
-	run_judge(run, succeeded);
+	run_judge(run, succeeded || (run->survey && run->survey->stutters));
 }
 
 void run_judge(struct run *run, bool succeeded)

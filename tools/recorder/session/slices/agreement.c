@@ -10,7 +10,7 @@
 #define TOLERANCE 0.01
 #define TOLERATED_SHARE 0.1
 /* A side that runs by the clock needs half its time in slices, or less. Noise does not do that. */
-#define LEVEL_RATIO 0.75
+#define LEVEL_RATIO (2.0 / 3)
 
 /* Student's t for 5% on both sides together, by the number of whole rounds; and 0.2% for ten. */
 static const double t_to_doubt[CHECK_ROUNDS + 1] = { [3] = 4.30, 3.18, 2.78 };

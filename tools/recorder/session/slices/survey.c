@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -14,36 +15,32 @@
 #include "meters/memory.h"
 #include "probes/survey_probes.h"
 #include "symbols/syscall_names.h"
+#include "workload/freezer.h"
 #include "workload/job_cgroup.h"
 
 #define LOOK_NS (2 * MILLISECOND)
 #define WAITING_SHARE 0.02
 
-/*
- * Runtimes read the clock as they start, and many programs do at their end. One that watches it
- * does so very often, or keeps coming back to it, or does so all through its run.
- */
-#define MOST_CLOCK_READS 200
-#define MOST_LOOKS_WITH_READS 7
-#define PARTS_OF_A_RUN 8
-#define MOST_PARTS_WITH_READS 5
+#define STUTTER_ON_NS MILLISECOND
+#define STUTTER_OFF_NS (2 * MILLISECOND)
+
+/* A few reads are a time stamp, or a program timing itself. Each one counted takes microseconds. */
+#define FEW_CLOCK_READS 4
+#define MOST_CLOCK_READS 20000
+#define MOST_CLOCK_READERS 200
 
 static struct {
 	uint64_t reads;
-	int64_t seen_ns[MOST_CLOCK_READS + 1]; /* each time that there were more */
-	int sightings;
-	bool recurring;
+	int readers;
+	bool too_many;
 	bool uncounted;
 } clock_use;
-
-static bool counts_clock_reads(void)
-{
-	return clock_use.reads <= MOST_CLOCK_READS && !clock_use.recurring && !clock_use.uncounted;
-}
+static struct freezer freezer;
 
 static void on_clock_reader(const struct clock_reader *reader)
 {
-	if (counts_clock_reads() && !clock_reads_watch(reader->pid, reader->vdso))
+	clock_use.too_many |= ++clock_use.readers > MOST_CLOCK_READERS;
+	if (!clock_use.too_many && !clock_reads_watch(reader->pid, reader->vdso))
 		clock_use.uncounted = true;
 }
 
@@ -64,24 +61,34 @@ void survey_begin(struct survey *survey, const struct keeper *keeper)
 
 	check(fstat(cgroup, &status), "open the workload's cgroup");
 	free(survey->objection);
-	*survey = (struct survey){ .threads = 1 };
+	*survey = (struct survey){ .stutters = survey->stutters, .threads = 1 };
 	memset(&clock_use, 0, sizeof(clock_use));
 	survey_probes_attach(status.st_ino);
+	if (survey->stutters) {
+		freezer_insure(&keeper->pid, 1);
+		freezer_open(&freezer, keeper->pid);
+	}
 }
 
 static void look_at_clock_use(const struct findings *findings)
 {
-	struct clock_reads in_vdso = clock_reads_look();
-	uint64_t reads = in_vdso.total + findings->clock_syscalls;
-
-	clock_use.recurring |= in_vdso.most_looks > MOST_LOOKS_WITH_READS;
-	if (counts_clock_reads() && reads > clock_use.reads) {
-		clock_use.reads = reads;
-		clock_use.seen_ns[clock_use.sightings++] = now_ns();
-	}
-	/* Each hit of a breakpoint takes microseconds. */
-	if (!counts_clock_reads() || findings->hazard)
+	clock_use.reads = clock_reads_so_far() + findings->clock_syscalls;
+	clock_use.too_many |= clock_use.reads > MOST_CLOCK_READS;
+	if (clock_use.too_many || findings->hazard)
 		clock_reads_stop();
+}
+
+/* Ctrl-Z waits until it is thawed. */
+static void stutter(void)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	check(sigprocmask(SIG_BLOCK, &all, &before), "hold back signals");
+	freezer_set(&freezer, true);
+	pause_ns(STUTTER_OFF_NS);
+	freezer_set(&freezer, false);
+	check(sigprocmask(SIG_SETMASK, &before, NULL), "let signals through");
 }
 
 static void look_at_size(struct survey *survey, pid_t keeper)
@@ -103,20 +110,24 @@ bool survey_watch(struct survey *survey, const struct keeper *keeper, int64_t de
 	while (now_ns() < deadline_ns) {
 		struct pollfd waits[] = { { keeper->fd, POLLIN, 0 },
 					  { survey_probes_poll_fd(), POLLIN, 0 } };
-		struct timespec sleep = timespec_of(LOOK_NS);
+		struct timespec sleep = timespec_of(survey->stutters ? STUTTER_ON_NS : LOOK_NS);
 		struct findings findings;
 
 		if (ppoll(waits, COUNT_OF(waits), &sleep, NULL) < 0 && errno != EINTR)
 			check(-1, "wait for the workload");
 		fail_if_interrupted();
 		findings = survey_probes_consume();
-		look_at_clock_use(&findings);
 		if (waits[0].revents)
 			return true;
+		if (survey->stutters && keeper_has_spawned(keeper)) {
+			stutter();
+			deadline_ns += deadline_ns < FOR_EVER ? 2 * STUTTER_OFF_NS : 0;
+		}
 		/* For a twentieth of the time at most, however many processes there are. */
 		if (now_ns() > next_look_ns) {
 			int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
+			look_at_clock_use(&findings);
 			look_at_size(survey, keeper->pid);
 			next_look_ns =
 				now_ns() + 20 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns);
@@ -159,41 +170,50 @@ static char *describe(const struct findings *found)
 	}
 }
 
-static bool watches_clock(const struct outcome *outcome)
-{
-	int64_t length_ns = outcome->end_ns - outcome->start_ns + 1;
-	unsigned int parts = 0;
-
-	for (int i = 0; i < clock_use.sightings; i++) {
-		int64_t part =
-			(clock_use.seen_ns[i] - outcome->start_ns) * PARTS_OF_A_RUN / length_ns;
-
-		parts |= 1U << MIN(MAX(part, 0), PARTS_OF_A_RUN - 1);
-	}
-	return clock_use.reads > MOST_CLOCK_READS || clock_use.recurring ||
-	       __builtin_popcount(parts) > MOST_PARTS_WITH_READS;
-}
-
 void survey_finish(struct survey *survey, const struct outcome *outcome)
 {
 	struct findings found = survey_probes_detach();
 	int64_t wall_ns = outcome->end_ns - outcome->start_ns;
 
+	look_at_clock_use(&found);
 	clock_reads_stop();
+	if (survey->stutters)
+		freezer_close(&freezer);
+	survey->clock_reads = clock_use.reads;
 	survey->memory_bytes = MAX(survey->memory_bytes, outcome->largest_process_bytes);
 	survey->serial = survey->threads <= 4 && outcome->cpu_ns < 1.1 * wall_ns &&
 			 (int64_t)found.wakeups < wall_ns / MILLISECOND;
 	if (found.hazard) {
 		survey->objection = describe(&found);
+	} else if (outcome->status) {
+		survey->objection = text_of("failed when it was frozen for a trial");
 	} else if (outcome->leftovers) {
 		survey->objection = text_of("leaves processes running");
 	} else if (clock_use.uncounted) {
 		survey->objection = text_of("reads the clock, and this machine has no hardware "
 					    "breakpoint to count how often");
-	} else if (outcome->end_ns && watches_clock(outcome)) {
+	} else if (clock_use.too_many) {
 		survey->objection = text_of("watches the clock");
-	} else if (found.outside_wait_ns > WAITING_SHARE * wall_ns) {
+	} else if (!survey->stutters && found.outside_wait_ns > WAITING_SHARE * wall_ns) {
 		survey->objection = text_of("waits for I/O or for something else outside itself");
+		survey->may_pass = true;
+	}
+}
+
+bool survey_needs_stutter(const struct survey *survey)
+{
+	return !survey->objection && survey->clock_reads > FEW_CLOCK_READS;
+}
+
+/* The counts of two runs also differ by the reads that came before the breakpoints were set. */
+void survey_add_stuttered(struct survey *survey, struct survey *stuttered)
+{
+	uint64_t gap = llabs((int64_t)(survey->clock_reads - stuttered->clock_reads));
+
+	survey->objection = stuttered->objection;
+	stuttered->objection = NULL;
+	if (!survey->objection && gap > 2 + survey->clock_reads / 50) {
+		survey->objection = text_of("watches the clock");
 		survey->may_pass = true;
 	}
 }

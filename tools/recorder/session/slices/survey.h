@@ -5,8 +5,11 @@
 #include "workload/keeper.h"
 
 struct survey {
+	bool stutters; /* set by the caller: the job is frozen for over half of the time */
+
 	char *objection; /* what it does, as in "writes to a.out"; or NULL */
-	bool may_pass;	 /* the objection is one that cold caches cause */
+	bool may_pass;	 /* cold caches or a busy machine may have caused the objection */
+	uint64_t clock_reads;
 	int64_t memory_bytes;
 	int threads; /* the most at once */
 	bool serial; /* one thread works at a time, and they seldom hand over */
@@ -21,5 +24,12 @@ void survey_begin(struct survey *survey, const struct keeper *keeper);
 /* False if the deadline comes before the job is over. */
 bool survey_watch(struct survey *survey, const struct keeper *keeper, int64_t deadline_ns);
 void survey_finish(struct survey *survey, const struct outcome *outcome);
+
+/*
+ * Reading the clock is harmless: Python does it for every lock. A workload that goes by what it
+ * reads gives itself away, because it makes another number of reads when it stutters.
+ */
+bool survey_needs_stutter(const struct survey *survey);
+void survey_add_stuttered(struct survey *survey, struct survey *stuttered);
 
 #endif
