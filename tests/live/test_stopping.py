@@ -10,8 +10,12 @@ import pytest
 from kerntax import open_recording
 from kerntax.cli.main import main
 from kerntax.recording import load_modes
+from kerntax.recording.tick_times import tick_times, timing_pass
+from kerntax.statistics.intervals import mean_interval
 from kerntax.studies.suites.budget import WorkloadBudget
+from tests.conftest import ROOT
 
+MARKER = ROOT / "analysis/kerntax/marker.py"
 # Each run reports other work, which makes its time per operation as noisy as we like.
 NOISY = "sh", "-c", "echo $(($(od -An -N1 -tu1 /dev/urandom) + 100)) ops"
 TWO = "--command", "a=sleep 0.02", "--command", "b=sleep 0.06"
@@ -23,7 +27,7 @@ def rounds_in(folder):
 
 
 def test_a_plain_change_takes_few_rounds_and_fewer_of_the_stacks(recorder, tmp_path):
-    words = "--passes=bare,offcpu", "--precision=200", "--progress-lines"
+    words = "--passes=bare,offcpu", "--pairing=rounds", "--precision=200", "--progress-lines"
     said = recorder("-o", tmp_path, *words, *TWO).stderr
     rounds = rounds_in(tmp_path)
     assert 10 <= rounds["bare"] <= 30
@@ -52,6 +56,22 @@ def test_the_rule_goes_by_the_time_for_an_operation(recorder, tmp_path):
     words = "--passes=bare", "--precision=15", "--budget=8s", "--ops-pattern", "([0-9]+) ops"
     recorder("-o", tmp_path, *words, "--", sys.executable, "-IS", "-c", script)
     assert rounds_in(tmp_path)["bare"] <= 30
+
+
+@pytest.mark.parametrize("source", ["marker", "syscall:getppid"])
+def test_the_rule_goes_by_the_ticks(recorder, tmp_path, source):
+    """Only the time before the first tick varies much, so whole runs would show another margin."""
+    script = (
+        f"import os, runpy, time; tick = runpy.run_path({str(MARKER)!r})['tick']\n"
+        "time.sleep(os.urandom(1)[0] / 5000)\n"
+        "for _ in range(3):\n with tick(): os.getppid(); time.sleep(0.005)"
+    )
+    words = "--passes=bare", "--runs=4", "--warmup=0", "--progress-lines", f"--tick={source}"
+    said = recorder("-o", tmp_path, *words, "--", sys.executable, "-ISc", script).stderr
+    (mode,) = load_modes([(None, tmp_path)])
+    runs = tick_times(mode, timing_pass(mode)).groupby("run")["time_ns"].mean().to_numpy()[:3]
+    shown = float(re.search(r"round 4 .*mean \+/- ([\d.]+)%", said)[1])
+    assert shown == pytest.approx(100 * (mean_interval(runs)[1] / runs.mean() - 1), 0.05, 0.1)
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ static void run_shuffled(const struct options *o, unsigned int passes, int round
 
 		get_set(o, announce, mode->name, round == WARM_UP ? NULL : pass_names[step->pass]);
 		time = run_once(o, mode, step->pass, round);
-		if (step->pass == PASS_BARE)
+		if (step->pass == (passes & IN(PASS_TICKS) ? PASS_TICKS : PASS_BARE))
 			times[step->side] = time;
 	}
 }

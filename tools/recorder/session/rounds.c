@@ -8,14 +8,14 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "session/calibration/calibration.h"
+#include "session/guest_turns.h"
 #include "session/pairing.h"
 #include "session/plan.h"
 #include "session/plan_words.h"
-#include "session/guest_turns.h"
+#include "session/slices/agreement.h"
 #include "store/manifest.h"
 #include "workload/keeper.h"
 
-#define CHECKED_ROUNDS 5 /* in slices, each of these has one more bare pass */
 #define GUESSED_CALIBRATION_NS (200 * MILLISECOND) /* one round of one mode */
 #define BETWEEN_REDRAWS_NS (100 * MILLISECOND)
 
@@ -35,7 +35,7 @@ static int calibration_rounds(void)
 static void look_at_the_clock(void)
 {
 	int64_t each_ns = calibration_round_ns ?: options->setting_count * GUESSED_CALIBRATION_NS;
-	int checks = pairing_is_sliced() ? MAX(CHECKED_ROUNDS - plan.rounds, 0) : 0;
+	int checks = pairing_is_sliced() ? MAX(CHECK_ROUNDS - plan.rounds, 0) : 0;
 
 	plan.spent_ns = own_time_ns() - began_ns;
 	plan.other_work_ns =
@@ -106,7 +106,10 @@ static void note_pace(const struct side_time *times, int64_t took_ns, int passes
 static bool read_times(const struct side_time *times, double *each)
 {
 	for (int side = 0; side < options->mode_count; side++) {
-		each[side] = times[side].wall_ns / (options->ops_pattern ? times[side].ops : 1);
+		const struct side_time *run = &times[side];
+		double work = options->ops_pattern ? run->ops : options->ops ?: run->ticks ?: 1;
+
+		each[side] = (run->ticks ? (double)run->ticks_ns : run->wall_ns) / work;
 		if (!isnormal(each[side]))
 			return false;
 	}
@@ -116,7 +119,7 @@ static bool read_times(const struct side_time *times, double *each)
 static void make_round(unsigned int passes, struct side_time *times)
 {
 	auto_free double *each = allocated(calloc(options->mode_count, sizeof(*each)));
-	bool checked = pairing_is_sliced() && plan.rounds < CHECKED_ROUNDS;
+	bool checked = pairing_is_sliced() && plan.rounds < CHECK_ROUNDS;
 	int64_t start_ns = own_time_ns();
 
 	if (!run_round_in_turn(options, passes, plan.rounds, announce, times))

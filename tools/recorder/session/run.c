@@ -317,7 +317,9 @@ struct side_time run_close(struct run *run, bool keep_logs)
 	run_line_free(&run->line);
 	free(run->stem);
 	return (struct side_time){ outcome->end_ns - outcome->start_ns,
-				   outcome->cpu_ns + run->line.server_cpu_ns, run->line.ops };
+				   outcome->cpu_ns + run->line.server_cpu_ns, run->line.ops,
+				   run->line.slices ? 0 : run_line_rows(&run->line, STREAM_TICKS),
+				   store_ticks_ns() - run->line.earlier_ticks_ns };
 }
 
 static struct side_time run_whole(struct run *run)

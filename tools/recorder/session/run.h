@@ -14,7 +14,9 @@
 struct side_time {
 	int64_t wall_ns; /* without the time for which it was frozen */
 	int64_t cpu_ns;
-	double ops; /* or 0 */
+	double ops;	/* or 0 */
+	uint64_t ticks; /* 0 unless markers or a probe gave them, in a whole run */
+	uint64_t ticks_ns;
 };
 
 struct side_time run_once(const struct options *options, const struct mode *mode, enum pass pass,

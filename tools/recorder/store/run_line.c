@@ -17,6 +17,7 @@ void run_line_begin_rows(struct run_line *line)
 {
 	for (int stream = 0; stream < RUN_STREAMS; stream++)
 		line->first_rows[stream] = store_rows(stream);
+	line->earlier_ticks_ns = store_ticks_ns();
 }
 
 uint64_t run_line_rows(const struct run_line *line, enum stream stream)

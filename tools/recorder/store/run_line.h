@@ -21,6 +21,7 @@ struct run_line {
 	const char *output;   /* or NULL */
 	const char *tick_log; /* or NULL */
 	uint64_t first_rows[RUN_STREAMS];
+	uint64_t earlier_ticks_ns;
 	json_t *lost;
 	json_t *energy;	  /* or NULL */
 	json_t *counters; /* or NULL */

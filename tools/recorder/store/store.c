@@ -44,6 +44,7 @@ static int folder = -1;
 static const struct user *owner;
 static struct name *names;
 static FILE *checksums;
+static uint64_t ticks_ns;
 
 static long written(long result, const char *name)
 {
@@ -177,6 +178,10 @@ static void add_bytes(enum stream stream, const void *bytes, size_t length)
 
 void store_append(enum stream stream, const void *row)
 {
+	const struct tick_row *tick = stream == STREAM_TICKS ? row : NULL;
+
+	if (tick)
+		ticks_ns += (uint64_t)tick->end_ns - tick->start_ns;
 	add_bytes(stream, row, streams[stream].row_bytes);
 	streams[stream].rows++;
 }
@@ -200,6 +205,11 @@ uint64_t store_rows(enum stream stream)
 size_t store_row_bytes(enum stream stream)
 {
 	return streams[stream].row_bytes;
+}
+
+uint64_t store_ticks_ns(void)
+{
+	return ticks_ns;
 }
 
 const char *store_stream_name(enum stream stream)

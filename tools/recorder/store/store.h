@@ -45,6 +45,8 @@ void store_append(enum stream stream, const void *row);
 void store_append_json(enum stream stream, json_t *line);
 uint64_t store_rows(enum stream stream);
 size_t store_row_bytes(enum stream stream);
+/* The length of all ticks so far. It may wrap around. */
+uint64_t store_ticks_ns(void);
 const char *store_stream_name(enum stream stream);
 /* Return once everything appended is on disk. */
 void store_sync(void);
