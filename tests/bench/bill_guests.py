@@ -16,13 +16,13 @@ from tests.bench.bill import kerntax
 from tests.guest.kernels import unpacked
 from tests.live.conftest import WORKLOADS
 
-THUNKS = "retbleed=force retbleed=unret"  # the emulated CPU would have no return thunk otherwise
-TOP = f"all={THUNKS}"
+CPU = "EPYC-Milan"  # Linux gives it retpolines, Safe RET and VERW
+TOP = "pti"
 WITHOUT = {
-    "pti": f"{TOP}+nopti",
-    "verw": f"{TOP}+noverw",
-    "rethunk": "plain=retbleed=off",
-    "retpoline": f"{TOP}+noretpoline",
+    "pti": "nopti",
+    "verw": "pti+noverw",
+    "rethunk": "pti+norethunk",
+    "retpoline": "pti+noretpoline",
 }
 COMMANDS = {
     "dd": "dd if=/dev/zero of=/dev/null bs=512 count=4000 status=none",
@@ -34,7 +34,7 @@ COMMANDS = {
 def in_guests(*words):
     guest = "--kernel", unpacked()[-1].image, "--accel=tcg", "--guest-cpus=1", "--guest-memory=512M"
     commands = (f"--command={name}={command}" for name, command in COMMANDS.items())
-    return kerntax(*words, *guest, *commands, "--json")
+    return kerntax(*words, *guest, f"--qemu-cpu={CPU}", *commands, "--json")
 
 
 def record(folder, boots, runs):

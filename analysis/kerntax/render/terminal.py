@@ -109,6 +109,8 @@ def _stands_apart(before: Block, block: Block) -> bool:
         return True
     if isinstance(before, blocks.Heading) or isinstance(block, blocks.Note):
         return False
+    if isinstance(before, blocks.Facts) and isinstance(block, blocks.Paragraph):
+        return True
     return isinstance(before, blocks.Table | blocks.Note) or isinstance(
         block, blocks.Table | blocks.Warnings
     )

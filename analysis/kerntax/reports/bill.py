@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kerntax.explain.bill.results import Bill, Line, Part
 from kerntax.model.units import count, duration, fine_duration
-from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Span, Table
+from kerntax.reports.blocks import Bar, Block, Column, Facts, Note, Paragraph, Span, Table
 from kerntax.reports.figures import Tile
 from kerntax.statistics.intervals import Interval
 
@@ -27,9 +27,9 @@ def bill_headline(bill: Bill) -> str:
         return f"No mitigation acts on {bill.workload}"
     if len(bill.unpriced) == len(bill.lines):
         return f"None of the mitigations that act on {bill.workload} could be priced"
-    which = "The priced mitigations" if bill.unpriced else "Mitigations"
+    apart = f", not counting {', '.join(dict.fromkeys(bill.unpriced))}" * bool(bill.unpriced)
     cost, ends = _share(bill.total_ns, bill), _range(bill.total_ns_ci, bill)
-    return f"{which} cost {bill.workload} {cost} of its CPU time ({ends})"
+    return f"Mitigations cost {bill.workload} {cost} of its CPU time ({ends}){apart}"
 
 
 def bill_support(bill: Bill) -> str:
@@ -66,7 +66,7 @@ def bill_blocks(bill: Bill) -> Iterator[Block]:
         yield from _processes(bill)
         yield _ways_off(bill)
         used = {part.basis for line in bill.lines for part in line.parts}
-        yield from (Note(f"{basis}: {text}.") for basis, text in _BASES.items() if basis in used)
+        yield Facts([(basis, text) for basis, text in _BASES.items() if basis in used])
     yield from map(Paragraph, _advice(bill))
 
 
@@ -100,13 +100,18 @@ def _lines(bill: Bill) -> Table:
         for part in line.parts if len(line.parts) > 1 else ():
             table.add(f"  {part.name}", *_figures(part, bill), tone="faint")
     shares = _share(bill.total_ns, bill), _range(bill.total_ns_ci, bill)
-    table.add("total", "", "", duration(bill.total_ns), *shares, tone="strong")
+    table.add(
+        "total priced" if bill.unpriced else "total",
+        "",
+        "",
+        duration(bill.total_ns),
+        *shares,
+        tone="strong",
+    )
     return table
 
 
 def _remarks(bill: Bill) -> Iterator[str]:
-    if bill.unpriced:
-        yield f"The total leaves out what is unpriced: {', '.join(dict.fromkeys(bill.unpriced))}."
     by_note: dict[str, list[str]] = {}
     for line in bill.lines:
         by_note.setdefault(line.note, []).append(_name(line))
