@@ -13,29 +13,24 @@ from kerntax.collect import recorder
 from kerntax.explain.estimate.prediction import estimate
 from kerntax.recording import load_modes
 from scripts.demo import nginx_under_ab, takes_effect
+from tests.bench._switching import PINNED, memcached
 from tests.live.conftest import ONE_CPU, WORKLOADS
-from tests.live.processes import free_port
 
 TARGET = 0.15
 
 
 def workloads(scratch):
-    client, port = WORKLOADS / "memcached_client", free_port()
-    # Left to itself, memcached takes a second to stop after each run.
-    server = f"trap 'kill -KILL $!' TERM; memcached -u nobody -t 1 -l 127.0.0.1 -p {port} & wait"
-    memcached = ["--server", server, "--ready", f"{client} {port} 0"]
-    pinned = ["--cpus", ONE_CPU, "--"]
     (scratch / "site").mkdir()
     return [
-        ("ping-pong", "ibpb", [*pinned, WORKLOADS / "ping_pong", 5000]),
+        ("ping-pong", "ibpb", [*PINNED, WORKLOADS / "ping_pong", 5000]),
         ("nginx", "ibpb", nginx_under_ab(scratch / "site")),
-        ("memcached", "ibpb", [*memcached, *pinned, client, port, 2000]),
-        ("store-load", "ssbd", [*pinned, WORKLOADS / "store_load", 20_000_000]),
+        ("memcached", "ibpb", memcached(scratch)),
+        ("store-load", "ssbd", [*PINNED, WORKLOADS / "store_load", 20_000_000]),
     ]
 
 
 def measure(folder, mode, workload, rounds):
-    options = ["--mode", "default", "--mode", mode, "--passes", "bare,ledger", "--runs", rounds]
+    options = ["--mode", "default", "--mode", mode, "--runs", rounds]
     recorder.record([str(word) for word in ("-o", folder, *options, *workload)])
     printed = subprocess.check_output(
         [sys.executable, "-m", "kerntax", "compare", "--json", folder]

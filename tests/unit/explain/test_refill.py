@@ -79,6 +79,12 @@ def test_samples_without_a_place_are_taken_to_be_like_the_others():
     assert with_jit == pytest.approx(2 * placed, rel=0.05)
 
 
+def test_processes_that_crowd_each_other_out_of_the_predictors_lose_less_to_a_barrier():
+    small = switching(8000, user_code=sampled([40] * 200))
+    large = switching(400_000, user_code=sampled([40] * 10_000, samples=30_000))
+    assert refill(replace(small, company=(small, large)))[1] < refill(small)[1] / 5
+
+
 def test_without_samples_the_range_holds_both_a_tight_loop_and_varied_code():
     low, _, high = refill(switching(20_000))
     assert low <= 0 < 1000 * COLD_BLOCK_NS < high

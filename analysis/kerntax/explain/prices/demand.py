@@ -43,7 +43,8 @@ class Demand:
     `kernel_ns` is the time in syscalls, faults and softirqs, and `kernel_work` has the count and
     the time of each of these states. It and `user_ns` are None if the ledger has no times. The
     rest of `cpu_ns` is entries, interrupts and `switch_ns`. A whole workload has its `processes`,
-    and each of those the footprints of its code, if it has enough samples.
+    and each of those the footprints of its code, if it has enough samples. A process's `company`
+    is all that it shares the CPU's predictors with, itself included.
     """
 
     events: dict[Event, float]
@@ -56,6 +57,7 @@ class Demand:
     in_kernel: dict[Event, float] = field(default_factory=dict)
     kernel_work: dict[State, tuple[float, float]] = field(default_factory=dict)
     processes: dict[str, "Demand"] = field(default_factory=dict)
+    company: tuple["Demand", ...] = field(default=(), compare=False, repr=False)
 
     @property
     def entries(self) -> float:
@@ -97,7 +99,10 @@ def demand_of(mode: RecordedMode) -> Demand:
         name: replace(own, user_code=code.get((name, False)), kernel_code=code.get((name, True)))
         for name, own in ranked
     }
-    return replace(whole, processes=processes)
+    company = tuple(processes.values())
+    return replace(
+        whole, processes={n: replace(own, company=company) for n, own in processes.items()}
+    )
 
 
 def demands_by_process(mode: RecordedMode) -> dict[str, Demand]:

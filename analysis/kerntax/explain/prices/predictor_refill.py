@@ -1,9 +1,11 @@
 """What a workload loses when each switch of address space empties the branch predictors.
 
 Every block of code is slow on its first pass after the barrier, and as fast as ever from then on.
-So the loss goes with how much different code a process runs in one turn on the CPU.
+So the loss goes with how much different code a process runs in one turn on the CPU, and with how
+much of that the predictors would have kept until its next turn without any barrier.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +17,11 @@ from kerntax.model.states import Kind
 from kerntax.statistics.intervals import Floats
 
 # Branch target buffers hold 4,000 to 16,000 branches, and a block has about three that are taken.
-_BLOCKS_HELD = 2700
+_BLOCKS_HELD, _HELD_DOUBT = 2700, 1.4
+_MOST_KEPT = _BLOCKS_HELD / 2  # where `_kept` times the number of blocks peaks
 # One program's branches cost more to learn than another's, and its way to switch is no ping-pong's.
-# These factors are the scatter of 13 workloads around the model, on a Zen 3.
-_USER_DOUBT, _KERNEL_DOUBT, _SWITCH_DOUBT = 1.5, 1.3, 1.4
+# These factors are about the scatter of 20 workloads around the model, on a Zen 3.
+_CODE_DOUBT, _SWITCH_DOUBT = 1.5, 1.4
 _EXEC = Kind.SYSCALL.state("execve")
 _SWITCHES_PER_EXEC = 4  # to the child, to its new address space, and twice to the parent
 
@@ -34,23 +37,40 @@ class PredictorRefill:
     def beyond_ping_pong(self, demand: Demand) -> Bracket:
         """The refill per run, less that of the few calls with which a pipe ping-pong switches."""
         user = kernel = NOTHING
-        for process in demand.processes.values() or [demand]:
+        processes = list(demand.processes.values()) or [demand]
+        kept = self._kept(processes[0].company or processes)
+        for process in processes:
             if turns := process.events["mm_switches"]:
-                user += self._user(process, turns) * turns
-                kernel += self._kernel(process, turns) * turns
-        refill = user * doubted(_USER_DOUBT, 0) + kernel * doubted(_KERNEL_DOUBT, 1)
+                user += self._user(process, turns, kept) * turns
+                kernel += self._kernel(process, turns, kept) * turns
+        refill = user * doubted(_CODE_DOUBT, 0) + kernel * doubted(_CODE_DOUBT, 1)
         # Starting a program runs more code than predictors hold, so they may be cold regardless.
         starts = demand.kernel_work.get(_EXEC, (0.0, 0.0))[0]
         fresh = min(_SWITCHES_PER_EXEC * starts / (demand.events["mm_switches"] or 1), 1)
         return Bracket(refill.least * (1 - fresh), refill.best * (1 - fresh / 2), refill.most)
 
+    def _kept(self, company: Sequence[Demand]) -> Floats:
+        """The share of its branches that a process finds again, when all of these take turns."""
+        switching = [(one, one.events["mm_switches"]) for one in company]
+        most_turns = max(turns for _, turns in switching)
+        user = kernel = np.zeros_like(self.library_ns)
+        for process, turns in switching:
+            if turns and process.user_code:
+                blocks = process.user_code.blocks_per_turn(turns, self._pass_ns)
+                user = user + blocks * turns / most_turns
+            if turns and process.kernel_code:  # the kernel's code is much the same for all
+                blocks = process.kernel_code.blocks_per_turn(turns, self._kernel_pass_ns)
+                kernel = np.maximum(kernel, blocks * turns / most_turns)
+        crowding = (user + kernel) / (_BLOCKS_HELD * doubted(_HELD_DOUBT, 5))
+        return np.asarray(1 / (1 + crowding**2))
+
     def _of_blocks(self, blocks: Floats | float) -> Floats:
-        """A predictor has lost some branches to each other before any barrier."""
+        return np.asarray(self.library_ns * blocks / LIBRARY_BLOCKS)
 
-        def held(count: Floats | float) -> Floats:
-            return np.asarray(-np.expm1(-count / _BLOCKS_HELD))
-
-        return np.asarray(self.library_ns * held(blocks) / held(LIBRARY_BLOCKS))
+    @property
+    def _kernel_pass_ns(self) -> Floats:
+        """The time of a block of kernel code, if it costs as much to learn as a library's."""
+        return np.maximum(self._of_blocks(1) / self._kernel_share.clip(min=1e-3), self._pass_ns)
 
     @property
     def _pass_ns(self) -> Floats:
@@ -59,27 +79,26 @@ class PredictorRefill:
     def _cold(self, loop: str) -> Floats:
         return self.loops(f"{loop}_refill").clip(min=0)
 
-    def _user(self, process: Demand, turns: float) -> Bracket:
+    def _user(self, process: Demand, turns: float, kept: Floats) -> Bracket:
         if process.user_code:
             blocks = process.user_code.blocks_per_turn(turns, self._pass_ns)
-            return Bracket.exactly(self._of_blocks(blocks))
+            return Bracket.exactly(kept * self._of_blocks(blocks))
         user_ns = process.cpu_ns if process.user_ns is None else process.user_ns
-        return Bracket.between(0, self._of_blocks(user_ns / turns / self._pass_ns))
+        blocks = np.minimum(user_ns / turns / self._pass_ns, _MOST_KEPT)
+        return Bracket.between(0, self._of_blocks(blocks))
 
-    def _kernel(self, process: Demand, turns: float) -> Bracket:
+    def _kernel(self, process: Demand, turns: float, kept: Floats) -> Bracket:
         """Time overstates it where a call copies much, and samples where some code is rare."""
         share, doubt = self._kernel_share, doubted(_SWITCH_DOUBT, 2)
         switch_ns = self.loops.switch_in_kernel_ns("process_ping_pong")
-        by_time = share * (_first_pass_ns(process, turns) - switch_ns * doubt)
-        by_time = np.minimum(by_time, self._of_blocks(np.inf))
+        by_time = share * (kept * _first_pass_ns(process, turns) - switch_ns * doubt)
         if not process.kernel_code:
-            return Bracket.between(0, by_time)
-        # The time of a block of kernel code, if it takes as long to learn as one of the library.
-        pass_ns = np.maximum(self.library_ns / LIBRARY_BLOCKS / share.clip(min=1e-3), self._pass_ns)
-        by_samples = self._of_blocks(process.kernel_code.blocks_per_turn(turns, pass_ns))
+            return Bracket.between(0, np.minimum(by_time, self._of_blocks(_MOST_KEPT)))
+        blocks = process.kernel_code.blocks_per_turn(turns, self._kernel_pass_ns)
         # Samples see all of a ping-pong's calls, but of its scheduling only what is not masked.
         seen_ns = (switch_ns + self.loops.in_kernel_ns("pipe")) / 2
-        return Bracket.exactly(np.minimum(by_time, by_samples - share * seen_ns * doubt))
+        by_samples = kept * self._of_blocks(blocks) - share * seen_ns * doubt
+        return Bracket.exactly(np.minimum(by_time, by_samples))
 
     @property
     def _kernel_share(self) -> Floats:
