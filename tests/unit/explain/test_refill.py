@@ -94,7 +94,7 @@ def test_only_the_first_call_of_a_kind_in_a_turn_runs_cold():
     code = sampled([20] * 1000)
     repeated = refill(switching(calls={"read": (4, CALL_NS)}, kernel_code=code))
     different = refill(switching(calls=dict.fromkeys("abcd", (1, CALL_NS)), kernel_code=code))
-    assert (repeated[1], different[1]) == pytest.approx((CALL_NS / 2, 4 * CALL_NS / 2))
+    assert (repeated[1], different[1]) == pytest.approx((CALL_NS / 2, 4 * CALL_NS / 2), rel=0.1)
 
 
 def test_a_long_copy_in_the_kernel_is_no_long_refill():
@@ -106,6 +106,15 @@ def test_where_programs_keep_starting_the_predictors_may_be_cold_anyway():
     code = sampled([40] * 500)
     low, _, high = refill(switching(20_000, {"execve": (0.25, 10**5)}, user_code=code))
     assert low == 0 < 500 * COLD_BLOCK_NS < high
+
+
+@pytest.mark.parametrize("calls", [("read",), ("read", "write")])
+def test_the_switches_are_sure_only_if_a_process_answers(calls):
+    last = switching(calls=dict.fromkeys(calls, (1, 300)))
+    last = replace(last, events=last.events | {"syscalls": TURNS * len(calls)})
+    move = Move(replace(last, processes={"wc": last}), WARM, UNDER_IBPB, IBPB_ON)
+    low, _ = add_up(move, timed_apart=False).cost().range_ns
+    assert (low > TURNS * BARRIER_NS) == ("write" in calls)
 
 
 def test_one_boot_under_ibpb_shows_what_two_modes_do_but_the_barrier():

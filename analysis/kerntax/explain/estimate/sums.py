@@ -51,4 +51,7 @@ def _direct_terms(move: Move) -> Iterator[tuple[Term, Bracket]]:
         state, acting = EVENTS[event][0], move.acting(*EVENTS[event])
         if count and acting and move.before.has(state) and move.after.has(state):
             each_ns = move.after.least_ns(state) - move.before.least_ns(state)
-            yield term_of(event, "direct", acting, count, Bracket.exactly(count * each_ns))
+            extra = Bracket.exactly(count * each_ns)
+            if event == "mm_switches" and move.demand.streams:
+                extra = extra.or_nothing()
+            yield term_of(event, "direct", acting, count, extra)

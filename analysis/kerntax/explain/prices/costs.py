@@ -48,6 +48,10 @@ class Bracket:
         ends = np.sort([self.least * factor, self.most * factor], axis=0)
         return Bracket(ends[0], self.best * factor, ends[1])
 
+    def or_nothing(self) -> "Bracket":
+        """The same, with a range that reaches zero."""
+        return Bracket(np.minimum(self.least, 0), self.best, np.maximum(self.most, 0))
+
     def within(self, floor: Floats | float, ceiling: Floats | float = np.inf) -> "Bracket":
         return Bracket(
             *(np.clip(one, floor, ceiling) for one in (self.least, self.best, self.most))

@@ -30,6 +30,7 @@ EVENTS: dict[Event, tuple[State, ...]] = {
     "thread_switches": (states.THREAD_SWITCH,),
     "shootdowns": (states.SHOOTDOWN,),
 }
+_READ, _FEW = Kind.SYSCALL.state("read"), 0.1
 _KERNEL_WORK = kinds(Trait.IN_KERNEL | Trait.RUNS_COLD)
 
 
@@ -63,6 +64,22 @@ class Demand:
     def entries(self) -> float:
         """The crossings from user mode into the kernel."""
         return self.events["syscalls"] + self.events["faults"] + self.events["interrupts"]
+
+    @property
+    def streams(self) -> bool:
+        """Whether many of the switches go to the end of a pipeline, which never answers.
+
+        A request forces its switches. In a stream only timing says how much passes in one turn,
+        so the probes, or a mitigation, can change the number of switches severalfold.
+        """
+        processes = self.company or self.processes.values()
+        switches = sum(one.events["mm_switches"] for one in processes)
+        for one in processes:
+            turns, reads = one.events["mm_switches"], one.kernel_work.get(_READ, (0.0, 0.0))[0]
+            others = one.events["syscalls"] - reads
+            if min(turns, reads) > _FEW * switches and others < _FEW * turns:
+                return True
+        return False
 
 
 @once_per_mode

@@ -1,6 +1,7 @@
 """How much code a process runs from one switch to the next, going by where its samples fall."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,7 @@ class Footprint:
         return np.asarray(found / _SHARE_FOUND / self.placed)
 
 
+@cache
 def _replicated(count: int, stream: int) -> Floats:
     return np.r_[count, np.random.default_rng([SEED, stream]).poisson(count, REPLICATES)]
 

@@ -47,7 +47,8 @@ class PredictorRefill:
         # Starting a program runs more code than predictors hold, so they may be cold regardless.
         starts = demand.kernel_work.get(_EXEC, (0.0, 0.0))[0]
         fresh = min(_SWITCHES_PER_EXEC * starts / (demand.events["mm_switches"] or 1), 1)
-        return Bracket(refill.least * (1 - fresh), refill.best * (1 - fresh / 2), refill.most)
+        refill = Bracket(refill.least * (1 - fresh), refill.best * (1 - fresh / 2), refill.most)
+        return refill.within(0).or_nothing() if demand.streams else refill
 
     def _kept(self, company: Sequence[Demand]) -> Floats:
         """The share of its branches that a process finds again, when all of these take turns."""

@@ -74,6 +74,7 @@ def after_barriers(loops: LoopTimes, demand: Demand) -> Bracket:
         own = Bracket.between(0, added_ns)
         between, refill = (PREDICTOR_ALLOWANCE * curve for curve in _after_switches(loops))
         beyond = bounded_refill(between, refill, own_ns(demand, loops), switches)
+    own = own.or_nothing() if demand.streams else own
     return (own * switches + beyond).within(0, demand.cpu_ns)
 
 
