@@ -51,7 +51,8 @@ class Footprint:
 
 @cache
 def _replicated(count: int, stream: int) -> Floats:
-    return np.r_[count, np.random.default_rng([SEED, stream]).poisson(count, REPLICATES)]
+    draws = np.random.default_rng([SEED, stream]).poisson(count, REPLICATES)
+    return np.array([count, *draws], float)
 
 
 @once_per_mode
@@ -81,7 +82,7 @@ def footprints(mode: RecordedMode) -> dict[tuple[str, bool], Footprint]:
         placed = kept[kept["leaf_offset"] > 0]
         if len(placed) >= max(_LEAST_SAMPLES, _LEAST_PLACED * len(kept)):
             found[str(process), bool(kernel)] = Footprint(
-                placed.groupby(["function", "block"]).size().to_numpy(float),
+                np.asarray(placed.groupby(["function", "block"]).size(), float),
                 own["weight"].sum() / runs / len(kept),
                 len(placed) / len(kept),
             )

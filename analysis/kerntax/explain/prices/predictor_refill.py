@@ -71,7 +71,8 @@ class PredictorRefill:
     @property
     def _kernel_pass_ns(self) -> Floats:
         """The time of a block of kernel code, if it costs as much to learn as a library's."""
-        return np.maximum(self._of_blocks(1) / self._kernel_share.clip(min=1e-3), self._pass_ns)
+        pass_ns = self._of_blocks(1) / self._kernel_share.clip(min=1e-3)
+        return np.asarray(np.maximum(pass_ns, self._pass_ns))
 
     @property
     def _pass_ns(self) -> Floats:
