@@ -158,9 +158,8 @@ def _demand(table: pd.DataFrame, counts: Floats, times_ns: Floats | None, cpu_ns
         return demand
     working = table["kind"].isin(_KERNEL_WORK).to_numpy()
     work: dict[State, tuple[float, float]] = {}
-    for place in np.flatnonzero(
-        working & (times_ns > 0)
-    ).tolist():  # a state comes once for each role
+    # A state comes once for each role.
+    for place in np.flatnonzero(working & (times_ns > 0)).tolist():
         state = State(table["kind"].iat[place], table["name"].iat[place])
         count, time_ns = work.get(state, (0.0, 0.0))
         work[state] = count + float(counts[place]), time_ns + float(times_ns[place])
