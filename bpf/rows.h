@@ -185,7 +185,9 @@ struct thread_record {
 struct surroundings {
 	__u8 code[CODE_BEFORE + 4];
 	__u32 pointed_at; /* bit N: a register has the address N bytes before the instruction */
-	__u64 stack[STACK_BELOW + STACK_ABOVE]; /* only in user mode */
+	/* Only in user mode: the stack, and the code that the word just below its top points at. */
+	__u64 stack[STACK_BELOW + STACK_ABOVE];
+	__u8 code_returned_to[8];
 };
 
 /* Only the used addresses are sent. In the sample pass, the surroundings follow them. */

@@ -103,9 +103,12 @@ static __always_inline void send_with_surroundings(struct bpf_perf_event_data *c
 	if (sample->flags & SAMPLE_KERNEL) {
 		bpf_probe_read_kernel(around->code, sizeof(around->code), code);
 		__builtin_memset(around->stack, 0, sizeof(around->stack));
+		__builtin_memset(around->code_returned_to, 0, sizeof(around->code_returned_to));
 	} else {
 		bpf_probe_read_user(around->code, sizeof(around->code), code);
 		bpf_probe_read_user(around->stack, sizeof(around->stack), stack);
+		bpf_probe_read_user(around->code_returned_to, sizeof(around->code_returned_to),
+				    (void *)around->stack[STACK_BELOW - 1]);
 	}
 	sample->weight = weight;
 	send_or_count(sample, offsetof(struct sample_record, addresses) + depth * sizeof(__u64) +

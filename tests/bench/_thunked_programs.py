@@ -18,9 +18,15 @@ FLAGS = (
     "-O2 -w -fcf-protection=none "
     "-mindirect-branch=thunk -mindirect-branch-register -mfunction-return=thunk"
 )
+# Each is padded to the five bytes that it replaces, so that no code moves.
 REMOVALS = {
-    "retpoline": (r"\t(call|jmp)\t__x86_indirect_thunk_(\w+)", r"\t\1\t*%\2"),
-    "rethunk": (r"\tjmp\t__x86_return_thunk", r"\tret; .fill 4, 1, 0xcc"),
+    "retpoline": [
+        (r"\tcall\t__x86_indirect_thunk_(r\d+)", r"\t.fill 2, 1, 0x2e; call *%\1"),
+        (r"\tcall\t__x86_indirect_thunk_(\w+)", r"\t.fill 3, 1, 0x2e; call *%\1"),
+        (r"\tjmp\t__x86_indirect_thunk_(r\d+)", r"\tjmp *%\1; .fill 2, 1, 0xcc"),
+        (r"\tjmp\t__x86_indirect_thunk_(\w+)", r"\tjmp *%\1; .fill 3, 1, 0xcc"),
+    ],
+    "rethunk": [(r"\tjmp\t__x86_return_thunk", r"\tret; .fill 4, 1, 0xcc")],
 }
 
 LUA = """
@@ -47,6 +53,15 @@ for (var round = 0; round < 6; round++) {
         var key = item.name.replace(/[0-4]/g, "x");
         totals[key] = (totals[key] || 0) + item.id;
     });
+}
+"""
+TCL = """
+proc fib {n} { expr {$n < 2 ? $n : [fib [expr {$n - 1}]] + [fib [expr {$n - 2}]]} }
+for {set round 0} {$round < 4} {incr round} {
+    fib 21
+    set words {}
+    for {set i 0} {$i < 20000} {incr i} { lappend words "w[expr {$i * 7919 % 1009}]" }
+    foreach word [lsort $words] { incr counts([string toupper $word]) }
 }
 """
 
@@ -87,6 +102,14 @@ PROGRAMS = {
         "bzip2.c bzlib.c blocksort.c huffman.c crctable.c randtable.c *compress.c",
         "--stdout work.xml work.xml",
     ),
+    "Jim Tcl": Program("jimtcl", "autosetup/jimsh0.c", "work.tcl"),
+    "cmark": Program(
+        "cmark",
+        "src/*.c",
+        "--smart work.md",
+        "-I. -Isrc -DCMARK_EXPORT= -DCMARK_INLINE=inline -DCMARK_VERSION=0 -include stdbool.h",
+        r"""echo '#define CMARK_VERSION_STRING ""' | tee config.h cmark_export.h cmark_version.h""",
+    ),
     "hidden thunks": Program(None, str(ROOT / "tests/programs/thunked.c"), "hidden 3000000"),
 }
 
@@ -101,6 +124,10 @@ def write_inputs():
     )
     FOLDER.mkdir(parents=True, exist_ok=True)
     (FOLDER / "work.xml").write_text(f"<items>{''.join(items)}</items>")
+    sentences = (" ".join(draw.choices(words, k=9)) for _ in range(25_000))
+    lines = (f'- "{text}" *and* [{text[:9]}](/{text[:2]}) `{text[9:20]}`\n\n' for text in sentences)
+    (FOLDER / "work.md").write_text("".join(lines))
+    (FOLDER / "work.tcl").write_text(TCL)
     (FOLDER / "work.lua").write_text(LUA)
     (FOLDER / "work.js").write_text(JAVASCRIPT)
 
@@ -114,8 +141,8 @@ def commands(name):
         texts = _assembly(program, home)
         for build, removed in builds.items():
             for path, text in texts.items():
-                for thunk in removed:
-                    text = re.sub(*REMOVALS[thunk], text)
+                for removal in (one for thunk in removed for one in REMOVALS[thunk]):
+                    text = re.sub(*removal, text)
                 path.write_text(text)
             subprocess.run(
                 ["gcc", "-Wl,--gc-sections", "-o", home / build, *texts, "-lm"], check=True

@@ -172,14 +172,28 @@ static bool follows_fence(const uint8_t *here)
 	       ((branch[1] & 0xf8) == 0xd0 || (branch[1] & 0xf8) == 0xe0);
 }
 
+/* A jump that is the first instruction after a return takes its samples with it. */
+static bool jumps_to(uint64_t address, uint64_t from, const uint8_t *code)
+{
+	int32_t distance;
+
+	memcpy(&distance, code + 1, sizeof(distance));
+	return (code[0] == 0xe9 && from + 5 + distance == address) ||
+	       (code[0] == 0xeb && from + 2 + (int8_t)code[1] == address);
+}
+
 struct landing arch_landing(uint64_t address, const struct surroundings *around)
 {
 	uint8_t code[sizeof(around->code) + 16] = {};
 	const uint8_t *here = code + CODE_BEFORE;
+	struct landing returned = { .flags = SAMPLE_AFTER_RETURN,
+				    .destination = around->stack[STACK_BELOW - 1] };
 
 	memcpy(code, around->code, sizeof(around->code));
 	if (follows_fence(here))
 		return (struct landing){ .flags = SAMPLE_AFTER_BRANCH, .destination = address };
+	if (jumps_to(address, returned.destination, around->code_returned_to))
+		return returned;
 	for (int back = 1; back <= CODE_BEFORE - LONGEST_CALL; back++) {
 		struct landing found = { .destination = address - back };
 		int steps;

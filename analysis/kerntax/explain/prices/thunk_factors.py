@@ -56,11 +56,13 @@ def _factor(trials: pd.DataFrame, *, with_waits: bool) -> Factor | None:
     at_thunk = trials["inside"] + with_waits * (trials["first"] - trials["second"]).clip(lower=0)
     if at_thunk.sum() < _FEWEST_SAMPLES:
         return None
-    cost = trials["share"] * trials["samples"]
+    # A build that is faster with thunks only shows that its code lies elsewhere.
+    cost = trials["share"].clip(lower=0) * trials["samples"]
     bodies = pd.DataFrame({"cost": cost, "seen": at_thunk}).groupby(trials["body"]).sum()
-    ratios = (bodies["cost"] / bodies["seen"].clip(lower=1)).clip(lower=0)
-    best = max(float(cost.sum() / at_thunk.sum()), 0)
-    low, high = min(float(ratios.min()), best), max(float(ratios.max()), best)
-    # So few programs may all lie to one side. Another may be as many times above as one was below.
-    ends = low, max(high, best * best / max(low, best / 2)) if best else high
-    return Factor(best, ends, max(float(trials["each_ns"].median()), 0), with_waits)
+    ratios = bodies["cost"] / bodies["seen"].clip(lower=1)
+    best = float(cost.sum() / at_thunk.sum())
+    low = min(float(ratios.min()), best)
+    # So few programs may all lie to one side, so another may be as many times above as one was
+    # below. Whatever they show, all of the sampled time may be cost.
+    ends = low, max(float(ratios.max()), best * min(best / low, 2) if low else 2 * best, 1)
+    return Factor(best, ends, float(trials["each_ns"].clip(lower=0).median()), with_waits)

@@ -231,7 +231,7 @@ def _seen(
     background: pd.DataFrame,
 ) -> _Part:
     """The cost in code that the sampler sees."""
-    each_ns = factor.best * float(workload.samples["ns"].mean())
+    each_ns = max(factor.best, 1) * float(workload.samples["ns"].mean())
     count = len(at_thunk) + len(background)
     fewest = float(gammaincinv(count, _TAIL)) if count else 0
     most = float(gammaincinv(count + 1, 1 - _TAIL))
