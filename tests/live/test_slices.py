@@ -16,6 +16,7 @@ from kerntax import open_recording
 from kerntax.cli.main import main
 from tests.live.conftest import ONE_CPU, RECORDER, WORKLOADS
 from tests.live.processes import is_alive, running, wait_until
+from tests.live.run_lines import once, with_mounts, written
 
 BUSY = "awk 'BEGIN { for (i = 0; i < 1500000; i++) x += i }'"
 FORCED = "--pairing", "slices"
@@ -244,3 +245,25 @@ def test_nothing_stays_frozen_after_ctrl_z(root, tmp_path):
         assert not any(map(is_frozen, freezers))
         os.killpg(process.pid, signal.SIGCONT)
         wait_until(lambda: len(set(children_of(process.pid)) - set(jobs)) == 3)
+
+
+def pairing_with(mounts, folder, *commands):
+    """How the recorder pairs `commands` where some of the machine's files are stand-ins."""
+    words = RECORDER, *once(folder, "bare"), "--warmup=1", *sides(*commands)
+    subprocess.run(with_mounts(mounts, *words), stdin=subprocess.DEVNULL, check=True)
+    return written(folder).manifest["pairing"]
+
+
+def test_copies_that_would_not_fit_in_memory_keep_whole_rounds(root, tmp_path):
+    (tmp_path / "meminfo").write_text("MemAvailable:     100000 kB\n")
+    large = "perl -e '$text = q(x) x shift; $sum++ for 1 .. 2000000' 40000000"
+    pairing = pairing_with({"/proc/meminfo": tmp_path / "meminfo"}, tmp_path / "out", large, large)
+    assert pairing["method"] == "rounds"
+    assert "with 97 MiB free" in pairing["reason"]
+
+
+def test_without_a_freezer_there_are_whole_rounds(root, tmp_path):
+    (tmp_path / "empty").mkdir()
+    pairing = pairing_with({"/sys/fs/cgroup": tmp_path / "empty"}, tmp_path / "out", BUSY, BUSY)
+    assert pairing["method"] == "rounds"
+    assert "need a cgroup (v2) to freeze" in pairing["reason"]

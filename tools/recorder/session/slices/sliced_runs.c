@@ -137,6 +137,9 @@ static enum game_end try_once(const struct options *o, enum pass pass, int round
 		background_stop(&background, o);
 	runs_finish_tracing(runs, game.count, lost);
 
+	/* Whole rounds are no remedy for a job that never started, or lost its keeper. */
+	if (end == GAME_FAILED && *runs[game.failed].command.outcome.failure)
+		run_judge(&runs[game.failed], false);
 	if (end == GAME_FINISHED)
 		store_all(runs, &game, stolen_ns, lost);
 	side_rows_drop();

@@ -138,8 +138,10 @@ static enum game_end play_all(struct game *game)
 				continue;
 			goes_on = play(game, player, until_ns, &cpu);
 			fail_if_interrupted();
-			if (!goes_on && !finish(player))
+			if (!goes_on && !finish(player)) {
+				game->failed = player - game->players;
 				return GAME_FAILED;
+			}
 			if (goes_on && own_clock_used_ns(&player->clock) > player->limit_ns)
 				return GAME_OVERDUE;
 			if (must_stop())

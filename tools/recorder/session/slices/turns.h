@@ -22,6 +22,7 @@ struct game {
 	const cpu_set_t *cpus;
 	bool serial; /* no job has more than one busy thread */
 	bool traced;
+	int failed; /* the player, after GAME_FAILED */
 };
 
 enum game_end {
