@@ -255,9 +255,12 @@ static __always_inline bool is_loopback(const struct address *address)
 static __always_inline enum hazard vet_connect(__u64 pointer, long result)
 {
 	struct address address = {};
+	__u64 port;
 
 	read_address(&address, pointer);
-	if (result == -ENOENT || (is_loopback(&address) && own_ports[bpf_ntohs(address.port)]))
+	port = bpf_ntohs(address.port);
+	barrier_var(port); /* older verifiers do not know the range of a swapped number */
+	if (result == -ENOENT || (is_loopback(&address) && own_ports[port & 0xffff]))
 		return HAZARD_NONE;
 	return HAZARD_PEER;
 }

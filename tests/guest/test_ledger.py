@@ -22,6 +22,8 @@ def results(each_kernel, bare_guest):
         STORM_NS=500000 {RECORD} --passes ledger -o storm -- events storm 10007
         {RECORD} --passes ledger -o filter -- events slow_filter 5003
         {RECORD} --passes ledger -o shootdowns -- events shootdowns 101
+        {RECORD} --passes ledger -o sliced --pairing slices --warmup 1 \\
+            --command 'a=events syscalls 3001' --command 'b=events syscalls 6007 > printed'
         {RECORD} --passes ledger -o offline --cpus 1 -- sh -c \\
             'events syscalls 211; echo 0 > /sys/devices/system/cpu/cpu1/online; events syscalls 211'
         {RECORD} --mode ssbd -o refused -- true 2> refused.txt || true
@@ -56,6 +58,15 @@ def test_shootdowns(results):
     ledger = open_recording(results / "shootdowns").ledger()
     assert count(ledger[ledger["other"] == "syscall: munmap"], "tlb", "ipi_sent") == 101
     assert count(ledger, "irq", "call_function") >= count(ledger, "tlb", "shootdown") > 80
+
+
+def test_sides_in_slices_keep_their_own_counts(results):
+    recording = open_recording(results / "sliced")
+    runs = recording.runs.query("`pass` == 'ledger'")
+    assert runs["slices"].min() > 1
+    calls = [count(recording.ledger([run]), "syscall", "getppid") for run in runs.index]
+    assert calls == [3001, 6007]
+    assert any("the file printed" in warning.message for warning in recording.manifest.warnings)
 
 
 def test_a_cpu_that_goes_offline_under_the_workload(results):
