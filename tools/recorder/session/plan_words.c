@@ -37,7 +37,7 @@ char *plan_in_words(const struct plan *plan, bool sliced)
 		return text_of("rounds%s until %s; %s to %s", how, goal, least, most);
 	return text_of("%d round%s%s; about %s%s", rounds, rounds == 1 ? "" : "s", how, least,
 		       plan->wishes.budget_ns && least_ns > plan->budget_ns ?
-			       ", as fewer would tell nothing" :
+			       ", over the budget, as fewer tell nothing" :
 			       "");
 }
 
