@@ -125,3 +125,13 @@ def test_a_suite_adds_rounds_with_what_is_left_and_is_resumed(root, tmp_path, mo
     assert "Kept 1 finished recordings, and made 1." in capfd.readouterr().err
     assert len(list(out.glob("*/*/manifest.json"))) == 3
     assert shares == pytest.approx([3600, 3600], abs=5)
+
+
+def test_the_game_suite_gives_the_mean_and_the_best_case_with_intervals(
+    kerntax, need_mode, tmp_path
+):
+    need_mode("ssbd")
+    words = "--only=compute", "--only=allocating", "--set=ticks=4", "--passes=bare", "--runs=5"
+    printed = kerntax("suite", "game", *words, "--mode=default", "--mode=ssbd", "-o", tmp_path)
+    assert re.search(r"time +95% interval +best case +its interval", printed.stdout)
+    assert re.search(r"^ssbd( +[-+][\d.]+% +[-+][\d.]+ to [-+][\d.]+){2}", printed.stdout, re.M)

@@ -32,6 +32,7 @@ class WorkloadEntry:
     digest: str = ""
     uses_disk: bool = False
     scripts: Mapping[str, str] = field(default_factory=dict)  # a digest of each, by its name
+    same_ticks: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -94,6 +94,8 @@ def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
     if log_format(mode) is not None:
         logged = logged_ticks(mode, pass_name, options)
         notices, aligned = list(logged.notices), logged.aligned
+    if (member := mode.parts[0].member) and member.workload.same_ticks:
+        aligned = True
     if pass_name not in ("bare", "ticks"):
         remedy = "Attach with --alternate" if mode.first.manifest.attached else "Add it to --passes"
         message = f"{mode.name} has no bare pass, so its times include the probes. {remedy}."

@@ -64,6 +64,7 @@ class Template(Table, frozen=True):
     ops_pattern: Text = ""
     ops: schema.Number = None
     skip_ticks: schema.Number = None
+    same_ticks: schema.Flag = False
     one_cpu: schema.Flag = False
     uses_disk: schema.Flag = False
     env: schema.Environment = {}
@@ -86,6 +87,8 @@ class Template(Table, frozen=True):
             raise ValueError("ops and ops_pattern both count the operations: keep one")
         if self.skip_ticks is not None and not self.tick:
             raise ValueError('skip_ticks needs ticks: add a source, such as tick = "marker"')
+        if self.same_ticks and not self.tick:
+            raise ValueError('same_ticks needs ticks: add a source, such as tick = "marker"')
         for name in self.values.keys() & self.sweep.keys():
             raise ValueError(f"sweep.{name} is also in values: keep one of them")
         for name in self.files:

@@ -266,6 +266,7 @@ def _entry(workload: Workload, suite_dir: Path) -> WorkloadEntry:
         workload.digest,
         workload.template.uses_disk,
         workload.script_digests(suite_dir),
+        workload.template.same_ticks,
     )
 
 
