@@ -114,9 +114,8 @@ def test_a_second_command_after_dashes_gets_a_hint(recorder, here):
 
 def test_commands_crossed_with_modes_change_one_thing_in_each_pair(need_mode, here, capsys):
     need_mode("ssbd")
-    shutil.copy("old/bench", "other")
-    sides = commands("old=old/bench 500", "new=PGPASSWORD=hunter2 ./other 1500")
-    options = "--runs", "2", "--warmup", "0", "--max-threads", "64", "--buffer", "1M"
+    sides = commands("old=old/bench 500", "new=PGPASSWORD=hunter2 NEW/bench 1500")
+    options = *SHORT, "--passes", "bare,ledger", "--max-threads", "64", "--buffer", "1M"
     shown = "-o", "out", "--json", "--fail-above", "1000"
     assert main(["run", *options, *shown, "--mode=default", "--mode=ssbd", *sides]) in (0, 4)
     text = capsys.readouterr().out
@@ -137,7 +136,13 @@ def test_commands_crossed_with_modes_change_one_thing_in_each_pair(need_mode, he
     page = (here / "out/report.html").read_text()
     assert "hunter2" not in text + page
     assert "old=old/bench 500" in page
-    assert "process bench is drawn as other" in page
+
+
+def test_programs_with_other_names_line_up_in_the_difference(recorder, here, capsys):
+    shutil.copy("old/bench", "other")
+    recorder("-o", "out", *SHORT, "--passes=sample", *commands("old/bench 5000", "./other 5000"))
+    assert main(["flame", "out", "--diff", "bench", "-o", "change.svg"]) == 0
+    assert "process bench is drawn as other" in " ".join(capsys.readouterr().err.split())
 
 
 def test_the_same_command_twice_is_a_comparison(root, here, capsys):
@@ -174,7 +179,7 @@ def shell(here):
     (here / "bin").mkdir()
     real = shlex.quote(str(Path(sys.executable).with_name("kerntax")))
     script(here / "bin/kerntax", f'exec {real} "$@" --runs 6 --warmup 0')
-    script(here / "old/benchmark", "exec sleep 0.05")
+    script(here / "old/benchmark", "true")
 
     def run(text):
         (example,) = (one for one in examples("bash") if text in one.text)
@@ -191,7 +196,7 @@ def script(path, line):
 
 
 def test_the_manuals_ci_step_stops_a_regression(here, shell):
-    script(here / "benchmark", "exec sleep 0.2")
+    script(here / "benchmark", "exec sleep 0.3")
     result = shell("status=0")
     assert result.returncode
     assert result.stdout.splitlines()[-1].startswith("Gate failed: change against main")

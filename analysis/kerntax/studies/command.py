@@ -54,7 +54,7 @@ class CommandSeries(Series):
         def command(boot: Boot, booting_s: float) -> list[str]:
             return [*recorder_on(self.target), *self._arguments(boot, booting_s)]
 
-        asked = self.request.options.get("pairing") not in (None, "auto")
+        asked = self.request.options["pairing"] not in (None, "auto")
         if len(boots) < 2 or not (asked or self.boots[-1].turn):
             return super().make_turn(boots, on_progress)
         sharing = partial(shared_file, self.folder, self.boots)

@@ -21,7 +21,7 @@ def obstacle_to_turns(target: Target, request: Request, boots: Sequence[Boot]) -
     options = request.options
     if options["cooldown"]:
         return "one would run while another cools down"
-    if options["warmup"] == "0" and options.get("pairing") in (None, "auto"):
+    if options["warmup"] == "0" and options["pairing"] in (None, "auto"):
         return "there is no warm-up to show that they share no file"
     return target.obstacle_to_turns(len(boots))
 
@@ -44,7 +44,7 @@ class RecordersInTurn(Turns):
         obstacle: Callable[[], str | None],
         say: Callable[[str], None],
     ) -> None:
-        self._wish = request.options.get("pairing")
+        self._wish = request.options["pairing"]
         self._command, self._report, self._obstacle, self._say = command, report, obstacle, say
         self._transcripts: dict[Boot, recorder.Transcript] = {}
 
