@@ -143,7 +143,9 @@ def commands(name):
             for path, text in texts.items():
                 for removal in (one for thunk in removed for one in REMOVALS[thunk]):
                     text = re.sub(*removal, text)
-                path.write_text(text)
+                # The linker drops the unused thunks between the files, which must not move a loop
+                # within its cache line.
+                path.write_text(f".text\n.balign 4096\n{text}")
             subprocess.run(
                 ["gcc", "-Wl,--gc-sections", "-o", home / build, *texts, "-lm"], check=True
             )

@@ -49,6 +49,15 @@ static bool returned_through_thunk(const struct sample_record *sample, uint64_t 
 	return false;
 }
 
+/* For a function in a library without thunks, such as free(), that a program has a pointer to. */
+static bool was_called_by_retpoline(const struct sample_record *sample, int pushed)
+{
+	const __u64 *top = surroundings_of(sample)->stack + STACK_BELOW;
+
+	return pushed >= 0 && pushed < STACK_ABOVE &&
+	       processes_thunks_at(sample->pid, top[pushed]) & FILE_HAS_RETPOLINES;
+}
+
 /*
  * A thunk has no frame, nor has a function that a retpoline has only just reached, so the walk has
  * missed their caller. Returns which word of the stack has it.
@@ -65,9 +74,12 @@ static int examine(const struct sample_record *sample, const struct frame *leaf,
 		return is_in_return_thunk(sample->pid, around->stack[STACK_BELOW]);
 	if (thunks & IN_RETPOLINE)
 		return leaf->offset > 0;
+	if (!landing.flags)
+		return NO_CALLER;
 	if (landing.flags & SAMPLE_AFTER_RETURN ?
 		    !returned_through_thunk(sample, landing.destination) :
-		    !(landing.flags && thunks & FILE_HAS_RETPOLINES))
+		    !(thunks & FILE_HAS_RETPOLINES ||
+		      was_called_by_retpoline(sample, landing.pushed)))
 		return NO_CALLER;
 	had_thunks = true;
 	*flags |= landing.flags;
