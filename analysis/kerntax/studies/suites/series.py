@@ -151,7 +151,8 @@ class SuiteSeries(Series):
             path = self._record_workload(entry, workload, own, part)
             self.recorded += bool(path)
             if budget:
-                budget.note(workload, path and read_manifest(RecordingFolder(path)).stopping)
+                stopping = read_manifest(RecordingFolder(path)).stopping if path else None
+                budget.note(workload, stopping)
         # More rounds would not narrow the spread between boots.
         for workload, rounds in budget.second_turns() if budget and len(self.boots) == 1 else ():
 
