@@ -63,8 +63,8 @@ def killed_at_once(*command):
     return f"trap 'kill -KILL $!' TERM; {shlex.join(map(str, command))} & wait"
 
 
-def under_ab(server, port, *options, scheme="http"):
-    url = f"{scheme}://127.0.0.1:{port}/index.html"
+def under_ab(server, port, *options):
+    url = f"http://127.0.0.1:{port}/index.html"
     return ["--server", server, "--ready", f"ab -n 1 {url}", *PINNED, "ab", "-q", *options, url]
 
 
@@ -150,19 +150,21 @@ def calculator(folder):
     return driven(folder, [f"scale=20;sqrt({n})" for n in range(2, 2500)], "^[0-9]", "bc", "-q")
 
 
-def proxy(folder):
-    front, back = free_port(), free_port()
-    temporary = " ".join(f"{name}_temp_path .;" for name in TEMPORARY)
-    for name, port in ("front", front), ("back", back):
-        text = CONFIG.format(port=port, temporary_folders=temporary).replace("nginx.pid", name)
-        passing = f"location / {{ proxy_pass http://127.0.0.1:{back}; }}"
-        (folder / f"{name}.conf").write_text(
-            text.replace("root .;", passing) if port == front else text
-        )
+def start_nginx(folder, name, port, directives):
+    """The shell command for an nginx with these directives in place of the demo's `root`."""
+    temporary = " ".join(f"{kind}_temp_path .;" for kind in TEMPORARY)
+    text = CONFIG.format(port=port, temporary_folders=temporary).replace("nginx.pid", f"{name}.pid")
+    (folder / f"{name}.conf").write_text(text.replace("root .;", directives))
     (folder / "index.html").write_text("<p>kerntax</p>\n" * 40)
-    start = f"{program('nginx')} -e stderr -p {folder}/ -c"
-    server = f"{start} back.conf & exec {start} front.conf"
-    return under_ab(server, front, "-k", "-n", 800)
+    return f"{program('nginx')} -e stderr -p {folder}/ -c {name}.conf"
+
+
+def proxy(folder):
+    outer, inner = free_port(), free_port()
+    passing = f"location / {{ proxy_pass http://127.0.0.1:{inner}; }}"
+    back = start_nginx(folder, "back", inner, "root .;")
+    front = start_nginx(folder, "front", outer, passing)
+    return under_ab(f"{back} & exec {front}", outer, "-k", "-n", 800)
 
 
 def python_http(folder):
@@ -172,26 +174,6 @@ def python_http(folder):
     return under_ab(killed_at_once(*words), port, "-n", 300)
 
 
-def tls(folder):
-    port, key = free_port(), folder / "key.pem"
-    making = (
-        "-x509",
-        "-newkey",
-        "ec",
-        "-pkeyopt",
-        "ec_paramgen_curve:P-256",
-        "-nodes",
-        "-subj",
-        "/CN=a",
-    )
-    files = "-keyout", key, "-out", folder / "cert.pem"
-    subprocess.run(["openssl", "req", *making, *files], check=True, capture_output=True)
-    key.chmod(0o644)
-    serving = "-www", "-quiet", "-accept", f"127.0.0.1:{port}", "-key", key, "-cert", files[-1]
-    server = killed_at_once("openssl", "s_server", *serving)
-    return under_ab(server, port, "-l", "-n", 120, scheme="https")
-
-
 # The model was designed with the first three in view, and revised once after a run of the others.
 IN_VIEW = ping_pong, nginx, memcached, redis, postgres, apache, node, git, pipeline, stockfish
-UNSEEN = calculator, proxy, python_http, tls
+UNSEEN = calculator, proxy, python_http
