@@ -65,7 +65,7 @@ def test_sides_in_slices_keep_their_own_counts(results):
     runs = recording.runs.query("`pass` == 'ledger'")
     assert runs["slices"].min() > 1
     calls = [count(recording.ledger([run]), "syscall", "getppid") for run in runs.index]
-    assert calls == [3001, 6007]
+    assert calls == [3001 + 1, 6007 + 1]  # with the shell's own
     assert any("the file printed" in warning.message for warning in recording.manifest.warnings)
 
 
