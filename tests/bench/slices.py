@@ -41,7 +41,7 @@ def pipeline(kib):
 CASES = {
     "xz under SSBD": modes("ssbd", "xz -T1 -2 -c text"),
     "SQLite under SSBD": modes(
-        "ssbd", python(f"import _sqlite3 as s; s.connect('').execute({SQL!r})")
+        "ssbd", python(f"import _sqlite3 as s; s.connect(':memory:').execute({SQL!r})")
     ),
     "Python, 5% more work": commands(*(python(f"sum(range({n}))") for n in (4000000, 4200000))),
     "ping-pong under IBPB": ["--cpus=0", *modes("ibpb", f"{WORKLOADS}/ping_pong 8000")],
