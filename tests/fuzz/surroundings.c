@@ -9,6 +9,7 @@
 #include "store/format.h"
 #include "store/manifest.h"
 #include "store/run_line.h"
+#include "store/side_rows.h"
 #include "store/store.h"
 #include "symbols/demangling.h"
 
@@ -86,6 +87,11 @@ void store_append(enum stream stream, const void *row)
 		assert(tick->start_ns > 0 && tick->start_ns <= tick->end_ns);
 		assert(tick->end_ns <= now_ns());
 	}
+}
+
+void side_rows_append(int side, enum stream stream, const void *row)
+{
+	store_append(stream, row);
 }
 
 void add_loss(json_t *lost, const char *reason, uint64_t amount)

@@ -3,9 +3,9 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/messages.h"
-#include "meters/memory.h"
 #include "workload/freezer.h"
 #include "workload/input.h"
+#include "workload/memory.h"
 
 #define SHORTEST_RUN_NS (20 * MILLISECOND)
 #define MOST_THREADS 64

@@ -12,11 +12,11 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "meters/clock_reads.h"
-#include "meters/memory.h"
 #include "probes/survey_probes.h"
 #include "symbols/syscall_names.h"
 #include "workload/freezer.h"
 #include "workload/job_cgroup.h"
+#include "workload/memory.h"
 
 #define LOOK_NS (2 * MILLISECOND)
 #define WAITING_SHARE 0.02

@@ -1,4 +1,4 @@
-#include "meters/memory.h"
+#include "workload/memory.h"
 
 #include <mntent.h>
 #include <stdio.h>
