@@ -25,7 +25,7 @@ def bill_headline(bill: Bill) -> str:
     """Such as `Mitigations cost redis 12.3% of its CPU time (9.1% to 16.0%)`."""
     if not bill.lines:
         return f"No mitigation acts on {bill.workload}"
-    if len(bill.unpriced) == len(bill.lines):
+    if not _has_total(bill):
         return f"None of the mitigations that act on {bill.workload} could be priced"
     apart = f", not counting {', '.join(dict.fromkeys(bill.unpriced))}" * bool(bill.unpriced)
     cost, ends = _share(bill.total_ns, bill), _range(bill.total_ns_ci, bill)
@@ -34,8 +34,9 @@ def bill_headline(bill: Bill) -> str:
 
 def bill_support(bill: Bill) -> str:
     unit = "window" if bill.attached else "run"
-    times = f"{duration(bill.total_ns)} of {duration(bill.cpu_ns)} in each {unit}"
-    return f"{times}, in mode {bill.mode}" + ", on an emulated CPU" * bill.emulated
+    cpu = duration(bill.cpu_ns)
+    times = f"{duration(bill.total_ns)} of {cpu}" if _has_total(bill) else f"{cpu} of CPU time"
+    return f"{times} in each {unit}, in mode {bill.mode}" + ", on an emulated CPU" * bill.emulated
 
 
 def bill_tiles(bill: Bill) -> list[Tile]:
@@ -70,6 +71,10 @@ def bill_blocks(bill: Bill) -> Iterator[Block]:
     yield from map(Paragraph, _advice(bill))
 
 
+def _has_total(bill: Bill) -> bool:
+    return len(bill.unpriced) < len(bill.lines)
+
+
 def _share(cost_ns: float | None, bill: Bill) -> str:
     if cost_ns is None:
         return "-"
@@ -99,6 +104,8 @@ def _lines(bill: Bill) -> Table:
         table.add(_name(line), *_figures(line, bill), bar=bar)
         for part in line.parts if len(line.parts) > 1 else ():
             table.add(f"  {part.name}", *_figures(part, bill), tone="faint")
+    if not _has_total(bill):
+        return table
     shares = _share(bill.total_ns, bill), _range(bill.total_ns_ci, bill)
     table.add(
         "total priced" if bill.unpriced else "total",
@@ -117,17 +124,17 @@ def _remarks(bill: Bill) -> Iterator[str]:
         by_note.setdefault(line.note, []).append(_name(line))
     yield from (f"{', '.join(names)}: {note}." for note, names in by_note.items() if note)
     if bill.entry_ns and bill.entry_ns > 0.01 * bill.cpu_ns:
+        share = bill.entry_mitigations_ns / bill.entry_ns
         yield (
-            f"Entering and leaving the kernel takes {_share(bill.entry_ns, bill)} of the CPU time. "
-            f"Apart from thunks, the priced mitigations are "
-            f"{bill.entry_mitigations_ns / bill.entry_ns:.0%} of that."
+            f"Entering and leaving the kernel takes {_share(bill.entry_ns, bill)} of the CPU time."
+            + f" Apart from thunks, the priced mitigations are {share:.0%} of that." * (share > 0)
         )
     if bill.virtual and not bill.emulated:
         yield "This is a virtual machine. What its host's mitigations cost is not on the bill."
 
 
 def _processes(bill: Bill) -> Iterator[Table]:
-    if len(bill.processes) < 2:
+    if len(bill.processes) < 2 or not _has_total(bill):
         return
     lines = [line for line in bill.lines[:_LINES_BY_PROCESS] if line.cost_ns is not None]
     of_lines = (Column(_name(line), spare=True) for line in lines)
