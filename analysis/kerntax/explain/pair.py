@@ -112,7 +112,7 @@ class Comparer:
         )
         if effect.mean_pct is None:
             return replace(comparison, price="the times of the two modes cannot be compared.")
-        others = other_differences(both, changes, comparison.notices)
+        others = other_differences(both.modes, changes, comparison.notices)
         faster, confounded = effect.verdict == "faster", changes_any_state(both, others)
         found = attribute(both, changes, drift.speed, faster=faster, confounded=confounded)
         return replace(

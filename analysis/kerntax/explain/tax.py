@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from kerntax.explain.bill.lines import instructions_ns
 from kerntax.explain.bill.results import Bill
 from kerntax.explain.ledger.totals import ledger_prices, totals_of
-from kerntax.explain.prices.events import Occasion, event_prices, per_occasion
+from kerntax.explain.prices.events import Occasion, event_prices
 from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
 from kerntax.model import states
 from kerntax.model.states import SCHEDULER, SWITCHES, THREAD_SWITCH, Kind, State
@@ -60,7 +61,7 @@ def taxed(mode: RecordedMode, bill: Bill | None) -> tuple[Weighed, dict[int, Sta
     }
     samples = samples.assign(stack=-1 - rows)
 
-    inside_ns = per_occasion(event_prices(mode)) if bill else {}
+    inside_ns = instructions_ns(bill.lines, event_prices(mode)) if bill else {}
     own_ns = {
         text: max(whole_ns.get(state, 0) - inside_ns.get(occasion, 0), 0)
         for state, (text, occasion) in _CROSSINGS.items()

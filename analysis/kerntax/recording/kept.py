@@ -76,7 +76,11 @@ def _digest(facts: object) -> str:
 def _keep(part: ModePart) -> None:
     machine, entry = part.recording.machine, part.entry
     setting = kernel_arguments(machine), machine.smt_active, sorted(entry.task_status.items())
-    folder = _folder_of(machine) / _digest(setting)
+    # Boots are pooled only if they agree in all that sets a loop's speed.
+    cores = sorted(set(part.recording.calibration()["cpu_kind"].dropna()))
+    governors = sorted(set(machine.governors.values()))
+    speed = cores, governors, machine.clocksource, machine.transparent_hugepages
+    folder = _folder_of(machine) / _digest((setting, speed))
     folder.mkdir(0o700, parents=True, exist_ok=True)
     place = folder / _digest(machine.boot_id)
     # Of one boot's calibrations, a later one may lack the loops that need a sample pass.

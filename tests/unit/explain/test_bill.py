@@ -7,6 +7,8 @@ import pytest
 
 import kerntax
 from kerntax.cli.main import main
+from kerntax.explain.bill.lines import only_adds_noise
+from kerntax.explain.bill.results import Part
 from kerntax.explain.prices.published import published_price
 from kerntax.explain.top.prices import price_counters, read_calibrations
 from kerntax.machine import Machine
@@ -133,9 +135,10 @@ def test_kpti_is_measured_once_another_boot_has_been_billed(tmp_path, billed, ke
     on, off = two_boots(tmp_path, command=["true", "--password=hunter2"])
     assert billed(on)[1]["pti"]["basis"] == "published"
     billed(off)
-    _, lines = billed(on)
+    bill, lines = billed(on)
     assert lines["pti"]["basis"] == "measured" and "nopti" in lines["pti"]["note"]
     assert lines["pti"]["parts"][0]["cost_ns"] == pytest.approx(300 * ENTRIES)
+    assert bill["entry_mitigations_ns"] == pytest.approx(300 * ENTRIES)
     kept = [path.read_text() for path in kept_state.rglob("*") if path.is_file()]
     assert kept and not any("hunter2" in text for text in kept)
 
@@ -150,6 +153,43 @@ def test_another_machines_calibration_is_not_used(tmp_path, billed, capsys):
     assert billed(on)[1]["pti"]["basis"] == "published"
     assert main(["bill", str(on), "--calibration", str(off)]) == 2
     assert "another machine, microcode or kernel" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "reason"),
+    [
+        ("proc/cmdline", "nopti audit=0", "command line (audit)"),
+        ("proc/cpuinfo", I7_4790.replace("pcid", "fpu"), "PCID"),
+    ],
+)
+def test_a_boot_that_differs_in_more_measures_nothing(tmp_path, billed, file, text, reason):
+    on, off = two_boots(tmp_path)
+    (off / "machine" / file).write_text(text)
+    billed(off)
+    line = billed(on)[1]["pti"]
+    assert line["basis"] == "published" and reason in line["note"]
+
+
+def test_a_barrier_that_the_workload_asks_for_is_not_priced_by_loops_without_it(tmp_path, billed):
+    record(tmp_path, {"ibpb": Replicated(switch=2300)})
+    for name in "manifest.json", "runs.jsonl", "calibration.jsonl":
+        text = (tmp_path / name).read_text().replace('"ibpb"', '"default"')
+        (tmp_path / name).write_text(text.replace("conditional disabled", "conditional enabled"))
+    line = billed(tmp_path)[1]["ibpb"]
+    assert line["cost_ns"] is None and "by itself" in line["note"]
+    assert line["parts"][0]["each_ns"] > 100
+
+
+def test_another_commands_ladder_measures_nothing(tmp_path, billed):
+    record(tmp_path / "a", {"ssbd+ibpb": World()}, command=["work", "1"])
+    record(tmp_path / "b", {"ssbd": World(user=7e6), "default": World()}, command=["work", "2"])
+    assert billed(tmp_path / "a", tmp_path / "b")[1]["ssbd"]["basis"] == "unpriced"
+
+
+def test_a_bill_without_a_price_has_no_total_of_zero(tmp_path, capsys):
+    assert main(["bill", str(record(tmp_path, {"default": World()}))]) == 0
+    text = capsys.readouterr().out
+    assert "could be priced" in text and "0 ns" not in text and " 0%" not in text
 
 
 def test_the_boot_to_make_is_for_the_widest_line(tmp_path, billed):
@@ -177,6 +217,16 @@ def test_a_mode_of_another_command_measures_nothing(tmp_path, billed):
     record(tmp_path / "a", {"ssbd": World(user=9e6)})
     record(tmp_path / "b", {"default": World()}, command=["other"])
     assert billed(tmp_path / "a", tmp_path / "b")[1]["ssbd"]["basis"] == "unpriced"
+
+
+@pytest.mark.parametrize(
+    ("ends", "is_noise"),
+    [((1, 9), True), ((-50, 5), True), ((7, 50), False), ((-1, 3), False), ((-50, 1), False)],
+)
+def test_a_vague_measurement_leaves_a_narrower_price_that_agrees_with_it(ends, is_noise):
+    known = Part("VERW", "replica", cost_ns=5, cost_ns_ci=(2, 8))
+    measured = Part("VERW", "measured", cost_ns=sum(ends) / 2, cost_ns_ci=ends)
+    assert only_adds_noise([measured], [known]) is is_noise
 
 
 def test_the_lines_never_come_to_more_than_the_cpu_time(tmp_path, billed):
@@ -227,6 +277,7 @@ def test_top_has_the_bills_prices(tmp_path):
         ([], "end the line with -- COMMAND"),
         (["ls"], "put -- before it"),
         ([".", "--runs", "3"], "leave out --runs"),
+        ([".", "--boots", "3"], "leave out --boots"),
         ([".", "--mode", "ibpb"], "Choose from default"),
         (["--no-calibration", "--", "true"], "leave out --no-calibration"),
         (["--passes", "bare", "--", "true"], "keep ledger among"),

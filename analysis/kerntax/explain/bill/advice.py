@@ -32,7 +32,8 @@ def next_boot(
     if name is None or doubts_ns[name] < _LEAST_DOUBT * demand.cpu_ns:
         return None
     way = way_off(name, assessments, machine)
-    kept = name in prices and prices[name].basis != "replica"
+    calibrated = any(line.mitigation == name and line.basis == "measured" for line in lines)
+    kept = name in prices and prices[name].basis != "replica" and not calibrated
     return NextBoot(name, " ".join(way.arguments), way.mode, kept)
 
 

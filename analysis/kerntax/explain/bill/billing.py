@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from kerntax.explain.bill.advice import next_boot
-from kerntax.explain.bill.lines import line_of, range_of, within
+from kerntax.explain.bill.lines import instructions_ns, line_of, only_adds_noise, within
 from kerntax.explain.bill.measured import Measurement, Parts, calibrated_both_ways, run_both_ways
 from kerntax.explain.bill.one_boot import parts_from_one_boot, thunk_part
 from kerntax.explain.bill.results import BOTH_WAYS, Bill, Line, Part, ProcessBill
@@ -13,7 +14,7 @@ from kerntax.explain.caching import once_per_mode
 from kerntax.explain.guards import check_mode
 from kerntax.explain.pair import Comparer
 from kerntax.explain.prices.demand import EVENTS, Demand, demand_of
-from kerntax.explain.prices.events import event_prices, per_occasion
+from kerntax.explain.prices.events import event_prices
 from kerntax.explain.prices.model import prices_of
 from kerntax.explain.prices.thunks import thunk_costs
 from kerntax.explain.study import Study
@@ -68,7 +69,7 @@ def bill_among(
     lines = within(lines, demand.cpu_ns)
     priced = [line for line in lines if line.cost_ns is not None]
     total_ns, total_ns_ci = _total(priced, [1.0] * len(priced), demand.cpu_ns)
-    entry_ns, each_ns = _entry_ns(mode, demand), per_occasion(prices)
+    entry_ns, each_ns = _entry_ns(mode, demand), instructions_ns(lines, prices)
     sequences_ns = sum(each_ns.get(entry, 0) * demand.events[entry] for entry in _COUNTED_ENTRIES)
     machine = mode.first.machine
     return Bill(
@@ -104,11 +105,12 @@ def _best_parts(
     """A later measurement replaces what is known, unless all that it adds is noise."""
     parts, used = dict(known), {}
     for one in measurements:
-        before, after = range_of(parts[one.mitigation]), range_of(one.parts)
-        is_priced = all(part.cost_ns is not None for part in parts[one.mitigation])
-        if is_priced and before and after and after[0] < before[0] and before[1] < after[1]:
-            continue
-        parts[one.mitigation], used[one.mitigation] = one.parts, one
+        if one.parts and not only_adds_noise(one.parts, parts[one.mitigation]):
+            parts[one.mitigation], used[one.mitigation] = one.parts, one
+    for name, obstacle in {one.mitigation: one.obstacle for one in measurements}.items():
+        if obstacle and name not in used:
+            *rest, last = parts[name]
+            parts[name] = *rest, replace(last, note="; ".join(filter(None, (last.note, obstacle))))
     for one in used.values():
         note = f"the same prctl brings it and {one.mitigation}, whose line holds both"
         nothing = Part(BOTH_WAYS, "measured", cost_ns=0.0, cost_ns_ci=(0.0, 0.0), note=note)

@@ -1,12 +1,12 @@
 """Sum parts to lines, and keep the lines within the CPU time that they are part of."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
 from kerntax.explain.bill.results import FunctionCost, Line, Part
-from kerntax.explain.prices.events import Basis
+from kerntax.explain.prices.events import Basis, EventPrice, Occasion
 from kerntax.explain.prices.thunks import Space, ThunkCost
 from kerntax.machine.mitigations.detect import assess
 from kerntax.machine.mitigations.switches import way_off
@@ -31,6 +31,35 @@ def range_of(parts: Sequence[Part]) -> Interval | None:
     return math.fsum(low for low, _ in ranges), math.fsum(high for _, high in ranges)
 
 
+def only_adds_noise(measured: Sequence[Part], known: Sequence[Part]) -> bool:
+    """Whether its range is wider, and holds either all of the known one, or some of it and zero."""
+    before, after = range_of(known), range_of(measured)
+    if not before or not after or any(part.cost_ns is None for part in known):
+        return False
+    (least, most), (low, high) = before, after
+    if high - low <= most - least:
+        return False
+    return (low < least and most < high) or (low <= 0 and least <= high)
+
+
+def instructions_ns(
+    lines: Sequence[Line], prices: Mapping[str, EventPrice]
+) -> dict[Occasion, float]:
+    """What the mitigations' own instructions add to one event of each kind, without any refill.
+
+    A line that was run both ways does not tell the two apart, so its price from one boot counts.
+    """
+    parts = {(line.mitigation, part.name): part for line in lines for part in line.parts}
+    sums: dict[Occasion, float] = {}
+    for name, price in prices.items():
+        each_ns = float(price.each.best[0]) if price.each and price.basis != "unpriced" else 0
+        if part := parts.get((name, price.name)):
+            each_ns = max(part.each_ns or 0, 0)
+        for occasion in price.occasions:
+            sums[occasion] = sums.get(occasion, 0) + each_ns
+    return sums
+
+
 def line_of(
     mode: RecordedMode, name: str, space: Space, parts: Sequence[Part], thunk: ThunkCost | None
 ) -> Line:
@@ -52,8 +81,14 @@ def line_of(
         drops=drops,
         note="; ".join(dict.fromkeys(part.note for part in parts if part.note)),
         parts=tuple(parts),
-        functions=tuple(FunctionCost(*payer) for payer in thunk.payers) if thunk else (),
+        functions=_functions(thunk, cost_ns) if thunk else (),
     )
+
+
+def _functions(thunk: ThunkCost, line_ns: float | None) -> tuple[FunctionCost, ...]:
+    """They share no more than the line has, which may have been measured to be less."""
+    scale = 1 if line_ns is None else min(max(line_ns, 0) / (thunk.cost_ns or 1), 1)
+    return tuple(FunctionCost(name, scale * cost_ns) for name, cost_ns in thunk.payers)
 
 
 def _way_off(mode: RecordedMode, name: str) -> tuple[str | None, tuple[str, ...]]:

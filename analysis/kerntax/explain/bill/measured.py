@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import permutations
 
 from kerntax.explain.bill.results import BOTH_WAYS, Part
+from kerntax.explain.causes.confounders import boot_differences, other_differences
 from kerntax.explain.causes.whole_price import WholePrice
 from kerntax.explain.estimate.change import cost_of_change
+from kerntax.explain.guards import check_pair
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.pair import Comparer
 from kerntax.explain.prices.costs import Cost
@@ -22,12 +24,16 @@ Parts = tuple[Part, ...]
 
 @dataclass(frozen=True)
 class Measurement:
-    """A line's parts, which also hold the cost of the mitigations that it `covers`."""
+    """A line's parts, which also hold the cost of the mitigations that it `covers`.
+
+    It has no parts if an `obstacle` spoils it.
+    """
 
     mitigation: str
     parts: Parts
     covers: tuple[str, ...] = ()
     notices: tuple[Notice, ...] = ()
+    obstacle: str = ""
 
 
 def run_both_ways(
@@ -37,7 +43,6 @@ def run_both_ways(
 
     `known` has the parts that one boot gives.
     """
-    ours = _in_force(mode)
     modes = [
         one
         for one in comparer.study.recorded
@@ -47,10 +52,13 @@ def run_both_ways(
     found = set()
     for upper, lower in pairs:
         name, beside = _set_apart(upper, lower, known)
-        if name is None or name in found or not (upper is mode or _in_force(upper) < ours):
+        if name is None or name in found or not (upper is mode or _is_step_down(mode, upper)):
             continue
         comparison = comparer.explain(comparer.measure(lower, upper))
         price = comparison.price
+        if isinstance(price, str):
+            reason = price.removesuffix(".")
+            yield Measurement(name, (), obstacle=f"{lower.name} cannot measure it: {reason}")
         if not isinstance(price, WholePrice) or not price.whole.interval:
             continue
         # Runs of a fixed length do less in a slower mode, so another step's are not this mode's.
@@ -90,16 +98,31 @@ def calibrated_both_ways(
             change = cost_of_change(mode, other, calibrations=calibrations)
         except InputError:  # a calibration that is not whole, or of another kind of core
             continue
-        like, note = known[name][0], f"the calibration of {other.name}" + _in_exchange(mode, other)
+        if name not in change.changes.mitigations:  # the workload asks for it in any mode
+            continue
+        source = f"the calibration of {other.name}"
+        if others := boot_differences((mode, other), change.changes, change.notices):
+            obstacle = f"{source} is not used, since it also differs in {', '.join(others)}"
+            yield Measurement(name, (), obstacle=obstacle)
+            continue
+        like, note = known[name][0], source + _in_exchange(mode, other)
         parts = [_measured(like, like.name, _less(_saved(change.direct), beside, known), note)]
         for rest, cost in ("refill", change.refill), ("slower code", change.code):
             if any(cost.range_ns):
                 parts.append(_measured(like, rest, _saved(cost)))
-        yield Measurement(name, tuple(parts), notices=change.notices)
+        notices = tuple(one for one in change.notices if one.code != "command-differs")
+        yield Measurement(name, tuple(parts), notices=notices)
 
 
 def _in_force(mode: RecordedMode) -> frozenset[str]:
     return frozenset(mode.conditions().in_force)
+
+
+def _is_step_down(mode: RecordedMode, lower: RecordedMode) -> bool:
+    """Whether `lower` is the same work on the same system, with fewer mitigations."""
+    if not _in_force(lower) < _in_force(mode):
+        return False
+    return not other_differences((mode, lower), *check_pair(mode.conditions(), lower.conditions()))
 
 
 def _is_replica(parts: Parts) -> bool:

@@ -75,6 +75,13 @@ def _counted(mode: RecordedMode, price: EventPrice) -> Iterator[Part]:
     if price.mitigation not in _REFILLS:
         return
     name, refill = _REFILLS[price.mitigation]
+    if price.mitigation not in mode.calibration_conditions().in_force:
+        note = (
+            "the workload turned it on by itself, so the calibration ran without it. "
+            f"`--mode {price.mitigation}` calibrates it"
+        )
+        yield Part(name, "unpriced", count, note=note)
+        return
     if (cost := refill(mode, demand)) is None:
         yield Part(name, "unpriced", count, note="the calibration is not whole: record it again")
         return

@@ -46,19 +46,26 @@ _LEAST_PART = 0.2
 
 
 def other_differences(
-    both: MatchedModes, changes: MitigationChanges, notices: Iterable[Notice]
+    modes: Sequence[RecordedMode], changes: MitigationChanges, notices: Iterable[Notice]
 ) -> tuple[str, ...]:
-    """What differs besides mitigations, in words. `notices` are the comparison's warnings."""
+    """What differs between two modes besides mitigations, in words, given their warnings."""
     found = [_WARNED_OF[notice.code] for notice in notices if notice.code in _WARNED_OF]
-    if len({tuple(mode.conditions().command or ()) for mode in both.modes}) > 1:
+    if len({tuple(mode.conditions().command or ()) for mode in modes}) > 1:
         found.append(_COMMAND)
-    found += _cpu_features(both, changes)
-    before, after = map(_other_parameters, both.modes)
+    found += _cpu_features(modes, changes)
+    before, after = map(_other_parameters, modes)
     if names := sorted({name for name, _ in before ^ after}):
         found.append(
             f"the kernel's command line ({', '.join(names[:3])}{', ...' * (len(names) > 3)})"
         )
     return tuple(dict.fromkeys(found))
+
+
+def boot_differences(
+    modes: Sequence[RecordedMode], changes: MitigationChanges, notices: Iterable[Notice]
+) -> tuple[str, ...]:
+    """Those of `other_differences` that reach the calibration, which no command does."""
+    return tuple(one for one in other_differences(modes, changes, notices) if one != _COMMAND)
 
 
 def changes_any_state(both: MatchedModes, others: Sequence[str]) -> bool:
@@ -71,9 +78,9 @@ def changes_any_state(both: MatchedModes, others: Sequence[str]) -> bool:
     return len(versions) > 1 or any(other != _KERNEL for other in others)
 
 
-def _cpu_features(both: MatchedModes, changes: MitigationChanges) -> Iterator[str]:
+def _cpu_features(modes: Sequence[RecordedMode], changes: MitigationChanges) -> Iterator[str]:
     """Those that differ, unless KPTI is what uses them or what rules them out."""
-    with_kpti = {"pti" in mode.conditions().in_force for mode in both.modes}
+    with_kpti = {"pti" in mode.conditions().in_force for mode in modes}
     for change in changes.changes:
         if change.name in ("PCID", "INVPCID") and with_kpti != {True}:
             yield change.name

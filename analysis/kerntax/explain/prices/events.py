@@ -13,6 +13,7 @@ from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP, LoopTimes
 from kerntax.explain.prices.model import prices_of
 from kerntax.explain.prices.published import Instruction, published_price
 from kerntax.machine import Machine
+from kerntax.model.mitigations.tasks import EVERY_THREAD
 from kerntax.recording import RecordedMode
 
 Basis = Literal["measured", "replica", "sampled", "published", "unpriced"]
@@ -85,17 +86,23 @@ def event_prices(
         _price(name, sequence, machine, with_replicas)
         for name, sequence in _sequences(variants, machine)
     ]
-    return {price.mitigation: _within_loops(price, prices, machine, own) for price in prices}
+    # The loops say nothing of what the workload turned on by itself.
+    in_loops = mode.calibration_conditions().in_force
+    found = {
+        one.mitigation: _within_loops(one, prices, machine, own)
+        if one.mitigation in in_loops
+        else one
+        for one in prices
+    }
+    if variants.get("ibpb", "") not in ("", EVERY_THREAD) and "ibpb" in found:
+        found["ibpb"] = _as_bound(found["ibpb"], variants["ibpb"])
+    return found
 
 
-def per_occasion(prices: Mapping[str, EventPrice]) -> dict[Occasion, float]:
-    """The likeliest cost of all that has a price, for one event of each kind."""
-    sums: dict[Occasion, float] = {}
-    for price in prices.values():
-        if price.basis != "unpriced" and price.each:
-            for occasion in price.occasions:
-                sums[occasion] = sums.get(occasion, 0) + float(price.each.best[0])
-    return sums
+def _as_bound(price: EventPrice, extent: str) -> EventPrice:
+    """A switch has the barrier only if one of its two threads asked for it."""
+    note = f"it is on {extent}, and nothing counts the switches that have it"
+    return replace(price, basis="unpriced", each=price.each and price.each.or_nothing(), note=note)
 
 
 def replica_price(replica: str, loops: LoopTimes) -> Bracket | None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kerntax.explain.bill.billing import bill_among
+from kerntax.explain.bill.lines import instructions_ns
 from kerntax.explain.guards import check_conditions, check_pair
+from kerntax.explain.prices.events import Occasion, event_prices
 from kerntax.explain.prices.model import Prices, prices_of
 from kerntax.explain.study import Study
 from kerntax.machine import read_machine
@@ -25,11 +27,13 @@ _STATES = {
     "switches": states.THREAD_SWITCH,
     "mm_switches": states.MM_SWITCH,
 }
-_OCCASIONS = dict(
-    zip(
-        _STATES, ("syscalls", "faults", "interrupts", "thread_switches", "mm_switches"), strict=True
-    )
-)
+_OCCASIONS: dict[str, Occasion] = {
+    "syscalls": "syscalls",
+    "user_faults": "faults",
+    "user_irqs": "interrupts",
+    "switches": "thread_switches",
+    "mm_switches": "mm_switches",
+}
 # These are about two recordings' workloads and runs, of which only the calibration is used.
 _OF_NO_CONCERN = ("single-boot", "command-differs", "modes-identical")
 
@@ -78,11 +82,7 @@ def read_calibrations(folder: Path) -> list[Calibration]:
 def _billed(mode: RecordedMode, others: tuple[RecordedMode, ...]) -> dict[str, float]:
     """Refill and thunks depend on the workload's code, so they have no price for each event."""
     bill = bill_among(mode, Study((), (mode,), TimingOptions()), others)
-    each_ns: dict[str, float] = defaultdict(float)
-    for line in bill.lines if bill else ():
-        if direct := next((part for part in line.parts if part.occasions), None):
-            for occasion in direct.occasions:
-                each_ns[occasion] += max(direct.each_ns or 0, 0)
+    each_ns = defaultdict(float, instructions_ns(bill.lines, event_prices(mode)) if bill else {})
     each_ns["mm_switches"] -= each_ns["thread_switches"]  # `switches` counts them too
     return {counter: each_ns[one] for counter, one in _OCCASIONS.items() if each_ns[one] > 0}
 
