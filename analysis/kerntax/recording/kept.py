@@ -28,6 +28,8 @@ from kerntax.recording.reader import Recording
 
 _LINES, _ABOUT = "calibration.jsonl", "about.json"
 _BOOTS_KEPT = 3
+# A later bill would use the calibration without these warnings.
+_SPOILED_BY = {"changed-recording", "other-tracer"}
 _NO_RUNS = pd.DataFrame(columns=["mode", "pass"])
 
 
@@ -49,7 +51,8 @@ def keep_calibrations(modes: Sequence[RecordedMode]) -> None:
     """Keep those of the latest boots in each mode. Where that fails, a later bill is only wider."""
     for part in (part for mode in modes for part in mode.parts):
         machine, timings = part.recording.machine, part.recording.calibration()
-        if machine.cpu_model and part.manifest.complete and len(timings):
+        spoiled = any(notice.code in _SPOILED_BY for notice in part.manifest.warnings)
+        if machine.cpu_model and part.manifest.complete and len(timings) and not spoiled:
             with suppress(OSError, RuntimeError):
                 _keep(part)
 

@@ -98,7 +98,7 @@ def _figures(one: Line | Part, bill: Bill) -> list[str]:
 
 def _lines(bill: Bill) -> Table:
     figures = Column("events", spare=True), Column("each", spare=True), "cost", "of CPU", "range"
-    table = Table(["mitigation", *figures, Column("basis", is_text=True)])
+    table = Table(["mitigation", *figures, Column("basis", is_text=True)], style="bill")
     for line in bill.lines:
         bar = None if line.cost_ns is None else Bar(line.cost_ns, "slower", 0, line.cost_ns_ci)
         table.add(_name(line), *_figures(line, bill), bar=bar)
@@ -155,7 +155,7 @@ def _functions(bill: Bill) -> Iterator[Table]:
         whole_ns = sum(one.cost_ns for one in line.functions)
         if whole_ns < _LEAST_SHARE_BY_FUNCTION * bill.cpu_ns:
             continue
-        table = Table([f"functions that pay for {_name(line)}", "cost", "of CPU"])
+        table = Table([f"{_name(line)}, by function", "cost", "of CPU"])
         for one in line.functions:
             table.add(one.name, duration(one.cost_ns), _share(one.cost_ns, bill))
         rest_ns = sum(one.cost_ns for one in line.functions[_FUNCTIONS_SHOWN:])

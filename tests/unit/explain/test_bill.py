@@ -147,6 +147,12 @@ def test_kpti_is_measured_once_another_boot_has_been_billed(tmp_path, billed, ke
     assert billed(on)[1]["pti"]["basis"] == "published"
 
 
+def test_a_calibration_under_another_tracer_is_not_kept(tmp_path, billed):
+    on, off = two_boots(tmp_path, warnings={"other-tracer": "a probe on every syscall"})
+    billed(off)
+    assert billed(on)[1]["pti"]["basis"] == "published"
+
+
 def test_another_machines_calibration_is_not_used(tmp_path, billed, capsys):
     on, off = two_boots(tmp_path, cpu=I7_4790 + "\nmicrocode: 0x28")
     billed(off)
