@@ -24,12 +24,12 @@ _BASES = {
 def bill_headline(bill: Bill) -> str:
     """Such as `Mitigations cost redis 12.3% of its CPU time (9.1% to 16.0%)`."""
     if not bill.lines:
-        return f"No mitigation acts on {bill.workload}"
+        return f"No mitigation acts on {bill.subject}"
     if not _has_total(bill):
-        return f"None of the mitigations that act on {bill.workload} could be priced"
+        return f"None of the mitigations that act on {bill.subject} could be priced"
     apart = f", not counting {', '.join(dict.fromkeys(bill.unpriced))}" * bool(bill.unpriced)
     cost, ends = _share(bill.total_ns, bill), _range(bill.total_ns_ci, bill)
-    return f"Mitigations cost {bill.workload} {cost} of its CPU time ({ends}){apart}"
+    return f"Mitigations cost {bill.subject} {cost} of its CPU time ({ends}){apart}"
 
 
 def bill_support(bill: Bill) -> str:

@@ -235,6 +235,22 @@ def test_a_vague_measurement_leaves_a_narrower_price_that_agrees_with_it(ends, i
     assert only_adds_noise([measured], [known]) is is_noise
 
 
+def test_counts_without_times_are_for_the_work_of_a_bare_run(tmp_path, billed):
+    world = Replicated(probe=500)
+    record(tmp_path, {"default": world}, CLEARING, lasting_ns=1e9, counts_only=True)
+    bill, lines = billed(tmp_path)
+    assert lines["verw"]["count"] == pytest.approx(ENTRIES * bill["cpu_ns"] / world.cpu_ns)
+
+
+def test_a_bill_names_the_command_that_its_mode_ran(tmp_path, capsys):
+    side = {"label": "old", "mode": "default", "text": "work", "command": ["work"]}
+    entry = {"name": "default", "text": "default", "kernel_arguments": "", "task_status": {}}
+    modes = [entry | {"side": side}]
+    record(tmp_path, {"default": Replicated()}, CLEARING, modes=modes, workload="old vs new")
+    assert main(["bill", str(tmp_path)]) == 0
+    assert capsys.readouterr().out.startswith("Mitigations cost old 1")
+
+
 def test_the_lines_never_come_to_more_than_the_cpu_time(tmp_path, billed):
     world = Replicated(user=1e4, replicas=(("verw", 900), ("bhb_loop", 900)))
     v2 = "Mitigation: Retpolines; BHI: SW loop, KVM: SW loop"

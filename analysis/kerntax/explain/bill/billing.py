@@ -89,6 +89,7 @@ def bill_among(
         emulated=machine.emulated,
         virtual=bool(machine.virtual),
         notices=tuple(dict.fromkeys((*check_mode(mode), *notices))),
+        subject=mode.command_label or mode.workload,
     )
 
 

@@ -106,3 +106,4 @@ class Bill:
     emulated: bool
     virtual: bool
     notices: tuple[Notice, ...]
+    subject: str  # the workload, or that one of its --commands which the mode ran

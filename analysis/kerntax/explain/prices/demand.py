@@ -91,6 +91,10 @@ def demand_of(mode: RecordedMode) -> Demand:
     apart = total_up(totals.rows.assign(process=codes), range(len(names)), totals.prices, "process")
     counts, times_ns = apart.count / len(totals.runs), apart.corrected_ns / len(totals.runs)
     if mode.counts_only:
+        # In a fixed time, the probes leave room for fewer operations.
+        bare_ops, traced_ops = (mode.runs_of(name)["ops"].mean() for name in ("bare", "ledger"))
+        if mode.reports_ops and bare_ops > 0 and traced_ops > 0:
+            counts = counts * (bare_ops / traced_ops)
         whole = _demand(apart.states, counts.sum(axis=0), None, bare_ns)
         # With nothing better to go by, each process has CPU time in proportion to its events.
         shares = counts.sum(axis=1) / max(counts.sum(), 1)

@@ -17,7 +17,7 @@ class LineJson(fields_of(Line, without=["parts"])):
     parts: list[PartJson]
 
 
-class BillJson(fields_of(Bill, without=["lines", "notices"])):
+class BillJson(fields_of(Bill, without=["lines", "notices", "subject"])):
     lines: list[LineJson]
 
 
