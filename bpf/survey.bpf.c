@@ -30,6 +30,7 @@
 #define PROC_ROOT_INODE 1
 #define MEMORY_DEVICE(minor) (1 << 20 | (minor))
 #define VDSO_BYTES (4 * 4096)
+#define ATOMIC_BYTES 4096 /* no signal splits so few, in a pipe or from a memory device */
 
 struct super_block {
 	unsigned long s_magic;
@@ -265,6 +266,21 @@ static __always_inline enum hazard vet_connect(__u64 pointer, long result)
 	return HAZARD_PEER;
 }
 
+static __always_inline bool is_regular(__u32 fd)
+{
+	struct file *file = file_of(fd);
+
+	return S_ISREG(BPF_CORE_READ(file, f_inode, i_mode));
+}
+
+static __always_inline void note_transfer(long bytes)
+{
+	if (bytes > 0)
+		__sync_fetch_and_add(&findings.transferred_bytes, bytes);
+	if (bytes > ATOMIC_BYTES)
+		findings.may_be_cut_short = true;
+}
+
 static __always_inline enum hazard unless(bool harmless, enum hazard hazard)
 {
 	return harmless ? HAZARD_NONE : hazard;
@@ -275,6 +291,13 @@ static __always_inline enum hazard vet(enum rule rule, const __u64 arguments[4],
 	switch (rule) {
 	case RULE_CLOCK:
 		findings.clock_syscalls++;
+		return HAZARD_NONE;
+	case RULE_TRANSFER:
+		note_transfer(result);
+		return HAZARD_NONE;
+	case RULE_READ_OR_WRITE:
+		if (!is_regular(arguments[0]))
+			note_transfer(result);
 		return HAZARD_NONE;
 	case RULE_ALWAYS:
 	case RULE_EXEC:
@@ -309,8 +332,10 @@ static __always_inline enum hazard vet(enum rule rule, const __u64 arguments[4],
 	case RULE_CONNECT:
 		return vet_connect(arguments[1], result);
 	case RULE_SENDTO:
+		note_transfer(result);
 		return unless(!(arguments[3] & MSG_FASTOPEN), HAZARD_PEER);
 	case RULE_SENDMSG:
+		note_transfer(result);
 		return unless(!(arguments[2] & MSG_FASTOPEN), HAZARD_PEER);
 	case RULE_SLEEP:
 		return HAZARD_SLEEP;

@@ -8,7 +8,9 @@
 enum rule {
 	RULE_NONE,
 	RULE_ALWAYS,
-	RULE_CLOCK, /* always, but it counts as a reading of the clock */
+	RULE_CLOCK,	    /* always, but it counts as a reading of the clock */
+	RULE_TRANSFER,	    /* always, but a freeze may make it move fewer bytes */
+	RULE_READ_OR_WRITE, /* the same, unless the file is a regular one */
 	RULE_EXEC,
 	RULE_OPEN,
 	RULE_OPENAT,
@@ -52,6 +54,8 @@ struct findings {
 	__u32 hazard; /* the first one */
 	__u32 syscall;
 	char file[64];
+	__u32 may_be_cut_short; /* one transfer was long enough for that */
+	__u64 transferred_bytes;
 	__u64 clock_syscalls;
 	__u64 outside_wait_ns; /* of all threads, in sleeps that none of them ended */
 	__u64 wakeups;	       /* of one thread by another */

@@ -46,6 +46,7 @@ HABITS = {
     "flock . true": "locks a file",
     "head -c0 /dev/ptmx": "opens the device or named pipe ptmx",
     "sleep 0.001": "sleeps or sets a timer",
+    "dd if=/dev/urandom of=/dev/null bs=8M count=3": "cuts a read or write short",
     "ls /proc": "lists the machine's processes",
     f"kill -WINCH {os.getpid()}": "signals a process outside itself",
     python("import select; select.select([], [], [], 0.001)"): "waits for a timeout",
@@ -106,6 +107,12 @@ def test_a_server_and_its_client_in_one_command_are_sliced(pair):
             while (sysread(C, $question, 1)) { $sum++ for 1 .. 100000; syswrite(C, "!") }
         }"""
     command = shlex.join(["perl", "-MSocket", "-e", script])
+    pairing = pair(command, command).manifest.pairing
+    assert pairing.sliced, pairing.reason
+
+
+def test_a_command_that_completes_its_short_reads_is_sliced(pair):
+    command = "dd if=/dev/urandom of=/dev/null bs=8M count=8 iflag=fullblock"
     pairing = pair(command, command).manifest.pairing
     assert pairing.sliced, pairing.reason
 

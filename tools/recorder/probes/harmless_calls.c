@@ -11,10 +11,9 @@
 static const char *const calls[] = {
 	[RULE_ALWAYS] =
 		/* Descriptors, all of which were vetted when they were made. */
-	" read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close"
-	" close_range dup dup2 dup3 pipe pipe2 socketpair eventfd eventfd2 sendfile splice tee"
-	" vmsplice copy_file_range ftruncate epoll_create epoll_create1 epoll_ctl accept accept4"
-	" recvfrom recvmsg shutdown getsockname getpeername getsockopt setsockopt signalfd signalfd4"
+	" lseek close close_range dup dup2 dup3 pipe pipe2 socketpair eventfd eventfd2 ftruncate"
+	" epoll_create epoll_create1 epoll_ctl accept accept4 shutdown getsockname getpeername"
+	" getsockopt setsockopt signalfd signalfd4"
 	/* Looking at files. */
 	" stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink"
 	" readlinkat getdents getdents64 getxattr lgetxattr fgetxattr listxattr llistxattr"
@@ -29,10 +28,14 @@ static const char *const calls[] = {
 	" sched_setaffinity setuid setgid setreuid setregid setresuid setresgid setgroups"
 	/* Questions. */
 	" getpid getppid gettid getuid geteuid getgid getegid getresuid getresgid getgroups getpgrp"
-	" getpgid getsid getrlimit getrusage getpriority getcpu getrandom capget uname sysinfo"
+	" getpgid getsid getrlimit getrusage getpriority getcpu capget uname sysinfo"
 	" clock_getres sched_getaffinity sched_getparam sched_getscheduler sched_getattr"
 	" sched_get_priority_max sched_get_priority_min ",
 	[RULE_CLOCK] = " clock_gettime gettimeofday time times ",
+	[RULE_TRANSFER] =
+		" getrandom recvfrom recvmsg sendfile splice tee vmsplice copy_file_range ",
+	[RULE_READ_OR_WRITE] =
+		" read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 ",
 	[RULE_EXEC] = " execve execveat ",
 	[RULE_OPEN] = " open ",
 	[RULE_OPENAT] = " openat ",

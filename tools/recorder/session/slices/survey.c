@@ -23,6 +23,8 @@
 
 #define STUTTER_ON_NS MILLISECOND
 #define STUTTER_OFF_NS (2 * MILLISECOND)
+/* Slices freeze a fifth as often as a stutter does, and so lose a fifth of this. */
+#define LOST_BYTES_SHARE 0.005
 
 /* A few reads are a time stamp, or a program timing itself. Each one counted takes microseconds. */
 #define FEW_CLOCK_READS 4
@@ -180,6 +182,8 @@ void survey_finish(struct survey *survey, const struct outcome *outcome)
 	if (survey->stutters)
 		freezer_close(&freezer);
 	survey->clock_reads = clock_use.reads;
+	survey->transferred_bytes = found.transferred_bytes;
+	survey->may_be_cut_short = found.may_be_cut_short;
 	survey->memory_bytes = MAX(survey->memory_bytes, outcome->largest_process_bytes);
 	survey->serial = survey->threads <= 4 && outcome->cpu_ns < 1.1 * wall_ns &&
 			 (int64_t)found.wakeups < wall_ns / MILLISECOND;
@@ -202,7 +206,8 @@ void survey_finish(struct survey *survey, const struct outcome *outcome)
 
 bool survey_needs_stutter(const struct survey *survey)
 {
-	return !survey->objection && survey->clock_reads > FEW_CLOCK_READS;
+	return !survey->objection &&
+	       (survey->clock_reads > FEW_CLOCK_READS || survey->may_be_cut_short);
 }
 
 /* The counts of two runs also differ by the reads that came before the breakpoints were set. */
@@ -216,4 +221,8 @@ void survey_add_stuttered(struct survey *survey, struct survey *stuttered)
 		survey->objection = text_of("watches the clock");
 		survey->may_pass = true;
 	}
+	if (!survey->objection && survey->may_be_cut_short &&
+	    stuttered->transferred_bytes < (1 - LOST_BYTES_SHARE) * survey->transferred_bytes)
+		survey->objection =
+			text_of("does less work when a freeze cuts a read or write short");
 }

@@ -10,6 +10,8 @@ struct survey {
 	char *objection; /* what it does, as in "writes to a.out"; or NULL */
 	bool may_pass;	 /* cold caches or a busy machine may have caused the objection */
 	uint64_t clock_reads;
+	uint64_t transferred_bytes; /* through pipes, sockets and devices */
+	bool may_be_cut_short;
 	int64_t memory_bytes;
 	int threads; /* the most at once */
 	bool serial; /* one thread works at a time, and they seldom hand over */
@@ -28,6 +30,8 @@ void survey_finish(struct survey *survey, const struct outcome *outcome);
 /*
  * Reading the clock is harmless: Python does it for every lock. A workload that goes by what it
  * reads gives itself away, because it makes another number of reads when it stutters.
+ * So does one that takes a short read or write for a whole one, as dd does: a freeze ends a long
+ * transfer early, as a signal would.
  */
 bool survey_needs_stutter(const struct survey *survey);
 void survey_add_stuttered(struct survey *survey, struct survey *stuttered);
