@@ -117,6 +117,13 @@ def test_a_command_that_completes_its_short_reads_is_sliced(pair):
     assert pairing.sliced, pairing.reason
 
 
+def test_a_command_that_hangs_when_it_is_frozen_keeps_whole_rounds(pair):
+    script = "open(F, '/dev/urandom'); sysread(F, $bytes, 8e6) == 8e6 or syscall(34)"  # pause
+    recording = pair("true", shlex.join(["perl", "-e", script]))
+    assert "command b hung when it was frozen" in recording.manifest.pairing.reason
+    assert "leftover-processes" not in {one.code for one in recording.manifest.warnings}
+
+
 def test_frozen_time_is_in_no_figure(pair, capsys):
     recording = pair(f"{BUSY} | cat", f"{BUSY} | cat", passes="bare,ledger,sample")
     runs = recording.runs

@@ -88,7 +88,7 @@ static struct side_time survey_side(const struct options *o, const struct mode *
 	struct side_time time = run_surveyed(o, mode, survey);
 
 	if (survey_needs_stutter(survey)) {
-		struct survey stuttered = { .stutters = true };
+		struct survey stuttered = { .stutters = true, .usual_ns = time.wall_ns };
 
 		run_surveyed(o, mode, &stuttered);
 		survey_add_stuttered(survey, &stuttered);

@@ -224,7 +224,7 @@ void run_judge(struct run *run, bool succeeded)
 		     "the workload has children that nobody waits for, as under an ignored SIGCHLD. "
 		     "Make it wait for them. Otherwise only a cgroup has their CPU time, and %s",
 		     job_cgroups_obstacle());
-	if (run->command.outcome.leftovers)
+	if (run->command.outcome.leftovers && !(run->survey && run->survey->hung))
 		manifest_warn(
 			"leftover-processes",
 			"the workload left %d process(es) running, which were ended after each "

@@ -25,6 +25,9 @@
 #define STUTTER_OFF_NS (2 * MILLISECOND)
 /* Slices freeze a fifth as often as a stutter does, and so lose a fifth of this. */
 #define LOST_BYTES_SHARE 0.005
+/* A stutter makes a run three or four times as long. */
+#define HUNG_RATIO 20
+#define HUNG_NS (2 * SECOND)
 
 /* A few reads are a time stamp, or a program timing itself. Each one counted takes microseconds. */
 #define FEW_CLOCK_READS 4
@@ -63,7 +66,9 @@ void survey_begin(struct survey *survey, const struct keeper *keeper)
 
 	check(fstat(cgroup, &status), "open the workload's cgroup");
 	free(survey->objection);
-	*survey = (struct survey){ .stutters = survey->stutters, .threads = 1 };
+	*survey = (struct survey){ .stutters = survey->stutters,
+				   .usual_ns = survey->usual_ns,
+				   .threads = 1 };
 	memset(&clock_use, 0, sizeof(clock_use));
 	survey_probes_attach(status.st_ino);
 	if (survey->stutters) {
@@ -109,6 +114,8 @@ bool survey_watch(struct survey *survey, const struct keeper *keeper, int64_t de
 {
 	int64_t next_look_ns = 0;
 
+	if (survey->stutters)
+		deadline_ns = now_ns() + HUNG_NS + HUNG_RATIO * survey->usual_ns;
 	while (now_ns() < deadline_ns) {
 		struct pollfd waits[] = { { keeper->fd, POLLIN, 0 },
 					  { survey_probes_poll_fd(), POLLIN, 0 } };
@@ -121,10 +128,8 @@ bool survey_watch(struct survey *survey, const struct keeper *keeper, int64_t de
 		findings = survey_probes_consume();
 		if (waits[0].revents)
 			return true;
-		if (survey->stutters && keeper_has_spawned(keeper)) {
+		if (survey->stutters && keeper_has_spawned(keeper))
 			stutter();
-			deadline_ns += deadline_ns < FOR_EVER ? 2 * STUTTER_OFF_NS : 0;
-		}
 		/* For a twentieth of the time at most, however many processes there are. */
 		if (now_ns() > next_look_ns) {
 			int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -135,7 +140,8 @@ bool survey_watch(struct survey *survey, const struct keeper *keeper, int64_t de
 				now_ns() + 20 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns);
 		}
 	}
-	return false;
+	survey->hung = true;
+	return survey->stutters;
 }
 
 static char *describe(const struct findings *found)
@@ -189,6 +195,8 @@ void survey_finish(struct survey *survey, const struct outcome *outcome)
 			 (int64_t)found.wakeups < wall_ns / MILLISECOND;
 	if (found.hazard) {
 		survey->objection = describe(&found);
+	} else if (survey->hung) {
+		survey->objection = text_of("hung when it was frozen for a trial");
 	} else if (outcome->status) {
 		survey->objection = text_of("failed when it was frozen for a trial");
 	} else if (outcome->leftovers) {

@@ -5,10 +5,12 @@
 #include "workload/keeper.h"
 
 struct survey {
-	bool stutters; /* set by the caller: the job is frozen for over half of the time */
+	bool stutters;	  /* set by the caller: the job is frozen for over half of the time */
+	int64_t usual_ns; /* and then also how long it takes when it is not */
 
 	char *objection; /* what it does, as in "writes to a.out"; or NULL */
 	bool may_pass;	 /* cold caches or a busy machine may have caused the objection */
+	bool hung;
 	uint64_t clock_reads;
 	uint64_t transferred_bytes; /* through pipes, sockets and devices */
 	bool may_be_cut_short;
@@ -23,7 +25,7 @@ void survey_unload(void);
 
 /* Before the job starts. */
 void survey_begin(struct survey *survey, const struct keeper *keeper);
-/* False if the deadline comes before the job is over. */
+/* False if the deadline comes before the job is over. One that stutters has a limit of its own. */
 bool survey_watch(struct survey *survey, const struct keeper *keeper, int64_t deadline_ns);
 void survey_finish(struct survey *survey, const struct outcome *outcome);
 
