@@ -18,6 +18,8 @@ enum pass {
 #define CALIBRATING IN(PASS_COUNT)
 #define TRACED_PASSES (IN(PASS_TICKS) | IN(PASS_LEDGER) | STACK_PASSES)
 #define STACK_PASSES (IN(PASS_SAMPLE) | IN(PASS_TAX) | IN(PASS_OFFCPU))
+/* The headline's times come from these. */
+#define TIMED_PASSES (IN(PASS_BARE) | IN(PASS_TICKS))
 
 extern const char *const pass_names[PASS_COUNT];
 

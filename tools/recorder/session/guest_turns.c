@@ -10,8 +10,6 @@
 #include "base/signals.h"
 #include "store/manifest.h"
 
-#define TIMED_PASSES (IN(PASS_BARE) | IN(PASS_TICKS))
-
 static int port = -1;
 static int64_t waited_ns;
 

@@ -25,9 +25,6 @@
 #define SAMPLED_NS SECOND
 #define SAMPLED_ALONE_NS (4 * SECOND)
 
-/* The headline's times come from these. */
-#define TIMED_PASSES (IN(PASS_BARE) | IN(PASS_TICKS))
-
 void plan_begin(struct plan *plan, struct wishes wishes, double *times)
 {
 	double default_pct = wishes.sides > 1 ? PRECISION_PCT : PRECISION_ALONE_PCT;

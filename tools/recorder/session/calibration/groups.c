@@ -5,19 +5,15 @@
 #include <string.h>
 
 #include "base/messages.h"
+#include "base/order.h"
 #include "session/calibration/cache.h"
 
 /* After this many rounds of fresh loops, the machine's speed is known well enough to compare. */
-#define CHECK_ROUNDS 3
+#define ROUNDS_TO_KNOW_SPEED 3
 /* One loop may stray further than all together. Beyond this factor, it is no noise. */
 #define ONE_LOOP_SLACK 1.5
 
 static const json_t *price_lines;
-
-static int by_value(const void *a, const void *b)
-{
-	return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
-}
 
 static double median_bare_ns(const struct mode *mode, const char *loop)
 {
@@ -32,7 +28,7 @@ static double median_bare_ns(const struct mode *mode, const char *loop)
 		count += !json_unpack(line, "{ss ss sb sF}", "mode", &setting, "loop", &name,
 				      "traced", &traced, "each_ns", &times_ns[count]) &&
 			 !strcmp(setting, mode->setting) && !strcmp(name, loop) && !traced;
-	qsort(times_ns, count, sizeof(*times_ns), by_value);
+	qsort(times_ns, count, sizeof(*times_ns), by_double);
 	return times_ns[count / 2];
 }
 
@@ -94,8 +90,8 @@ static void save(const struct calibration *c, const char *key_at_start)
 void groups_advance(struct calibration c, int price_rounds, const struct calibration_group *group,
 		    struct group_state *state)
 {
-	int since_check = c.round + 1 - CHECK_ROUNDS;
-	int places = price_rounds + 1 - CHECK_ROUNDS;
+	int since_check = c.round + 1 - ROUNDS_TO_KNOW_SPEED;
+	int places = price_rounds + 1 - ROUNDS_TO_KNOW_SPEED;
 
 	price_lines = c.kept;
 	c.group = group->name;

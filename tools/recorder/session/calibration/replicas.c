@@ -9,6 +9,7 @@
 #include "arch/replicas.h"
 #include "base/clock.h"
 #include "base/messages.h"
+#include "base/order.h"
 #include "session/calibration/timing.h"
 
 /*
@@ -37,14 +38,9 @@ struct timings {
 	long syscalls; /* in each of the timings; 0 until all of them are made */
 };
 
-static int by_value(const void *a, const void *b)
-{
-	return (*(int64_t *)a > *(int64_t *)b) - (*(int64_t *)a < *(int64_t *)b);
-}
-
 static int64_t median(int64_t values[TURNS])
 {
-	qsort(values, TURNS, sizeof(*values), by_value);
+	qsort(values, TURNS, sizeof(*values), by_int64);
 	return values[TURNS / 2];
 }
 

@@ -13,6 +13,7 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/messages.h"
+#include "base/order.h"
 #include "base/signals.h"
 #include "probes/probes.h"
 #include "probes/state_names.h"
@@ -83,11 +84,6 @@ static json_t *take_totals(void)
 	return kinds;
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return (*(int64_t *)a > *(int64_t *)b) - (*(int64_t *)a < *(int64_t *)b);
-}
-
 static void time_chunks(const struct loop *loop, int pages, struct chunks *chunks)
 {
 	int64_t chunk_ns = arch.is_emulated() ? 4 * CHUNK_NS : CHUNK_NS;
@@ -120,7 +116,7 @@ static struct timing timing_of(const struct loop *loop, struct chunks *chunks)
 	int64_t *times_ns = chunks->times_ns;
 	int kept = CHUNKS;
 
-	qsort(times_ns, CHUNKS, sizeof(*times_ns), by_value);
+	qsort(times_ns, CHUNKS, sizeof(*times_ns), by_int64);
 	while (!(loop->flags & (LOOP_NET | LOOP_PACED)) && times_ns[kept - 1] > 2 * times_ns[0])
 		kept--;
 	return (struct timing){ (double)times_ns[(kept - 1) / 2] / (chunks->iterations ?: 1),

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/messages.h"
+#include "base/order.h"
 
 /* What slices may be off by in any case: a point, or a tenth of the effect. */
 #define TOLERANCE 0.01
@@ -40,13 +41,6 @@ static double log_ratio(const struct side_time *round, int side)
 	return log_wall(round, side) - log_wall(round, 0);
 }
 
-static int by_size(const void *first, const void *second)
-{
-	const double *a = first, *b = second;
-
-	return (*a > *b) - (*a < *b);
-}
-
 static struct sample sample_of(const struct timed_rounds *rounds, figure *value, int side)
 {
 	struct sample sample = { .count = rounds->count };
@@ -58,7 +52,7 @@ static struct sample sample_of(const struct timed_rounds *rounds, figure *value,
 	for (int i = 0; i < sample.count && sample.count > 1; i++)
 		sample.variance_of_mean +=
 			pow(sample.values[i] - sample.mean, 2) / (sample.count - 1) / sample.count;
-	qsort(sample.values, sample.count, sizeof(double), by_size);
+	qsort(sample.values, sample.count, sizeof(double), by_double);
 	return sample;
 }
 
