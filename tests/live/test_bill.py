@@ -43,6 +43,11 @@ def test_every_mitigation_in_force_has_a_line_within_the_cpu_time(ping_pong):
         assert lines[name]["basis"] == "replica"
 
 
+def test_a_bare_run_has_the_kernels_count_of_switches(ping_pong):
+    bare = load_modes([(None, ping_pong[0])])[0].runs_of("bare")
+    assert bare["switches"].mean() == pytest.approx(2 * ROUND_TRIPS, rel=0.1)
+
+
 def test_the_replicas_take_time_and_the_clock_is_a_cpus(ping_pong):
     loops = prices_of(load_modes([(None, ping_pong[0])])[0]).loops
     assert 1 / 7 < loops("cycle")[0] < 2

@@ -35,6 +35,7 @@ class _Run(msgspec.Struct, kw_only=True, rename={"pass_name": "pass"}):
     rows: dict[str, tuple[Count, Count]]  # the first, and the one after the last
     wall_start_ns: Count | None = None
     slices: Count = 0
+    switches: Count = 0
     ops: _Amount | None = None
     energy_uj: _Meters | None = None
     counters: _Meters | None = None

@@ -286,6 +286,15 @@ def test_every_output_has_the_same_bill(tmp_path, billed, capsys):
     assert f"cost &lt;b&gt;|x {share}" in page.read_text().partition("</h1>")[0]
 
 
+def test_switches_that_only_the_probes_cause_are_not_billed(tmp_path, billed):
+    def counted(run):
+        return {"switches": 500 if run["pass"] == "bare" else World().switches}
+
+    v2 = {"spectre_v2": "Mitigation: Retpolines; RSB filling"}
+    record(tmp_path, {"default": Replicated()}, v2, extra=counted)
+    assert billed(tmp_path)[1]["rsb-fill"]["count"] == 500
+
+
 def test_top_has_the_bills_prices(tmp_path):
     v2 = {"spectre_v2": "Mitigation: Retpolines; RSB filling"}
     record(tmp_path, {"default": Replicated(syscall_entry=400)}, CLEARING | v2)

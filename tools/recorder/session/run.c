@@ -280,6 +280,7 @@ void run_store(struct run *run)
 	run->line.start_ns = outcome->start_ns;
 	run->line.end_ns = outcome->end_ns;
 	run->line.cpu_ns = outcome->cpu_ns + run->line.server_cpu_ns;
+	run->line.switches = outcome->switches;
 	run->line.output = run->command.log_name;
 	run->line.tick_log = tick_log;
 	run_line_store(&run->line);

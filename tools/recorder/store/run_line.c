@@ -62,6 +62,8 @@ static json_t *describe(const struct run_line *line)
 	json_object_set_new(run, "wall_start_ns",
 			    json_integer(line->start_ns + line->wall_offset_ns));
 	json_object_set_new(run, "ops", line->ops ? json_real(line->ops) : json_null());
+	if (line->switches)
+		json_object_set_new(run, "switches", json_integer(line->switches));
 	if (line->slices)
 		json_object_set_new(run, "slices", json_integer(line->slices));
 	if (line->pass == PASS_BARE)

@@ -17,6 +17,7 @@ struct run_line {
 	int64_t cpu_ns;
 	int64_t server_cpu_ns;
 	int64_t stolen_ns;
+	int64_t switches;     /* of the command, or 0 */
 	double ops;	      /* or 0 */
 	const char *output;   /* or NULL */
 	const char *tick_log; /* or NULL */

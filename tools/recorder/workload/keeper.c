@@ -175,6 +175,7 @@ static int64_t final_cpu_ns(struct outcome *outcome)
 
 	if (getrusage(RUSAGE_CHILDREN, &usage))
 		give_up(outcome, "be timed");
+	outcome->switches = usage.ru_nvcsw + usage.ru_nivcsw;
 	outcome->largest_process_bytes = usage.ru_maxrss * 1024;
 	return MAX(in_cgroup_ns, timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime));
 }

@@ -34,6 +34,7 @@ struct outcome {
 	int64_t cpu_ns; /* of the whole tree, from the exec on */
 	int64_t before_exec_ns;
 	int64_t largest_process_bytes;
+	int64_t switches;  /* of the processes that were waited for */
 	bool spawned;	   /* the keeper is past its vfork() */
 	int status;	   /* from wait() */
 	int leftovers;	   /* processes that outlived the command */

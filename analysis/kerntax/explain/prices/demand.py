@@ -90,6 +90,8 @@ def demand_of(mode: RecordedMode) -> Demand:
     codes, names = pd.factorize(group_of_row(mode, totals.rows, "process"))
     apart = total_up(totals.rows.assign(process=codes), range(len(names)), totals.prices, "process")
     counts, times_ns = apart.count / len(totals.runs), apart.corrected_ns / len(totals.runs)
+    switching = in_state(apart.states, *states.SWITCHES)
+    counts[:, switching] *= _bare_switching(mode, float(counts[:, switching].sum()))
     if mode.counts_only:
         # In a fixed time, the probes leave room for fewer operations.
         bare_ops, traced_ops = (mode.runs_of(name)["ops"].mean() for name in ("bare", "ledger"))
@@ -129,6 +131,21 @@ def demand_of(mode: RecordedMode) -> Demand:
 def demands_by_process(mode: RecordedMode) -> dict[str, Demand]:
     """The busiest first. Processes of one name count as one, and all add up to the whole."""
     return demand_of(mode).processes
+
+
+def _bare_switching(mode: RecordedMode, traced: float) -> float:
+    """How many switches a bare run makes for each of the `traced` ones.
+
+    The probes slow one end of a pipe, so that less gathers in it between two turns.
+    """
+    bare, ledger = mode.runs_of("bare"), mode.runs_of("ledger")
+    if bare.empty or mode.first.manifest.server or mode.runs["fixed_duration"].any():
+        return 1.0
+    more = float(bare["switches"].mean() - ledger["switches"].mean())
+    # The kernel's count also has the freezer's switches, of which a longer run has more.
+    if not traced or abs(more) < max(_FEW * traced, 2 * ledger["slices"].mean()):
+        return 1.0
+    return max(1 + more / traced, 0)
 
 
 def _totals(mode: RecordedMode) -> StateTotals:

@@ -6,7 +6,7 @@
 
 #include "arch/arch.h"
 #include "base/clock.h"
-#include "session/calibration/loops.h"
+#include "session/calibration/loop.h"
 
 #define PAGE 4096
 #define CACHE_LINE 64
@@ -16,6 +16,8 @@ extern struct setting loop_setting;
 extern bool loop_is_emulated;
 extern volatile char *working_set;
 
+/* Get ready, and have the ledger follow this process if the setting says so. */
+void loop_begin(const struct loop *loop, const struct setting *setting);
 /* Have the ledger follow this thread, if the setting says so. */
 void join_ledger(void);
 char *fresh_pages(long count);

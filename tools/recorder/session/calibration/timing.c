@@ -17,6 +17,7 @@
 #include "base/signals.h"
 #include "probes/probes.h"
 #include "probes/state_names.h"
+#include "session/calibration/loop_process.h"
 #include "workload/mode_entry.h"
 
 #define CHUNKS 5
