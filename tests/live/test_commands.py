@@ -45,6 +45,7 @@ def here(tmp_path, monkeypatch):
         (("old/bench", "old/bench --fast"), "bench bench-fast"),
         (("true", "true"), "true-a true-b"),
         (("OMP_NUM_THREADS=1 old/bench", "N=4 old/bench"), "bench-1 bench-4"),
+        (("OMP_DYNAMIC=true old/bench", "N=4 old/bench"), "bench bench-4"),
         (("A=old/bench input", "B=old/bench", "c=X=1 true"), "A B c"),
         (("mysql -phunter2", "mysql -phunter3"), "mysql-a mysql-b"),
         (("TOKEN='a b c' x", "TOKEN='a d c' x"), "command-a command-b"),
@@ -60,6 +61,7 @@ def test_labels_tell_commands_apart_and_hold_no_secret(here, given, expected):
     ("words", "said"),
     [
         (commands("CC=true true"), "may be a label or a variable"),
+        (commands("OLD_ENV=/usr/bin/env true"), "may be a label or a variable"),
         (commands("a=true", "A=false"), "two commands have the label"),
         (commands("a= "), "has no command"),
         (commands("true", "./absent 1"), "'./absent' was not found"),

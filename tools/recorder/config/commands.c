@@ -32,7 +32,9 @@ static bool is_among(const char *word, const char *const *list, size_t count)
 
 static bool names_program(const char *word)
 {
-	auto_free char *program = find_program(word);
+	const char *home = strncmp(word, "~/", 2) ? NULL : getenv("HOME");
+	auto_free char *path = home ? text_of("%s%s", home, word + 1) : text_of("%s", word);
+	auto_free char *program = find_program(path);
 
 	return program;
 }
@@ -73,7 +75,9 @@ static bool sets_variable(const char *text, int length)
 	next += strspn(next, BLANKS);
 	if (!name_length(text, CAPITALS) || isdigit((unsigned char)*text) || !*next)
 		return false;
-	if (memchr(text, '_', length))
+	/* With `_`, only the path of a program leaves a doubt. A library may be executable too. */
+	if (memchr(text, '_', length) &&
+	    (!strncmp(text, "LD_", 3) || !strchr(first, '/') || !names_program(first)))
 		return true;
 	if (!names_program(first))
 		return *next != '-' && strcmp(first, "cd") &&

@@ -100,6 +100,9 @@ def _free_bytes() -> int:
     own = Path("/proc/self/cgroup").read_text("latin-1").partition("0::/")[2].rstrip("\n")
     limits = [int(available) << 10]
     for group in Path(own), *Path(own).parents:
-        with suppress(OSError, ValueError):  # it has no limit
-            limits.append(int(Path("/sys/fs/cgroup", group, "memory.max").read_text()))
+        with suppress(OSError, ValueError, IndexError):  # it has no limit
+            folder = Path("/sys/fs/cgroup", group)
+            # Its page cache can be dropped, and what its programs hold cannot.
+            held = int((folder / "memory.stat").read_text().partition("anon ")[2].split()[0])
+            limits.append(int((folder / "memory.max").read_text()) - held)
     return min(limits)
