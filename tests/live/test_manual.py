@@ -96,8 +96,9 @@ def test_a_recording_has_the_keys_that_the_reference_lists(recorder, tmp_path):
     manifest = json.loads((tmp_path / "manifest.json").read_text())
     # Only the BCC backend writes this one.
     assert first_column(page, "`manifest.json`") - set(manifest) <= {"counts_only"}
+    # A run has those only if they are not 0. test_slices.py and test_bill.py read them.
     runs = map(json.loads, (tmp_path / "runs.jsonl").read_text().splitlines())
-    assert first_column(page, "`runs.jsonl`") - set().union(*runs) == set()
+    assert first_column(page, "`runs.jsonl`") - set().union(*runs) <= {"slices", "switches"}
 
 
 def test_a_suite_has_the_keys_that_the_reference_lists(folder):
