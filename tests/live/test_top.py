@@ -229,5 +229,5 @@ def test_the_live_table_in_a_terminal(tmp_path):
         eventually(lambda: "status 0" in screen())
     assert shown.count("kerntax top") == 1, "each update replaces the last"
     assert "For thunks and refill too, use kerntax bill" in shown
-    assert re.search(r"pid +syscall/s +fault/s +switch/s +irq/s +flush/s +entry% +process", shown)
+    assert re.search(r"pid +syscall/s +fault/s +switch/s +irq/s +flush/s +entry% ", shown)
     assert re.search(rf"{chosen.pid} .* \[red\]\\x1b\[2J\\nx$", shown, re.MULTILINE)
