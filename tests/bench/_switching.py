@@ -174,6 +174,30 @@ def python_http(folder):
     return under_ab(killed_at_once(*words), port, "-n", 300)
 
 
-# The model was designed with the first three in view, and revised once after a run of the others.
-IN_VIEW = ping_pong, nginx, memcached, redis, postgres, apache, node, git, pipeline, stockfish
-UNSEEN = calculator, proxy, python_http
+def sqlite(folder):
+    questions = [f"select hex(zeroblob(4)), {n} * 7, date({n}, 'unixepoch');" for n in range(2000)]
+    # A line that holds only a slash ends a statement, as the semicolon does.
+    return driven(folder, [text + "/" for text in questions], "^0", program("sqlite3"))
+
+
+def json_filter(folder):
+    questions = [f'{{"id": {n}, "tags": ["a", "b", "{n}"]}}' for n in range(4000)]
+    return driven(folder, questions, "^.", program("jq"), "--unbuffered", "-c", ".tags | reverse")
+
+
+def shell(folder):
+    questions = [f'x=$(({n} * 3));[[ $x == *1 ]] && x="${{x%1}}";echo $x' for n in range(1, 1500)]
+    return driven(folder, questions, "^", "bash", "--norc")
+
+
+def tcl(folder):
+    questions = [f"puts [lsort [list {n} a [string toupper b]]];flush stdout" for n in range(3000)]
+    return driven(folder, questions, "^[0-9]", program("tclsh"))
+
+
+# The model was designed with some of these in view, and the width of its range is their scatter.
+IN_VIEW = (
+    *(ping_pong, nginx, memcached, redis, postgres, apache, node, git, pipeline, stockfish),
+    *(calculator, proxy, python_http),
+)
+UNSEEN = sqlite, json_filter, shell, tcl

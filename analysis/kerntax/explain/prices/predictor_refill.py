@@ -20,8 +20,9 @@ from kerntax.statistics.intervals import Floats
 _BLOCKS_HELD, _HELD_DOUBT = 2700, 1.4
 _MOST_KEPT = _BLOCKS_HELD / 2  # where `_kept` times the number of blocks peaks
 # One program's branches cost more to learn than another's, and its way to switch is no ping-pong's.
-# These factors are about the scatter of 20 workloads around the model, on a Zen 3.
-_CODE_DOUBT, _SWITCH_DOUBT = 1.5, 1.4
+# The first factor is the scatter around the model of tests/bench/estimate.py's workloads, on a
+# Zen 3. A workload's user and kernel code err in the same direction, so their errors do not cancel.
+_CODE_DOUBT, _SWITCH_DOUBT = 2.3, 1.4
 _EXEC = Kind.SYSCALL.state("execve")
 _SWITCHES_PER_EXEC = 4  # to the child, to its new address space, and twice to the parent
 
@@ -43,7 +44,7 @@ class PredictorRefill:
             if turns := process.events["mm_switches"]:
                 user += self._user(process, turns, kept) * turns
                 kernel += self._kernel(process, turns, kept) * turns
-        refill = user * doubted(_CODE_DOUBT, 0) + kernel * doubted(_CODE_DOUBT, 1)
+        refill = (user + kernel) * doubted(_CODE_DOUBT, 0)
         # Starting a program runs more code than predictors hold, so they may be cold regardless.
         starts = demand.kernel_work.get(_EXEC, (0.0, 0.0))[0]
         fresh = min(_SWITCHES_PER_EXEC * starts / (demand.events["mm_switches"] or 1), 1)
