@@ -1,9 +1,9 @@
 """Whether time slices give the same effect as a long series of whole rounds, on five workloads.
 
-usage: slices.py [SECONDS]
+usage: slices.py [SECONDS [WORKLOAD...]]
 
-Each workload gets SECONDS (70), a sixth of them in slices. Half of the whole rounds come before
-the slices and half after, so that both meet the same minute.
+Each workload gets SECONDS (70), a third of them in slices. The two ways take turns, because an
+effect such as SSBD's itself changes with what else the host is doing.
 """
 
 import json
@@ -18,6 +18,7 @@ from tests.conftest import ROOT
 
 KERNTAX = Path(sys.executable).with_name("kerntax")
 RECORDER, WORKLOADS = ROOT / "build/kerntax-record", ROOT / "build/workloads"
+TURNS = 6
 SQL = "with recursive c(x) as (select 1 union all select x + 1 from c limit 200000) "
 SQL += "select sum(x * x % 7) from c"
 
@@ -68,13 +69,13 @@ def effect(*folders):
 def measure(name, words, seconds):
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "text").write_text(printed(WORKLOADS / "generate", "text", 400))
-        parts = ("before", "rounds", 5), ("sliced", "slices", 2), ("after", "rounds", 5)
-        for folder, pairing, twelfths in parts:
-            limits = f"--budget={seconds * twelfths / 12:.1f}s", "--precision=0.001"
-            options = "-o", folder, "--passes=bare", f"--pairing={pairing}", *limits
-            printed(RECORDER, *options, *words, cwd=scratch)
-        sliced, sliced_reach, of_slices = effect(f"{scratch}/sliced")
-        whole, whole_reach, of_rounds = effect(f"{scratch}/before", f"{scratch}/after")
+        for turn in range(TURNS):
+            for pairing, thirds in ("rounds", 2), ("slices", 1):
+                limits = f"--budget={seconds * thirds / 3 / TURNS:.1f}s", "--precision=0.001"
+                options = "-o", f"{pairing}-{turn}", "--passes=bare", f"--pairing={pairing}"
+                printed(RECORDER, *options, *limits, *words, cwd=scratch)
+        sliced, sliced_reach, of_slices = effect(*Path(scratch).glob("slices-*"))
+        whole, whole_reach, of_rounds = effect(*Path(scratch).glob("rounds-*"))
     gap, allowed = sliced - whole, max(1, abs(whole) / 10)
     reach = math.hypot(sliced_reach, whole_reach)
     met = abs(gap) <= allowed and of_slices["pairing"] == "slices"
@@ -94,6 +95,7 @@ def measure(name, words, seconds):
 
 if __name__ == "__main__":
     each = float(sys.argv[1]) if len(sys.argv) > 1 else 70
-    results = [measure(name, words, each) for name, words in CASES.items()]
+    chosen = [name for name in CASES if name.startswith(tuple(sys.argv[2:]) or "")]
+    results = [measure(name, CASES[name], each) for name in chosen]
     print(f"{sum(results)} of {len(results)} agree")
     sys.exit(not all(results))

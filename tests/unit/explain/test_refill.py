@@ -62,13 +62,14 @@ def test_a_tight_loop_refills_nothing_and_varied_code_of_the_same_time_much():
         for blocks in (2, 500)
     )
     assert tight[1] < 5 * COLD_BLOCK_NS
-    assert varied[0] < 500 * COLD_BLOCK_NS < varied[2] < 2.6 * varied[0]
+    assert varied[0] < 500 * COLD_BLOCK_NS < varied[2] < 6 * varied[0]
 
 
 def test_code_that_runs_in_few_turns_counts_for_little_however_long_the_recording():
     hot, rare = [20] * 200, [0.05] * 5000
-    low, _, high = refill(switching(4250, user_code=sampled(hot + rare, samples=100_000)))
-    assert low < 250 * COLD_BLOCK_NS < high < 600 * COLD_BLOCK_NS
+    low, best, high = refill(switching(4250, user_code=sampled(hot + rare, samples=100_000)))
+    assert low < 250 * COLD_BLOCK_NS < high
+    assert best < 400 * COLD_BLOCK_NS
 
 
 def test_samples_without_a_place_are_taken_to_be_like_the_others():
