@@ -14,8 +14,7 @@ from kerntax.collect import recorder
 
 ROOT = Path(__file__).resolve().parent.parent
 REQUESTS = 2000
-BUDGET = "25s"
-PRECISION = "5"
+BUDGET = "22s"
 
 # One process, which needs no root and writes nothing outside its folder.
 CONFIG = """
@@ -97,7 +96,7 @@ def main() -> int:
     print(f"nginx serves {REQUESTS:,} requests from ab, in mode {' and mode '.join(modes)}.\n")
     sys.stdout.flush()
     options = [word for mode in modes for word in ("--mode", mode)]
-    options += ["--runs", args.runs] if args.runs else ["--budget", BUDGET, "--precision", PRECISION]
+    options += ["--runs", args.runs] if args.runs else ["--budget", BUDGET]
     options += ["--passes", "bare,ledger,sample,tax,offcpu"]
     command = [sys.executable, "-m", "kerntax", "run", "-o", str(output), *options]
     status = subprocess.call([*command, *nginx_under_ab(site_for(output))])

@@ -44,12 +44,17 @@ def test_slices_that_are_right_are_kept(share_given_up, noise):
     assert share_given_up(noise, [1, 1.05], [1, 1.05]) < 0.005
 
 
+def test_a_stretch_that_cannot_matter_to_a_small_effect_is_allowed(share_given_up):
+    assert share_given_up("quiet", [1.25, 1.26], [1, 1.01]) < 0.005
+
+
 @pytest.mark.parametrize(
     ("noise", "in_slices", "in_whole_rounds"),
     [
         ("quiet", [1, 1.02], [1, 1.05]),
         ("normal", [1, 1.0], [1, 1.3]),
         ("normal", [0.5, 0.5], [1, 1]),
+        ("normal", [1.3, 1.44], [1, 1.14]),  # as xz under SSBD, whose two copies share a cache
     ],
 )
 def test_slices_that_are_wrong_are_given_up(share_given_up, noise, in_slices, in_whole_rounds):

@@ -29,7 +29,7 @@ def mixed_pairing(baseline: RecordedMode, other: RecordedMode) -> Iterator[Notic
         sliced, whole = (baseline, other) if shares[0] > shares[1] else (other, baseline)
         yield Notice(
             "pairing-differs",
-            f"runs of {sliced.name} were made in time slices, which adds up to about 1% to them, "
+            f"runs of {sliced.name} were made in time slices, which can make them longer, "
             f"and runs of {whole.name} were whole. Record both with --pairing rounds.",
         )
 

@@ -9,6 +9,7 @@ from kerntax.studies.request import Request
 
 # For each mode. With the analysis, that bills a run of one second within half a minute.
 _BUDGET_S = 18
+_PRECISION = "15"  # of the mean time, which says less than the lines' ranges do
 _DURATION = "12s"
 # Thunks are priced from a few percent of the samples.
 _FREQUENCY = "4999"
@@ -33,6 +34,7 @@ def for_a_bill(request: Request, target: Target) -> Request:
     else:
         options["mode"] = [mode.text for mode in modes] or None
         if not options["runs"] and not options["precision"] and target.booted:
+            usual["precision"] = _PRECISION if len(modes) < 2 and not options["command"] else None
             usual["budget"] = f"{_BUDGET_S * max(len(modes), 1)}s"
     options |= {name: value for name, value in usual.items() if not options[name]}
     # Boots are repeated for the sake of comparing them.

@@ -85,6 +85,39 @@ static bool ratios_differ(const struct sample *sliced, const struct sample *whol
 	       fabs(gap) > t * sqrt(whole->variance_of_mean + sliced->variance_of_mean);
 }
 
+/* How much longer the baseline and `side` take in a sliced round than in a whole one. */
+static double log_stretch(const struct side_time *sliced, const struct side_time *whole, int side)
+{
+	return (log_wall(sliced, 0) - log_wall(whole, 0) + log_wall(sliced, side) -
+		log_wall(whole, side)) /
+	       2;
+}
+
+/*
+ * Sides that push each other out of the caches all take longer, which waters their ratio down. That
+ * stretch stands out from the noise long before the ratios themselves do. Returns it, or 1 if it
+ * is too uncertain or too small to matter to this effect.
+ */
+static double diluting_stretch(const struct timed_rounds *sliced, const struct timed_rounds *whole,
+			       int side, double effect)
+{
+	double least = MAX(TOLERANCE, TOLERATED_SHARE * fabs(effect));
+	double paired[MOST_CHECK_ROUNDS], overall = 0, stretch;
+	int count = MIN(sliced->count, whole->count);
+
+	for (int i = 0; i < count; i++)
+		paired[i] = log_stretch(sliced->times[i], whole->times[i], side);
+	for (int i = 0; i < whole->count; i++)
+		overall += log_stretch(sliced->times[i % count], whole->times[i], side);
+	qsort(paired, count, sizeof(*paired), by_double);
+	stretch = exp(MIN(paired[count / 2], overall / whole->count));
+	/* Little proof is asked for, because whole rounds can resolve an effect that is this large.
+	 */
+	if (exp(paired[count / CHECK_ROUNDS]) < 1 + TOLERATED_SHARE / 2)
+		return 1;
+	return fabs(effect) * (stretch - 1) > least ? stretch : 1;
+}
+
 char *disagreement(const struct options *o, const struct timed_rounds *sliced,
 		   const struct timed_rounds *whole, enum evidence evidence)
 {
@@ -99,6 +132,8 @@ char *disagreement(const struct options *o, const struct timed_rounds *sliced,
 		/* One busy moment of the machine can double a wall time. */
 		if (level == 1 && sliced->count >= 3)
 			level = level_ratio(sliced, whole, log_wall, side);
+		if (level == 1 && sliced->count >= 3)
+			level = diluting_stretch(sliced, whole, side, in_slices.mean);
 		if (level != 1)
 			return text_of("slices were tried, and in them %s took %.0f%% of the time "
 				       "that it takes in whole runs",
