@@ -14,7 +14,7 @@ from kerntax.collect import recorder
 
 ROOT = Path(__file__).resolve().parent.parent
 REQUESTS = 2000
-BUDGET = "22s"
+BUDGET = "24s"
 
 # One process, which needs no root and writes nothing outside its folder.
 CONFIG = """

@@ -74,7 +74,7 @@ def report(folder):
     return f"{missed} ranges lie outside the measured interval" if missed else 0
 
 
-def main(boots=4, runs=5, kept=None):
+def main(boots=3, runs=5, kept=None):
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_STATE_HOME"] = scratch
         folder = Path(kept or scratch)

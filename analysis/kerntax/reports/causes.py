@@ -149,7 +149,7 @@ def _without_shares(found: Attribution) -> str | None:
         return "One run gives no intervals and no shares. Record 10 or more."
     remedy = "The change in CPU time is too small for this machine's noise."
     if found.runs_needed:
-        remedy = f"About {found.runs_needed:,} runs (--runs) would give them."
+        remedy = f"About {found.runs_needed:,} runs of every pass (--runs) would give them."
     return f"No shares: the remainder is too uncertain. {remedy}"
 
 
