@@ -6,7 +6,7 @@ tests/guest/test_targets.py, which holds every target to what is promised here.
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Literal
 
@@ -57,6 +57,14 @@ class Target(ABC):
     """Whom commands run as."""
     notices: Sequence[Notice] = ()
     """What the user should hear about the boots so far, whether or not they finished."""
+
+    def held(self, folder: Path) -> AbstractContextManager[object]:
+        """Have it to ourselves for a campaign, and leave it as it was. All else goes in the block.
+
+        `folder`, where the results go, tells a campaign's resumption from another campaign.
+        Blocks may nest, and the outermost counts.
+        """
+        return nullcontext()
 
     def check(self, boot: Boot) -> None:  # noqa: B027 - most targets have nothing to refuse
         """Refuse now a boot that could not be made later."""

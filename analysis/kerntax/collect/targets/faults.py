@@ -1,0 +1,15 @@
+"""What can go wrong with a target, by what a study should do next. Other errors end the study."""
+
+from kerntax.model.errors import MeasurementError
+
+
+class BootError(MeasurementError):
+    """One boot failed: it did not come up, panicked or hung. Other boots can still be made."""
+
+
+class LostError(BootError):
+    """The connection broke or could not be made, so a command's outcome is unknown."""
+
+
+class DownError(MeasurementError):
+    """The machine cannot be brought back, so no further boot can be made."""

@@ -1,0 +1,1 @@
+"""A host: another machine, reached through the system's OpenSSH."""

@@ -1,0 +1,48 @@
+"""What a host's target asks of whatever reboots it. The package `booting` implements this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+
+from kerntax.model.boot_schedule import Boot
+from kerntax.model.notices import Notice
+
+
+class Rebooter(ABC):
+    """Making one changes nothing on the host. The target holds the host from `begin` on."""
+
+    kernels: Collection[str | None] = (None,)
+    """As `Target.kernels`."""
+    notices: Sequence[Notice] = ()
+    """As `Target.notices`."""
+
+    @abstractmethod
+    def begin(self, state: PurePosixPath) -> None:
+        """Note how the host is, or read that from `state`, and refuse what cannot be done there.
+
+        `state` is root's private folder on the host, and outlasts reboots. After a campaign that
+        died, it holds what that one left. While it is not empty, the host counts as changed.
+        """
+
+    @abstractmethod
+    def check(self, boot: Boot) -> None:
+        """As `Target.check`."""
+
+    @abstractmethod
+    def enter(self, boot: Boot, folder: Path) -> None:
+        """Boot the host afresh, whatever state the last boot left it in, and let it settle.
+
+        Raises BootError if this boot failed and the host is back, and DownError if it is not.
+        `folder` is the one to which results come back.
+        """
+
+    @abstractmethod
+    def restore(self) -> str | None:
+        """Put the host back as it was. Gives a sentence that says so, if anything had changed.
+
+        Raises KerntaxError if that failed. The host then stays locked, and `state` is kept.
+        """
+
+    @abstractmethod
+    def fingerprint(self, boot: Boot) -> str:
+        """The kernel and the arguments of `boot`, the same in whichever boot the host is now."""
