@@ -157,6 +157,13 @@ def test_frozen_time_is_in_no_figure(pair, capsys):
         assert "Paired by time slices, because the warm-up" in capsys.readouterr().out
 
 
+def test_a_large_effect_on_much_memory_gets_long_slices(pair):
+    holding = (python(f"held = b'x' * (40 << 20); sum(range({n}))") for n in (2 << 22, 6 << 22))
+    runs = pair(*holding, options=FORCED).runs
+    sliced = runs[runs["pass"] == "bare"]
+    assert (sliced["time_ns"] / sliced["slices"]).min() > 20e6
+
+
 @pytest.mark.parametrize("shares_cpu", [False, True])
 def test_the_freezer_adds_no_syscall_to_the_ledger(pair, shares_cpu):
     trips = {"a": 5000, "b": 10000}

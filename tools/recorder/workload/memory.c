@@ -36,17 +36,22 @@ static int64_t number_in(const char *folder, const char *name, const char *key, 
 	return found && sscanf(found + strlen(key), "%lld", &number) == 1 ? number : otherwise;
 }
 
-int64_t memory_of_job(pid_t keeper)
+struct job_memory memory_of_job(pid_t keeper)
 {
 	auto_free char *members = job_cgroup_read(keeper, "cgroup.procs");
-	int64_t pages = 0;
+	struct job_memory sum = {};
 
 	for (char *rest = members, *pid; (pid = strsep(&rest, "\n")) && *pid;) {
-		auto_free char *folder = text_of("/proc/%s", pid);
+		auto_free char *path = text_of("/proc/%s/statm", pid);
+		auto_free char *text = read_text(path);
+		long long resident, shared;
 
-		pages += number_in(folder, "statm", " ", 0);
+		if (!text || sscanf(text, "%*d %lld %lld", &resident, &shared) != 2)
+			continue;
+		sum.resident_bytes += resident * getpagesize();
+		sum.anonymous_bytes += (resident - shared) * getpagesize();
 	}
-	return pages * getpagesize();
+	return sum;
 }
 
 /* In a container the mount may show only the end of the path. Its root is then the one to count. */

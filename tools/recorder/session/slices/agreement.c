@@ -85,6 +85,11 @@ static bool ratios_differ(const struct sample *sliced, const struct sample *whol
 	       fabs(gap) > t * sqrt(whole->variance_of_mean + sliced->variance_of_mean);
 }
 
+double tolerable_stretch(double effect)
+{
+	return effect ? MAX(TOLERANCE / fabs(effect), TOLERATED_SHARE) : INFINITY;
+}
+
 /* How much longer the baseline and `side` take in a sliced round than in a whole one. */
 static double log_stretch(const struct side_time *sliced, const struct side_time *whole, int side)
 {
@@ -101,7 +106,6 @@ static double log_stretch(const struct side_time *sliced, const struct side_time
 static double diluting_stretch(const struct timed_rounds *sliced, const struct timed_rounds *whole,
 			       int side, double effect)
 {
-	double least = MAX(TOLERANCE, TOLERATED_SHARE * fabs(effect));
 	double paired[MOST_CHECK_ROUNDS], overall = 0, stretch;
 	int count = MIN(sliced->count, whole->count);
 
@@ -115,7 +119,7 @@ static double diluting_stretch(const struct timed_rounds *sliced, const struct t
 	 */
 	if (exp(paired[count / CHECK_ROUNDS]) < 1 + TOLERATED_SHARE / 2)
 		return 1;
-	return fabs(effect) * (stretch - 1) > least ? stretch : 1;
+	return stretch - 1 > tolerable_stretch(effect) ? stretch : 1;
 }
 
 char *disagreement(const struct options *o, const struct timed_rounds *sliced,

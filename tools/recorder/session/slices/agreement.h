@@ -18,6 +18,9 @@ struct timed_rounds {
 	int count;
 };
 
+/* By what share of their length the sides may grow before an `effect`, in logs, is too diluted. */
+double tolerable_stretch(double effect);
+
 /* NULL, or how they disagree, as a clause. */
 char *disagreement(const struct options *options, const struct timed_rounds *sliced,
 		   const struct timed_rounds *whole, enum evidence evidence);

@@ -1,5 +1,6 @@
 #include "session/slices/sliced_runs.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -7,6 +8,7 @@
 #include "base/cpus.h"
 #include "base/messages.h"
 #include "session/background.h"
+#include "session/slices/agreement.h"
 #include "session/slices/turns.h"
 #include "store/format.h"
 #include "store/side_rows.h"
@@ -15,6 +17,10 @@
 #define SHORTEST_SLICE_NS (5 * MILLISECOND)
 #define SLICE_FOR_EACH_THREAD_NS MILLISECOND
 #define MOST_SLICE_RATIO 20
+/* A line of 64 bytes takes about 100 ns to come from memory, and about four come at once. */
+#define REFILL_NS_FOR_EACH_BYTE 0.4
+/* One core seldom has more cache than this. */
+#define MOST_REFILLED_BYTES (32 << 20)
 
 /* A run that hangs only in slices must not hang the recording. */
 #define OVERDUE_RATIO 20
@@ -25,6 +31,7 @@ static struct {
 	int64_t guesses_ns[MAX_SIDES];
 	int64_t warm_ups_ns[MAX_SIDES];
 	int64_t slice_ns;
+	int64_t refill_ns; /* what the start of a turn may cost a side */
 	bool serial;
 } plan;
 
@@ -43,25 +50,38 @@ void sliced_runs_plan(const struct options *o, const struct side_time *warm_ups,
 		plan.warm_ups_ns[side] = warm_ups[side].wall_ns;
 		plan.slice_ns =
 			MAX(plan.slice_ns, surveys[side].threads * SLICE_FOR_EACH_THREAD_NS);
+		plan.refill_ns = MAX(plan.refill_ns,
+				     REFILL_NS_FOR_EACH_BYTE * MIN(surveys[side].anonymous_bytes,
+								   MOST_REFILLED_BYTES));
 		plan.serial &= surveys[side].serial;
 	}
 	for (int side = 0; side < o->mode_count; side++)
 		plan.guesses_ns[side] = length_of(warm_ups[side]);
 }
 
-/* In proportion to the sides' lengths, so that they end together and take as many turns. */
+/*
+ * In proportion to the sides' lengths, so that they end together and take as many turns.
+ *
+ * Each turn begins with cold caches, which adds the same time to every side and so waters their
+ * ratio down. A large effect suffers most from that and needs short slices least, so its slices are
+ * made long enough for the refill not to matter.
+ */
 static int64_t slice_of(const struct options *o, enum pass pass, int side)
 {
 	const int64_t *lengths_ns = *plan.lengths_ns[pass]	? plan.lengths_ns[pass] :
 				    *plan.lengths_ns[PASS_BARE] ? plan.lengths_ns[PASS_BARE] :
 								  plan.guesses_ns;
-	int64_t shortest_ns = lengths_ns[side];
+	double shortest_ns = lengths_ns[side], longest_ns = shortest_ns, stretch;
 
-	for (int other = 0; other < o->mode_count; other++)
+	for (int other = 0; other < o->mode_count; other++) {
 		shortest_ns = MIN(shortest_ns, lengths_ns[other]);
+		longest_ns = MAX(longest_ns, lengths_ns[other]);
+	}
 	if (!shortest_ns)
 		return plan.slice_ns;
-	return plan.slice_ns * MIN((double)lengths_ns[side] / shortest_ns, MOST_SLICE_RATIO);
+	stretch = tolerable_stretch(log(longest_ns / shortest_ns));
+	return MAX(plan.slice_ns, plan.refill_ns / stretch) *
+	       MIN(lengths_ns[side] / shortest_ns, MOST_SLICE_RATIO);
 }
 
 static int64_t limit_of(const struct options *o, int side)

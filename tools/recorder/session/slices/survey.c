@@ -101,13 +101,14 @@ static void stutter(void)
 static void look_at_size(struct survey *survey, pid_t keeper)
 {
 	auto_free char *threads = job_cgroup_read(keeper, "cgroup.threads");
-	int64_t bytes = memory_of_job(keeper);
+	struct job_memory memory = memory_of_job(keeper);
 	int count = 0;
 
 	for (const char *c = threads; c && *c; c++)
 		count += *c == '\n';
 	survey->threads = MAX(survey->threads, count);
-	survey->memory_bytes = MAX(survey->memory_bytes, bytes);
+	survey->memory_bytes = MAX(survey->memory_bytes, memory.resident_bytes);
+	survey->anonymous_bytes = MAX(survey->anonymous_bytes, memory.anonymous_bytes);
 }
 
 bool survey_watch(struct survey *survey, const struct keeper *keeper, int64_t deadline_ns)

@@ -15,6 +15,7 @@ struct survey {
 	uint64_t transferred_bytes; /* through pipes, sockets and devices */
 	bool may_be_cut_short;
 	int64_t memory_bytes;
+	int64_t anonymous_bytes;
 	int threads; /* the most at once */
 	bool serial; /* one thread works at a time, and they seldom hand over */
 };
