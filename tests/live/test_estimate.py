@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from kerntax.explain.prices.demand import demands_by_process
+from kerntax.explain.prices.demand import demand_of
 from kerntax.explain.prices.loops import LIBRARY_BLOCKS
 from kerntax.recording import load_modes
 from tests.live.conftest import ONE_CPU, PROGRAMS, WORKLOADS
@@ -61,7 +61,7 @@ def test_samples_tell_a_tight_loop_from_an_interpreter(recorder, tmp_path):
     both = f'{WORKLOADS}/store_load 50000000; perl -e "$0"'
     options = "--runs=1", "--warmup=0", "--passes=ledger,sample", "--frequency=5000"
     recorder("-o", tmp_path / "out", *options, "--", "sh", "-c", both, script)
-    demands = demands_by_process(load_modes([(None, tmp_path / "out")])[0])
+    demands = demand_of(load_modes([(None, tmp_path / "out")])[0]).processes
     tight, varied = (
         demands[name].user_code.blocks_per_turn(1, np.ones(1))[0] for name in ("store_load", "perl")
     )

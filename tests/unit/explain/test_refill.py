@@ -7,7 +7,7 @@ import pytest
 
 from kerntax.explain.estimate.sums import add_up
 from kerntax.explain.estimate.terms import Move
-from kerntax.explain.prices.demand import demand_of, demands_by_process
+from kerntax.explain.prices.demand import demand_of
 from kerntax.explain.prices.footprint import Footprint
 from kerntax.explain.prices.refill import after_barriers, after_entries
 from kerntax.machine.mitigations.changes import Conditions, find_changes
@@ -158,7 +158,7 @@ def test_one_boot_under_kpti_shows_a_refill_only_without_pcid():
 def test_a_demand_has_the_bare_times_and_its_processes_add_up_to_it(tmp_path):
     world = World(cold_probes=50)
     (mode,) = load_modes([(None, write_recording(tmp_path, {"default": world}, rounds=3))])
-    whole, (process,) = demand_of(mode), demands_by_process(mode).values()
+    whole, (process,) = demand_of(mode), demand_of(mode).processes.values()
     assert (whole.events["syscalls"], whole.events["faults"]) == (world.reads, world.faults)
     assert whole.in_kernel == {"faults": 0, "interrupts": 0}
     kernel_ns = world.reads * world.read + world.faults * world.fault

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from kerntax.explain.bill.advice import next_boot
 from kerntax.explain.bill.lines import instructions_ns, line_of, only_adds_noise, within
@@ -14,7 +13,7 @@ from kerntax.explain.caching import once_per_mode
 from kerntax.explain.guards import check_mode
 from kerntax.explain.pair import Comparer
 from kerntax.explain.prices.demand import EVENTS, Demand, demand_of
-from kerntax.explain.prices.events import event_prices
+from kerntax.explain.prices.events import ENTRIES, event_prices
 from kerntax.explain.prices.model import prices_of
 from kerntax.explain.prices.thunks import thunk_costs
 from kerntax.explain.study import Study
@@ -26,11 +25,6 @@ from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.recording.kept import kept_calibrations, machine_key
 
-_COUNTED_ENTRIES: tuple[Literal["syscalls", "faults", "interrupts"], ...] = (
-    "syscalls",
-    "faults",
-    "interrupts",
-)
 _LEAST_CPU_NS = 1000  # the shell that started a server has none within a run
 
 
@@ -70,7 +64,7 @@ def bill_among(
     priced = [line for line in lines if line.cost_ns is not None]
     total_ns, total_ns_ci = _total(priced, [1.0] * len(priced), demand.cpu_ns)
     entry_ns, each_ns = _entry_ns(mode, demand), instructions_ns(lines, prices)
-    sequences_ns = sum(each_ns.get(entry, 0) * demand.events[entry] for entry in _COUNTED_ENTRIES)
+    sequences_ns = sum(each_ns.get(entry, 0) * demand.events[entry] for entry in ENTRIES)
     machine = mode.first.machine
     return Bill(
         workload=mode.workload,
@@ -169,7 +163,7 @@ def _entry_ns(mode: RecordedMode, demand: Demand) -> float | None:
     prices = prices_of(mode)
     if not prices.known:
         return None
-    counted = [(EVENTS[entry][0], demand.events[entry]) for entry in _COUNTED_ENTRIES]
+    counted = [(EVENTS[entry][0], demand.events[entry]) for entry in ENTRIES]
     return min(sum(max(prices.of(state), 0) * count for state, count in counted), demand.cpu_ns)
 
 

@@ -128,11 +128,6 @@ def demand_of(mode: RecordedMode) -> Demand:
     )
 
 
-def demands_by_process(mode: RecordedMode) -> dict[str, Demand]:
-    """The busiest first. Processes of one name count as one, and all add up to the whole."""
-    return demand_of(mode).processes
-
-
 def _bare_switching(mode: RecordedMode, traced: float) -> float:
     """How many switches a bare run makes for each of the `traced` ones.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ Occasion = Literal[
 ]
 """Entries are from user mode, but for the faults and interrupts that are `nested_entries`."""
 
-ENTRIES: tuple[Occasion, ...] = ("syscalls", "faults", "interrupts")
+ENTRIES: Final = ("syscalls", "faults", "interrupts")
 _SWITCHES: tuple[Occasion, ...] = ("mm_switches", "thread_switches")
 # In the kernel each sequence follows other work, as it does here before a syscall.
 _LIKE_THE_KERNEL = ("before null_syscall", "before pipe")

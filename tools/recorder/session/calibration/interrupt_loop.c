@@ -26,11 +26,8 @@ void make_timer(void)
 		.exclude_user = true,
 		.exclude_kernel = true,
 	};
-	int64_t start_ns = now_ns();
-	uint64_t start_cycles = arch_cycles();
 
-	pause_ns(MILLISECOND);
-	cycles_per_ns = (double)(arch_cycles() - start_cycles) / (now_ns() - start_ns);
+	cycles_per_ns = time_cycles_per_ns();
 	timer_period_ns = cpu_clock.sample_period;
 	timer = must(open_perf_event(&cpu_clock, -1, must(sched_getcpu())));
 }

@@ -24,6 +24,15 @@ char *fresh_pages(long count)
 	return pages;
 }
 
+double time_cycles_per_ns(void)
+{
+	int64_t start_ns = now_ns();
+	uint64_t start_cycles = arch_cycles();
+
+	pause_ns(MILLISECOND);
+	return (double)(arch_cycles() - start_cycles) / (now_ns() - start_ns);
+}
+
 void loop_begin(const struct loop *loop, const struct setting *wanted)
 {
 	loop_setting = *wanted;

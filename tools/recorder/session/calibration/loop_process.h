@@ -21,6 +21,8 @@ void loop_begin(const struct loop *loop, const struct setting *setting);
 /* Have the ledger follow this thread, if the setting says so. */
 void join_ledger(void);
 char *fresh_pages(long count);
+/* The rate of arch_cycles(). It takes a millisecond. */
+double time_cycles_per_ns(void);
 
 /* The recorder reports a loop whose child exits before it has left its times. */
 static inline long must(long result)

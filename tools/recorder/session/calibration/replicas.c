@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/messages.h"
 #include "base/order.h"
+#include "session/calibration/loop_process.h"
 #include "session/calibration/timing.h"
 
 /*
@@ -78,20 +79,12 @@ static double counts_per_cycle(void)
 	return (double)median(counts) / CYCLES;
 }
 
-static double ns_per_count(void)
-{
-	int64_t start_ns = now_ns(), start = arch_cycles();
-
-	pause_ns(MILLISECOND);
-	return (double)(now_ns() - start_ns) / (int64_t)(arch_cycles() - start);
-}
-
 static void time_replicas(void *data)
 {
 	struct raw_syscall null = { SYS_sched_get_priority_max, { SCHED_OTHER } };
 	long repeats = arch.is_emulated() ? EMULATED_REPEATS : REPEATS;
 	struct raw_syscall nulls[2] = { null, null }, through_pipe[2];
-	double count_ns = ns_per_count();
+	double count_ns = 1 / time_cycles_per_ns();
 	struct timings *timings = data;
 	char message[64] = "";
 	int ends[2];
