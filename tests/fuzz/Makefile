@@ -15,11 +15,12 @@ FLAGS := -O1 -g -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter $(if $(WERROR)
 	-I$(RECORDER) -I$(ROOT)/bpf -I$(ROOT)/tools/tick -I$(OBJ) \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 PARSERS := base/cpus base/files base/messages config/passes config/values workload/markers \
-	$(addprefix symbols/,demangling elf_file jit_file jit_map mapped_files perf_script \
+	$(addprefix symbols/,demangling elf_file elf_reading jit_file jit_map mapped_files perf_script \
 	processes stack_table symbols)
+PARSERS += $(patsubst $(RECORDER)/%.c,%,$(wildcard $(RECORDER)/symbols/naming/*.c $(RECORDER)/arch/*_plt.c))
 OBJECTS := $(PARSERS:%=$(OBJ)/%.o) $(OBJ)/surroundings.o
 # surroundings.c takes the place of these.
-WRAPPED := -Wl,--wrap=fail,--wrap=open_regular
+WRAPPED := -Wl,--wrap=fail,--wrap=open_regular,--wrap=open_regular_in
 vpath %.c $(RECORDER)
 
 .DELETE_ON_ERROR:
@@ -45,7 +46,7 @@ $(OBJ)/%.o: %.c | $(TABLES)
 	$(CLANG) $(FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 $(OUT)/%: $(OBJ)/fuzz_%.o $(OBJECTS)
-	$(CLANG) $(FLAGS) -fsanitize=fuzzer $(WRAPPED) -o $@ $^ -lelf -ljansson -liberty
+	$(CLANG) $(FLAGS) -fsanitize=fuzzer $(WRAPPED) -o $@ $^ -lelf -ljansson -liberty -llzma -lz
 
 # Small, so that most changes hit a header. Its stripped copy asks for a debug file.
 $(OUT)/corpus/elf_file/library:

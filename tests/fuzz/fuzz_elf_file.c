@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	empty_the_file();
 	append_to_the_file(bytes, size);
 	has_build_id(the_file(), &(struct build_id){ .length = BUILD_ID_BYTES });
-	file = elf_file_read(the_file(), "/program");
+	file = elf_file_read(the_file(), "/program", (struct roots){});
 	for (uint64_t offset = 0; offset < size; offset += 13) {
 		uint32_t within;
 		struct symbol *symbol = elf_file_function_at(file, offset, &within);

@@ -55,6 +55,11 @@ int __wrap_open_regular(int directory, const char *path, int flags)
 	return dup(the_file());
 }
 
+int __wrap_open_regular_in(int root, const char *path)
+{
+	return dup(the_file());
+}
+
 _Noreturn void __wrap_fail(enum exit_status status, const char *format, ...)
 {
 	if (on_refusal && status == BAD_USAGE)

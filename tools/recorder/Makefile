@@ -13,7 +13,7 @@ CFLAGS ?= -O2 -g
 INCLUDES := -D_GNU_SOURCE -iquote . -iquote $(ROOT)/bpf -iquote $(ROOT)/tools/tick \
 	-iquote $(OBJ) -isystem $(OBJ)/skeletons
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
-LIBS := -lbpf -lelf -lz -lzstd -ljansson -liberty -lpthread -lm
+LIBS := -lbpf -lelf -lz -lzstd -llzma -ljansson -liberty -lpthread -lm
 
 include arch/$(ARCH)_thunks.mk
 

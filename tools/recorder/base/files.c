@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/messages.h"
@@ -50,9 +52,9 @@ bool file_contains(const char *path, const char *text)
 	return content && strstr(content, text);
 }
 
-int open_regular(int directory, const char *path, int flags)
+static int reopen_if_regular(int owned_handle)
 {
-	auto_close int handle = openat(directory, path, O_PATH | O_CLOEXEC | flags);
+	auto_close int handle = owned_handle;
 	auto_free char *same_file = NULL;
 	struct stat status;
 
@@ -64,6 +66,19 @@ int open_regular(int directory, const char *path, int flags)
 	}
 	same_file = text_of("/proc/self/fd/%d", handle);
 	return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int open_regular(int directory, const char *path, int flags)
+{
+	return reopen_if_regular(openat(directory, path, O_PATH | O_CLOEXEC | flags));
+}
+
+int open_regular_in(int root, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	return reopen_if_regular(syscall(SYS_openat2, root, path, &how, sizeof(how)));
 }
 
 static bool is_program(const char *path)

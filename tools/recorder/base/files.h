@@ -13,6 +13,8 @@ bool file_contains(const char *path, const char *text);
 
 /* Open a path that others control. It must be a regular file: a device or FIFO is never opened. */
 int open_regular(int directory, const char *path, int flags);
+/* The same, as a process would find it whose root is that folder: no link leads out of it. */
+int open_regular_in(int root, const char *path);
 
 /* The path of an executable, looked up as a shell would. NULL if there is none. */
 char *find_program(const char *name);

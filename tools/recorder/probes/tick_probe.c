@@ -59,7 +59,7 @@ static size_t bytes_to_skip(int fd, uint64_t offset)
 static uint64_t function_offset(const char *path, const char *name)
 {
 	auto_close int fd = open_regular(AT_FDCWD, path, 0);
-	struct elf_file *file = elf_file_read(fd, path);
+	struct elf_file *file = elf_file_read(fd, path, (struct roots){});
 	uint64_t offset;
 	int matches = elf_file_find_function(file, name, &offset);
 

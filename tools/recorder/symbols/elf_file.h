@@ -2,19 +2,14 @@
 #ifndef KERNTAX_ELF_FILE_H
 #define KERNTAX_ELF_FILE_H
 
+#include "symbols/elf_reading.h"
+#include "symbols/naming/debug_files.h"
 #include "symbols/symbols.h"
-
-#define BUILD_ID_BYTES 20
-
-struct build_id {
-	uint8_t length;
-	uint8_t bytes[BUILD_ID_BYTES];
-};
 
 struct elf_file;
 
-/* Never NULL: a file that cannot be read has no functions. `path` helps to find its debug file. */
-struct elf_file *elf_file_read(int fd, const char *path);
+/* Never NULL: a file that cannot be read has no functions. The rest helps find its debug file. */
+struct elf_file *elf_file_read(int fd, const char *path, struct roots roots);
 struct elf_file *elf_file_of_vdso(void);
 void elf_file_free(struct elf_file *file);
 
@@ -29,7 +24,5 @@ enum {
 unsigned int elf_file_thunks_at(struct elf_file *file, uint64_t offset);
 /* By raw or demangled name. Returns how many different functions have it, up to 2. */
 int elf_file_find_function(struct elf_file *file, const char *name, uint64_t *offset);
-
-bool has_build_id(int fd, const struct build_id *wanted);
 
 #endif

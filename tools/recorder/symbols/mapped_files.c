@@ -76,8 +76,8 @@ static int find_file(pid_t pid, uint64_t start, uint64_t end, const struct mappe
 
 	if (fd < 0)
 		fd = open_if_same(AT_FDCWD, program, &file->identity);
-	if (fd < 0)
-		mapped_files_note_root(pid);
+	/* Its debug file may be there too. */
+	mapped_files_note_root(pid);
 	for (size_t i = root_count; fd < 0 && i--;)
 		fd = open_if_same(roots[i].fd, file->path + 1, &file->identity);
 	return fd >= 0 ? fd : open_if_same(AT_FDCWD, file->path, &file->identity);
@@ -128,7 +128,12 @@ struct elf_file *mapped_file_functions(struct mapped_file *file)
 	if (!file->functions && file == &vdso)
 		file->functions = elf_file_of_vdso();
 	if (!file->functions && file->fd >= 0) {
-		file->functions = elf_file_read(file->fd, file->path);
+		int fds[MAX_ROOTS];
+
+		for (size_t i = 0; i < root_count; i++)
+			fds[i] = roots[i].fd;
+		file->functions =
+			elf_file_read(file->fd, file->path, (struct roots){ fds, root_count });
 		close_file(file);
 	}
 	return file->functions;

@@ -18,16 +18,21 @@ static size_t bytes_of(const char *name)
 	return 2 * sizeof(struct symbol) + 16 + strnlen(name, MAX_NAME_BYTES);
 }
 
-void symbols_add(struct symbols *symbols, struct symbol symbol)
+bool symbols_are_full(void)
 {
-	if (held_bytes > MAX_HELD_BYTES) {
+	if (held_bytes > MAX_HELD_BYTES)
 		manifest_warn(
 			"too-many-symbols",
 			"the workload's symbols take over %d MB, so some frames have no name: "
 			"strip the programs that are of no interest",
 			MAX_HELD_BYTES >> 20);
+	return held_bytes > MAX_HELD_BYTES;
+}
+
+void symbols_add(struct symbols *symbols, struct symbol symbol)
+{
+	if (symbols_are_full())
 		return;
-	}
 	held_bytes += bytes_of(symbol.name);
 	if (symbols->count == symbols->capacity) {
 		symbols->capacity = 2 * symbols->capacity + 64;

@@ -13,6 +13,7 @@ struct symbol {
 	const char *module; /* for the kernel's symbols */
 	int rank;	    /* among symbols at one address, the highest names it */
 	bool is_entry;	    /* its file's entry point, where a process starts */
+	bool size_is_guess; /* its file gave none, and `size` is the rest of its section */
 	uint32_t stored;    /* its index in the recording's names, once it has one */
 };
 
@@ -23,7 +24,9 @@ struct symbols {
 	size_t sorted_count;
 };
 
-/* Copies the name. Leaves the symbol out, with a warning, once all tables hold too much. */
+/* Whether all tables together hold too much, of which it also warns. */
+bool symbols_are_full(void);
+/* Copies the name. Leaves the symbol out once the tables are full. */
 void symbols_add(struct symbols *symbols, struct symbol symbol);
 struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
 /* By start, then by rank. Until this or a search, the list is in the order of addition. */
