@@ -16,7 +16,7 @@ FLAGS := -O1 -g -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter $(if $(WERROR)
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 PARSERS := base/cpus base/files base/messages config/passes config/values workload/markers \
 	$(addprefix symbols/,demangling elf_file elf_reading jit_file jit_map mapped_files perf_script \
-	processes stack_table symbols)
+	processes stack_table symbols unwinding/frame_table)
 PARSERS += $(patsubst $(RECORDER)/%.c,%,$(wildcard $(RECORDER)/symbols/naming/*.c $(RECORDER)/arch/*_plt.c))
 OBJECTS := $(PARSERS:%=$(OBJ)/%.o) $(OBJ)/surroundings.o
 # surroundings.c takes the place of these.

@@ -12,6 +12,7 @@
 #include "symbols/naming/mini_debug_info.h"
 #include "symbols/naming/plt_stubs.h"
 #include "symbols/naming/symbol_tables.h"
+#include "symbols/unwinding/frame_table.h"
 
 #define MAX_SEGMENTS 16
 
@@ -23,6 +24,7 @@ struct segment {
 
 struct elf_file {
 	struct symbols symbols;
+	struct frame_table *frames;
 	struct segment segments[MAX_SEGMENTS]; /* the executable ones */
 	size_t segment_count;
 	bool was_searched, has_retpolines;
@@ -49,6 +51,8 @@ static bool add_debug_file(struct elf_file *file, Elf *elf, const char *path, st
 	Elf *debug = elf_open(fd);
 	bool added = debug && add_symbol_table(&file->symbols, debug, ".symtab");
 
+	if (debug)
+		frame_table_add_file(file->frames, debug);
 	elf_end(debug);
 	return added;
 }
@@ -69,6 +73,7 @@ static struct elf_file *take_functions(Elf *elf, const char *path, struct roots 
 	struct elf_file *file = allocated(calloc(1, sizeof(*file)));
 	GElf_Phdr header;
 
+	file->frames = frame_table_new();
 	if (elf && elf_kind(elf) == ELF_K_ELF) {
 		for (int i = 0; file->segment_count < MAX_SEGMENTS && gelf_getphdr(elf, i, &header);
 		     i++)
@@ -76,6 +81,7 @@ static struct elf_file *take_functions(Elf *elf, const char *path, struct roots 
 				file->segments[file->segment_count++] =
 					(struct segment){ header.p_offset, header.p_vaddr,
 							  header.p_filesz };
+		frame_table_add_file(file->frames, elf);
 		add_names(file, elf, path, roots);
 		mark_entry(file, elf);
 	}
@@ -104,6 +110,7 @@ struct elf_file *elf_file_of_vdso(void)
 void elf_file_free(struct elf_file *file)
 {
 	symbols_clear(&file->symbols);
+	frame_table_free(file->frames);
 	free(file);
 }
 
@@ -120,6 +127,17 @@ struct symbol *elf_file_function_at(struct elf_file *file, uint64_t offset, uint
 		if (symbol)
 			*within = address - symbol->start;
 		return symbol;
+	}
+	return NULL;
+}
+
+const struct frame_table *elf_file_frames_at(const struct elf_file *file, uint64_t offset,
+					     uint64_t *address)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		*address = offset - file->segments[i].offset + file->segments[i].address;
+		if (offset - file->segments[i].offset < file->segments[i].size)
+			return file->frames;
 	}
 	return NULL;
 }

@@ -7,6 +7,7 @@
 #include "symbols/symbols.h"
 
 struct elf_file;
+struct frame_table;
 
 /* Never NULL: a file that cannot be read has no functions. The rest helps find its debug file. */
 struct elf_file *elf_file_read(int fd, const char *path, struct roots roots);
@@ -15,6 +16,9 @@ void elf_file_free(struct elf_file *file);
 
 /* By offset in the file. Also gives the offset within the function. */
 struct symbol *elf_file_function_at(struct elf_file *file, uint64_t offset, uint32_t *within);
+/* NULL if the offset is in no code. Also gives the address that the table knows it by. */
+const struct frame_table *elf_file_frames_at(const struct elf_file *file, uint64_t offset,
+					     uint64_t *address);
 enum {
 	IN_RETURN_THUNK = 1,
 	IN_RETPOLINE = 2,
