@@ -14,6 +14,8 @@ AS_ROOT := scripts/as-root.sh scripts/hand-back.sh
 INSTALL := scripts/install-packages.sh
 SUBMAKE := $(AS_OWNER) $(MAKE) --no-print-directory --silent PYTHON="$(PYTHON)"
 PYTEST := $(AS_OWNER) $(BIN)/pytest $(PYTEST_ARGS)
+# A file's tests share their fixtures. The order puts the longest, the guests, first.
+SIDE_BY_SIDE := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # Without SUDO_*, traced workloads stay root and can enter the tests' temporary folders.
 TRACING := $(AS_ROOT) env -u SUDO_UID -u SUDO_GID -u SUDO_USER
 TRACING_PYTEST := $(TRACING) HYPOTHESIS_STORAGE_DIRECTORY=/root/.cache/kerntax-hypothesis \
@@ -34,12 +36,13 @@ suites: packages-build+suites all .venv/installed-ml
 
 test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev kernels
 	@status=0; \
-	$(PYTEST) $(wildcard tests/unit tests/browser tests/guest) || status=$$?; \
+	$(PYTEST) $(SIDE_BY_SIDE) -m 'not alone' tests/guest tests/browser tests/unit || status=$$?; \
+	$(PYTEST) -m alone tests/guest || status=$$?; \
 	$(TRACING_PYTEST) tests/live || status=$$?; \
 	exit $$status
 
 quick: packages-build+live all programs .venv/installed-dev
-	@$(PYTEST) tests/unit -m 'not slow'
+	@$(PYTEST) $(SIDE_BY_SIDE) tests/unit -m 'not slow'
 	@$(TRACING_PYTEST) tests/live -m quick
 
 lint: packages-build+lint+live .venv/installed-dev

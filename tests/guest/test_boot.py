@@ -21,6 +21,8 @@ from kerntax.model.errors import MeasurementError
 from kerntax.model.modes import parse_mode
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.alone
+
 EMULATED = GuestOptions(accel="tcg", cpus=1)
 SLEEP_S = 11
 

@@ -10,6 +10,8 @@ import pytest
 from kerntax import open_recording
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.alone
+
 BUILD = ROOT / "build"
 PROGRAMS = [
     BUILD / "kerntax-record",

@@ -8,7 +8,7 @@ from kerntax import open_recording
 from tests.conftest import ROOT
 
 
-@pytest.mark.slow
+@pytest.mark.alone
 def test_interrupts_are_timed_on_a_nohz_full_cpu(kernel, bare_guest):
     script = """
         kerntax-record --runs 1 --warmup 0 --passes ledger --max-threads 1024 --cpus 1 \\

@@ -93,6 +93,7 @@ def test_lockdown_gets_its_remedy(kernel, bare_guest):
     assert not (outcome.results / "out").exists()
 
 
+@pytest.mark.alone
 def test_with_all_cpus_each_ones_states_add_up_to_the_elapsed_time(kernels, bare_guest, kerntax):
     script = """
         (while true; do events forks 100; events compute 1000000; sleep 0.3; done) &

@@ -15,6 +15,7 @@ QUICK += ("--boots", 1)
 NOBODY = 65534
 
 
+@pytest.mark.alone
 def test_a_short_ladder_prices_kpti(kernel, kerntax, tmp_path):
     out = tmp_path / "out"
     # From the last rungs but for KPTI, with an argument of the user's own.

@@ -5,6 +5,8 @@ import pytest
 from kerntax import open_recording
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.alone
+
 RECORD = "kerntax-record --runs 1 --warmup 0 --no-calibration --passes sample --max-threads 64"
 LIMIT = "/proc/sys/kernel/perf_event_max_sample_rate"
 

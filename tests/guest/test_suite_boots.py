@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from kerntax import open_recording
+
+pytestmark = pytest.mark.alone
 
 SUITE = """
 [[workload]]
