@@ -10,6 +10,8 @@ from kerntax.explain.causes.results import Cause, ClassChange, MitigationPrice
 from kerntax.explain.comparison import compare_modes, describe, with_bills
 from kerntax.explain.counters import CounterChange
 from kerntax.explain.energy.change import EnergyChange
+from kerntax.explain.functions.busiest import busiest_functions
+from kerntax.explain.functions.results import FunctionChange, Inlining
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.ledger.preemptions import PreemptionChange
 from kerntax.explain.meters import meter_means
@@ -38,6 +40,9 @@ _NOT_COLUMNS = [
     "energy",
     "counters",
     "preemptions",
+    "functions",
+    "callers",
+    "inlining",
 ]
 
 
@@ -59,6 +64,9 @@ class ComparisonTables:
     preemptions: pd.DataFrame
     by_mitigation: pd.DataFrame
     by_class: pd.DataFrame
+    functions: pd.DataFrame
+    callers: pd.DataFrame
+    inlining: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +94,8 @@ def report(
     """Where the time goes: a row for each mode, role and state, with its means per run.
 
     The recording's warnings are in the result's `attrs["warnings"]`, and each mode's operations,
-    energy, counters, background and preemptions in `attrs["readings"]`.
+    energy, counters, background and preemptions in `attrs["readings"]`. `attrs["functions"]` has
+    a dictionary for each of the busiest functions.
     """
     modes = load_modes([(None, Path(recording))])
     options = TimingOptions(watt_log=Path(watt_log) if watt_log else None, watt_column=watt_column)
@@ -95,6 +104,11 @@ def report(
     table = pd.concat(tables, ignore_index=True)
     table.attrs["warnings"] = study.notices()
     table.attrs["readings"] = tuple(asdict(meter_means(*item)) for item in study.energy.items())
+    table.attrs["functions"] = tuple(
+        {"workload": mode.workload, "mode": mode.name, **asdict(one)}
+        for mode in modes
+        for one in busiest_functions(mode)
+    )
     return table
 
 
@@ -161,6 +175,9 @@ def compare(
         preemptions=listed(PreemptionChange, lambda one: one.preemptions),
         by_mitigation=listed(MitigationPrice, lambda one: one.by_mitigation),
         by_class=listed(ClassChange, lambda one: one.attribution.by_class),
+        functions=listed(FunctionChange, lambda one: one.functions),
+        callers=listed(FunctionChange, lambda one: one.callers),
+        inlining=listed(Inlining, lambda one: one.inlining),
     )
 
 

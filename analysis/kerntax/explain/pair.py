@@ -13,6 +13,8 @@ from kerntax.explain.causes.results import Attribution, MitigationPrice
 from kerntax.explain.causes.whole_price import WholePrice, whole_price
 from kerntax.explain.counters import CounterChange, compare_counters
 from kerntax.explain.energy.change import EnergyChange, compare_energy
+from kerntax.explain.functions.changes import compare_functions
+from kerntax.explain.functions.results import FunctionChange, FunctionSearch, Inlining
 from kerntax.explain.guards import check_pair
 from kerntax.explain.ledger.counts import CountChange, compare_counts
 from kerntax.explain.ledger.preemptions import PreemptionChange, compare_preemptions
@@ -50,6 +52,12 @@ class Comparison:
     by_mitigation_withheld: str | None = None  # why it is empty, although a mitigation differs
     pairing: Literal["slices", "rounds"] | None = None  # None if they were not recorded together
     pairing_reason: str | None = None
+    functions: tuple[FunctionChange, ...] = ()  # those whose own time surely changed
+    callers: tuple[
+        FunctionChange, ...
+    ] = ()  # whose totals did, through callees that are not listed
+    inlining: tuple[Inlining, ...] = ()
+    function_search: FunctionSearch | None = None
     price: WholePrice | str | None = field(default=None, compare=False, repr=False)
 
 
@@ -115,9 +123,14 @@ class Comparer:
         others = other_differences(both.modes, changes, comparison.notices)
         faster, confounded = effect.verdict == "faster", changes_any_state(both, others)
         found = attribute(both, changes, drift.speed, faster=faster, confounded=confounded)
+        functions = compare_functions(both, effect, drift.speed)
         return replace(
             comparison,
             attribution=found,
+            functions=functions.functions,
+            callers=functions.callers,
+            inlining=functions.inlining,
+            function_search=functions.search,
             price=whole_price(both, found.cpu, others, drift.speed),
             counters=compare_counters(both),
             preemptions=compare_preemptions(both),

@@ -18,6 +18,7 @@ from kerntax.model.units import (
 from kerntax.reports.by_mitigation import price_sentence
 from kerntax.reports.causes import stretch
 from kerntax.reports.figures import Tile
+from kerntax.reports.functions import function_sentence
 from kerntax.reports.ledger import kernel_part
 from kerntax.reports.ranking import tally
 from kerntax.reports.report import Report, Workload
@@ -110,6 +111,8 @@ def _of_comparison(report: Report, lead: Comparison) -> Iterator[str]:
         spent = "CPU time" if cause in lead.attribution.causes else "waiting"
         extra = duration(cause.delta_ns, signed=True)
         yield f"The largest cause is {cause_name(cause)}: {extra} of {spent} per run{part}."
+    if sentence := function_sentence(lead):
+        yield sentence
 
 
 def _of_one_mode(workload: Workload) -> Iterator[str]:

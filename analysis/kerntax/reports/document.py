@@ -14,6 +14,7 @@ from kerntax.reports.blocks import Block, Details, Heading, Note, Paragraph, Spa
 from kerntax.reports.causes import cause_blocks
 from kerntax.reports.figures import Charts, Page, Tiles
 from kerntax.reports.flames import flame_blocks
+from kerntax.reports.functions import busiest_blocks, function_blocks
 from kerntax.reports.ladder import ladder_section
 from kerntax.reports.ledger import activity_blocks, ledger_tabs
 from kerntax.reports.machine import difference_blocks, machine_blocks
@@ -124,6 +125,7 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
         one.effect.mode: [
             time_change(one.effect),
             *cause_blocks(one, attached=workload.attached),
+            *function_blocks(one),
             *meter_change_blocks(one),
         ]
         for one in workload.comparisons
@@ -136,7 +138,11 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
         yield from part("The bill", by_mode(_bills(bills)), anchor="Bill")
 
     def states() -> list[Block]:
-        return part("Where the CPU time goes", ledger_tabs(workload.breakdowns), anchor="CPU time")
+        busiest = {mode: busiest_blocks(own) for mode, own in workload.busiest.items()}
+        return [
+            *part("Where the CPU time goes", ledger_tabs(workload.breakdowns), anchor="CPU time"),
+            *part("The busiest functions", by_mode(busiest, ", per run"), anchor="Functions"),
+        ]
 
     explained = any(one.attribution.causes for one in workload.comparisons)
     yield from () if explained else states()

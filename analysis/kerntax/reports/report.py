@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kerntax.explain.comparison import ComparedStudy
+from kerntax.explain.functions.busiest import busiest_functions
+from kerntax.explain.functions.results import FunctionTime
 from kerntax.explain.ledger.breakdown import Breakdown, break_down
 from kerntax.explain.meters import MeterMeans
 from kerntax.explain.pair import Comparison
@@ -51,6 +53,12 @@ class Workload:
     @cached_property
     def breakdowns(self) -> list[Breakdown]:
         return [break_down(m, grouped=m.first.manifest.attached) for m in self.study.recorded]
+
+    @property
+    def busiest(self) -> dict[str, tuple[FunctionTime, ...]]:
+        """Each mode's functions, unless a comparison says more about them in the room there is."""
+        wanted = self.detailed or not self.comparisons
+        return {mode.name: busiest_functions(mode) for mode in self.study.recorded if wanted}
 
     @cached_property
     def entries_per_s(self) -> float | None:

@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Iterator
 
 from kerntax.explain.comparison import ComparedStudy
+from kerntax.explain.functions.busiest import busiest_functions
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.reports import ranking
 from kerntax.reports.answer import evidence, headline
 from kerntax.reports.bill import bill_blocks, bill_headline, bill_support, line_blocks
 from kerntax.reports.blocks import Block, Heading, Paragraph, Span, Verbatim, Warnings
 from kerntax.reports.causes import cause_blocks
+from kerntax.reports.functions import busiest_blocks, function_blocks
 from kerntax.reports.ladder import ladder_section
 from kerntax.reports.ledger import ledger_blocks
 from kerntax.reports.machine import difference_blocks
@@ -35,6 +37,7 @@ def comparison_summary(compared: ComparedStudy) -> Iterator[Block]:
             yield time_change(effect)
         if comparison.changes:
             yield from cause_blocks(comparison, attached=report.workloads[effect.workload].attached)
+            yield from function_blocks(comparison)
             yield from meter_change_blocks(comparison)
     yield from ladder_section(compared.ladder)
     yield from pairing_notes(compared)
@@ -72,6 +75,7 @@ def breakdown_summary(compared: ComparedStudy) -> Iterator[Block]:
     for mode, means in zip(modes, compared.meters, strict=True):
         yield Heading(f"{mode.workload} in mode {mode.name}")
         yield from ledger_blocks(break_down(mode))
+        yield from busiest_blocks(busiest_functions(mode))
         yield from meter_blocks(means)
         if bill := compared.bill(mode):
             yield Heading(bill_headline(bill))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kerntax.explain.functions.results import FunctionPart
 from kerntax.statistics.deltas import Delta
 from kerntax.statistics.intervals import Interval
 
@@ -74,7 +75,7 @@ class Cause:
     `mitigations` are those that differ and act on this state; they are named only if its events
     surely changed in cost. `each_ns` is that change for one event. `likely` are reasons that fit
     but were not measured. `share` is of the extra CPU time. It is `clear` if it stands out of the
-    noise of its whole table.
+    noise of its whole table. `functions` are those that lead it.
     """
 
     kind: str
@@ -92,6 +93,7 @@ class Cause:
     server_delta_ns: float | None = None
     likely: tuple[str, ...] = ()
     clear: bool = False
+    functions: tuple[FunctionPart, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,9 @@ def comparison_json(one: Comparison) -> ComparisonJson:
 
 def _untimed(change: CountChange) -> CauseJson:
     unknown = dict.fromkeys(CauseJson.__struct_fields__)
-    return filled(CauseJson, change, unknown, mitigations=(), likely=(), basis="measured")
+    return filled(
+        CauseJson, change, unknown, mitigations=(), likely=(), functions=(), basis="measured"
+    )
 
 
 def _ladder(ladder: Ladder) -> LadderJson:

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from kerntax.explain.comparison import ComparedStudy
+from kerntax.explain.functions.busiest import busiest_functions
+from kerntax.explain.functions.results import FunctionTime
 from kerntax.explain.ledger.breakdown import Breakdown
 from kerntax.explain.meters import MeterMeans
 from kerntax.model.notices import Notice
@@ -62,6 +64,7 @@ class ModeJson(fields_of(Breakdown, MeterMeans, without=_INTERNAL)):
     by: dict[str, list[dict[str, str | float | None]]]  # the kinds of state name the columns
     tasks: list[TaskRow] | None
     thunks: list[Thunk] | None
+    functions: tuple[FunctionTime, ...]
     bill: BillJson | None
 
 
@@ -77,8 +80,8 @@ def report_json(
 ) -> ReportJson:
     several = len({one.workload for one in breakdowns}) > 1
     modes = {}
-    bills = map(study.bill, study.study.recorded)
-    for one, means, bill in zip(breakdowns, study.meters, bills, strict=True):
+    for one, means, mode in zip(breakdowns, study.meters, study.study.recorded, strict=True):
+        bill = study.bill(mode)
         name = f"{one.workload} ({one.mode})" if several else one.mode
         modes[name] = filled(
             ModeJson,
@@ -90,6 +93,7 @@ def report_json(
             by={by: records(rows) for by, rows in one.groups.items()},
             tasks=None if one.tasks is None else rows_of(TaskRow, one.tasks),
             thunks=[_thunk(thunk) for thunk in thunks[name]] if name in thunks else None,
+            functions=busiest_functions(mode),
             bill=bill_json(bill) if bill else None,
         )
     return ReportJson(modes, study.notices)

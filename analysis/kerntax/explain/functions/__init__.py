@@ -1,0 +1,1 @@
+"""Which functions take the time, and in which ones it changed."""

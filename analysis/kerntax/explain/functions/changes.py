@@ -1,0 +1,284 @@
+"""The functions whose time differs between two recorded modes."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from kerntax.explain.functions.catalogue import Catalogue, catalogue_of
+from kerntax.explain.functions.columns import Columns, columns_of
+from kerntax.explain.functions.inlining import Move, undo_inlining
+from kerntax.explain.functions.results import (
+    FunctionChange,
+    FunctionSearch,
+    Inlining,
+    SideName,
+    Space,
+)
+from kerntax.explain.functions.sampled import (
+    MOST_CUT_SHORT,
+    NOWHERE,
+    SampledPass,
+    in_ticks,
+    sampled_pass,
+)
+from kerntax.explain.ledger.rows import Mask
+from kerntax.explain.matched_modes import MatchedModes
+from kerntax.explain.ticks.placement import windows
+from kerntax.recording import RecordedMode
+from kerntax.recording.tick_times import PROBE_TICKS
+from kerntax.statistics import Effect
+from kerntax.statistics.intervals import CHANCE, Drift, t_quantile
+from kerntax.statistics.sampled_times import SampledRuns, TimeChanges, time_changes
+
+_MOST_CALLERS = 10
+_SAMPLES_TO_SHOW_SPEED = 50
+_FUNCTIONS_TO_SHOW_SPEED = 5
+_SPACES: tuple[Space, ...] = ("user", "kernel")
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionChanges:
+    """As in `Comparison`. The `table` behind them can say more."""
+
+    functions: tuple[FunctionChange, ...] = ()
+    callers: tuple[FunctionChange, ...] = ()
+    inlining: tuple[Inlining, ...] = ()
+    search: FunctionSearch | None = None
+    table: "FunctionTable | None" = None
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Measures changes between the two sides, with one allowance for drift."""
+
+    by_boot: bool
+    shift: float = 0.0
+    shift_error: float = 0.0
+
+    def between(self, baseline: SampledRuns, other: SampledRuns) -> TimeChanges:
+        changes = time_changes(baseline, other, by_boot=self.by_boot)
+        assert changes is not None, "the same runs have already given an interval"
+        return changes.drifting(self.shift, self.shift_error)
+
+    def own(self, sides: Sequence[Columns]) -> TimeChanges:
+        return self.between(*(side.own() for side in sides))
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionTable:
+    """Every function of both sides, by its number in the `catalogue`."""
+
+    catalogue: Catalogue
+    sides: Sequence[Columns]
+    yardstick: Yardstick
+    moves: Sequence[Move]
+
+    @cached_property
+    def own(self) -> TimeChanges:
+        return self.yardstick.own(self.sides)
+
+    @cached_property
+    def listed(self) -> dict[int, float]:
+        return self.own.discoveries()
+
+    @cached_property
+    def cut_short(self) -> dict[Space, float]:
+        return {s: max(side.sampled.cut_short(s) for side in self.sides) for s in _SPACES}
+
+    def row(self, number: int, chance: float) -> FunctionChange:
+        function, (before, after) = self.catalogue.functions[number], self.sides
+        only_in: SideName | None = None
+        if before.present[number] != after.present[number]:
+            only_in = "baseline" if before.present[number] else "mode"
+        callees = (one for move in self.moves if move.caller == number for one in move.callees)
+        row = FunctionChange(
+            *function,
+            baseline_ns=float(self.own.baseline[number]),
+            delta_ns=float(self.own.change[number]),
+            delta_ns_ci=self.own.interval(number, chance),
+            kernel_delta_ns=float(self._in_kernel.change[number])
+            if function.space == "user"
+            else None,
+            only_in=only_in,
+            inlined=tuple(self.catalogue.functions[one].name for one in callees),
+            frames=self.catalogue.frames[number],
+        )
+        if not self.has_total(number):
+            return row
+        # The few stacks that are cut short may have hidden as large a share of it.
+        totals, cut = self._totals, self.cut_short[function.space]
+        hidden = float(totals.baseline[number] + max(totals.change[number], 0)) * cut / (1 - cut)
+        low, high = totals.interval(number, chance)
+        return replace(
+            row,
+            baseline_total_ns=float(totals.baseline[number]),
+            total_delta_ns=float(totals.change[number]),
+            total_delta_ns_ci=(low - hidden, high + hidden),
+        )
+
+    def has_total(self, number: int) -> bool:
+        """Where a function is inlined, no stack shows it."""
+        whole = self.cut_short[self.catalogue.functions[number].space] <= MOST_CUT_SHORT
+        return whole and not any(number in move.callees for move in self.moves)
+
+    @cached_property
+    def _totals(self) -> TimeChanges:
+        return self.yardstick.between(*(side.totals() for side in self.sides))
+
+    @cached_property
+    def _in_kernel(self) -> TimeChanges:
+        return self.yardstick.between(*(s.own(s.owners["kernel"] != NOWHERE) for s in self.sides))
+
+
+def compare_functions(both: MatchedModes, effect: Effect, speed: Drift | None) -> FunctionChanges:
+    """`speed` is by how much the machine's own differed, if it was seen to."""
+    passes = [one for one in map(sampled_pass, both.modes) if one]
+    if len(passes) < 2:
+        return FunctionChanges()
+    ticked = _within_ticks(both, passes)
+    passes, both = ticked or passes, replace(both, counted_only=bool(ticked))
+    search = FunctionSearch(
+        *(len(one.runs) for one in passes),
+        *(len(one.samples) for one in passes),
+        stretch="ticks" if ticked else "run",
+        cut_short=max(one.cut_short("user") for one in passes),
+    )
+    catalogue = catalogue_of(passes)
+    anchored = not ticked and all(map(_has_anchor, both.modes))
+    sides: Sequence[Columns] = [
+        columns_of(
+            one,
+            numbers,
+            len(catalogue.functions),
+            both.scales(mode, "sample"),
+            _bare_runs(both, mode) if anchored else None,
+        )
+        for mode, one, numbers in zip(both.modes, passes, catalogue.numbers, strict=True)
+    ]
+    first = time_changes(*(side.own() for side in sides), by_boot=both.by_boot)
+    if first is None:
+        units = "boots" if both.by_boot else "runs"
+        reason = f"an interval takes samples from two {units} of each side."
+        return FunctionChanges(search=replace(search, withheld=reason))
+
+    yardstick = Yardstick(both.by_boot)
+    if not effect.paired and not both.by_boot:
+        yardstick = _allowing_for_drift(first, speed)
+        first = first.drifting(yardstick.shift, yardstick.shift_error)
+        search = replace(search, drift_pct=100 * math.expm1(yardstick.shift))
+    sides, moves = undo_inlining(sides, first, _rebuilt(both, effect), yardstick.own)
+    table = FunctionTable(catalogue, sides, yardstick, moves)
+    rows = [table.row(number, chance) for number, chance in table.listed.items()]
+    callers = list(_callers(table)) if effect.changed else []
+    sign = 1 if effect.verdict == "faster" else -1
+    cpu_ns = float((sides[0].runs if sides[0].bare is None else sides[0].bare)["cpu_ns"].mean())
+    return FunctionChanges(
+        functions=tuple(sorted(rows, key=lambda row: sign * row.delta_ns)),
+        callers=tuple(sorted(callers, key=lambda row: sign * (row.total_delta_ns or 0))),
+        inlining=tuple(_inlining(table, m) for m in sorted(moves, key=lambda m: -abs(m.moved_ns))),
+        search=replace(search, cpu_ns=cpu_ns, detectable_ns=table.own.detectable()),
+        table=table,
+    )
+
+
+def _within_ticks(both: MatchedModes, passes: Sequence[SampledPass]) -> list[SampledPass] | None:
+    """None unless every run has ticks with a place on the clock, as those of a log have not."""
+    found = []
+    for mode, one in zip(both.modes, passes, strict=True):
+        if not mode.first.manifest.tick:
+            return None
+        ticks = windows(mode, "sample")
+        if ticks["run"].nunique() < len(one.runs):
+            return None
+        found.append(replace(one, samples=in_ticks(one.samples, ticks, both.counted(mode))))
+    return found
+
+
+def _has_anchor(mode: RecordedMode) -> bool:
+    """Whether its bare runs say how much CPU time the sampled work takes without the sampler."""
+    manifest, runs = mode.first.manifest, mode.runs
+    timed = (runs.loc[runs["pass"].isin(("bare", "sample")), "cpu_ns"] > 0).all()
+    probed = manifest.attached or manifest.tick_type in PROBE_TICKS
+    return bool(timed) and not probed and len(mode.runs_of("bare")) > 1
+
+
+def _bare_runs(both: MatchedModes, mode: RecordedMode) -> pd.DataFrame:
+    runs = mode.runs_of("bare")
+    return runs.assign(cpu_ns=runs["cpu_ns"] * both.scales(mode, "bare"))
+
+
+def _allowing_for_drift(changes: TimeChanges, speed: Drift | None) -> Yardstick:
+    """Between recordings made apart, what most functions have in common may be the machine's."""
+    seen = changes.smaller > _SAMPLES_TO_SHOW_SPEED * changes.noise_per_ns
+    ratios = np.log1p(changes.change[seen] / changes.baseline[seen])
+    common = abs(float(np.median(ratios))) if len(ratios) >= _FUNCTIONS_TO_SHOW_SPEED else 0.0
+    if speed is None:
+        return Yardstick(False, common)
+    error = speed.log_width / t_quantile(changes.speed_freedom)
+    return Yardstick(False, max(common, abs(speed.shift)), error)
+
+
+def _rebuilt(both: MatchedModes, effect: Effect) -> list[Space]:
+    """The spaces in which the two sides may run different builds."""
+    before, after = (mode.conditions() for mode in both.modes)
+    kernels = {(one.build_id, one.version) for one in (*before.machines, *after.machines)}
+    labels = {mode.command_label for mode in both.modes}
+    same_program = effect.paired and before.command == after.command and len(labels) == 1
+    differs = {"user": not same_program, "kernel": len(kernels) > 1}
+    return [space for space in _SPACES if differs[space]]
+
+
+def _inlining(table: FunctionTable, move: Move) -> Inlining:
+    functions = table.catalogue.functions
+    return Inlining(
+        *functions[move.caller],
+        callees=tuple(functions[one].name for one in move.callees),
+        inlined_in="baseline" if move.moved_ns > 0 else "mode",
+        moved_ns=abs(move.moved_ns),
+        sure=move.sure,
+    )
+
+
+def _callers(table: FunctionTable) -> Iterator[FunctionChange]:
+    """The innermost functions whose totals changed through callees of which none is listed."""
+    listed = list(table.listed)
+    left: list[Mask] = [
+        ~(np.isin(side.owners["user"], listed) | np.isin(side.owners["kernel"], listed))
+        for side in table.sides
+    ]
+
+    def remaining() -> TimeChanges:
+        pairs = zip(table.sides, left, strict=True)
+        return table.yardstick.between(*(side.totals(among) for side, among in pairs))
+
+    first = now = remaining()
+    chances, depths = first.discoveries(), _depths(table.sides[1])
+    found = 0
+    for number in sorted(chances, key=lambda n: (round(first.smaller[n]), -depths[n])):
+        in_both = all(side.present[number] for side in table.sides)
+        if number in listed or not in_both or not table.has_total(number):
+            continue
+        if now.change[number] / first.change[number] < 0.5:
+            continue
+        row = table.row(number, min(chances[number], CHANCE))
+        low, high = row.total_delta_ns_ci or (0, 0)
+        if low * first.change[number] <= 0 or high * first.change[number] <= 0:
+            continue
+        yield row
+        if (found := found + 1) == _MOST_CALLERS:
+            return
+        for side, among in zip(table.sides, left, strict=True):
+            among[side.within[:, [number]].nonzero()[0]] = False
+        now = remaining()
+
+
+def _depths(side: Columns) -> list[float]:
+    """How far from the root each function is, on average."""
+    paths = side.sampled.paths
+    depth = np.arange(len(paths.flat)) - paths.starts[paths.path_at]
+    sums, counts = (np.bincount(side.functions, one, side.count) for one in (depth, None))
+    return list(sums / counts.clip(min=1))
