@@ -203,6 +203,7 @@ struct sample_record {
 	__u8 flags;
 	__u16 kernel_frames;
 	__u16 user_frames;
+	__u32 syscall; /* with kernel frames: the state of the syscall that they are in, or 0 */
 	char process[COMM_BYTES];
 	__u64 addresses[KERNEL_FRAMES + USER_FRAMES]; /* kernel then user, each leaf first */
 	struct surroundings room;

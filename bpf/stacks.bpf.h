@@ -44,6 +44,17 @@ struct bpf_perf_event_data_kern___sampler {
 	struct perf_event___sampler *event;
 } __attribute__((preserve_access_index));
 
+/* A stack may not tell: many handlers end in a tail call, which leaves no frame of theirs. */
+static __always_inline __u32 syscall_in_progress(struct task_struct *task)
+{
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	long number = arch_syscall_number(regs);
+
+	if (number < 0 || task->flags & (PF_KTHREAD | PF_IO_WORKER))
+		return 0;
+	return STATE(KIND_SYSCALL, 0, syscall_name(regs, number));
+}
+
 static __always_inline void take_stack(void *ctx, struct thread *t, struct sample_record *sample,
 				       bool with_kernel, __u64 kernel_sp)
 {
@@ -53,6 +64,7 @@ static __always_inline void take_stack(void *ctx, struct thread *t, struct sampl
 
 	sample->type = RECORD_SAMPLE;
 	sample->state = 0;
+	sample->syscall = with_kernel ? syscall_in_progress(task) : 0;
 	sample->flags = 0;
 	sample->time_ns = bpf_ktime_get_ns();
 	sample->pid = t->record.pid;

@@ -101,10 +101,11 @@ static void name_sample(const struct sample_record *sample)
 	struct frame frames[KERNEL_FRAMES + USER_FRAMES];
 	size_t depth = kernel_frames_of(sample, frames);
 	bool has_name = sample->state && !KIND_IS(KEY_KIND(sample->state), WAIT);
+	uint32_t named = has_name ? sample->state : sample->syscall;
 	struct sample_row row = { .time_ns = sample->time_ns,
 				  .weight = sample->weight,
 				  .own_tid = sample->own_tid,
-				  .name = has_name ? name_of_key(sample->state) : 0,
+				  .name = named ? name_of_key(named) : 0,
 				  .cpu = sample->cpu,
 				  .role = sample->role,
 				  .flags = sample->flags & ~SAMPLE_STACK_WORDS,
