@@ -88,7 +88,23 @@ def test_runs_means_exactly_so_many_of_every_pass():
 def test_each_pass_stops_when_it_has_enough():
     found = follow(times_of(0.02), ALL)
     assert found.rounds.pop("bare") > 40
-    assert found.rounds == {"ledger": 10, "sample": 5, "tax": 3}
+    assert found.rounds == {"ledger": 10, "sample": 20, "tax": 3}
+
+
+@pytest.mark.parametrize(
+    ("ratio", "budget_s", "sampled_s"), [(1.0, 0, 2), (1.03, 0, 4), (1.3, 0, 1), (1.02, 100, 9.3)]
+)
+def test_a_smaller_change_gets_more_samples_but_no_more_bare_runs(ratio, budget_s, sampled_s):
+    found = follow(times_of(0.0002, ratio), "bare,ledger,sample", budget_s=budget_s)
+    assert found.rounds.pop("sample") * 0.2 == pytest.approx(sampled_s, abs=0.25)
+    assert (found.rounds, found.lacking_s) == ({"bare": 10, "ledger": 10}, 0)
+
+
+def test_a_small_change_between_commands_gets_samples_rather_than_shares():
+    times = times_of(0.006, 1.03)
+    assert follow(times, "bare,ledger,sample").rounds["ledger"] > 10
+    found = follow(times, "bare,ledger,sample", settings=1)
+    assert (found.rounds["ledger"], found.rounds["sample"]) == (10, 20)
 
 
 def test_the_ledger_goes_on_where_that_will_give_shares():
@@ -113,7 +129,7 @@ def test_the_headline_keeps_half_of_a_tight_budget():
 @pytest.mark.parametrize(("budget_s", "least"), [(0, 10), (1, 5)])
 def test_long_runs_still_get_enough_rounds_for_an_interval(budget_s, least):
     found = follow(times_of(0.05), "bare,ledger,sample", pass_s=100, budget_s=budget_s)
-    assert found.rounds == {"bare": least, "ledger": least, "sample": 3}
+    assert found.rounds == {"bare": least, "ledger": least, "sample": 3 if budget_s else 5}
 
 
 def test_rounds_that_cost_next_to_nothing_are_made_even_if_all_are_alike():

@@ -48,6 +48,7 @@ void plan_note(struct plan *plan, unsigned int passes, const double *times);
 
 /* How many rounds of a pass there will be, as it looks now. */
 int plan_rounds_of(const struct plan *plan, enum pass pass);
+/* Those that give the headline. The sampler's may be more. */
 int plan_rounds(const struct plan *plan);
 int64_t plan_left_ns(const struct plan *plan);
 /* How many more rounds than planned the goal would take, or 0, and how long those would be. */

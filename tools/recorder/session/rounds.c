@@ -67,7 +67,8 @@ static void announce(const char *what)
 	    plan.rounds >= LEAST_ROUNDS_TO_BE_SURE && !options->cooldown_ns)
 		return;
 	shown_ns = own_time_ns();
-	text = text_of("round %d of %d: %s", plan.rounds + 1, plan_rounds(&plan), what);
+	text = text_of("round %d of %d: %s", plan.rounds + 1,
+		       MAX(plan_rounds(&plan), plan_rounds_of(&plan, PASS_SAMPLE)), what);
 	show(text);
 }
 
