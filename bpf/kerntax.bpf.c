@@ -1,6 +1,7 @@
 /* All of the recorder's BPF programs, as one object that shares its maps. */
 #include "attach.bpf.h"
 #include "ledger.bpf.h"
+#include "locks.bpf.h"
 #include "scheduler.bpf.h"
 #include "stacks.bpf.h"
 #include "ticks.bpf.h"

@@ -36,6 +36,12 @@ struct event {
 #define DEFERRED_EVENTS 64
 #define CELL_HINTS 256
 
+struct lock_wait {
+	__u64 lock; /* 0 if there is no wait */
+	__u64 since_ns;
+	__u32 flags;
+};
+
 /* The part of a thread's ledger that starts at zero. */
 struct position {
 	__u64 since_ns; /* all time up to here is booked */
@@ -54,6 +60,7 @@ struct position {
 	bool in_scheduler;
 	bool state_assumed; /* from its registers, when we attached */
 
+	__u32 other_probes; /* on locks and work items, whose cost is in the time not yet booked */
 	__u32 fault_state;
 	__u32 fault_probes;
 	__u64 fault_ns; /* held back until the fault's end gives it a name */
@@ -78,6 +85,10 @@ struct position {
 	__u64 last_hit_ns; /* of the tick probe */
 	bool waits_for_exec;
 	__u64 task; /* its address, until the slot is given back */
+
+	/* A thread that waits for a sleeping lock may meanwhile spin for another. */
+	struct lock_wait sleeping, spinning;
+	bool in_lock_probe;
 };
 
 struct thread {

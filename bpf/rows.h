@@ -89,11 +89,19 @@ enum loss {
 	LOSS_DEFERRED, /* events beyond what one interrupted probe can hold back */
 	LOSS_NAMES,    /* failed updates of the `actors` map */
 	LOSS_SWITCHES, /* stretches in which a thread ran without our having seen it arrive */
+	LOSS_TOTALS,   /* waits for locks, and work items, that did not fit in their tables */
 	LOSS_COUNT,
 };
 
 #define KNOWN_ACTORS 256
 #define KNOWN_SLOTS 256
+
+/* A work item of the workload's that a kworker has begun. */
+struct running_work {
+	__u64 item;
+	__u64 function;
+	int side;
+};
 
 struct cpu_state {
 	__u32 slot;	   /* of the running thread; 0 if it is not traced */
@@ -107,6 +115,9 @@ struct cpu_state {
 	__u64 task_since_ns;
 	__u32 flush_taken;
 	__u32 shootdowns_sent; /* by traced threads */
+	__u64 worker; /* the address of the running task, if it is in the middle of `work` */
+	__u64 work_since_ns;
+	struct running_work work;
 	__u64 lost[LOSS_COUNT];
 	__u32 known_actors[KNOWN_ACTORS];
 	__u32 known_slots[KNOWN_SLOTS];

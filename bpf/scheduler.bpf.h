@@ -3,6 +3,7 @@
 #define KERNTAX_SCHEDULER_BPF_H
 
 #include "ledger.bpf.h"
+#include "work.bpf.h"
 
 static __always_inline __u32 task_actor(struct cpu_state *cpu, struct task_struct *task)
 {
@@ -93,6 +94,7 @@ int on_switch(__u64 *args)
 	if (cpu->task != (__u64)prev && !cpu->slot && traced(prev))
 		count_loss(LOSS_SWITCHES, 1);
 	cpu->task = (__u64)next;
+	switch_work(cpu, prev, next, e.time_ns);
 	next_slot = remembered_slot_of(cpu, next);
 	slot = cpu->slot ?: cpu->detour_slot;
 	leaving = thread_in(slot);
@@ -144,6 +146,7 @@ int on_schedule_exit(void *ctx)
 		cpu->task = (__u64)task;
 		stamp(&e);
 		cpu->task_since_ns = e.time_ns;
+		switch_work(cpu, NULL, task, e.time_ns);
 		switch_in(cpu, slot_of(task), &e, task, NULL, 0);
 	}
 	return submit_to_running(EVENT_SCHEDULE_END, 0, 0);

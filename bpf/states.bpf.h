@@ -49,6 +49,15 @@ static __always_inline void name_fault(struct thread *t, enum fault_name name)
 	t->at.fault_state = STATE(KIND_FAULT, KEY_FLAGS(t->at.fault_state), name);
 }
 
+/* How many probes' cost is in the time that this one books. */
+static __always_inline __u32 take_probes(struct thread *t)
+{
+	__u32 probes = 1 + t->at.other_probes;
+
+	t->at.other_probes = 0;
+	return probes;
+}
+
 /* Book the time up to `now_ns` to whatever the thread is running. */
 static __always_inline void run_until(struct thread *t, __u64 now_ns)
 {
@@ -56,20 +65,20 @@ static __always_inline void run_until(struct thread *t, __u64 now_ns)
 
 	if (KEY_KIND(state) != KIND_FAULT || t->at.spanning) {
 		book(t, key_of(t, state, KEY_KIND(state) == KIND_SWITCH ? own_state(t) : 0), now_ns,
-		     0, 1);
+		     0, take_probes(t));
 		return;
 	}
 	if (now_ns > t->at.since_ns) {
 		t->at.fault_ns += now_ns - t->at.since_ns;
 		t->at.since_ns = now_ns;
 	}
-	t->at.fault_probes++;
+	t->at.fault_probes += take_probes(t);
 }
 
 static __always_inline void end_fault(struct thread *t, enum fault_name name, __u64 now_ns)
 {
 	name_fault(t, name);
-	book(t, key_of(t, t->at.fault_state, 0), now_ns, 1, 1);
+	book(t, key_of(t, t->at.fault_state, 0), now_ns, 1, take_probes(t));
 	/* Second, because the cell now exists: making one may end the block that this belongs to.
 	 */
 	if (t->at.fault_probes)

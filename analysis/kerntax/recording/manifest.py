@@ -19,6 +19,8 @@ from kerntax.recording.format import NEWEST_VERSION
 _NAME = "manifest.json"
 _MAX_BYTES = 16 << 20
 
+_CounterName = Annotated[str, Meta(max_length=64, pattern=r"\A[A-Za-z0-9_.]+\Z")]
+
 FEWEST_OPS = 1e-9
 """Times are divided by operations, and must stay finite."""
 
@@ -110,6 +112,7 @@ class Manifest:
     background_cpus: str | None = None
     cooldown_ns: Count = 0
     energy_source: str | None = None
+    system_counters: Annotated[tuple[_CounterName, ...], Meta(max_length=1024)] = ()
     stopping: Stopping | None = None  # if the spread of the times decided when to stop
     turns: Turns | None = None
     pairing: Pairing = Pairing()

@@ -30,6 +30,7 @@ _LOSSES = {
     "names": "names of other tasks",
     "switches": "context switches that the kernel did not report, and what followed them",
     "recursion_misses": "events that interrupted their own probe",
+    "totals": "waits for locks, or work items, that did not fit in their tables",
     "ticks": "ticks that the markers wrote too fast, or never finished",
     "mappings": "reports of mapped files, so some frames have no name",
 }

@@ -17,6 +17,18 @@ MAX_METERS = 256
 _Amount = Annotated[float, Meta(ge=0, lt=LARGEST)]
 _MeterName = Annotated[str, Meta(min_length=1, max_length=256)]
 _Meters = dict[_MeterName, _Amount | None]  # null where the recorder could not read one
+_Symbol = Annotated[str, Meta(min_length=1, max_length=128, pattern=r"\A[!-~]+\Z")]
+
+
+class _WorkTotal(msgspec.Struct):
+    function: _Symbol | None
+    count: Count
+    time_ns: Count
+
+
+class _LockTotal(_WorkTotal):
+    lock: _Symbol | None
+    type: _Symbol
 
 
 class _Run(msgspec.Struct, kw_only=True, rename={"pass_name": "pass"}):
@@ -39,6 +51,10 @@ class _Run(msgspec.Struct, kw_only=True, rename={"pass_name": "pass"}):
     ops: _Amount | None = None
     energy_uj: _Meters | None = None
     counters: _Meters | None = None
+    system: dict[_MeterName, _Amount | None] | None = None  # those that did not rise are left out
+    frequency_khz: Count = 0
+    locks: list[_LockTotal] | None = None
+    kworkers: list[_WorkTotal] | None = None
 
     def __post_init__(self) -> None:
         if self.end_ns <= self.start_ns:
@@ -87,6 +103,7 @@ def read_runs(folder: RecordingFolder, manifest: Manifest) -> pd.DataFrame:
     """A row for each finished run, indexed by its number.
 
     `energy_uj` and `counters` hold a dictionary, which is empty where nothing was read.
+    `system`, `locks` and `kworkers` are as in the file, and None where the run has none.
     """
     lines = list(folder.lines("runs.jsonl", _Run))
     runs = pd.DataFrame(msgspec.to_builtins(lines[manifest.pairing.void_runs :]))

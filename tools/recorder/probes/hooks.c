@@ -13,6 +13,7 @@
 #include "base/perf_events.h"
 #include "probes/skeleton.h"
 #include "probes/syscall_hooks.h"
+#include "probes/system_totals.h"
 #include "probes/tick_probe.h"
 
 struct hook {
@@ -47,6 +48,16 @@ static void if_present(struct bpf_program *program)
 
 	if (link || errno != ENOENT)
 		keep(link, program);
+}
+
+static void on_locks(struct bpf_program *program)
+{
+	size_t links_before = link_count;
+
+	system_totals_learn_locks();
+	if_present(program);
+	if (link_count > links_before)
+		system_totals_see_locks();
 }
 
 static void on_vectors(struct bpf_program *program, const char *edge)
@@ -158,9 +169,15 @@ static const struct hook hooks[] = {
 	{ "on_minor_fault_end", IN(PASS_LEDGER), on_minor_faults },
 	{ "on_major_fault_end", IN(PASS_LEDGER), on_major_faults },
 	{ "on_signal", IN(PASS_LEDGER), by_section },
+	{ "on_work_end", IN(PASS_LEDGER), by_section },
+	{ "on_work_start", IN(PASS_LEDGER), by_section },
+	{ "on_work_queued", IN(PASS_LEDGER), by_section },
+	{ "on_work_delayed", IN(PASS_LEDGER), by_section },
 	{ "on_sys_enter", IN(PASS_LEDGER), by_section },
 	{ "on_sys_exit", IN(PASS_LEDGER), by_section },
 
+	{ "on_lock_taken", IN(PASS_SAMPLE), on_locks },
+	{ "on_lock_wait", IN(PASS_SAMPLE), on_locks },
 	{ "on_sample", IN(PASS_SAMPLE), on_sampling_clock },
 	{ "tax_syscall", IN(PASS_TAX), by_section },
 	{ "tax_fault", IN(PASS_TAX), by_section },
@@ -209,11 +226,14 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	syscall_hooks_choose(bpf->obj);
 }
 
-/* A tick probe would fire in the calibration's loops, and an attachment's filter would drop them.
+/*
+ * A tick probe would fire in the calibration's loops, and an attachment's filter would drop them.
+ * Their locks and work items are of no interest.
  */
 static bool is_the_workloads_own(const struct hook *hook)
 {
-	return !strncmp(hook->program, "tick_", 5) || !strncmp(hook->program, "adopt_", 6);
+	return !strncmp(hook->program, "tick_", 5) || !strncmp(hook->program, "adopt_", 6) ||
+	       !strncmp(hook->program, "on_lock_", 8) || !strncmp(hook->program, "on_work_", 8);
 }
 
 void hooks_attach(unsigned int passes)

@@ -14,13 +14,15 @@
 #include "probes/hooks.h"
 #include "probes/obstacles.h"
 #include "probes/skeleton.h"
+#include "probes/system_totals.h"
 #include "store/manifest.h"
 #include "store/run_line.h"
 
 #define LAST_SWITCH_WAIT_NS (2 * SECOND)
 
-static const char *const loss_names[LOSS_COUNT] = { "events",	     "spans", "records", "threads",
-						    "nested_events", "names", "switches" };
+static const char *const loss_names[LOSS_COUNT] = {
+	"events", "spans", "records", "threads", "nested_events", "names", "switches", "totals"
+};
 
 static struct kerntax_bpf *bpf;
 static struct ring_buffer *rings;
@@ -109,6 +111,7 @@ char *probes_load(const struct options *o)
 	make_rings(o->buffer_bytes);
 	adoption_fd = bpf_program__fd(bpf->progs.adopt_self);
 	inspect_self();
+	system_totals_init(bpf);
 	return NULL;
 }
 
@@ -203,6 +206,12 @@ static uint64_t misses_of(struct bpf_program *program)
 	return info.recursion_misses;
 }
 
+/* They leave out by design the locks that are taken within them. */
+static bool is_on_locks(struct bpf_program *program)
+{
+	return program == bpf->progs.on_lock_wait || program == bpf->progs.on_lock_taken;
+}
+
 static void count_losses(json_t *lost)
 {
 	auto_free struct cpu_state *cpus = allocated(calloc(cpu_count, sizeof(*cpus)));
@@ -218,7 +227,8 @@ static void count_losses(json_t *lost)
 	}
 
 	bpf_object__for_each_program(program, bpf->obj)
-		if (program != bpf->progs.on_tlb_flush && program != bpf->progs.on_tlb_flush_again)
+		if (program != bpf->progs.on_tlb_flush &&
+		    program != bpf->progs.on_tlb_flush_again && !is_on_locks(program))
 			misses += misses_of(program);
 	add_loss(lost, "recursion_misses", misses - recursion_misses);
 	/* Those two stand in for each other. Alone, the first misses only within a shootdown. */

@@ -3,6 +3,7 @@
 #define KERNTAX_SKELETON_H
 
 #include "rows.h"
+#include "system.h"
 #include <kerntax.skel.h>
 
 #endif

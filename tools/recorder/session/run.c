@@ -2,19 +2,17 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/cpus.h"
 #include "base/messages.h"
-#include "base/signals.h"
-#include "meters/energy.h"
 #include "probes/perf_sampler.h"
 #include "probes/probes.h"
 #include "probes/samples.h"
+#include "probes/system_totals.h"
 #include "session/background.h"
 #include "session/records.h"
+#include "session/run_tasks.h"
 #include "session/waiting.h"
 #include "store/manifest.h"
 #include "symbols/processes.h"
@@ -24,117 +22,7 @@
 #include "workload/ops_pattern.h"
 #include "workload/tick_log.h"
 
-#define READY_TIMEOUT_NS (60 * SECOND)
 #define TAX_STACKS_PER_RUN 10000
-
-static bool keeps_ticks(const struct run *run)
-{
-	return run->line.round != WARM_UP;
-}
-
-/* False if the deadline comes before `task` is over. */
-static bool wait_for(const struct run *run, const struct task *task, int64_t deadline_ns)
-{
-	enum wait_end end = serve_until(task->keeper.fd, deadline_ns, keeps_ticks(run));
-
-	fail_if_interrupted();
-	return end == WAIT_READABLE;
-}
-
-static void create(struct run *run, struct task *task, const char *what, const char *suffix,
-		   struct job job, const char *shell_command)
-{
-	job.user = &run->options->user;
-	job.label = shell_command ? run->line.mode->command->label : NULL;
-	task_create(task, what, text_of("%s%s.log", run->stem, suffix), job, shell_command);
-}
-
-/* As wait_for() the command, with looks at its processes and the server's in between. */
-static bool watch(struct run *run, int64_t deadline_ns)
-{
-	/* Only without a warm-up is a recorded run watched, and then for 2% of the time. */
-	int rest = run->line.round == WARM_UP ? 2 : 50;
-
-	while (now_ns() < deadline_ns) {
-		int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), next_ns;
-
-		unwaited_look(&run->unwaited, run->command.keeper.pid, run->server.keeper.pid);
-		next_ns = now_ns() + rest * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns);
-		if (wait_for(run, &run->command, MIN(next_ns, deadline_ns)))
-			return true;
-	}
-	return false;
-}
-
-/* Run `task` to its end, and fail if it takes too long. True if it succeeded. */
-static bool complete(struct run *run, struct task *task, int64_t limit_ns)
-{
-	bool metered = task == &run->command && run->line.pass == PASS_BARE;
-	int64_t deadline_ns = limit_ns ? now_ns() + limit_ns : FOR_EVER;
-	bool in_time, succeeded;
-
-	if (metered)
-		energy_start();
-	keeper_start(&task->keeper);
-	if (task == &run->command && run->survey)
-		in_time = survey_watch(run->survey, &task->keeper, deadline_ns);
-	else if (task == &run->command && run->watched)
-		in_time = watch(run, deadline_ns);
-	else
-		in_time = wait_for(run, task, deadline_ns);
-	if (metered)
-		run->line.energy = energy_stop();
-	succeeded = task_finish(task);
-	if (!in_time)
-		task_fail(task, run->options->output,
-			  text_of("was stopped after %g s: raise --timeout if it needs longer",
-				  (double)limit_ns / SECOND));
-	return succeeded;
-}
-
-static void prepare(struct run *run)
-{
-	const struct options *o = run->options;
-	struct task task;
-
-	create(run, &task, "the --prepare command", ".prepare",
-	       (struct job){ .cpus = &o->own_cpus }, o->prepare);
-	if (!complete(run, &task, o->timeout_ns))
-		task_fail(&task, o->output, NULL);
-	task_free(&task, false);
-}
-
-static void fail_if_server_ended(struct run *run)
-{
-	if (!task_is_over(&run->server))
-		return;
-	task_finish(&run->server);
-	task_fail(&run->server, run->options->output, NULL);
-}
-
-static void start_server(struct run *run)
-{
-	const struct options *o = run->options;
-	int64_t limit_ns = o->timeout_ns ?: READY_TIMEOUT_NS, started_ns = now_ns();
-	bool ready = false;
-
-	keeper_start(&run->server.keeper);
-	while (!ready) {
-		struct task probe;
-
-		wait_for(run, &run->server,
-			 now_ns() + 5 * MILLISECOND + (now_ns() - started_ns) / 8);
-		fail_if_server_ended(run);
-		create(run, &probe, "the --ready command", ".ready",
-		       (struct job){ .cpus = &o->own_cpus }, o->ready);
-		ready = complete(run, &probe, limit_ns);
-		if (!ready && now_ns() - started_ns > limit_ns)
-			task_fail(&probe, o->output,
-				  text_of("still failed after %g s: check it, or raise --timeout",
-					  (double)limit_ns / SECOND));
-		task_free(&probe, false);
-	}
-}
 
 void run_create_jobs(struct run *run)
 {
@@ -151,7 +39,7 @@ void run_create_jobs(struct run *run)
 
 	if (run->line.pass == PASS_BARE)
 		warn_of_other_tracers();
-	create(run, &run->command, run->line.mode->command->what, "", job, NULL);
+	run_create_task(run, &run->command, run->line.mode->command->what, "", job, NULL);
 	if (job.input_fd)
 		close(job.input_fd);
 	if (o->server) {
@@ -159,7 +47,7 @@ void run_create_jobs(struct run *run)
 		job.input_fd = 0;
 		job.announce_exit = false;
 		job.cpus = &o->server_cpus.set;
-		create(run, &run->server, "the server", ".server", job, o->server);
+		run_create_task(run, &run->server, "the server", ".server", job, o->server);
 	}
 }
 
@@ -184,16 +72,16 @@ static void measure(struct run *run)
 {
 	const struct options *o = run->options;
 	pid_t server = run->server.keeper.pid;
-	cpu_set_t cpus;
+	cpu_set_t cpus = run_cpus(run);
 	bool succeeded;
 
-	CPU_OR(&cpus, &o->cpus.set, &o->server_cpus.set);
 	run->line.stolen_ns = -machine_stolen_ns(&cpus);
 	if (server)
 		run->line.server_cpu_ns = -keeper_cpu_ns(&run->server.keeper);
 	if (run->line.pass == PASS_COUNTERS)
 		tally_start(&run->tally);
-	succeeded = complete(run, &run->command, o->timeout_ns);
+	system_totals_start();
+	succeeded = run_complete_task(run, &run->command, o->timeout_ns);
 	if (run->line.pass == PASS_COUNTERS)
 		run->line.counters = tally_finish(&run->tally, run->command.outcome.cpu_ns);
 	if (server)
@@ -202,10 +90,11 @@ static void measure(struct run *run)
 	if (run->line.server_cpu_ns < 0)
 		run->line.server_cpu_ns = 0;
 	run->line.stolen_ns += machine_stolen_ns(&cpus);
+	system_totals_stop();
 
 	/* If the server died, that is the cause, whatever its client made of it. */
 	if (server)
-		fail_if_server_ended(run);
+		run_check_server(run);
 	if (o->background)
 		background_stop(&run->background, o);
 	run_judge(run, succeeded || (run->survey && run->survey->stutters));
@@ -234,10 +123,15 @@ void run_judge(struct run *run, bool succeeded)
 
 void runs_finish_tracing(struct run *run, int count, json_t *lost)
 {
-	markers_consume(keeps_ticks(run));
+	struct run_line *lines[MAX_SIDES];
+
+	for (int side = 0; side < count; side++)
+		lines[side] = &run[side].line;
+	markers_consume(run_keeps_ticks(run));
 	markers_close_logs(lost);
 	if (run->traced)
 		probes_detach(lost);
+	system_totals_take(IN(run->line.pass), lines, count);
 	if (run->line.pass == PASS_LEDGER)
 		probes_set_tax_period(1 +
 				      records_take_sums().transitions / count / TAX_STACKS_PER_RUN);
@@ -303,7 +197,7 @@ void run_open(struct run *run, const struct options *o, const struct mode *mode,
 	run_line_begin(&run->line, mode, pass, round);
 
 	if (o->prepare)
-		prepare(run);
+		run_prepare(run);
 	if (o->tick.type == TICK_LOG && o->tick.file)
 		tick_log_before_run(o);
 }
@@ -330,9 +224,9 @@ static struct side_time run_whole(struct run *run)
 	run_create_jobs(run);
 	runs_start_tracing(run, 1);
 	if (o->server)
-		start_server(run);
+		run_start_server(run);
 	if (o->background)
-		background_start(&run->background, o, keeps_ticks(run));
+		background_start(&run->background, o, run_keeps_ticks(run));
 	if (run->survey)
 		survey_begin(run->survey, &run->command.keeper);
 	measure(run);

@@ -8,8 +8,10 @@
 #include "base/messages.h"
 #include "base/signals.h"
 #include "meters/energy.h"
+#include "meters/system_counters.h"
 #include "probes/probes.h"
 #include "probes/samples.h"
+#include "probes/system_totals.h"
 #include "session/calibration/calibration.h"
 #include "session/calibration/cpu_choice.h"
 #include "session/records.h"
@@ -77,10 +79,12 @@ static void record_window(struct session *session, unsigned int passes, int roun
 		attach(session, passes);
 	else
 		warn_of_other_tracers();
+	system_counters_start(&o->own_cpus);
 	line.stolen_ns = -machine_stolen_ns(&o->own_cpus);
 	line.cpu_ns = -attached_cpu_ns(o);
 	if (!traced)
 		energy_start();
+	system_totals_start();
 	line.start_ns = mark_boundary();
 	watch(session, &line,
 	      __builtin_popcount(passes) > 1 ? "ledger and samples" : pass_names[line.pass]);
@@ -89,10 +93,13 @@ static void record_window(struct session *session, unsigned int passes, int roun
 	line.end_ns = mark_boundary();
 	if (!traced)
 		line.energy = energy_stop();
+	system_totals_stop();
 	exited = session->stopped && !was_interrupted();
 	line.stolen_ns += machine_stolen_ns(&o->own_cpus);
+	system_counters_stop(&line);
 	if (traced)
 		probes_detach(line.lost);
+	system_totals_take(passes, &(struct run_line *){ &line }, 1);
 	if (passes & STACK_PASSES)
 		samples_finish(line.lost);
 

@@ -65,6 +65,7 @@ void manifest_begin(const struct options *o, const char *input)
 	set("background_cpus", json_text(o->background_cpus.text));
 	set("cooldown_ns", json_integer(o->cooldown_ns));
 	set("energy_source", json_null());
+	set("system_counters", json_array());
 	set("stopping", json_null());
 	set("turns", json_null());
 	set("resolution_ns", json_integer(o->resolution_ns));
@@ -93,6 +94,12 @@ void manifest_warn(const char *code, const char *format, ...)
 void manifest_set_energy_source(const char *source)
 {
 	set("energy_source", json_string(source));
+	store_manifest(manifest);
+}
+
+void manifest_set_system_counters(json_t *names)
+{
+	set("system_counters", names);
 	store_manifest(manifest);
 }
 

@@ -12,6 +12,7 @@ void manifest_begin(const struct options *options, const char *input_path);
 /* Each code is given once. */
 void manifest_warn(const char *code, const char *format, ...) PRINTS(2);
 void manifest_set_energy_source(const char *source);
+void manifest_set_system_counters(json_t *names);
 /* Takes the reference. */
 void manifest_set_stopping(json_t *stopping);
 void manifest_set_turns(const char *pairing, const char *group);

@@ -70,6 +70,14 @@ static json_t *describe(const struct run_line *line)
 		json_object_set(run, "energy_uj", line->energy ?: json_null());
 	if (line->pass == PASS_COUNTERS)
 		json_object_set(run, "counters", line->counters ?: json_null());
+	if (line->system)
+		json_object_set(run, "system", line->system);
+	if (line->frequency_khz)
+		json_object_set_new(run, "frequency_khz", json_integer(line->frequency_khz));
+	if (line->pass == PASS_SAMPLE && line->locks)
+		json_object_set(run, "locks", line->locks);
+	if (line->pass == PASS_LEDGER && line->kworkers)
+		json_object_set(run, "kworkers", line->kworkers);
 	return run;
 }
 
@@ -88,6 +96,9 @@ void run_line_free(struct run_line *line)
 	json_decref(line->lost);
 	json_decref(line->energy);
 	json_decref(line->counters);
+	json_decref(line->system);
+	json_decref(line->locks);
+	json_decref(line->kworkers);
 }
 
 void add_loss(json_t *lost, const char *reason, uint64_t amount)

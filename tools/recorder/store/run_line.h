@@ -24,8 +24,12 @@ struct run_line {
 	uint64_t first_rows[RUN_STREAMS];
 	uint64_t earlier_ticks_ns;
 	json_t *lost;
-	json_t *energy;	  /* or NULL */
-	json_t *counters; /* or NULL */
+	json_t *energy;	       /* or NULL */
+	json_t *counters;      /* or NULL */
+	json_t *system;	       /* or NULL */
+	json_t *locks;	       /* or NULL */
+	json_t *kworkers;      /* or NULL */
+	int64_t frequency_khz; /* or 0 */
 };
 
 /* The rows that are appended from now on are this run's. */

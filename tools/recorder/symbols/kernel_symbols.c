@@ -33,6 +33,32 @@ struct ksymbol_event {
 };
 
 static struct symbols image, modules, programs;
+static struct kernel_layout layout;
+
+const struct kernel_layout *kernel_layout(void)
+{
+	return &layout;
+}
+
+/* `name` ends in a newline, which sets the image's own apart from a module's. */
+static void note_section(const char *name, uint64_t address)
+{
+	static const struct {
+		const char *name;
+		uint64_t *address;
+	} labels[] = {
+		{ "_stext\n", &layout.text_start },
+		{ "__sched_text_start\n", &layout.sched_start },
+		{ "__sched_text_end\n", &layout.sched_end },
+		{ "__lock_text_start\n", &layout.lock_start },
+		{ "__lock_text_end\n", &layout.lock_end },
+		{ "_sdata\n", &layout.data_start },
+	};
+
+	for (size_t i = 0; *name == '_' && i < COUNT_OF(labels); i++)
+		if (!strcmp(name, labels[i].name))
+			*labels[i].address = address;
+}
 
 bool symbol_name_matches(const char *name, const char *const *patterns)
 {
@@ -81,6 +107,8 @@ static void read_kallsyms(struct symbols *of_image, struct symbols *of_modules,
 		char type = *rest ? rest[1] : '\0';
 		struct symbols *table;
 
+		if (of_image && isupper(type))
+			note_section(rest + 3, address);
 		if (!address || (tolower(type) != 't' && tolower(type) != 'w'))
 			continue;
 		rest += 3;

@@ -6,6 +6,14 @@
 
 #include "symbols/symbols.h"
 
+/* Where the image's sections lie. Each is 0 unless kallsyms shows it, as data needs KALLSYMS_ALL.
+ */
+struct kernel_layout {
+	uint64_t text_start, sched_start, sched_end, lock_start, lock_end, data_start;
+};
+
+/* Filled in by the first kernel_symbols_update(). */
+const struct kernel_layout *kernel_layout(void);
 /* Before each run: catch up with what was loaded. False if the kernel hides its addresses. */
 bool kernel_symbols_update(void);
 /* During a run: a PERF_RECORD_KSYMBOL, in order of time with the samples. */

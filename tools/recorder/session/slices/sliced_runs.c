@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/cpus.h"
 #include "base/messages.h"
+#include "probes/system_totals.h"
 #include "session/background.h"
 #include "session/slices/agreement.h"
 #include "session/slices/turns.h"
@@ -151,8 +152,10 @@ static enum game_end try_once(const struct options *o, enum pass pass, int round
 	if (o->background)
 		background_start(&background, o, false);
 	stolen_ns = -machine_stolen_ns(&o->cpus.set);
+	system_totals_start();
 	end = take_turns(&game);
 	stolen_ns += machine_stolen_ns(&o->cpus.set);
+	system_totals_stop();
 	if (o->background)
 		background_stop(&background, o);
 	runs_finish_tracing(runs, game.count, lost);
