@@ -12,7 +12,6 @@
 #include "probes/system_totals.h"
 #include "session/background.h"
 #include "session/records.h"
-#include "session/run_tasks.h"
 #include "session/waiting.h"
 #include "store/manifest.h"
 #include "symbols/processes.h"

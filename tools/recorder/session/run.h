@@ -2,14 +2,7 @@
 #ifndef KERNTAX_RUN_H
 #define KERNTAX_RUN_H
 
-#include "config/options.h"
-#include "meters/tally.h"
-#include "session/slices/survey.h"
-#include "store/run_line.h"
-#include "workload/task.h"
-#include "workload/unwaited.h"
-
-#define WARM_UP (-1) /* as a round: the run is not recorded */
+#include "session/run_tasks.h"
 
 struct side_time {
 	int64_t wall_ns; /* without the time for which it was frozen */
@@ -27,21 +20,6 @@ struct side_time run_surveyed(const struct options *options, const struct mode *
 			      struct survey *survey);
 
 /* The rest is for runs that are alive together. They take these steps in this order. */
-struct run {
-	const struct options *options;
-	int place; /* among those that are alive together */
-	bool traced;
-	bool by_perf;
-	char *stem; /* of the names of its logs */
-	struct task command;
-	struct task server;
-	struct task background;
-	bool watched; /* for children that nobody waits for */
-	struct unwaited unwaited;
-	struct survey *survey; /* or NULL */
-	struct tally tally;
-	struct run_line line;
-};
 
 /* It also runs --prepare. */
 void run_open(struct run *run, const struct options *options, const struct mode *mode,

@@ -2,7 +2,30 @@
 #ifndef KERNTAX_RUN_TASKS_H
 #define KERNTAX_RUN_TASKS_H
 
-#include "session/run.h"
+#include "config/options.h"
+#include "meters/tally.h"
+#include "session/slices/survey.h"
+#include "store/run_line.h"
+#include "workload/task.h"
+#include "workload/unwaited.h"
+
+#define WARM_UP (-1) /* as a round: the run is not recorded */
+
+struct run {
+	const struct options *options;
+	int place; /* among those that are alive together */
+	bool traced;
+	bool by_perf;
+	char *stem; /* of the names of its logs */
+	struct task command;
+	struct task server;
+	struct task background;
+	bool watched; /* for children that nobody waits for */
+	struct unwaited unwaited;
+	struct survey *survey; /* or NULL */
+	struct tally tally;
+	struct run_line line;
+};
 
 bool run_keeps_ticks(const struct run *run);
 /* Those of its command and its server. */
