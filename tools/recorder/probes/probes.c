@@ -19,6 +19,8 @@
 #include "store/run_line.h"
 
 #define LAST_SWITCH_WAIT_NS (2 * SECOND)
+/* For what a process queues as it exits. A cancelled item makes us wait it out. */
+#define LAST_WORK_WAIT_NS (20 * MILLISECOND)
 
 static const char *const loss_names[LOSS_COUNT] = {
 	"events", "spans", "records", "threads", "nested_events", "names", "switches", "totals"
@@ -251,6 +253,16 @@ void probes_settle(void)
 	probes_consume();
 }
 
+static void let_kworkers_finish(void)
+{
+	int64_t deadline_ns = now_ns() + LAST_WORK_WAIT_NS;
+
+	while (system_totals_await_work() && now_ns() < deadline_ns) {
+		probes_consume();
+		pause_ns(100 * MICROSECOND);
+	}
+}
+
 void probes_detach(json_t *lost)
 {
 	bpf->bss->adopting = false;
@@ -259,6 +271,7 @@ void probes_detach(json_t *lost)
 	else
 		probes_settle();
 	attached_adopted = false;
+	let_kworkers_finish();
 	hooks_detach();
 	probes_consume();
 	drop_remaining_threads();

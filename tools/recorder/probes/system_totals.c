@@ -5,15 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/cpus.h"
 #include "base/messages.h"
-#include "probes/probes.h"
 #include "probes/skeleton.h"
 #include "symbols/kernel_symbols.h"
-
-/* For what a process queues as it exits. A cancelled item makes us wait it out. */
-#define LAST_WORK_WAIT_NS (20 * MILLISECOND)
 
 typedef json_t *describer(const struct total_key *key);
 
@@ -56,24 +51,19 @@ void system_totals_see_locks(void)
 
 void system_totals_start(void)
 {
-	if (!bpf)
-		return;
-	bpf->bss->work_unfinished = 0;
-	bpf->bss->system_on = true;
+	if (bpf)
+		bpf->bss->system_on = true;
 }
 
 void system_totals_stop(void)
 {
-	int64_t deadline_ns = now_ns() + LAST_WORK_WAIT_NS;
+	if (bpf)
+		bpf->bss->system_on = false;
+}
 
-	if (!bpf)
-		return;
-	bpf->bss->system_on = false;
-	while (__atomic_load_n(&bpf->bss->work_unfinished, __ATOMIC_ACQUIRE) > 0 &&
-	       now_ns() < deadline_ns) {
-		probes_consume();
-		pause_ns(100 * MICROSECOND);
-	}
+bool system_totals_await_work(void)
+{
+	return __atomic_load_n(&bpf->bss->work_unfinished, __ATOMIC_ACQUIRE) > 0;
 }
 
 /* Null where the kernel has no symbol, and prints the address instead. */
@@ -208,6 +198,7 @@ void system_totals_take(unsigned int passes, struct run_line *const *lines, int 
 			lines[side]->kworkers = sides[side];
 		forget_addresses(bpf->maps.queued);
 		forget_addresses(bpf->maps.begun);
+		bpf->bss->work_unfinished = 0;
 	}
 	if (passes & IN(PASS_SAMPLE) && has_locks) {
 		drain(bpf->maps.lock_totals, describe_lock, sides, count);

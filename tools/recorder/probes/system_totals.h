@@ -15,6 +15,8 @@ void system_totals_see_locks(void);
 /* Around the measured part of a run. They do nothing if no probe is loaded. */
 void system_totals_start(void);
 void system_totals_stop(void);
+/* Whether kworkers have yet to finish something that was queued in between. */
+bool system_totals_await_work(void);
 /* Once the probes of these passes are off: give each side's line its totals. */
 void system_totals_take(unsigned int passes, struct run_line *const *lines, int count);
 
