@@ -153,14 +153,20 @@ def commands(name):
     return {build: [str(home / build), *program.arguments.split()] for build in builds}
 
 
-def _assembly(program, home):
+def unpack(package, home):
+    """Empty `home`, and return its new folder `source`, which has the package's upstream files."""
     source = home / "source"
     shutil.rmtree(home, ignore_errors=True)
     source.mkdir(parents=True)
-    if program.package:
-        _apt("source", "--download-only", program.package, cwd=home)
+    if package:
+        _apt("source", "--download-only", package, cwd=home)
         (archive,) = home.glob("*.orig.tar.?z")
         subprocess.run(["tar", "-xf", archive, "-C", source, "--strip-components=1"], check=True)
+    return source
+
+
+def _assembly(program, home):
+    source = unpack(program.package, home)
     script = (
         f"{program.prepare} >prepare.log 2>&1; gcc {FLAGS} {program.flags} -S {program.sources}"
     )

@@ -26,6 +26,10 @@ EXAMPLES = """examples:
 
 _TIMELINE_WRITERS = {"perfetto": write_protobuf, "json": write_json}
 _TABLE_WRITERS = {"csv": write_csv, "parquet": write_parquet}
+_NEEDS = {
+    "causes": "two calibrated modes with a ledger pass",
+    "functions": "two modes with a sample pass",
+}
 _SUFFIXES = {
     **dict.fromkeys((".pftrace", ".perfetto-trace", ".perfetto", ".trace", ".pb"), "perfetto"),
     **{f".{name}": name for name in ("json", *_TABLE_WRITERS)},
@@ -72,8 +76,8 @@ def execute(args: argparse.Namespace) -> None:
         for name in [args.table] if args.table else TABLES:
             _write_table(study, name, form, files[name])
     elif not _write_table(study, args.table or "ticks", form, output):
-        needs = "two calibrated modes with" if args.table == "causes" else "a recording with"
-        raise InputError(f"there is no {args.table} table: it needs {needs} a ledger pass.")
+        needs = _NEEDS.get(args.table, "a recording with a ledger pass")
+        raise InputError(f"there is no {args.table} table: it needs {needs}.")
 
 
 def _format(args: argparse.Namespace) -> str:

@@ -13,6 +13,7 @@ from kerntax.explain.causes.results import Attribution, MitigationPrice
 from kerntax.explain.causes.whole_price import WholePrice, whole_price
 from kerntax.explain.counters import CounterChange, compare_counters
 from kerntax.explain.energy.change import EnergyChange, compare_energy
+from kerntax.explain.functions.by_cause import with_leading_functions
 from kerntax.explain.functions.changes import compare_functions
 from kerntax.explain.functions.results import FunctionChange, FunctionSearch, Inlining
 from kerntax.explain.guards import check_pair
@@ -126,7 +127,7 @@ class Comparer:
         functions = compare_functions(both, effect, drift.speed)
         return replace(
             comparison,
-            attribution=found,
+            attribution=with_leading_functions(found, functions.table),
             functions=functions.functions,
             callers=functions.callers,
             inlining=functions.inlining,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from kerntax.explain.causes.results import Cause
 from kerntax.explain.functions.results import (
     FunctionChange,
     FunctionSearch,
@@ -14,9 +15,11 @@ from kerntax.explain.functions.sampled import MOST_CUT_SHORT
 from kerntax.explain.pair import Comparison
 from kerntax.model.units import duration, plus_minus, share
 from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Table, Text
+from kerntax.reports.wording import state_name
 
 _FUNCTIONS_SHOWN = 8
 _CALLERS_SHOWN = 4
+_CAUSES_SHOWN = 3
 _MOVES_SHOWN = 3
 _LEAST_PART = 0.1  # of the change in time, for a function to be named in the answer
 _NOTABLE_KERNEL_PART = 0.05
@@ -46,6 +49,8 @@ def function_blocks(comparison: Comparison) -> Iterator[Block]:
         yield from [Note(_OVERLAP)] * any(map(_kernel_part, functions))
     else:
         yield Paragraph(f"No function's own time clearly changed. {_reach(search)}")
+    if led := [cause for cause in comparison.attribution.causes if cause.functions]:
+        yield _by_cause(led)
     if comparison.callers:
         yield _callers(comparison)
     yield from (Note(_moved(comparison, one)) for one in comparison.inlining[:_MOVES_SHOWN])
@@ -120,6 +125,18 @@ def _changes(comparison: Comparison, space: Space, reach_ns: float) -> Table:
             folded=one not in shown,
         )
     table.sum_up("", _extra(sum(one.delta_ns for one in functions if one not in shown)))
+    return table
+
+
+def _by_cause(causes: Sequence[Cause]) -> Table:
+    table = Table(["cause", Column("led by", is_text=True), "extra", _MARGIN], style="functions")
+    largest = sorted(causes, key=lambda cause: -abs(cause.delta_ns))[:_CAUSES_SHOWN]
+    for cause in causes:
+        for part in cause.functions:
+            name = state_name(cause.kind, cause.name) * (part is cause.functions[0])
+            extra = _extra(part.delta_ns), plus_minus(part.delta_ns_ci)
+            table.add(name, part.name, *extra, folded=cause not in largest)
+    table.sum_up()
     return table
 
 

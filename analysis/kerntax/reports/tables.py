@@ -24,6 +24,12 @@ _CAUSE_FIGURES = [
     *("baseline_count", "count", "delta_ns", "delta_low_ns", "delta_high_ns", "more_events_ns"),
     *("costlier_events_ns", "each_ns", "share", "server_delta_ns"),
 ]
+_FUNCTION_TEXT = [*_CAUSE_TEXT[:4], "name", "binary", "space", "only_in", "inlined"]
+_FUNCTION_ENDS = "delta_low_ns", "delta_high_ns", "total_delta_low_ns", "total_delta_high_ns"
+_FUNCTION_FIGURES = [
+    *("baseline_ns", "delta_ns", *_FUNCTION_ENDS[:2], "kernel_delta_ns", "baseline_total_ns"),
+    *("total_delta_ns", *_FUNCTION_ENDS[2:]),
+]
 
 
 def labelled(table: pd.DataFrame, workload: str, mode: str) -> pd.DataFrame:
@@ -95,6 +101,22 @@ def _cause_rows(found: Attribution) -> Iterator[dict[str, Any]]:
     yield from ({"list": "waits", **vars(wait)} for wait in found.waits)
 
 
+def _functions(study: Study) -> Pieces:
+    if len({mode.name for mode in study.recorded if len(mode.runs_of("sample"))}) < 2:
+        return
+    rows = []
+    for comparison in compare_modes(study).comparisons:
+        for title, listed in ("functions", comparison.functions), ("callers", comparison.callers):
+            for one in listed:
+                ends = *one.delta_ns_ci, *(one.total_delta_ns_ci or (None, None))
+                texts = {"list": title, "inlined": "; ".join(one.inlined)}
+                intervals = dict(zip(_FUNCTION_ENDS, ends, strict=True))
+                rows.append(vars(comparison.effect) | vars(one) | texts | intervals)
+    table = pd.DataFrame(rows, columns=[*_FUNCTION_TEXT, *_FUNCTION_FIGURES])
+    types = dict.fromkeys(_FUNCTION_TEXT, str) | dict.fromkeys(_FUNCTION_FIGURES, float)
+    yield table.fillna({"only_in": ""}).astype(types)
+
+
 def _threads(study: Study) -> Pieces:
     for mode in traced_modes(study):
         yield labelled(mode.threads(), mode.workload, mode.name)
@@ -114,6 +136,7 @@ TABLES: dict[str, Callable[[Study], Pieces]] = {
     "runs": _runs,
     "states": _states,
     "causes": _causes,
+    "functions": _functions,
     "threads": _threads,
     "ledger": _ledger,
 }

@@ -7,17 +7,17 @@ from kerntax.stacks.kernel_names import BPF_PROGRAM
 from kerntax.stacks.profile import Frame
 
 # What GCC and LLVM append to a copy or a piece of a function, or to make a local name unique.
+# Go puts a package before each name, so a suffix without a number must be an unlikely word.
 _COPY = (
-    r"\.(?:isra|constprop|part|cold|hot|llvm|lto_priv|localalias|__uniq|__part|specialized|argprom"
-    r"|argelim|simdclone|clone|cfi|cfi_jt|warm|split)(?:\.\w+)*"
+    r"\.(?:(?:isra|constprop|part|llvm|lto_priv|__uniq|__part|specialized|clone)"
+    r"\.\d+|cold|localalias|argprom|argelim|cfi|cfi_jt|\d+)"
 )
 _REWRITES = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"@@?(?!plt$)[A-Za-z]\w*_[\w.]+$", ""),  # a symbol's version
         (r"(?: \[clone \.[\w.]+\]| \(\.[\w.]+\))+$", ""),  # as demanglers write a suffix
-        (rf"^([\w$]+)(?:\.\d+)*{_COPY}$", r"\1"),
-        (r"^([\w$]+)(?:\.\d+)+$", r"\1"),
+        (rf"^([\w$]+)(?:{_COPY})+$", r"\1"),
         (r"\.(?:llvm|__uniq)\.\d+$", ""),
         (r"::h[0-9a-f]{16}$", ""),  # Rust's hash
         (rf"^{BPF_PROGRAM}_", "bpf_prog_"),
@@ -25,8 +25,6 @@ _REWRITES = tuple(
         (r"^(__x86_indirect_\w*thunk|__llvm_retpoline)_r\w+$", r"\1"),
     )
 )
-# Go puts a package before each name, so that `main.part` and `cache.cold` are whole functions.
-_SURE_COPY = re.compile(r"\.(?:cold|localalias|cfi|cfi_jt|\d+)$")
 _SOURCE = re.compile(r"(?<=[ :])(?:file://)?/(?:[^/]*/)*([^/]*?)(?::\d+)*$")
 _VERSION = re.compile(r"(?<=\.so)(?:\.\w+)+$|[-_.]?\d+(?:\.\d+)+|-[0-9a-f]{8,}(?=\.so|$)")
 
@@ -39,8 +37,6 @@ def plain_name(frame: Frame) -> str:
         return name
     if frame.module == "[jit]":
         return _SOURCE.sub(r"\1", name)  # another checkout has other folders and line numbers
-    if re.fullmatch(r"\w+\.\w+", name) and not _SURE_COPY.search(name):
-        return name
     for pattern, replacement in _REWRITES:
         name = pattern.sub(replacement, name)
     return name

@@ -1,43 +1,39 @@
 """The functions whose time differs between two recorded modes."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from kerntax.explain.functions.catalogue import Catalogue, catalogue_of
+from kerntax.explain.functions.callers import changed_callers
+from kerntax.explain.functions.catalogue import catalogue_of
 from kerntax.explain.functions.columns import Columns, columns_of
 from kerntax.explain.functions.inlining import Move, undo_inlining
 from kerntax.explain.functions.results import (
+    SPACES,
     FunctionChange,
     FunctionSearch,
     Inlining,
-    SideName,
     Space,
 )
 from kerntax.explain.functions.sampled import (
-    MOST_CUT_SHORT,
-    NOWHERE,
     SampledPass,
     in_ticks,
     sampled_pass,
 )
-from kerntax.explain.ledger.rows import Mask
+from kerntax.explain.functions.table import FunctionTable, Yardstick
 from kerntax.explain.matched_modes import MatchedModes
 from kerntax.explain.ticks.placement import windows
 from kerntax.recording import RecordedMode
 from kerntax.recording.tick_times import PROBE_TICKS
 from kerntax.statistics import Effect
-from kerntax.statistics.intervals import CHANCE, Drift, t_quantile
-from kerntax.statistics.sampled_times import SampledRuns, TimeChanges, time_changes
+from kerntax.statistics.intervals import Drift, t_quantile
+from kerntax.statistics.sampled_times import TimeChanges, time_changes
 
-_MOST_CALLERS = 10
 _SAMPLES_TO_SHOW_SPEED = 50
 _FUNCTIONS_TO_SHOW_SPEED = 5
-_SPACES: tuple[Space, ...] = ("user", "kernel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,90 +44,7 @@ class FunctionChanges:
     callers: tuple[FunctionChange, ...] = ()
     inlining: tuple[Inlining, ...] = ()
     search: FunctionSearch | None = None
-    table: "FunctionTable | None" = None
-
-
-@dataclass(frozen=True)
-class Yardstick:
-    """Measures changes between the two sides, with one allowance for drift."""
-
-    by_boot: bool
-    shift: float = 0.0
-    shift_error: float = 0.0
-
-    def between(self, baseline: SampledRuns, other: SampledRuns) -> TimeChanges:
-        changes = time_changes(baseline, other, by_boot=self.by_boot)
-        assert changes is not None, "the same runs have already given an interval"
-        return changes.drifting(self.shift, self.shift_error)
-
-    def own(self, sides: Sequence[Columns]) -> TimeChanges:
-        return self.between(*(side.own() for side in sides))
-
-
-@dataclass(frozen=True, eq=False)
-class FunctionTable:
-    """Every function of both sides, by its number in the `catalogue`."""
-
-    catalogue: Catalogue
-    sides: Sequence[Columns]
-    yardstick: Yardstick
-    moves: Sequence[Move]
-
-    @cached_property
-    def own(self) -> TimeChanges:
-        return self.yardstick.own(self.sides)
-
-    @cached_property
-    def listed(self) -> dict[int, float]:
-        return self.own.discoveries()
-
-    @cached_property
-    def cut_short(self) -> dict[Space, float]:
-        return {s: max(side.sampled.cut_short(s) for side in self.sides) for s in _SPACES}
-
-    def row(self, number: int, chance: float) -> FunctionChange:
-        function, (before, after) = self.catalogue.functions[number], self.sides
-        only_in: SideName | None = None
-        if before.present[number] != after.present[number]:
-            only_in = "baseline" if before.present[number] else "mode"
-        callees = (one for move in self.moves if move.caller == number for one in move.callees)
-        row = FunctionChange(
-            *function,
-            baseline_ns=float(self.own.baseline[number]),
-            delta_ns=float(self.own.change[number]),
-            delta_ns_ci=self.own.interval(number, chance),
-            kernel_delta_ns=float(self._in_kernel.change[number])
-            if function.space == "user"
-            else None,
-            only_in=only_in,
-            inlined=tuple(self.catalogue.functions[one].name for one in callees),
-            frames=self.catalogue.frames[number],
-        )
-        if not self.has_total(number):
-            return row
-        # The few stacks that are cut short may have hidden as large a share of it.
-        totals, cut = self._totals, self.cut_short[function.space]
-        hidden = float(totals.baseline[number] + max(totals.change[number], 0)) * cut / (1 - cut)
-        low, high = totals.interval(number, chance)
-        return replace(
-            row,
-            baseline_total_ns=float(totals.baseline[number]),
-            total_delta_ns=float(totals.change[number]),
-            total_delta_ns_ci=(low - hidden, high + hidden),
-        )
-
-    def has_total(self, number: int) -> bool:
-        """Where a function is inlined, no stack shows it."""
-        whole = self.cut_short[self.catalogue.functions[number].space] <= MOST_CUT_SHORT
-        return whole and not any(number in move.callees for move in self.moves)
-
-    @cached_property
-    def _totals(self) -> TimeChanges:
-        return self.yardstick.between(*(side.totals() for side in self.sides))
-
-    @cached_property
-    def _in_kernel(self) -> TimeChanges:
-        return self.yardstick.between(*(s.own(s.owners["kernel"] != NOWHERE) for s in self.sides))
+    table: FunctionTable | None = None
 
 
 def compare_functions(both: MatchedModes, effect: Effect, speed: Drift | None) -> FunctionChanges:
@@ -173,7 +86,7 @@ def compare_functions(both: MatchedModes, effect: Effect, speed: Drift | None) -
     sides, moves = undo_inlining(sides, first, _rebuilt(both, effect), yardstick.own)
     table = FunctionTable(catalogue, sides, yardstick, moves)
     rows = [table.row(number, chance) for number, chance in table.listed.items()]
-    callers = list(_callers(table)) if effect.changed else []
+    callers = list(changed_callers(table)) if effect.changed else []
     sign = 1 if effect.verdict == "faster" else -1
     cpu_ns = float((sides[0].runs if sides[0].bare is None else sides[0].bare)["cpu_ns"].mean())
     return FunctionChanges(
@@ -229,7 +142,7 @@ def _rebuilt(both: MatchedModes, effect: Effect) -> list[Space]:
     labels = {mode.command_label for mode in both.modes}
     same_program = effect.paired and before.command == after.command and len(labels) == 1
     differs = {"user": not same_program, "kernel": len(kernels) > 1}
-    return [space for space in _SPACES if differs[space]]
+    return [space for space in SPACES if differs[space]]
 
 
 def _inlining(table: FunctionTable, move: Move) -> Inlining:
@@ -241,44 +154,3 @@ def _inlining(table: FunctionTable, move: Move) -> Inlining:
         moved_ns=abs(move.moved_ns),
         sure=move.sure,
     )
-
-
-def _callers(table: FunctionTable) -> Iterator[FunctionChange]:
-    """The innermost functions whose totals changed through callees of which none is listed."""
-    listed = list(table.listed)
-    left: list[Mask] = [
-        ~(np.isin(side.owners["user"], listed) | np.isin(side.owners["kernel"], listed))
-        for side in table.sides
-    ]
-
-    def remaining() -> TimeChanges:
-        pairs = zip(table.sides, left, strict=True)
-        return table.yardstick.between(*(side.totals(among) for side, among in pairs))
-
-    first = now = remaining()
-    chances, depths = first.discoveries(), _depths(table.sides[1])
-    found = 0
-    for number in sorted(chances, key=lambda n: (round(first.smaller[n]), -depths[n])):
-        in_both = all(side.present[number] for side in table.sides)
-        if number in listed or not in_both or not table.has_total(number):
-            continue
-        if now.change[number] / first.change[number] < 0.5:
-            continue
-        row = table.row(number, min(chances[number], CHANCE))
-        low, high = row.total_delta_ns_ci or (0, 0)
-        if low * first.change[number] <= 0 or high * first.change[number] <= 0:
-            continue
-        yield row
-        if (found := found + 1) == _MOST_CALLERS:
-            return
-        for side, among in zip(table.sides, left, strict=True):
-            among[side.within[:, [number]].nonzero()[0]] = False
-        now = remaining()
-
-
-def _depths(side: Columns) -> list[float]:
-    """How far from the root each function is, on average."""
-    paths = side.sampled.paths
-    depth = np.arange(len(paths.flat)) - paths.starts[paths.path_at]
-    sums, counts = (np.bincount(side.functions, one, side.count) for one in (depth, None))
-    return list(sums / counts.clip(min=1))

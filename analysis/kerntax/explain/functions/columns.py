@@ -44,24 +44,28 @@ class Columns:
         paths = self.sampled.paths
         counts = paths.in_kernel | ~paths.interrupted[paths.path_at]
         places = paths.path_at[counts], self.functions[counts]
-        return (self._marks(*places) > 0).astype(float).tocsc()
+        return (self._marks(*places, self.count) > 0).astype(float).tocsc()
 
     def own(self, among: Mask | bool = True) -> SampledRuns:
         """The own times, in the paths that are `among` those chosen."""
         chosen = [np.flatnonzero(among & (one != NOWHERE)) for one in self.owners.values()]
         functions = [one[at] for one, at in zip(self.owners.values(), chosen, strict=True)]
-        return self._sums(self._marks(np.concatenate(chosen), np.concatenate(functions)))
+        return self.summed(np.concatenate(chosen), np.concatenate(functions), self.count)
 
     def totals(self, among: Mask | None = None) -> SampledRuns:
         """Likewise the totals."""
         return self._sums(self.within if among is None else self.within.multiply(among[:, None]))
 
+    def summed(self, paths: Ints, columns: Ints, count: int) -> SampledRuns:
+        """`count` columns, with each of `paths` added to its one of `columns`."""
+        return self._sums(self._marks(paths, columns, count))
+
     def with_owners(self, owners: dict[Space, Ints]) -> "Columns":
         return replace(self, owners=owners)
 
-    def _marks(self, paths: Ints, functions: Ints) -> sparse.csr_array:
-        shape = self.times.shape[1], self.count
-        return sparse.csr_array((np.ones(len(paths)), (paths, functions)), shape)
+    def _marks(self, paths: Ints, columns: Ints, count: int) -> sparse.csr_array:
+        shape = self.times.shape[1], count
+        return sparse.csr_array((np.ones(len(paths)), (paths, columns)), shape)
 
     def _sums(self, marks: sparse.sparray) -> SampledRuns:
         values, squares = ((table @ marks).toarray() for table in (self.times, self.squares))

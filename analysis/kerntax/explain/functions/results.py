@@ -7,6 +7,7 @@ from typing import Literal
 from kerntax.statistics.intervals import Interval
 
 Space = Literal["user", "kernel"]
+SPACES: tuple[Space, ...] = ("user", "kernel")
 SideName = Literal["baseline", "mode"]
 
 

@@ -30,10 +30,12 @@ _KERNEL_ROOT = re.compile("|".join((*(a.kernel_root for a in ARCHITECTURES), "re
 class Paths:
     """The distinct stacks, laid end to end in `flat` as places in `frames`, each from its root.
 
-    `stacks` are the same with their process and transition frames.
+    `stacks` are the same with their process and transition frames, and `syscalls` say which one
+    each was in, where that was recorded.
     """
 
     stacks: list[Stack]
+    syscalls: list[str]
     frames: list[Frame]
     flat: Ints
     starts: Ints
@@ -112,8 +114,9 @@ def sampled_pass(mode: RecordedMode) -> SampledPass | None:
     samples = weighed.samples[weighed.samples["weight"] > 0]
     if samples.empty:
         return None
-    path, distinct = pd.MultiIndex.from_frame(samples[["stack", "top"]]).factorize()
-    paths = _paths([stacks[s] + (Frame(top, "", "transition"),) * bool(top) for s, top in distinct])
+    path, distinct = pd.MultiIndex.from_frame(samples[["stack", "top", "name"]]).factorize()
+    topped = [stacks[s] + (Frame(top, "", "transition"),) * bool(top) for s, top, _ in distinct]
+    paths = _paths(topped, [syscall for _, _, syscall in distinct])
     idle = paths.having([f.kind == "kernel" and bool(_IDLE.match(f.name)) for f in paths.frames])
     samples = samples[["run", "weight", "time_ns", "own_tid", "cut_short"]].assign(path=path)
     return SampledPass(runs, samples[~(idle & ~paths.interrupted)[path]], paths)
@@ -136,12 +139,12 @@ def in_ticks(samples: pd.DataFrame, ticks: pd.DataFrame, counted: range) -> pd.D
     return pd.concat(kept)
 
 
-def _paths(stacks: list[Stack]) -> Paths:
+def _paths(stacks: list[Stack], syscalls: list[str]) -> Paths:
     code = list(map(_code, stacks))
     numbers = {frame: n for n, frame in enumerate(dict.fromkeys(chain.from_iterable(code)))}
     lengths = np.fromiter(map(len, code), np.int64)
     flat = np.fromiter(map(numbers.__getitem__, chain.from_iterable(code)), np.int64)
-    return Paths(stacks, list(numbers), flat, np.cumsum(lengths) - lengths)
+    return Paths(stacks, syscalls, list(numbers), flat, np.cumsum(lengths) - lengths)
 
 
 def _code(stack: Stack) -> Stack:
