@@ -5,7 +5,12 @@ from pathlib import Path
 import pytest
 
 from kerntax.collect.targets.guest import qemu, session, target
-from kerntax.collect.targets.guest.kernel import REQUIRED_OPTIONS, find_kernel, find_kernels
+from kerntax.collect.targets.guest.kernel import (
+    REQUIRED_OPTIONS,
+    TRANSPORTS,
+    find_kernel,
+    find_kernels,
+)
 from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError, MeasurementError
@@ -25,8 +30,9 @@ def write_image(path, release=RELEASE):
     return path
 
 
-def config(value, without=None):
-    return "".join(f"CONFIG_{name}={value}\n" for name in REQUIRED_OPTIONS if name != without)
+def config(value, without=None, transports=("9p",)):
+    names = *REQUIRED_OPTIONS, *(name for one in transports for name in TRANSPORTS[one])
+    return "".join(f"CONFIG_{name}={value}\n" for name in names if name != without)
 
 
 def package(folder, lib="lib"):
@@ -72,6 +78,34 @@ def test_default_labels_are_distinct(tmp_path):
     assert [kernel.label for kernel in kernels] == labels
 
 
+@pytest.mark.parametrize(
+    ("configured", "packaged", "transports"),
+    [
+        (["virtiofs"], ["virtiofs"], ("virtiofs",)),  # as RHEL 9
+        (["virtiofs"], TRANSPORTS, ("virtiofs",)),
+        (TRANSPORTS, TRANSPORTS, ("9p", "virtiofs")),
+        (TRANSPORTS, ["virtiofs"], ("virtiofs",)),
+        (None, ["virtiofs"], ("virtiofs",)),
+        (None, [], ("9p",)),
+    ],
+)
+def test_folders_are_shared_by_the_drivers_that_are_there(
+    tmp_path, configured, packaged, transports
+):
+    settings = package(tmp_path) / f"boot/config-{RELEASE}"
+    settings.write_text(config("m", transports=configured)) if configured else settings.unlink()
+    for module in (module for one in packaged for module in TRANSPORTS[one].values()):
+        write_image(tmp_path / f"lib/modules/{RELEASE}/kernel/{module}.xz")
+    assert find_kernel(str(tmp_path)).transports == transports
+
+
+def test_kernels_that_are_compared_share_folders_in_one_way(tmp_path):
+    places = tree(tmp_path / "a", config("y", transports=TRANSPORTS)), tmp_path / "b"
+    tree(places[1], config("y", transports=["virtiofs"]))
+    guest = target.GuestTarget(find_kernels([*map(str, places)]), GuestOptions())
+    assert [kernel.transports for kernel in guest.kernels.values()] == [("virtiofs",)] * 2
+
+
 def test_a_repeated_label_is_refused(tmp_path):
     with pytest.raises(InputError, match="two kernels are labelled 'a'"):
         find_kernels([f"a={tree(tmp_path)}"] * 2)
@@ -94,7 +128,10 @@ def touch(path):
         (lambda folder: write_image(folder / "bzImage", "../etc"), "names no kernel release"),
         (lambda folder: package(folder, lib=None), "needs its modules.*dpkg-deb -x"),
         (lambda folder: tree(folder, config("m")), "run `make modules`"),
-        (lambda folder: tree(folder, config("y", without="9P_FS")), "without CONFIG_9P_FS\\."),
+        (
+            lambda folder: tree(folder, config("y", without="9P_FS")),
+            "9P_FS or else CONFIG_VIRTIO_FS",
+        ),
     ],
 )
 def test_an_unusable_kernel_is_explained(tmp_path, make, message):

@@ -9,16 +9,21 @@ set -e
 PATH=/bin
 . /settings
 
+# Its arguments are the tag, the place, and `ro` for files that are not expected to change under the
+# guest, so that it may cache them. Over virtiofs, the server tells it that.
 share() {
-	mount -t 9p -o "version=9p2000.L,trans=virtio,access=any,msize=524288$3" "$1" "$2"
+	options=${3:-rw}
+	if [ "$transport" = 9p ]; then
+		options=$options,version=9p2000.L,trans=virtio,access=any,msize=524288${3:+,cache=loose}
+	fi
+	mount -t "$transport" -o "$options" "$1" "$2"
 }
 
 mount -t proc proc /proc
 mount -t tmpfs -o mode=755 tmpfs /guest
 mkdir /guest/host /guest/writes /guest/work /guest/root
 share exchange /exchange
-# The host's files are not expected to change under the guest, so it may cache them.
-share host /guest/host ,ro,cache=loose
+share host /guest/host ro
 mount -t overlay -o lowerdir=/guest/host,upperdir=/guest/writes,workdir=/guest/work \
 	overlay /guest/root
 

@@ -1,6 +1,6 @@
-"""The initramfs that virtme-ng makes for a kernel: busybox and the drivers for 9p and overlayfs.
+"""The initramfs that virtme-ng makes for a kernel: busybox and the drivers that a guest needs.
 
-It mounts the share tagged ROOT_TAG and runs the `init=` program in it. We start QEMU ourselves and
+It mounts the share that has one of ROOT_TAGS, and runs the `init=` program in it. We start QEMU and
 bring our own init, because virtme-ng's waits for udev and systemd-tmpfiles, hides /var/tmp and
 /run, and takes its paths from the kernel command line, which not every path survives.
 """
@@ -13,10 +13,10 @@ import tempfile
 from pathlib import Path
 
 from kerntax.collect.targets.guest import qemu
-from kerntax.collect.targets.guest.kernel import Kernel
+from kerntax.collect.targets.guest.kernel import Kernel, Transport
 from kerntax.model.errors import InputError, MeasurementError
 
-ROOT_TAG = "/dev/root"
+ROOT_TAGS: dict[Transport, str] = {"9p": "/dev/root", "virtiofs": "ROOTFS"}
 
 _VIRTME_RUN = "import sys; from virtme.commands.run import main; sys.exit(main())"
 

@@ -5,7 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
+from typing import Literal
 
 from kerntax.model.architectures import GUEST_MACHINE
 from kerntax.model.errors import InputError
@@ -20,10 +22,15 @@ REQUIRED_OPTIONS = (
     "TMPFS",
     "SERIAL_8250_CONSOLE",
     "VIRTIO_PCI",
-    "NET_9P_VIRTIO",
-    "9P_FS",
     "OVERLAY_FS",
 )
+
+Transport = Literal["9p", "virtiofs"]
+# Besides those, one way to share folders, the first for choice: its options and their modules.
+TRANSPORTS: dict[Transport, dict[str, str]] = {
+    "9p": {"NET_9P_VIRTIO": "net/9p/9pnet_virtio.ko", "9P_FS": "fs/9p/9p.ko"},
+    "virtiofs": {"VIRTIO_FS": "fs/fuse/virtiofs.ko"},
+}
 
 # Labels and releases become names of folders.
 _NAME = re.compile(r"\w[\w.+~-]{0,99}", re.ASCII)
@@ -42,6 +49,7 @@ class Kernel:
     """Its `lib/modules/RELEASE` folder. A build tree has none."""
     tree: Path | None
     """The build tree that holds the image."""
+    transports: tuple[Transport, ...] = ("9p",)
 
 
 def find_kernel(spec: str) -> Kernel:
@@ -131,8 +139,9 @@ def _inspect(image: Path) -> Kernel:
         configs = [image.with_name(name) for name in names if name != image.name]
         configs += [modules / "config", modules / "build/.config"] if modules else []
     kernel = Kernel(release, image, release, _first_file(configs), modules, tree)
-    _check_drivers(kernel)
-    return kernel
+    values = _config_values(kernel)
+    _check_drivers(kernel, values)
+    return replace(kernel, transports=_transports(kernel, values))
 
 
 def _release(image: Path) -> str:
@@ -164,17 +173,50 @@ def _first_file(paths: Iterable[Path]) -> Path | None:
     return next((path for path in paths if path.is_file()), None)
 
 
-def _check_drivers(kernel: Kernel) -> None:
+def _config_values(kernel: Kernel) -> dict[str, str]:
+    if kernel.config is None:
+        return {}
+    with kernel.config.open(encoding="latin-1") as file:
+        return dict(re.findall(r"^CONFIG_(\w+)=([ym])$", file.read(MAX_CONFIG_BYTES), re.M))
+
+
+def _transports(kernel: Kernel, values: dict[str, str]) -> tuple[Transport, ...]:
+    """Those whose drivers are really there, since a package may leave out modules that were built.
+
+    If none is seen, the boot has to tell.
+    """
+    folder = kernel.modules / "kernel" if kernel.modules else kernel.tree
+    listing = kernel.modules and _first_file([kernel.modules / "modules.builtin"])
+    built_in = listing.read_text("latin-1").split() if listing else []
+
+    def has(option: str, module: str) -> bool:
+        if values.get(option) == "y" or f"kernel/{module}" in built_in:
+            return True
+        stale = kernel.config and option not in values
+        return bool(folder and not stale and any(folder.glob(f"{module}*")))
+
+    seen = tuple(one for one, needs in TRANSPORTS.items() if all(starmap(has, needs.items())))
+    return seen or _configured(values) or ("9p",)
+
+
+def _configured(values: dict[str, str]) -> tuple[Transport, ...]:
+    return tuple(one for one, needs in TRANSPORTS.items() if needs.keys() <= values.keys())
+
+
+def _check_drivers(kernel: Kernel, values: dict[str, str]) -> None:
     if kernel.config is None:  # it may have everything built in, which only a boot can tell
         return
-    with kernel.config.open(encoding="latin-1") as file:
-        values = dict(re.findall(r"^CONFIG_(\w+)=([ym])$", file.read(MAX_CONFIG_BYTES), re.M))
-    if absent := [f"CONFIG_{name}" for name in REQUIRED_OPTIONS if name not in values]:
+    absent = [f"CONFIG_{name}" for name in REQUIRED_OPTIONS if name not in values]
+    if not (configured := _configured(values)):
+        lacking = " and ".join(f"CONFIG_{name}" for name in TRANSPORTS["9p"] if name not in values)
+        absent.append(f"{lacking} or else CONFIG_VIRTIO_FS")
+    if absent:
         raise InputError(
             f"{kernel.image} cannot run a guest without {', '.join(absent)}. "
             "Rebuild it with them, or use your distribution's generic kernel"
         )
-    if not any(values[name] == "m" for name in REQUIRED_OPTIONS):
+    needs = ((*REQUIRED_OPTIONS, *TRANSPORTS[one]) for one in configured)
+    if any(all(values[name] == "y" for name in names) for names in needs):
         return
     if kernel.tree and not (kernel.tree / "modules.order").is_file():
         raise InputError(f"the modules in {kernel.tree} are not built: run `make modules` there")

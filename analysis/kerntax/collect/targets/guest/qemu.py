@@ -101,7 +101,8 @@ def running(
     arguments: Sequence[str], log: Path, inherited: Sequence[int] = ()
 ) -> Iterator[subprocess.Popen[bytes]]:
     """QEMU, printing to `log`. It is killed when the block ends, or when this process does."""
-    with log.open("wb") as output:
+    log.write_bytes(b"")
+    with log.open("ab") as output:  # a file server may write to it too
         process = subprocess.Popen(
             arguments,
             stdin=subprocess.DEVNULL,

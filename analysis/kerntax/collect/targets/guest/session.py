@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from kerntax.collect.children import OnLine, has_input, with_variables
-from kerntax.collect.targets.guest import initramfs, pinning, qemu, standard_input
+from kerntax.collect.targets.guest import initramfs, pinning, qemu, shares, standard_input
 from kerntax.collect.targets.guest.kernel import Kernel, modules_remedy
 from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.collect.targets.guest.shares import Share
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import MeasurementError
 
@@ -36,6 +37,7 @@ class Session(ExitStack):
     def __init__(self, kernel: Kernel, boot: Boot, output: Path, scratch: Path) -> None:
         super().__init__()
         self._kernel, self._arguments = kernel, boot.kernel_arguments
+        self._transport = kernel.transports[0]
         self._output, scratch = output.resolve(), scratch.resolve()
         self._home, self._exchange = scratch / "home", scratch / "exchange"
         self._initramfs, self.log = scratch / "initramfs", scratch / "console.log"
@@ -63,6 +65,7 @@ class Session(ExitStack):
             "working_dir": Path.cwd(),
             "release": self._kernel.release,
             "modules": modules or "",
+            "transport": self._transport,
             "hostname": socket.gethostname(),
             "umask": umask,
             "open_files": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
@@ -75,20 +78,24 @@ class Session(ExitStack):
         """Boot, in place of any earlier attempt. Gives the reason if the guest did not come up."""
         self.close()
         self._alive.unlink(missing_ok=True)
-        arguments = ["init=/init", *self._arguments]
-        command = [
-            *qemu.command(self._kernel.image, self._initramfs, arguments, options),
-            *qemu.share(self._home, initramfs.ROOT_TAG, writable=False),
-            *qemu.share(Path("/"), "host", writable=False),
-            *qemu.share(self._exchange, "exchange", writable=True),
-            *qemu.share(self._output, "output", writable=True),
+        ours = ["init=/init", *shares.kernel_arguments(self._transport, options.accel)]
+        command = qemu.command(
+            self._kernel.image, self._initramfs, [*ours, *self._arguments], options
+        )
+        folders = [
+            Share(self._home, initramfs.ROOT_TAGS[self._transport], writable=False),
+            Share(Path("/"), "host", writable=False),
+            Share(self._exchange, "exchange", writable=True),
+            Share(self._output, "output", writable=True),
         ]
+        sharing = shares.offered(folders, self._transport, options.memory_mb, self.log)
+        devices, sockets = self.enter_context(sharing)
         (self.port, port), (self.monitor, monitor) = socket.socketpair(), socket.socketpair()
         self.enter_context(self.port)
         self.enter_context(self.monitor).settimeout(options.hang_timeout_s)
         with port, monitor:
-            theirs = port.fileno(), monitor.fileno()
-            command += qemu.connections(*theirs)
+            command += *devices, *qemu.connections(port.fileno(), monitor.fileno())
+            theirs = [one.fileno() for one in (port, monitor, *sockets)]
             self._process = self.enter_context(qemu.running(command, self.log, theirs))
         deadline = time.monotonic() + options.boot_timeout_s
         while not self._alive.exists():

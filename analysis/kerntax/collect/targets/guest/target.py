@@ -13,7 +13,7 @@ from pathlib import Path
 from kerntax.collect.children import OnLine, status_behind_shell
 from kerntax.collect.privileges import caller
 from kerntax.collect.targets import Target, Turns
-from kerntax.collect.targets.guest import qemu
+from kerntax.collect.targets.guest import qemu, shares
 from kerntax.collect.targets.guest.host_comparison import compare_with_host
 from kerntax.collect.targets.guest.kernel import Kernel
 from kerntax.collect.targets.guest.options import GuestOptions
@@ -42,6 +42,7 @@ class GuestTarget(Target):
     _session: Session
 
     def __init__(self, kernels: Sequence[Kernel], options: GuestOptions) -> None:
+        kernels = shares.with_one_transport(kernels)
         self.kernels = {kernel.label if len(kernels) > 1 else None: kernel for kernel in kernels}
         self.options = options
         self.cpus = range(options.cpus)
@@ -110,8 +111,9 @@ class GuestTarget(Target):
         return Player(session, job, lambda status: turns.ended(boot, _exit_status(command, status)))
 
     def fingerprint(self, boot: Boot) -> str:
-        image = _digest(self.kernels[boot.kernel].image)
-        return repr((image, boot.kernel_arguments, self.options.qemu_cpu, self.options.cpus))
+        kernel, options = self.kernels[boot.kernel], self.options
+        facts = _digest(kernel.image), boot.kernel_arguments, options.qemu_cpu, options.cpus
+        return repr(facts if kernel.transports[0] == "9p" else (*facts, kernel.transports[0]))
 
     def medium(self, folder: Path) -> str:
         return "guest"
