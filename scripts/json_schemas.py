@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from kerntax.reports.json.bill import BillsJson
+from kerntax.reports.json.bisect import BisectJson
 from kerntax.reports.json.comparison import CompareJson
 from kerntax.reports.json.estimate import EstimateJson
 from kerntax.reports.json.plans import BootsJson, SuiteListJson
@@ -18,6 +19,7 @@ from kerntax.reports.json.top import TopJson
 FOLDER = Path(__file__).resolve().parent.parent / "analysis/kerntax/schemas"
 TYPES = {
     "bill": BillsJson,
+    "bisect": BisectJson,
     "boots": BootsJson,
     "compare": CompareJson,
     "estimate": EstimateJson,

@@ -19,6 +19,7 @@ COMMANDS = {
     "bill": "say what each mitigation in force costs a workload, from one boot",
     "run": "record a command in each mode, compare, and write a report",
     "suite": "run a study of many workloads in each mode, from a TOML file",
+    "bisect": "find the commit of a program or a kernel that made a workload slower",
     "record": "record a command, to analyse later or elsewhere",
     "report": "show where the time goes in each mode of a recording",
     "compare": "say how much slower each mode is, and why",

@@ -37,6 +37,8 @@ def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Com
     given = next(iter(parts)).manifest.input if parts else None
     if "suite" in invocation[:2]:  # given its own folder again, it would find nothing left to do
         return (Command(("sudo", *_without_output(invocation), "-o", _FOLDER), input=given),)
+    if "bisect" in invocation[:2]:  # likewise, and its recordings name worktrees that are gone
+        return (Command(("sudo", *_without_output(invocation)), input=given),)
     # A suite's recordings name scratch folders and ports that are gone.
     if booted or not parts or any(part.member for part in parts.values()):
         return (Command(tuple(invocation), input=given if booted else None),) if invocation else ()

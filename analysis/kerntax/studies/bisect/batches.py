@@ -1,0 +1,163 @@
+"""Batches of bare rounds. Each is a recording, which gets its name only once it is whole."""
+
+import math
+import time
+from collections.abc import Sequence
+from itertools import count, takewhile
+from pathlib import Path
+
+import pandas as pd
+
+from kerntax.collect.privileges import make_folder
+from kerntax.collect.recorder import OnProgress
+from kerntax.collect.targets.faults import DownError
+from kerntax.explain.bisection import short
+from kerntax.explain.study import Study, load_study
+from kerntax.model.errors import InputError, MeasurementError
+from kerntax.statistics.effect import measure_effect
+from kerntax.statistics.matching import match
+from kerntax.studies.bisect.search import UnusableError
+from kerntax.studies.bisect.sides import Sides
+from kerntax.studies.bisect.worktrees import remove
+from kerntax.studies.request import Request
+from kerntax.timing import TimingOptions
+
+# Without a budget, a measurement is given up once it has had both of these.
+PATIENCE_S = 15 * 60
+PATIENCE_IN_BATCHES = 4
+
+_LARGEST_BATCH = 10  # times the largest first one
+# A commit hangs if a run takes this much longer than the longest of the ends.
+_HUNG_TIMES, _HUNG_S = 20, 60
+
+
+class Batches:
+    """The `Rounds` of a search. `deadline` is by `time.monotonic()`."""
+
+    def __init__(
+        self,
+        sides: Sides,
+        folder: Path,
+        timing: TimingOptions,
+        deadline: float | None,
+        on_progress: OnProgress,
+    ) -> None:
+        self._sides, self._folder, self._timing = sides, folder, timing
+        self._deadline, self._on_progress = deadline, on_progress
+        self.least, self.usual, self.most = sides.least, sides.usual, sides.most
+        self._began: dict[str, float] = {}
+        self._side_s = 0.0  # what one side of one round has lately taken
+        self._timeout: str | None = sides.request.options["timeout"]
+
+    def paths(self, name: str) -> list[Path]:
+        """The finished batches of one measurement."""
+        paths = (self._folder / name / f"{number:02}" for number in count(1))
+        return list(takewhile(Path.exists, paths))
+
+    def made(self, name: str, commits: Sequence[str]) -> list[pd.DataFrame]:
+        return [self._read(path, commits) for path in self.paths(name)]
+
+    def make(self, name: str, commits: Sequence[str], size: int) -> pd.DataFrame | None:
+        made = len(self.paths(name))
+        if not self._affordable(size, len(commits)):
+            return None
+        self._sides.builds.have(commits)
+        began = time.monotonic()
+        spent_s = began - self._began.setdefault(name, began)
+        if self._deadline is None and spent_s > PATIENCE_S and made >= PATIENCE_IN_BATCHES:
+            return None
+        if not (size := self._affordable(size, len(commits))):
+            return None
+        path = self._folder / name / f"{made + 1:02}"
+        make_folder(path.parent)
+        for _ in range(2):
+            try:
+                times = self._record(commits, size, path)
+            except DownError:
+                raise
+            except MeasurementError as error:
+                failure = error
+                self._try_each(commits, path.parent)
+            else:
+                self._side_s = (time.monotonic() - began) / size / len(commits)
+                return times
+        raise UnusableError(commits[-1], f"failed twice, although never alone: {failure}")
+
+    def _affordable(self, size: int, sides: int) -> int:
+        """So many of `size` rounds fit before the deadline, or 0 if they are too few."""
+        size = min(size, self.most * _LARGEST_BATCH)
+        if self._deadline is None:
+            return size
+        left_s = self._deadline - time.monotonic()
+        fit = math.floor(left_s / (self._side_s * sides)) if self._side_s else size
+        return min(size, fit) if left_s > 0 and fit >= self.least else 0
+
+    def _record(self, commits: Sequence[str], size: int, path: Path) -> pd.DataFrame:
+        partial = path.with_suffix(".partial")
+        name = path.parent.name
+        self._sides.record(
+            commits,
+            self._bare(size, partial),
+            lambda done, total, text: self._on_progress(done, total, f"{name}: {text}"),
+        )
+        times = self._read(partial, commits)
+        partial.rename(path)
+        return times
+
+    def _try_each(self, commits: Sequence[str], folder: Path) -> None:
+        """Find the one that fails. The ends come first: if the machine is to blame, they fail."""
+        for commit in commits:
+            trial = folder / f"alone-{short(commit)}"
+            try:
+                self._sides.record([commit], self._bare(1, trial).changed(warmup="0"), _unheard)
+            except DownError:
+                raise
+            except MeasurementError as error:
+                raise UnusableError(commit, f"does not run: {error}") from None
+            remove(trial)
+
+    def _bare(self, size: int, output: Path) -> Request:
+        remove(output)
+        unwanted = dict.fromkeys(("precision", "budget", "counters", "powercap"))
+        request = self._sides.sized(size)
+        return request.changed(
+            None, output=str(output), passes="bare", timeout=self._timeout, **unwanted
+        )
+
+    def _read(self, path: Path, commits: Sequence[str]) -> pd.DataFrame:
+        study = load_study([(None, path)], self._timing)
+        times = times_of(study, commits)
+        self._timeout = self._timeout or f"{_HUNG_S + _HUNG_TIMES * _longest_round_s(study):.0f}s"
+        return times
+
+
+def times_of(study: Study, commits: Sequence[str]) -> pd.DataFrame:
+    """A column for each commit, and a row for each round or turn of boots. The mean of all is 1."""
+    series = {one.mode: one for one in study.series}
+    if missing := [short(commit) for commit in commits if short(commit) not in series]:
+        raise MeasurementError(f"no run of {missing[0]} finished")
+    first, columns = series[short(commits[0])], {}
+    for commit in commits[1:]:
+        if (effect := measure_effect(first, series[short(commit)])).mean_pct is None:
+            raise InputError(effect.notices[0].message)
+        both = match(first, series[short(commit)])
+        before, after = (side.values(both.unit, both.by_boot) for side in both.sides)
+        if both.by_boot:  # they were made in turns, whether or not they were alive together
+            before, after = before.reset_index(drop=True), after.reset_index(drop=True)
+        # Each pair chooses its own unit, and the first side's mean converts between them.
+        columns |= {commits[0]: before / before.mean(), commit: after / before.mean()}
+    times = pd.DataFrame(columns).dropna()
+    if len(times) < 2:
+        raise MeasurementError("fewer than two rounds have a time of every commit")
+    return times / float(times.to_numpy().mean())
+
+
+def _longest_round_s(study: Study) -> float:
+    """From start to start too, since --timeout also limits --prepare and the wait for a server."""
+    runs = study.recorded[-1].runs
+    gaps = runs["wall_start_ns"].dropna().sort_values().diff().dropna()
+    return float(max([*runs["time_ns"], *gaps])) / 1e9
+
+
+def _unheard(done: int, total: int, text: str) -> None:
+    pass
