@@ -29,8 +29,12 @@ _FILES = Path(__file__).with_name("lab_root")
 _LISTENING = b"Server listening on"
 _PROMPT = b"(qemu) "
 
-# Any other destination fails at once, so a test cannot reach another machine by mistake.
+# QEMU accepts a connection for a guest that is down, and then retries ever more slowly. So the log
+# is asked first. Any other destination fails, and a test cannot reach another machine by mistake.
+_IS_DOWN = "tac {log} | grep -aEm1 'Server listening|signal 15|Booting|BdsDxe' | grep -aqv Server"
 _SSH_CONFIG = """\
+Match originalhost {name} exec "{is_down}"
+    ProxyCommand false
 Host {name}
     HostName 127.0.0.1
     Port {port}
@@ -142,7 +146,10 @@ class Lab:
 def environment(folder, labs):
     """Our environment, with an `ssh` first on its PATH that knows `labs` and no other host."""
     config, wrapper = folder / "ssh_config", folder / "bin/ssh"
-    hosts = "".join(_SSH_CONFIG.format(name=lab.name, port=lab.port) for lab in labs)
+    hosts = ""
+    for lab in labs:
+        is_down = _IS_DOWN.format(log=shlex.quote(str(lab.console_log)).replace("%", "%%"))
+        hosts += _SSH_CONFIG.format(name=lab.name, port=lab.port, is_down=is_down)
     wrapper.parent.mkdir(parents=True, exist_ok=True)
     config.write_text(hosts + _SSH_DEFAULTS.format(built=built()))
     ssh = shlex.join([shutil.which("ssh", path=os.defpath), "-F", str(config)])

@@ -56,6 +56,13 @@ bool mode_enter(const struct mode *mode, struct speculation *seen)
 	return (!mode->ssbd || ssbd_took_effect(seen)) && (!mode->ibpb || ibpb_took_effect(seen));
 }
 
+/* GRUB turns a="b c" into "a=b c", which is the same to the kernel. */
+static void drop_quotes(char *text)
+{
+	for (char *from = text; (*text = *from); from++)
+		text += *from != '"';
+}
+
 static void verify_boot(const struct mode *mode)
 {
 	auto_free char *line = read_text("/proc/cmdline");
@@ -65,6 +72,8 @@ static void verify_boot(const struct mode *mode)
 
 	if (init_arguments)
 		init_arguments[1] = '\0';
+	drop_quotes(booted);
+	drop_quotes(wanted);
 	for (char *rest = wanted, *word; (word = strsep(&rest, " \t"));) {
 		auto_free char *whole_word = text_of(" %s ", word);
 

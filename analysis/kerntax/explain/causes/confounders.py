@@ -30,10 +30,10 @@ _WARNED_OF = {
 }
 # These say where a boot finds its files and what it prints, and cost a workload nothing.
 _IDLE_PARAMETERS = (
-    *("BOOT_IMAGE", "initrd", "root", "ro", "rw", "resume", "panic"),
+    *("BOOT_IMAGE", "initrd", "root", "ro", "rw", "resume", "panic", "oops"),
     *("quiet", "splash", "rhgb", "console", "earlyprintk", "loglevel", "vt.handoff"),
 )
-_IDLE_PREFIXES = ("rd.", "virtme")
+_IDLE_PREFIXES = ("rd.", "virtme", "kerntax.")
 # How often a program makes these depends on its timing, and not on how much work it has.
 _WAITING_CALLS = (
     *("futex", "futex_waitv", "futex_wait", "futex_wake", "sched_yield"),

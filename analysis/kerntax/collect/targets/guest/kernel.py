@@ -57,17 +57,17 @@ def find_kernel(spec: str) -> Kernel:
     return find_kernels([spec])[0]
 
 
-def find_kernels(specs: Sequence[str]) -> list[Kernel]:
+def find_kernels(specs: Sequence[str], *, for_guest: bool = True) -> list[Kernel]:
     """One kernel for each `[LABEL=]IMAGE`, with distinct labels.
 
     IMAGE is an image file, a build tree, an unpacked package or the release of an installed kernel.
     """
-    pairs = [_split(spec) for spec in specs]
+    pairs = [split_label(spec) for spec in specs]
     given = Counter(label for label, _ in pairs if label)
     if repeated := [label for label, uses in given.items() if uses > 1]:
         raise InputError(f"two kernels are labelled '{repeated[0]}': give each its own label")
 
-    kernels = [_inspect(_image(place)) for _, place in pairs]
+    kernels = [_inspect(_image(place), for_guest) for _, place in pairs]
     releases = Counter(kernel.release for kernel in kernels)
     taken = set(given)
     labelled = []
@@ -82,7 +82,8 @@ def find_kernels(specs: Sequence[str]) -> list[Kernel]:
     return labelled
 
 
-def _split(spec: str) -> tuple[str | None, str]:
+def split_label(spec: str) -> tuple[str | None, str]:
+    """The two parts of `[LABEL=]IMAGE`."""
     label, equals, place = spec.partition("=")
     if not equals or "/" in label or os.path.lexists(spec):
         return None, spec
@@ -126,7 +127,7 @@ def _image_in(folder: Path) -> Path:
     raise InputError(f"{folder} holds no kernel: give an image file or a build tree")
 
 
-def _inspect(image: Path) -> Kernel:
+def _inspect(image: Path, for_guest: bool) -> Kernel:
     image = image.resolve()
     release = _release(image)
     tree = modules = None
@@ -139,6 +140,8 @@ def _inspect(image: Path) -> Kernel:
         configs = [image.with_name(name) for name in names if name != image.name]
         configs += [modules / "config", modules / "build/.config"] if modules else []
     kernel = Kernel(release, image, release, _first_file(configs), modules, tree)
+    if not for_guest:
+        return kernel
     values = _config_values(kernel)
     _check_drivers(kernel, values)
     return replace(kernel, transports=_transports(kernel, values))
