@@ -6,12 +6,15 @@
  *   ARCH_USER_FAULT_HOOK, ARCH_KERNEL_FAULT_HOOK  the sections of programs that see a fault begin
  *   ARCH_TIMER_VECTOR                             what arch_vector() gives for the CPU's timer
  *   ARCH_RESCHEDULE_VECTOR                        and for the interrupt that kicks a running task
+ *   ARCH_RED_ZONE_BYTES                           how far below its stack pointer code may keep
+ * data
  *   __TARGET_ARCH_*                               for libbpf's headers
  */
 #ifndef KERNTAX_ARCH_BPF_H
 #define KERNTAX_ARCH_BPF_H
 
 #include "kernel.h"
+#include "rows.h"
 
 /* Of the registers that a task saved when it entered the kernel. Negative outside a syscall. */
 static __always_inline long arch_syscall_number(struct pt_regs *regs);
@@ -48,6 +51,16 @@ static __always_inline __u32 arch_sample_pointed_at(struct bpf_perf_event_data *
 /* For a sample in user mode: whether no instruction has run since a syscall, or since a fault. */
 static __always_inline bool arch_sample_follows_syscall(struct bpf_perf_event_data *ctx);
 static __always_inline bool arch_sample_follows_fault(struct bpf_perf_event_data *ctx);
+
+/* Of registers from user mode. */
+static __always_inline __u64 arch_user_address(const struct pt_regs *regs);
+static __always_inline __u64 arch_user_stack_pointer(const struct pt_regs *regs);
+/* Sets `registers` and `is_32_bit`. */
+static __always_inline void arch_take_user_registers(const struct pt_regs *regs,
+						     struct user_context *context);
+/* The task's thread pointer, and whether that points at a C library's control block. */
+static __always_inline __u64 arch_thread_block(struct task_struct *task);
+static __always_inline bool arch_is_thread_block(__u64 address);
 
 #include ARCH_FILE
 

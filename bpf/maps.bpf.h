@@ -172,26 +172,41 @@ static __always_inline void count_loss(enum loss loss, __u64 amount)
 		__sync_fetch_and_add(&cpu->lost[loss], amount);
 }
 
+static __always_inline void *own_ring(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&rings, &cpu);
+}
+
+static __always_inline __u64 quarters_filled(void *ring)
+{
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) / ring_wakeup_bytes;
+}
+
+/* A wakeup is an interrupt that the workload would pay for, so the recorder mostly polls. */
+static __always_inline __u64 wakeup_for(void *ring, __u64 bytes)
+{
+	__u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+
+	return used / ring_wakeup_bytes != (used + bytes + BPF_RINGBUF_HDR_SZ) / ring_wakeup_bytes ?
+		       BPF_RB_FORCE_WAKEUP :
+		       BPF_RB_NO_WAKEUP;
+}
+
 /* `most_bytes` is a constant, to show the verifier that `bytes` stays within the record. */
 static __always_inline bool send(void *record, __u64 bytes, const __u64 most_bytes)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	void *ring = bpf_map_lookup_elem(&rings, &cpu);
-	__u64 used;
-	bool filling;
+	void *ring = own_ring();
+	__u64 wakeup;
 
 	if (!ring)
 		return false;
-	/* A wakeup is an interrupt that the workload would pay for, so the recorder mostly polls.
-	 */
-	used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-	filling =
-		used / ring_wakeup_bytes != (used + bytes + BPF_RINGBUF_HDR_SZ) / ring_wakeup_bytes;
+	wakeup = wakeup_for(ring, bytes);
 	barrier_var(bytes);
 	if (bytes > most_bytes)
 		return false;
-	return !bpf_ringbuf_output(ring, record, bytes,
-				   filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return !bpf_ringbuf_output(ring, record, bytes, wakeup);
 }
 
 #define send_or_count(record, bytes) \

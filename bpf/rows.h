@@ -128,6 +128,7 @@ enum record_type {
 	RECORD_THREAD,
 	RECORD_SAMPLE,
 	RECORD_TICK,
+	RECORD_STACK_PIECE,
 };
 
 struct cell {
@@ -186,7 +187,8 @@ struct thread_record {
 #define SAMPLE_STACK_WORDS 0x80
 
 #define KERNEL_FRAMES 64
-#define USER_FRAMES 127
+#define USER_FRAMES 127 /* that the kernel finds by frame pointers */
+#define USER_REGISTERS 32
 
 #define CODE_BEFORE 32
 #define STACK_BELOW 16
@@ -199,6 +201,30 @@ struct surroundings {
 	/* Only in user mode: the stack, and the code that the word just below its top points at. */
 	__u64 stack[STACK_BELOW + STACK_ABOVE];
 	__u8 code_returned_to[8];
+};
+
+/* What unwinding needs of a thread in user mode, besides its stack. None of it is stored. */
+struct user_context {
+	__u64 registers[USER_REGISTERS]; /* by DWARF's numbers */
+	__u64 process_stack;		 /* the stack pointer with which the process started */
+	__u8 before_top_word[8];	 /* the code before the address on top of the stack */
+	__u8 code[7];			 /* from one byte before the next instruction */
+	__u8 is_32_bit;
+};
+
+#define PIECE_BYTES 4096
+#define MAX_STACK_PIECES 128
+#define PARKED_PIECES 8
+#define PARKED_THREADS 512
+
+/* A user stack's part of one page. It belongs to the sample that has its slot and time. */
+struct stack_piece {
+	__u32 type;
+	__u32 slot;
+	__u64 time_ns;
+	__u64 address;
+	__u64 size;
+	__u8 bytes[PIECE_BYTES];
 };
 
 /* Only the used addresses are sent. In the sample pass, the surroundings follow them. */
@@ -215,7 +241,10 @@ struct sample_record {
 	__u16 kernel_frames;
 	__u16 user_frames;
 	__u32 syscall; /* with kernel frames: the state of the syscall that they are in, or 0 */
+	__u32 slot;
+	__u32 parked_pieces;
 	char process[COMM_BYTES];
+	struct user_context context;		      /* if there are user frames */
 	__u64 addresses[KERNEL_FRAMES + USER_FRAMES]; /* kernel then user, each leaf first */
 	struct surroundings room;
 };

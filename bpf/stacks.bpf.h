@@ -3,6 +3,7 @@
 #define KERNTAX_STACKS_BPF_H
 
 #include "ledger.bpf.h"
+#include "user_stacks.bpf.h"
 
 /* Shorter waits are sent with a chance in proportion to their length, and at this weight. */
 #define SHORT_WAIT_NS 100000
@@ -56,7 +57,7 @@ static __always_inline __u32 syscall_in_progress(struct task_struct *task)
 }
 
 static __always_inline void take_stack(void *ctx, struct thread *t, struct sample_record *sample,
-				       bool with_kernel, __u64 kernel_sp)
+				       bool with_kernel, __u64 kernel_sp, bool parks)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	long bytes = 0;
@@ -69,6 +70,8 @@ static __always_inline void take_stack(void *ctx, struct thread *t, struct sampl
 	sample->time_ns = bpf_ktime_get_ns();
 	sample->pid = t->record.pid;
 	sample->own_tid = t->record.own_tid;
+	sample->slot = slot_of(task);
+	sample->parked_pieces = 0;
 	sample->role = t->record.role;
 	sample->cpu = bpf_get_smp_processor_id();
 	BPF_CORE_READ_INTO(&sample->process, task, group_leader, comm);
@@ -89,6 +92,21 @@ static __always_inline void take_stack(void *ctx, struct thread *t, struct sampl
 	bytes = bpf_get_stack(ctx, &sample->addresses[depth], USER_FRAMES * sizeof(__u64),
 			      BPF_F_USER_STACK);
 	sample->user_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+	if (sample->user_frames)
+		copy_user_stack(sample, parks);
+}
+
+/*
+ * Transitions and waits can come faster than the recorder unwinds them. While it is behind, one in
+ * this many is taken, with that much more weight, which leaves every sum as it would have been.
+ */
+static __always_inline __u32 thinning(void)
+{
+	void *ring = own_ring();
+	__u64 used = ring ? bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) : 0;
+	__u64 sixteenths = 4 * used / ring_wakeup_bytes;
+
+	return sixteenths > 5 ? 1 << (sixteenths - 5) : 1;
 }
 
 static __always_inline void send_stack(struct sample_record *sample, __u64 weight)
@@ -158,7 +176,8 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	note_sampler_irq();
 	if (!t || !sample || is_in_freezer(bpf_get_current_task_btf()))
 		return 0;
-	take_stack(ctx, t, sample, in_kernel, in_kernel ? arch_sample_stack_pointer(ctx) : 0);
+	take_stack(ctx, t, sample, in_kernel, in_kernel ? arch_sample_stack_pointer(ctx) : 0,
+		   false);
 	if (in_kernel)
 		sample->flags |= SAMPLE_KERNEL;
 	else if (arch_sample_follows_syscall(ctx))
@@ -176,12 +195,14 @@ static __always_inline struct thread *drawn_for_tax(void)
 
 static __always_inline void send_transition(void *ctx, struct thread *t, __u32 state)
 {
-	if (!claim(t))
-		return; /* a fault or preemption inside this probe, not a transition of the workload
-			 */
-	take_stack(ctx, t, &t->stack, false, 0);
+	__u32 thinned = thinning();
+
+	/* A failed claim is a fault or preemption inside this probe, and not the workload's. */
+	if (bpf_get_prandom_u32() % thinned || !claim(t))
+		return;
+	take_stack(ctx, t, &t->stack, false, 0, false);
 	t->stack.state = state;
-	send_stack(&t->stack, tax_period);
+	send_stack(&t->stack, (__u64)tax_period * thinned);
 	release(t);
 }
 
@@ -224,10 +245,10 @@ int offcpu_switch(__u64 *args)
 	struct task_struct *prev = (struct task_struct *)args[1];
 	struct thread *t = traced(prev);
 	bool preempted = args[0];
-	__u64 waited_ns;
+	__u64 waited_ns, least_ns;
 
 	if (t) {
-		take_stack(args, t, &t->stack, true, 0);
+		take_stack(args, t, &t->stack, true, 0, true);
 		t->stack.state =
 			STATE(!preempted && prev->__state ? KIND_BLOCKED : KIND_RUNQUEUE, 0, 0);
 		t->at.asleep = true;
@@ -237,10 +258,11 @@ int offcpu_switch(__u64 *args)
 		return 0;
 	t->at.asleep = false;
 	waited_ns = bpf_ktime_get_ns() - t->stack.time_ns;
-	if (waited_ns >= SHORT_WAIT_NS)
-		send_stack(&t->stack, waited_ns);
-	else if (bpf_get_prandom_u32() % SHORT_WAIT_NS < waited_ns)
-		send_stack(&t->stack, SHORT_WAIT_NS);
+	least_ns = (__u64)SHORT_WAIT_NS * thinning();
+	if (bpf_get_prandom_u32() % least_ns >= waited_ns)
+		return 0;
+	send_parked_pieces(t->stack.slot, t->stack.parked_pieces);
+	send_stack(&t->stack, waited_ns > least_ns ? waited_ns : least_ns);
 	return 0;
 }
 

@@ -4,7 +4,9 @@
 #define ARCH_KERNEL_FAULT_HOOK "tp_btf/page_fault_kernel"
 #define ARCH_TIMER_VECTOR 0xec
 #define ARCH_RESCHEDULE_VECTOR 0xfd
+#define ARCH_RED_ZONE_BYTES 128
 
+#define USER32_CS 0x23
 #define TS_COMPAT 0x2
 #define SYSCALL_WORK_SYSCALL_TRACEPOINT (1 << 1)
 #define EFLAGS_INTERRUPTS (1 << 9)
@@ -16,8 +18,13 @@ struct thread_info {
 	__u32 status;
 } relocated;
 
+struct thread_struct {
+	unsigned long fsbase;
+} relocated;
+
 struct task_struct___x86 {
 	struct thread_info thread_info;
+	struct thread_struct thread;
 } relocated;
 
 typedef struct {
@@ -27,6 +34,7 @@ typedef struct {
 
 struct mm_struct {
 	mm_context_t context;
+	unsigned long start_stack;
 } relocated;
 
 static __always_inline long arch_syscall_number(struct pt_regs *regs)
@@ -175,4 +183,45 @@ static __always_inline bool arch_sample_follows_syscall(struct bpf_perf_event_da
 static __always_inline bool arch_sample_follows_fault(struct bpf_perf_event_data *ctx)
 {
 	return ctx->regs.eflags & EFLAGS_RESUME && !is_repeated_instruction(ctx->regs.rip);
+}
+
+static __always_inline __u64 arch_user_address(const struct pt_regs *regs)
+{
+	return regs->rip;
+}
+
+static __always_inline __u64 arch_user_stack_pointer(const struct pt_regs *regs)
+{
+	return regs->rsp;
+}
+
+static __always_inline void arch_take_user_registers(const struct pt_regs *regs,
+						     struct user_context *context)
+{
+	__u64 *next = context->registers;
+
+#define TAKE(name) (*next++ = ONCE(regs->name))
+#define TAKE_LOW(name) (*next++ = (__u32)ONCE(regs->name))
+	context->is_32_bit = (__u16)regs->cs == USER32_CS;
+	if (context->is_32_bit) {
+		TAKE_LOW(rax), TAKE_LOW(rcx), TAKE_LOW(rdx), TAKE_LOW(rbx);
+		TAKE_LOW(rsp), TAKE_LOW(rbp), TAKE_LOW(rsi), TAKE_LOW(rdi);
+		return;
+	}
+	TAKE(rax), TAKE(rdx), TAKE(rcx), TAKE(rbx), TAKE(rsi), TAKE(rdi), TAKE(rbp), TAKE(rsp);
+	TAKE(r8), TAKE(r9), TAKE(r10), TAKE(r11), TAKE(r12), TAKE(r13), TAKE(r14), TAKE(r15);
+}
+
+static __always_inline __u64 arch_thread_block(struct task_struct *task)
+{
+	return ((struct task_struct___x86 *)task)->thread.fsbase;
+}
+
+/* The ABI has its first word point at itself. Go keeps other things there. */
+static __always_inline bool arch_is_thread_block(__u64 address)
+{
+	__u64 first_word = 0;
+
+	bpf_probe_read_user(&first_word, sizeof(first_word), (void *)address);
+	return first_word == address;
 }

@@ -16,8 +16,10 @@ FLAGS := -O1 -g -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter $(if $(WERROR)
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 PARSERS := base/cpus base/files base/messages config/passes config/values workload/markers \
 	$(addprefix symbols/,demangling elf_file elf_reading jit_file jit_map mapped_files perf_script \
-	processes stack_table symbols unwinding/frame_table)
+	processes stack_table symbols)
 PARSERS += $(patsubst $(RECORDER)/%.c,%,$(wildcard $(RECORDER)/symbols/naming/*.c $(RECORDER)/arch/*_plt.c))
+PARSERS += $(addprefix symbols/unwinding/,frame_rules frame_state frame_table stack_copies) \
+	$(patsubst $(RECORDER)/%.c,%,$(wildcard $(RECORDER)/arch/*_frames.c))
 OBJECTS := $(PARSERS:%=$(OBJ)/%.o) $(OBJ)/surroundings.o
 # surroundings.c takes the place of these.
 WRAPPED := -Wl,--wrap=fail,--wrap=open_regular,--wrap=open_regular_in
@@ -27,6 +29,7 @@ vpath %.c $(RECORDER)
 .SECONDARY:
 .PHONY: all run
 all: $(HARNESSES:%=$(OUT)/%) $(OUT)/corpus/elf_file/library
+all: $(OUT)/corpus/unwinding/rules-32 $(OUT)/corpus/unwinding/rules-64
 
 # One after the other. What each learns stays in its corpus for the next time.
 run: all
@@ -54,5 +57,9 @@ $(OUT)/corpus/elf_file/library:
 	echo 'int puts(); int _Z4tickv(void) { return puts(""); }' | \
 		$(CC) -x c -shared -fPIC -nostdlib -Wl,--build-id,-z,noseparate-code,-z,norelro -o $@ -
 	objcopy --strip-all --add-gnu-debuglink=$@ $@ $@-stripped
+
+$(OUT)/corpus/unwinding/rules-%: rules.s
+	@mkdir -p $(@D)
+	$(CC) -m$* -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16 -o $@ $<
 
 -include $(wildcard $(OBJ)/*.d $(OBJ)/*/*.d)

@@ -3,11 +3,13 @@
 import pytest
 
 from kerntax import open_recording
+from tests.chains import check_chains, check_other_passes
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.alone
 
 RECORD = "kerntax-record --runs 1 --warmup 0 --no-calibration --passes sample --max-threads 64"
+CHAINS = "signal", "thread", "sparse"
 LIMIT = "/proc/sys/kernel/perf_event_max_sample_rate"
 
 
@@ -17,13 +19,21 @@ def results(each_kernel, bare_guest):
     script = f"""
         echo 'for i in 1 2 3 4 5 6 7 8; do {work}; done' > /tmp/write
         echo 'timeout 1 sh -c "while :; do :; done" || true' > /tmp/spin
+        {RECORD} --passes sample,tax,offcpu -o chains -- \
+            chains-static 100 asleep syscalls faults {" ".join(CHAINS)}
         {RECORD} --frequency 1000 -o throttled -- sh -ec 'echo 250 > {LIMIT}; . /tmp/spin'
         echo 1000 > {LIMIT}
         {RECORD} --frequency 5000 -o limited -- sh -ec 'insmod /brd.ko; . /tmp/write'
     """
     module = next(each_kernel.modules.rglob("brd.ko*"))
-    recorder = ROOT / "build" / "kerntax-record"
-    return bare_guest(each_kernel, script, programs=[recorder], files={"brd.ko": module}).results
+    programs = [ROOT / "build" / name for name in ("kerntax-record", "programs/chains-static")]
+    return bare_guest(each_kernel, script, programs=programs, files={"brd.ko": module}).results
+
+
+def test_stacks_are_whole_without_frame_pointers(results):
+    recording = open_recording(results / "chains")
+    check_chains(recording, CHAINS)
+    check_other_passes(recording)
 
 
 def test_throttled_samples_still_add_up_to_the_cpu_time(results):

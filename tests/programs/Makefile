@@ -18,7 +18,24 @@ $(OUT)/unthunked: thunked.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(PROGRAM_FLAGS) -o $@ $<
 
+# As distributions build programs. The second has its rules in a compressed .debug_frame alone.
+all: $(OUT)/chains-debug-frame $(OUT)/chains-static
+CHAINS_FLAGS := $(filter-out -static,$(PROGRAM_FLAGS)) -O2 -fomit-frame-pointer
+$(OUT)/chains: PROGRAM_FLAGS := $(CHAINS_FLAGS)
+$(OUT)/chains-debug-frame: PROGRAM_FLAGS := $(CHAINS_FLAGS) -g -gz -fno-asynchronous-unwind-tables
+$(OUT)/chains-static: PROGRAM_FLAGS := $(CHAINS_FLAGS) -static
+$(OUT)/chains-debug-frame $(OUT)/chains-static: chains.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(PROGRAM_FLAGS) -o $@ $<
+
 OBJ := $(BUILD)/recorder
 include $(ROOT)/tools/recorder/tables.mk
 $(OUT)/landings: PROGRAM_FLAGS += -iquote $(ROOT)/tools/recorder -iquote $(ROOT)/bpf -iquote $(OBJ)
 $(OUT)/landings: $(ROOT)/tools/recorder/arch/x86_64_landing.c $(TABLES)
+
+RULES_PARTS := base/messages symbols/elf_reading symbols/unwinding/frame_rules \
+	symbols/unwinding/frame_table
+$(OUT)/rules: rules.c $(RULES_PARTS:%=$(ROOT)/tools/recorder/%.c) $(TABLES)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(filter-out -static,$(PROGRAM_FLAGS)) -iquote $(ROOT)/tools/recorder \
+		-iquote $(ROOT)/bpf -iquote $(OBJ) -o $@ $(filter %.c,$^) -lelf

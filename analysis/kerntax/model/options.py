@@ -106,12 +106,12 @@ OPTIONS = (
            Scope.ATTACHING),
     Option("--resolution", "TIME", Value.TIME, "the ledger's time slice (100ms; 1ms for ticks from "
            "a log); 0 keeps every span", default=-1),
-    Option("--sampler", "bpf|perf", Value.OWN, "perf unwinds with DWARF, for code without frame "
-           "pointers"),
+    Option("--sampler", "bpf|perf", Value.OWN, "perf has `perf record` take the CPU samples, as a "
+           "cross-check"),
     Option("--frequency", "HZ", Value.WHOLE, "stack samples a second on each CPU (1999; 199 when "
            "emulated, or attached without --alternate)", limits=(1, 50_000)),
-    Option("--buffer", "SIZE", Value.SIZE, "each CPU's ring buffer (4M; 1M above 8 CPUs; 32M with "
-           "--resolution 0)"),
+    Option("--buffer", "SIZE", Value.SIZE, "each CPU's ring buffer (8M, or 4M without stacks; 4M "
+           "or 1M above 8 CPUs; 32M with --resolution 0)"),
     Option("--max-threads", "N", Value.WHOLE, "traced threads alive at once (8192)",
            limits=(4, 1_000_000), default=8192),
     Option("--no-calibration", "", Value.NOTHING, "skip it; the ledger cannot then be corrected"),

@@ -10,8 +10,8 @@ from kerntax.stacks.shares import thunk_shares, truncated_share
 MAX_NAME_LENGTH = 400
 _CALLERS_SHOWN = 5
 _FOR_WHOLE_STACKS = (
-    "For whole stacks, build with -fno-omit-frame-pointer, or record with --sampler perf "
-    "(perf record --call-graph dwarf)."
+    "A stack is cut short where it is very deep, or at code with neither unwind tables nor frame "
+    "pointers. perf's files need --call-graph dwarf."
 )
 
 

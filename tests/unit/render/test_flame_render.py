@@ -131,7 +131,7 @@ def test_legend_and_colours():
     svg = render_flame(MITIGATED)
     for phrase in ("in retpoline 15.0%", "in rethunk 5.0%", "be priced", "cut short: 25.0%"):
         assert phrase in words(svg)
-    assert "-fno-omit-frame-pointer" in words(svg)
+    assert "neither unwind tables" in words(svg)
     assert "cut short" not in words(render_flame(profile({"main": 1})))
     colours = {name: colour for name, colour, _ in boxes(svg)}
     names = ("main", "vfs_read", "__x86_indirect_thunk_rax", "srso_alias_safe_ret")

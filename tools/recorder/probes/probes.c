@@ -90,6 +90,10 @@ static void configure(const struct options *o)
 	    bpf_map__set_max_entries(bpf->maps.free_slots, o->max_threads) ||
 	    bpf_map__set_max_entries(bpf->maps.rings, cpu_count))
 		check(-1, "size the BPF maps");
+	if (o->passes & IN(PASS_OFFCPU))
+		check(bpf_map__set_max_entries(bpf->maps.parked_pieces,
+					       MIN(o->max_threads, PARKED_THREADS) * PARKED_PIECES),
+		      "size the BPF maps");
 	hooks_choose(bpf, o);
 }
 

@@ -19,13 +19,21 @@
 #include "symbols/kernel_frames.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/processes.h"
+#include "symbols/unwinding/stack_copies.h"
 #include "symbols/user_frames.h"
 
 #define SIDEBAND_PAGES 256
 
+/* Items of one instant are taken in this order. */
+enum item_type {
+	ITEM_EVENT,
+	ITEM_PIECE,
+	ITEM_SAMPLE,
+};
+
 struct item {
 	int64_t time_ns;
-	bool is_sample;
+	enum item_type type;
 	void *record;
 };
 
@@ -35,20 +43,26 @@ static struct item *queue;
 static size_t queued, queue_capacity, queued_events;
 static uint64_t lost_events;
 
-static void enqueue(int64_t time_ns, bool is_sample, const void *record, size_t bytes)
+static void enqueue(int64_t time_ns, enum item_type type, const void *record, size_t bytes)
 {
 	if (queued == queue_capacity) {
 		queue_capacity = 2 * queue_capacity + 1024;
 		queue = allocated(reallocarray(queue, queue_capacity, sizeof(*queue)));
 	}
-	queue[queued++] = (struct item){ time_ns, is_sample,
-					 memcpy(allocated(malloc(bytes)), record, bytes) };
-	queued_events += !is_sample;
+	queue[queued++] =
+		(struct item){ time_ns, type, memcpy(allocated(malloc(bytes)), record, bytes) };
+	queued_events += type == ITEM_EVENT;
 }
 
 void samples_add(const struct sample_record *sample, size_t bytes)
 {
-	enqueue(sample->time_ns, true, sample, bytes);
+	enqueue(sample->time_ns, ITEM_SAMPLE, sample, bytes);
+}
+
+void samples_add_piece(const struct stack_piece *piece)
+{
+	enqueue(piece->time_ns, ITEM_PIECE, piece,
+		offsetof(struct stack_piece, bytes) + piece->size);
 }
 
 static enum bpf_perf_event_ret on_sideband(void *context, int cpu, struct perf_event_header *event)
@@ -58,7 +72,7 @@ static enum bpf_perf_event_ret on_sideband(void *context, int cpu, struct perf_e
 	if (event->type == PERF_RECORD_LOST)
 		lost_events += words[2];
 	else /* The time comes last. */
-		enqueue(words[event->size / sizeof(*words) - 1], false, event, event->size);
+		enqueue(words[event->size / sizeof(*words) - 1], ITEM_EVENT, event, event->size);
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
@@ -98,7 +112,7 @@ int samples_poll_fd(void)
 
 static void name_sample(const struct sample_record *sample)
 {
-	struct frame frames[KERNEL_FRAMES + USER_FRAMES];
+	struct frame frames[MAX_DEPTH];
 	size_t depth = kernel_frames_of(sample, frames);
 	bool has_name = sample->state && !KIND_IS(KEY_KIND(sample->state), WAIT);
 	uint32_t named = has_name ? sample->state : sample->syscall;
@@ -115,27 +129,37 @@ static void name_sample(const struct sample_record *sample)
 	if (!sample->state)
 		row.flags |= SAMPLE_EXAMINED | kernel_landing_of(sample);
 	depth += user_frames_of(sample, frames + depth, &row.flags);
+	stack_copies_drop(sample);
+	if (sample->kernel_frames == KERNEL_FRAMES)
+		row.flags |= SAMPLE_CUT_SHORT;
 	snprintf(process, sizeof(process), "%.*s", COMM_BYTES, sample->process);
 	store_or_hold_sample(row, process, frames, depth);
 }
 
+/* Frees its record, or passes it on. */
 static void take_item(const struct item *item)
 {
 	const struct perf_event_header *event = item->record;
 
-	if (item->is_sample)
+	queued_events -= item->type == ITEM_EVENT;
+	if (item->type == ITEM_PIECE) {
+		stack_copies_add(item->record);
+		return;
+	}
+	if (item->type == ITEM_SAMPLE)
 		name_sample(item->record);
 	else if (event->type == PERF_RECORD_KSYMBOL)
 		kernel_symbols_apply(event);
 	else
 		processes_apply(event, item->time_ns);
+	free(item->record);
 }
 
 static int by_time(const void *first, const void *second)
 {
 	const struct item *a = first, *b = second;
 
-	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns) ?: (int)a->type - (int)b->type;
 }
 
 void samples_consume(void)
@@ -151,11 +175,8 @@ void samples_consume(void)
 	if (!queued)
 		return;
 	qsort(queue, queued, sizeof(*queue), by_time);
-	for (; done < queued && queue[done].time_ns <= due_ns; done++) {
+	for (; done < queued && queue[done].time_ns <= due_ns; done++)
 		take_item(&queue[done]);
-		queued_events -= !queue[done].is_sample;
-		free(queue[done].record);
-	}
 	queued -= done;
 	memmove(queue, queue + done, queued * sizeof(*queue));
 	jit_maps_poll();
@@ -175,6 +196,7 @@ void samples_finish(json_t *lost)
 	while (queued)
 		free(queue[--queued].record);
 	queued_events = 0;
+	stack_copies_clear();
 	processes_clear();
 	store_held_samples();
 	jit_maps_clear();

@@ -115,6 +115,9 @@ void records_store(const void *record, size_t bytes)
 	case RECORD_SAMPLE:
 		samples_add(record, bytes);
 		break;
+	case RECORD_STACK_PIECE:
+		samples_add_piece(record);
+		break;
 	case RECORD_TICK:
 		store_tick(record);
 		break;

@@ -24,6 +24,7 @@ struct segment {
 
 struct elf_file {
 	struct symbols symbols;
+	struct symbols frameless; /* see add_go_table() */
 	struct frame_table *frames;
 	struct segment segments[MAX_SEGMENTS]; /* the executable ones */
 	size_t segment_count;
@@ -59,11 +60,12 @@ static bool add_debug_file(struct elf_file *file, Elf *elf, const char *path, st
 
 static void add_names(struct elf_file *file, Elf *elf, const char *path, struct roots roots)
 {
-	if (!add_symbol_table(&file->symbols, elf, ".symtab") &&
-	    !add_debug_file(file, elf, path, roots)) {
+	bool has_table = add_symbol_table(&file->symbols, elf, ".symtab") ||
+			 add_debug_file(file, elf, path, roots);
+
+	if (!has_table)
 		add_mini_debug_info(&file->symbols, elf);
-		add_go_table(&file->symbols, elf);
-	}
+	add_go_table(has_table ? NULL : &file->symbols, &file->frameless, elf);
 	add_symbol_table(&file->symbols, elf, ".dynsym");
 	add_plt_stubs(&file->symbols, elf);
 }
@@ -110,6 +112,7 @@ struct elf_file *elf_file_of_vdso(void)
 void elf_file_free(struct elf_file *file)
 {
 	symbols_clear(&file->symbols);
+	symbols_clear(&file->frameless);
 	frame_table_free(file->frames);
 	free(file);
 }
@@ -140,6 +143,14 @@ const struct frame_table *elf_file_frames_at(const struct elf_file *file, uint64
 			return file->frames;
 	}
 	return NULL;
+}
+
+bool elf_file_has_no_frame_at(struct elf_file *file, uint64_t offset)
+{
+	uint64_t address;
+
+	return elf_file_frames_at(file, offset, &address) &&
+	       symbols_find(&file->frameless, address);
 }
 
 /* GCC's names and Clang's. */

@@ -19,6 +19,8 @@ struct symbol *elf_file_function_at(struct elf_file *file, uint64_t offset, uint
 /* NULL if the offset is in no code. Also gives the address that the table knows it by. */
 const struct frame_table *elf_file_frames_at(const struct elf_file *file, uint64_t offset,
 					     uint64_t *address);
+/* Whether Go's table says that the return address is on top of the stack there. */
+bool elf_file_has_no_frame_at(struct elf_file *file, uint64_t offset);
 enum {
 	IN_RETURN_THUNK = 1,
 	IN_RETPOLINE = 2,

@@ -74,7 +74,7 @@ void store_or_hold_sample(struct sample_row row, const char *process, const stru
 
 static void store_held(const struct held_sample *sample)
 {
-	struct frame frames[KERNEL_FRAMES + USER_FRAMES];
+	struct frame frames[MAX_DEPTH];
 	size_t depth = 0;
 
 	for (const struct held_frame *held = sample->leaf; held; held = held->place.caller) {

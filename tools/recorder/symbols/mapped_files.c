@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <uthash.h>
@@ -13,6 +14,7 @@
 #define MAX_ROOTS 64
 /* Further files are read at once, or a workload could use up our descriptors. */
 #define MAX_OPEN_FILES 512
+#define MAX_VDSO_BYTES (64 << 10)
 
 struct mapped_file {
 	UT_hash_handle hh;
@@ -90,13 +92,29 @@ static void close_file(struct mapped_file *file)
 	file->fd = -1;
 }
 
+/* We have no 32-bit vDSO of our own, and every syscall of a 32-bit C library goes through it. */
+static struct mapped_file *with_vdso_32(pid_t pid, uint64_t start, uint64_t end)
+{
+	auto_free char *path = text_of("/proc/%d/mem", pid);
+	auto_close int memory = vdso_32.functions ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+	auto_close int copy = memory < 0 ? -1 : memfd_create("vdso", MFD_CLOEXEC);
+	ssize_t size = end - start;
+	char image[MAX_VDSO_BYTES];
+
+	if (copy >= 0 && end - start <= sizeof(image) &&
+	    pread(memory, image, size, start) == size && size >= SELFMAG &&
+	    !memcmp(image, ELFMAG, SELFMAG) && write(copy, image, size) == size)
+		vdso_32.functions = elf_file_read(copy, "", (struct roots){});
+	return &vdso_32;
+}
+
 struct mapped_file *mapped_file_open(pid_t pid, uint64_t start, uint64_t end, const char *path,
 				     const struct file_identity *identity)
 {
 	struct mapped_file *file;
 
 	if (!strcmp(path, vdso.path))
-		return start >> 32 ? &vdso : &vdso_32;
+		return start >> 32 ? &vdso : with_vdso_32(pid, start, end);
 	if (path[0] != '/' || path[1] == '/' || !strncmp(path, "/dev/zero", 9))
 		return NULL;
 	HASH_FIND(hh, files, identity, sizeof(*identity), file);

@@ -12,7 +12,6 @@
 #include "base/messages.h"
 #include "symbols/stack_table.h"
 
-#define MAX_DEPTH 512
 #define MAX_BROKEN_BYTES 4096
 /* A name with line breaks can pass for a sample. No true one stands for this much. */
 #define MAX_WEIGHT (1LL << 40)
@@ -93,6 +92,8 @@ static void read_frame(char *line, struct sample *sample)
 static void finish(struct sample *sample, enum role role)
 {
 	sample->row.role = role;
+	if (sample->depth && seems_cut_short(sample->frames, sample->depth))
+		sample->row.flags |= SAMPLE_CUT_SHORT;
 	if (sample->row.weight > 0 && sample->row.weight < MAX_WEIGHT)
 		store_sample(sample->row, sample->process, sample->frames, sample->depth);
 	sample->row = (struct sample_row){};

@@ -238,13 +238,43 @@ bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
 	return true;
 }
 
+/* NULL unless a file that we could read is mapped there. Turns `address` into an offset in it. */
+static struct elf_file *code_at(pid_t pid, uint64_t *address)
+{
+	const struct mapping *mapping = mapping_at(find(pid), *address);
+
+	if (!mapping || !mapping->file)
+		return NULL;
+	*address += mapping->offset - mapping->start;
+	return mapped_file_functions(mapping->file);
+}
+
 unsigned int processes_thunks_at(pid_t pid, uint64_t address)
 {
-	const struct mapping *mapping = mapping_at(find(pid), address);
-	struct elf_file *file =
-		mapping && mapping->file ? mapped_file_functions(mapping->file) : NULL;
+	struct elf_file *file = code_at(pid, &address);
 
-	return file ? elf_file_thunks_at(file, address - mapping->start + mapping->offset) : 0;
+	return file ? elf_file_thunks_at(file, address) : 0;
+}
+
+const struct frame_table *processes_frames_at(pid_t pid, uint64_t address, uint64_t *in_file)
+{
+	struct elf_file *file = code_at(pid, &address);
+
+	return file ? elf_file_frames_at(file, address, in_file) : NULL;
+}
+
+bool processes_have_no_frame_at(pid_t pid, uint64_t address)
+{
+	struct elf_file *file = code_at(pid, &address);
+
+	return file && elf_file_has_no_frame_at(file, address);
+}
+
+const char *processes_file_at(pid_t pid, uint64_t address)
+{
+	const struct mapping *mapping = mapping_at(find(pid), address);
+
+	return mapping && mapping->file ? mapped_file_name(mapping->file) : NULL;
 }
 
 void processes_clear(void)

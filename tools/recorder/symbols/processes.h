@@ -7,6 +7,8 @@
 
 #include "symbols/stack_table.h"
 
+struct frame_table;
+
 /* The children of this process are traced. Events of all others are ignored. */
 void processes_follow(pid_t pid);
 /* Processes that we did not see start, one entry for each thread. Later ones are read as they come.
@@ -18,6 +20,12 @@ void processes_apply(const struct perf_event_header *event, int64_t time_ns);
 bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame);
 /* See elf_file_thunks_at(). */
 unsigned int processes_thunks_at(pid_t pid, uint64_t address);
+/* See elf_file_frames_at(). */
+const struct frame_table *processes_frames_at(pid_t pid, uint64_t address, uint64_t *in_file);
+/* See elf_file_has_no_frame_at(). */
+bool processes_have_no_frame_at(pid_t pid, uint64_t address);
+/* The name of the file whose code is mapped there, or NULL. */
+const char *processes_file_at(pid_t pid, uint64_t address);
 void processes_clear(void);
 
 #endif

@@ -5,12 +5,16 @@
 #include <uthash.h>
 
 #include "base/messages.h"
-#include "rows.h"
-#include "rows.h"
 #include "store/side_rows.h"
 #include "symbols/demangling.h"
 
-static const char *const outermost_functions[] = {
+/* Where the stacks of Go begin. No rules say so, as glibc's do. */
+static const char *const root_functions[] = {
+	"runtime.goexit", "runtime.mstart",    "runtime.rt0_go",
+	"runtime.mcall",  "runtime.morestack", NULL,
+};
+
+static const char *const functions_near_root[] = {
 	"main",
 	"_start",
 	"__libc_start_main",
@@ -21,19 +25,11 @@ static const char *const outermost_functions[] = {
 	"__clone3",
 	"_dl_start",
 	"start_thread",
-	"runtime.goexit",
-	"runtime.goexit.abi0",
-	"runtime.mstart",
-	"runtime.mstart.abi0",
-	"runtime.rt0_go",
-	"runtime.rt0_go.abi0",
-	"runtime.mcall",
-	"runtime.morestack",
-	"runtime.morestack.abi0",
 	"_dl_start_user",
 	"_dl_init",
 	"__start_context",
 	"thread_start",
+	NULL,
 };
 
 struct node {
@@ -43,6 +39,19 @@ struct node {
 };
 
 static struct node *nodes;
+
+/* Go's .symtab adds ".abi0" to a function that is written in assembly. */
+static bool is_among(const char *name, const char *const *functions)
+{
+	for (; *functions; functions++) {
+		size_t length = strlen(*functions);
+
+		if (!strncmp(name, *functions, length) &&
+		    (!name[length] || !strcmp(name + length, ".abi0")))
+			return true;
+	}
+	return false;
+}
 
 struct frame frame_of(enum frame_kind kind, struct symbol *symbol, const char *module,
 		      uint32_t offset)
@@ -62,11 +71,12 @@ struct frame frame_of(enum frame_kind kind, struct symbol *symbol, const char *m
 		auto_free char *name = demangled(symbol->name);
 
 		symbol->stored = store_name(name);
+		symbol->is_root = is_among(symbol->name, root_functions);
+		symbol->is_near_root = is_among(symbol->name, functions_near_root);
 	}
 	frame.name = symbol->stored;
-	frame.is_outermost = symbol->is_entry;
-	for (size_t i = 0; kind == FRAME_USER && i < COUNT_OF(outermost_functions); i++)
-		frame.is_outermost |= !strcmp(symbol->name, outermost_functions[i]);
+	frame.is_root = symbol->is_entry || symbol->is_root;
+	frame.is_near_root = kind == FRAME_USER && (frame.is_root || symbol->is_near_root);
 	return frame;
 }
 
@@ -86,14 +96,14 @@ static uint32_t child_of(uint32_t parent, const struct frame *frame)
 	return node->index;
 }
 
-static bool is_cut_short(const struct frame *frames, size_t depth)
+bool seems_cut_short(const struct frame *frames, size_t depth)
 {
 	const struct frame *root = &frames[depth - 1];
 
 	if (root->kind != FRAME_USER)
 		return false;
 	for (size_t i = 0; i < depth; i++)
-		if (frames[i].is_outermost)
+		if (frames[i].is_near_root)
 			return false;
 	/* A stripped libc has no name for the function that starts a thread. */
 	return !(depth > 1 && root->in_libc && root[-1].kind == FRAME_USER && !root[-1].in_libc);
@@ -109,8 +119,6 @@ void store_sample(struct sample_row row, const char *process, const struct frame
 	for (size_t i = depth; i--;)
 		row.stack = child_of(row.stack, &frames[i]);
 	row.leaf_offset = depth ? frames[0].offset : 0;
-	if (depth && is_cut_short(frames, depth))
-		row.flags |= SAMPLE_CUT_SHORT;
 	row.role = ROLE_OF(row.role);
 	side_rows_append(side, STREAM_SAMPLES, &row);
 }

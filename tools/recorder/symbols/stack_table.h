@@ -2,8 +2,12 @@
 #ifndef KERNTAX_STACK_TABLE_H
 #define KERNTAX_STACK_TABLE_H
 
+#include "rows.h"
 #include "store/format.h"
 #include "symbols/symbols.h"
+
+#define MAX_USER_DEPTH 1024
+#define MAX_DEPTH (KERNEL_FRAMES + MAX_USER_DEPTH)
 
 struct jit_site;
 
@@ -12,7 +16,8 @@ struct frame {
 	uint32_t name;
 	uint32_t module;
 	uint32_t offset;
-	bool is_outermost; /* a function that only ever runs at or next to a stack's root */
+	bool is_root; /* a function that never has a caller */
+	bool is_near_root;
 	bool in_libc;
 	struct jit_site *site; /* in generated code, which gets its name later */
 };
@@ -20,7 +25,9 @@ struct frame {
 /* Without a symbol, the frame is named after its module. */
 struct frame frame_of(enum frame_kind kind, struct symbol *symbol, const char *module,
 		      uint32_t offset);
-/* Fills in the row's stack, leaf offset and SAMPLE_CUT_SHORT. `frames` has the leaf first. */
+/* By its names, for a stack that perf has unwound. `frames` has the leaf first. */
+bool seems_cut_short(const struct frame *frames, size_t depth);
+/* Fills in the row's stack and leaf offset. */
 void store_sample(struct sample_row row, const char *process, const struct frame *frames,
 		  size_t depth);
 

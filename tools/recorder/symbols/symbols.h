@@ -10,11 +10,12 @@ struct symbol {
 	uint64_t start;
 	uint64_t size; /* 0: up to the next symbol */
 	char *name;
-	const char *module; /* for the kernel's symbols */
-	int rank;	    /* among symbols at one address, the highest names it */
-	bool is_entry;	    /* its file's entry point, where a process starts */
-	bool size_is_guess; /* its file gave none, and `size` is the rest of its section */
-	uint32_t stored;    /* its index in the recording's names, once it has one */
+	const char *module;	    /* for the kernel's symbols */
+	int rank;		    /* among symbols at one address, the highest names it */
+	bool is_entry;		    /* its file's entry point, where a process starts */
+	bool size_is_guess;	    /* its file gave none, and `size` is the rest of its section */
+	bool is_root, is_near_root; /* as in struct frame, once it is stored */
+	uint32_t stored;	    /* its index in the recording's names, once it has one */
 };
 
 struct symbols {

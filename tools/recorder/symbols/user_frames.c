@@ -1,36 +1,16 @@
 #include "symbols/user_frames.h"
 
-#include <string.h>
-
+#include "arch/frames.h"
 #include "arch/landing.h"
 #include "symbols/elf_file.h"
 #include "symbols/processes.h"
-
-#define NO_CALLER (-1)
+#include "symbols/unwinding/unwinder.h"
 
 static bool had_thunks;
 
 bool user_frames_had_thunks(void)
 {
 	return had_thunks;
-}
-
-static size_t walk(const struct sample_record *sample, struct frame *frames)
-{
-	const __u64 *addresses = sample->addresses + sample->kernel_frames;
-	size_t depth = 0;
-
-	/* Past a function without a frame pointer, the walk has followed whatever was in its
-	 * register. */
-	while (depth < sample->user_frames &&
-	       processes_resolve(sample->pid, addresses[depth] - (depth > 0), &frames[depth]))
-		depth++;
-	/* The code that calls main() has none, so what seems to have called that is rubbish. */
-	for (size_t i = 2; i < depth; i++)
-		if (frames[i - 2].is_outermost && frames[i - 1].is_outermost &&
-		    !frames[i].is_outermost)
-			depth = i;
-	return depth;
 }
 
 static bool is_in_return_thunk(pid_t pid, uint64_t address)
@@ -59,8 +39,8 @@ static bool was_called_by_retpoline(const struct sample_record *sample, int push
 }
 
 /*
- * A thunk has no frame, nor has a function that a retpoline has only just reached, so the walk has
- * missed their caller. Returns which word of the stack has it.
+ * A thunk has no frame, nor has a function that a retpoline has only just reached. Returns which
+ * word of the stack has their caller.
  */
 static int examine(const struct sample_record *sample, const struct frame *leaf, uint8_t *flags)
 {
@@ -75,38 +55,40 @@ static int examine(const struct sample_record *sample, const struct frame *leaf,
 	if (thunks & IN_RETPOLINE)
 		return leaf->offset > 0;
 	if (!landing.flags)
-		return NO_CALLER;
+		return NO_WORD;
 	if (landing.flags & SAMPLE_AFTER_RETURN ?
 		    !returned_through_thunk(sample, landing.destination) :
 		    !(thunks & FILE_HAS_RETPOLINES ||
 		      was_called_by_retpoline(sample, landing.pushed)))
-		return NO_CALLER;
+		return NO_WORD;
 	had_thunks = true;
 	*flags |= landing.flags;
 	if (landing.flags == SAMPLE_AFTER_BRANCH && leaf->offset == address - landing.destination)
 		return landing.pushed;
-	return NO_CALLER;
+	return NO_WORD;
 }
 
 size_t user_frames_of(const struct sample_record *sample, struct frame *frames, uint8_t *flags)
 {
-	size_t depth = walk(sample, frames);
-	struct frame caller;
-	int word;
+	uint64_t address = sample->addresses[sample->kernel_frames];
+	struct leaf_hint hint = { .word = NO_WORD };
+	bool is_whole;
+	size_t depth;
 
-	/* In exec and exit the registers still point into a program that is gone. */
-	if (!depth && !sample->kernel_frames) {
+	if (!sample->user_frames || !processes_resolve(sample->pid, address, frames)) {
+		/* In exec and exit the registers still point into a program that is gone. */
+		if (sample->kernel_frames)
+			return 0;
 		frames[0] = frame_of(FRAME_USER, NULL, "[unknown]", 0);
+		*flags |= SAMPLE_CUT_SHORT;
 		return 1;
 	}
-	if (sample->state || sample->flags || sample->kernel_frames)
-		return depth;
-	word = examine(sample, frames, flags);
-	if (word < 0 || word >= STACK_ABOVE || depth == USER_FRAMES ||
-	    !processes_resolve(sample->pid, surroundings_of(sample)->stack[STACK_BELOW + word] - 1,
-			       &caller))
-		return depth;
-	memmove(frames + 2, frames + 1, (depth - 1) * sizeof(*frames));
-	frames[1] = caller;
-	return depth + 1;
+	if (!sample->state && !sample->flags && !sample->kernel_frames)
+		hint.word = examine(sample, frames, flags);
+	hint.overrules = hint.word != NO_WORD && processes_thunks_at(sample->pid, address) &
+							 (IN_RETURN_THUNK | IN_RETPOLINE);
+	depth = unwind(sample, hint, frames, &is_whole);
+	if (!is_whole)
+		*flags |= SAMPLE_CUT_SHORT;
+	return depth;
 }

@@ -4,7 +4,7 @@
  * The table has a magic number, two zeros, the size of the shortest instruction and that of a word.
  * Words follow, of which the first counts the functions. Each function has a pair in a list: its
  * address, and where its record is. A last address ends the list. A record has the address again,
- * and then where the name is.
+ * and then where the name is. Three numbers later is where its list of frame sizes is.
  */
 #include "symbols/naming/go_table.h"
 
@@ -13,6 +13,7 @@
 #include "base/messages.h"
 #include "symbols/demangling.h"
 #include "symbols/naming/relocations.h"
+#include "symbols/unwinding/cursor.h"
 
 #define HEAD_BYTES 8
 #define MAX_FUNCTIONS 4000000
@@ -47,7 +48,8 @@ struct table {
 	size_t word_bytes;
 	size_t field_bytes; /* of each half of a pair */
 	uint64_t count;
-	uint64_t list, records, names; /* offsets */
+	uint64_t shortest_instruction;
+	uint64_t list, records, names, frame_sizes; /* offsets */
 };
 
 static struct region section_region(Elf *elf, const char *name)
@@ -97,10 +99,12 @@ static bool read_header(struct table *table, struct region region)
 	    (table->word_bytes != 4 && table->word_bytes != 8))
 		return false;
 	table->field_bytes = table->layout->is_relative ? 4 : table->word_bytes;
+	table->shortest_instruction = shortest;
 	table->count = header_word(table, 0);
 	table->list = HEAD_BYTES + table->word_bytes;
 	if (table->layout->list_word) {
 		table->list = table->records = header_word(table, table->layout->list_word);
+		table->frame_sizes = header_word(table, table->layout->list_word - 1);
 		table->names = header_word(table, table->layout->names_word);
 	}
 	return table->count && table->count <= MAX_FUNCTIONS &&
@@ -170,7 +174,22 @@ static void add_function(struct symbols *symbols, struct symbol symbol, const st
 		symbols_add(symbols, symbol);
 }
 
-void add_go_table(struct symbols *symbols, Elf *elf)
+/*
+ * The list has pairs: a change of the frame's size, which starts at -1, and for how many
+ * instructions it holds. A change is stored doubled, so a first one of 2 means no frame.
+ */
+static uint64_t frameless_bytes(const struct table *table, uint64_t record)
+{
+	const struct region *region = &table->region;
+	uint64_t list = number_at(region, record + table->field_bytes + 12, 4);
+	struct cursor cursor = { region->bytes, region->bytes + region->size, false };
+
+	take_bytes(&cursor, table->frame_sizes + list);
+	return list && take_uleb(&cursor) == 2 ? take_uleb(&cursor) * table->shortest_instruction :
+						 0;
+}
+
+void add_go_table(struct symbols *symbols, struct symbols *frameless, Elf *elf)
 {
 	struct table table;
 	uint64_t base;
@@ -186,10 +205,17 @@ void add_go_table(struct symbols *symbols, Elf *elf)
 		uint64_t start = list_field(&table, 2 * i), end = list_field(&table, 2 * i + 2);
 		uint64_t record = table.records + list_field(&table, 2 * i + 1);
 		uint64_t name = number_at(&table.region, record + table.field_bytes, 4);
+		struct symbol part = { .start = base + start,
+				       .size = frameless_bytes(&table, record),
+				       .name = "" };
 
-		if (start < end && number_at(&table.region, record, table.field_bytes) == start)
+		if (start >= end || number_at(&table.region, record, table.field_bytes) != start)
+			continue;
+		if (symbols)
 			add_function(symbols,
 				     (struct symbol){ .start = base + start, .size = end - start },
 				     &table.region, table.names + name);
+		if (part.size)
+			symbols_add(frameless, part);
 	}
 }

@@ -5,6 +5,10 @@
 #include "symbols/elf_reading.h"
 #include "symbols/symbols.h"
 
-void add_go_table(struct symbols *symbols, Elf *elf);
+/*
+ * `symbols` may be NULL. `frameless` gets the first part of each function, in which its return
+ * address is still on top of the stack. For a small function, that is all of it.
+ */
+void add_go_table(struct symbols *symbols, struct symbols *frameless, Elf *elf);
 
 #endif

@@ -1,0 +1,225 @@
+/*
+ * Copying the part of a user stack that is in use, for the recorder to unwind. Tables in BPF would
+ * save the copy, but a short-lived process would be gone before its tables were loaded.
+ */
+#ifndef KERNTAX_USER_STACKS_BPF_H
+#define KERNTAX_USER_STACKS_BPF_H
+
+#include "follow.bpf.h"
+
+/* A stack's end is believed if it is this near. Linux maps nothing within 128 MiB of the main one.
+ */
+#define MAX_STACK_BYTES (64 << 20)
+/* Copied of a stack whose end is unknown, and of each end of one that is too large. */
+#define END_PIECES 4
+/* Beyond those two ends, a CPU copies one piece in this time, and may save up for so many. */
+#define NS_FOR_A_PIECE 50000
+#define MAX_SAVED_PIECES 4096
+#define SHORT_PIECE_BYTES 1024
+/* Copies leave the last quarter of a ring to the records that have weight. */
+#define QUARTERS_FOR_COPIES 3
+
+/* The time up to which each CPU has spent its allowance. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} copying_paid_until SEC(".maps");
+
+/*
+ * A stack can be read only as its thread leaves the CPU, and whether the wait is sent is known only
+ * as it comes back. PARKED_PIECES of it wait here in between. Any others are sent at once.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct stack_piece);
+} parked_pieces SEC(".maps");
+
+struct copying {
+	__u64 time_ns;
+	__u64 start, end;
+	__u32 slot;
+	__u32 parked;
+	bool parks;
+};
+
+static __always_inline void *ring_for_copies(void)
+{
+	void *ring = own_ring();
+
+	return ring && quarters_filled(ring) < QUARTERS_FOR_COPIES ? ring : NULL;
+}
+
+static __always_inline struct stack_piece *parked_piece(__u32 slot, __u32 number)
+{
+	__u32 index = (slot - 1) * PARKED_PIECES + number;
+
+	return number < PARKED_PIECES ? bpf_map_lookup_elem(&parked_pieces, &index) : NULL;
+}
+
+static __always_inline bool fill_piece(struct stack_piece *piece, const struct copying *c,
+				       __u64 address, __u64 size, const __u64 room)
+{
+	piece->type = RECORD_STACK_PIECE;
+	piece->slot = c->slot;
+	piece->time_ns = c->time_ns;
+	piece->address = address;
+	piece->size = size;
+	barrier_var(size);
+	return size <= room && !bpf_probe_read_user(piece->bytes, size, (void *)address);
+}
+
+/* Straight into the ring, where only a constant size can be reserved. */
+static __always_inline bool send_piece(const struct copying *c, __u64 address, __u64 size,
+				       const __u64 room)
+{
+	const __u64 bytes = offsetof(struct stack_piece, bytes) + room;
+	void *ring = ring_for_copies();
+	struct stack_piece *piece;
+	__u64 wakeup;
+
+	if (!ring)
+		return false;
+	wakeup = wakeup_for(ring, bytes);
+	piece = bpf_ringbuf_reserve(ring, bytes, 0);
+	if (!piece)
+		return false;
+	if (!fill_piece(piece, c, address, size, room)) {
+		bpf_ringbuf_discard(piece, wakeup);
+		return false;
+	}
+	bpf_ringbuf_submit(piece, wakeup);
+	return true;
+}
+
+/* The stack's part of one page. 0 if it was not copied, as when the page is not in memory. */
+__noinline int copy_piece(struct copying *c, __u64 page)
+{
+	struct stack_piece *parked;
+	__u64 address, size;
+
+	if (!c)
+		return 0;
+	address = page * PIECE_BYTES;
+	size = c->end - address < PIECE_BYTES ? c->end - address : PIECE_BYTES;
+	if (address < c->start) {
+		size -= c->start - address;
+		address = c->start;
+	}
+	parked = c->parks ? parked_piece(c->slot, c->parked) : NULL;
+	if (parked) {
+		if (!fill_piece(parked, c, address, size, PIECE_BYTES))
+			return 0;
+		c->parked++;
+		return 1;
+	}
+	if (size <= SHORT_PIECE_BYTES)
+		return send_piece(c, address, size, SHORT_PIECE_BYTES);
+	return send_piece(c, address, size, PIECE_BYTES);
+}
+
+__noinline int copy_pieces(struct copying *c, __u64 first, __u64 count, __u64 stops_at_gap)
+{
+	for (__u64 i = 0; i < MAX_STACK_PIECES && i < count; i++)
+		if (!copy_piece(c, first + i) && stops_at_gap)
+			break;
+	return 0;
+}
+
+static __always_inline bool can_afford(__u64 pieces, __u64 time_ns)
+{
+	__u64 *paid_until_ns = only_value(&copying_paid_until);
+	__u64 saved_ns;
+
+	if (!paid_until_ns)
+		return false;
+	saved_ns = time_ns - *paid_until_ns;
+	if (saved_ns > MAX_SAVED_PIECES * NS_FOR_A_PIECE)
+		saved_ns = MAX_SAVED_PIECES * NS_FOR_A_PIECE;
+	if (saved_ns < pieces * NS_FOR_A_PIECE)
+		return false;
+	*paid_until_ns = time_ns - saved_ns + pieces * NS_FOR_A_PIECE;
+	return true;
+}
+
+/* 0 if it is not known, as for a goroutine, a coroutine or a signal handler's own stack. */
+static __always_inline __u64 end_of_stack(struct task_struct *task, __u64 pointer,
+					  __u64 process_stack)
+{
+	__u64 block = arch_thread_block(task);
+
+	/* C libraries put a thread's control block just past its stack. */
+	if (block - pointer < MAX_STACK_BYTES && arch_is_thread_block(block))
+		return block;
+	return process_stack - pointer < MAX_STACK_BYTES ? process_stack + sizeof(__u64) : 0;
+}
+
+static __always_inline void take_context(struct user_context *context, struct task_struct *task,
+					 const struct pt_regs *regs)
+{
+	__u64 top_word = 0;
+
+	arch_take_user_registers(regs, context);
+	context->process_stack = BPF_CORE_READ(task, mm, start_stack);
+	bpf_probe_read_user(context->code, sizeof(context->code),
+			    (void *)arch_user_address(regs) - 1);
+	bpf_probe_read_user(&top_word, sizeof(top_word), (void *)arch_user_stack_pointer(regs));
+	if (context->is_32_bit)
+		top_word = (__u32)top_word;
+	/* A read that misses costs a fault, and the word is often a small number. */
+	if (top_word >> 16 && !(top_word >> 47))
+		bpf_probe_read_user(context->before_top_word, sizeof(context->before_top_word),
+				    (void *)top_word - sizeof(context->before_top_word));
+	else
+		__builtin_memset(context->before_top_word, 0, sizeof(context->before_top_word));
+}
+
+/* Of the running task, from the registers that it last had in user mode. */
+__noinline int copy_user_stack(struct sample_record *sample, __u64 parks)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct copying c = { .parks = parks };
+	__u64 pointer, first, count;
+	struct pt_regs regs;
+
+	if (!sample || bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task)))
+		return 0;
+	take_context(&sample->context, task, &regs);
+	c.time_ns = sample->time_ns;
+	c.slot = sample->slot;
+	pointer = arch_user_stack_pointer(&regs);
+	first = pointer / PIECE_BYTES;
+	c.start = pointer - ARCH_RED_ZONE_BYTES;
+	c.end = end_of_stack(task, pointer, sample->context.process_stack);
+	count = (c.end - 1) / PIECE_BYTES + 1 - first;
+	if (!c.end) {
+		c.end = (first + END_PIECES) * PIECE_BYTES;
+		copy_pieces(&c, first, END_PIECES, true);
+	} else if (count <= 2 * END_PIECES ||
+		   (count <= MAX_STACK_PIECES && can_afford(count - 2 * END_PIECES, c.time_ns))) {
+		copy_pieces(&c, first, count, false);
+	} else {
+		/* These are enough if what lies between them is one function's buffer. */
+		copy_pieces(&c, first, END_PIECES, false);
+		copy_pieces(&c, first + count - END_PIECES, END_PIECES, false);
+	}
+	sample->parked_pieces = c.parked;
+	return 0;
+}
+
+__noinline int send_parked_pieces(__u32 slot, __u32 count)
+{
+	for (__u32 i = 0; i < PARKED_PIECES && i < count && ring_for_copies(); i++) {
+		struct stack_piece *piece = parked_piece(slot, i);
+
+		if (piece)
+			send(piece, offsetof(struct stack_piece, bytes) + piece->size,
+			     sizeof(*piece));
+	}
+	return 0;
+}
+
+#endif
