@@ -209,7 +209,9 @@ int on_lock_taken(__u64 *args)
 		key.known_lock = known_as(lock);
 	if (!key.lock && !key.known_lock)
 		key.function = caller_of(args, lock, waited_ns);
-	add_to_total(&lock_totals, &key, 1, waited_ns);
+	/* A wait that the freezer interrupted begins again after the thaw, and counts then. */
+	add_to_total(&lock_totals, &key, !((int)args[1] && must_freeze(bpf_get_current_task_btf())),
+		     waited_ns);
 	return leave_lock_probe(t);
 }
 

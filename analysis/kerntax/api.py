@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,12 +18,14 @@ from kerntax.explain.ledger.preemptions import PreemptionChange
 from kerntax.explain.meters import meter_means
 from kerntax.explain.pair import Comparison
 from kerntax.explain.study import Study, load_study, load_watt_log, parse_source
+from kerntax.explain.system.readings import kworker_times, lock_waits
+from kerntax.explain.system.results import SystemChange
 from kerntax.explain.ticks.explanation import explain_study, tick_notices
 from kerntax.explain.ticks.ledger import tick_ledger
 from kerntax.explain.ticks.results import SlowTick, TickCause
 from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
-from kerntax.recording import load_modes
+from kerntax.recording import RecordedMode, load_modes
 from kerntax.reports.json.bill import LineJson, bill_json
 from kerntax.reports.json.comparison import comparison_json
 from kerntax.reports.json.shapes import builtins_of
@@ -43,6 +46,8 @@ _NOT_COLUMNS = [
     "functions",
     "callers",
     "inlining",
+    "system",
+    "kworkers",
 ]
 
 
@@ -67,6 +72,8 @@ class ComparisonTables:
     functions: pd.DataFrame
     callers: pd.DataFrame
     inlining: pd.DataFrame
+    system: pd.DataFrame
+    kworkers: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +102,7 @@ def report(
 
     The recording's warnings are in the result's `attrs["warnings"]`, and each mode's operations,
     energy, counters, background and preemptions in `attrs["readings"]`. `attrs["functions"]` has
-    a dictionary for each of the busiest functions.
+    a dictionary for each of the busiest functions, and so have `"kworkers"` and `"locks"`.
     """
     modes = load_modes([(None, Path(recording))])
     options = TimingOptions(watt_log=Path(watt_log) if watt_log else None, watt_column=watt_column)
@@ -104,11 +111,17 @@ def report(
     table = pd.concat(tables, ignore_index=True)
     table.attrs["warnings"] = study.notices()
     table.attrs["readings"] = tuple(asdict(meter_means(*item)) for item in study.energy.items())
-    table.attrs["functions"] = tuple(
-        {"workload": mode.workload, "mode": mode.name, **asdict(one)}
-        for mode in modes
-        for one in busiest_functions(mode)
-    )
+    lists: dict[str, Callable[[RecordedMode], Iterable[Any] | None]] = {
+        "functions": busiest_functions,
+        "kworkers": kworker_times,
+        "locks": lock_waits,
+    }
+    for key, rows_of in lists.items():
+        table.attrs[key] = tuple(
+            {"workload": mode.workload, "mode": mode.name, **asdict(one)}
+            for mode in modes
+            for one in rows_of(mode) or ()
+        )
     return table
 
 
@@ -178,6 +191,8 @@ def compare(
         functions=listed(FunctionChange, lambda one: one.functions),
         callers=listed(FunctionChange, lambda one: one.callers),
         inlining=listed(Inlining, lambda one: one.inlining),
+        system=listed(SystemChange, lambda one: one.system),
+        kworkers=listed(SystemChange, lambda one: filter(None, [one.kworkers])),
     )
 
 

@@ -27,6 +27,7 @@ EXAMPLES = """examples:
 _TIMELINE_WRITERS = {"perfetto": write_protobuf, "json": write_json}
 _TABLE_WRITERS = {"csv": write_csv, "parquet": write_parquet}
 _NEEDS = {
+    "system": "a recording with the kernel's counters, locks or kworkers",
     "causes": "two calibrated modes with a ledger pass",
     "functions": "two modes with a sample pass",
 }

@@ -23,6 +23,8 @@ from kerntax.explain.ledger.totals import no_ledger, totals_of
 from kerntax.explain.matched_modes import MatchedModes
 from kerntax.explain.pairing import mixed_pairing, pairing_of
 from kerntax.explain.study import Study
+from kerntax.explain.system.changes import compare_system
+from kerntax.explain.system.results import SystemChange
 from kerntax.machine.mitigations.changes import MitigationChanges, find_changes
 from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
@@ -59,6 +61,8 @@ class Comparison:
     ] = ()  # whose totals did, through callees that are not listed
     inlining: tuple[Inlining, ...] = ()
     function_search: FunctionSearch | None = None
+    system: tuple[SystemChange, ...] = ()  # what else moved beyond its noise
+    kworkers: SystemChange | None = None  # their time in all, changed or not
     price: WholePrice | str | None = field(default=None, compare=False, repr=False)
 
 
@@ -125,6 +129,7 @@ class Comparer:
         faster, confounded = effect.verdict == "faster", changes_any_state(both, others)
         found = attribute(both, changes, drift.speed, faster=faster, confounded=confounded)
         functions = compare_functions(both, effect, drift.speed)
+        system = compare_system(both, drift.speed)
         return replace(
             comparison,
             attribution=with_leading_functions(found, functions.table),
@@ -134,6 +139,8 @@ class Comparer:
             function_search=functions.search,
             price=whole_price(both, found.cpu, others, drift.speed),
             counters=compare_counters(both),
+            system=system.moved,
+            kworkers=system.kworkers,
             preemptions=compare_preemptions(both),
         )
 

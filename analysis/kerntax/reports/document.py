@@ -24,6 +24,7 @@ from kerntax.reports.repeat import repeat_blocks
 from kerntax.reports.report import Report, Workload
 from kerntax.reports.summaries import bill_summary
 from kerntax.reports.sweeps import sweep_blocks
+from kerntax.reports.system import system_blocks
 from kerntax.reports.ticks import fit_blocks, gap_blocks, rate_blocks, tick_details, worst_blocks
 from kerntax.reports.times import time_change, time_charts, times_table
 from kerntax.reports.wording import by_mode, mode_name, section, tone_of
@@ -126,6 +127,7 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
             time_change(one.effect),
             *cause_blocks(one, attached=workload.attached),
             *function_blocks(one),
+            *system_blocks(one),
             *meter_change_blocks(one),
         ]
         for one in workload.comparisons

@@ -9,6 +9,7 @@ from kerntax.explain.ledger.breakdown import Breakdown
 from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind
 from kerntax.model.units import count, duration, share
 from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Table
+from kerntax.reports.system import beside_ledger_blocks
 from kerntax.reports.wording import by_mode, folded_unless, state_name
 
 GROUPS = "By process, cgroup and CPU"
@@ -70,8 +71,8 @@ def kernel_part(one: Breakdown) -> tuple[str, str]:
 
 
 def ledger_tabs(breakdowns: Sequence[Breakdown]) -> list[Block]:
-    """The modes that have a ledger, on one scale."""
-    traced = [one for one in breakdowns if len(one.states)]
+    """The modes that have a ledger or locks, on one scale."""
+    traced = [one for one in breakdowns if len(one.states) or one.locks]
     reach_ns = max((s["best_ns"] for one in traced for s in _on_cpu(one.states)), default=0)
     return by_mode({one.mode: ledger_blocks(one, reach_ns) for one in traced}, ", per run")
 
@@ -89,6 +90,7 @@ def ledger_blocks(one: Breakdown, reach_ns: float = 0) -> Iterator[Block]:
         yield _counts(one.by_role)
     elif one.traced_cpu_ns is None:
         yield Note("There is no ledger pass, so no breakdown. Add it to --passes.")
+        yield from beside_ledger_blocks(one)
         return
     else:
         traced = (
@@ -104,6 +106,7 @@ def ledger_blocks(one: Breakdown, reach_ns: float = 0) -> Iterator[Block]:
         yield from (_states(title, states, reach_ns) for title, states in parts.items())
         yield from folded_unless(one.attached, GROUPS, _groups(one.groups))
         yield _waits(one.waits)
+        yield from beside_ledger_blocks(one)
     yield Paragraph(_events(one))
 
 

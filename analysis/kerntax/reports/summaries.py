@@ -18,6 +18,7 @@ from kerntax.reports.machine import difference_blocks
 from kerntax.reports.meters import meter_blocks, meter_change_blocks
 from kerntax.reports.pairing import pairing_notes
 from kerntax.reports.report import Report
+from kerntax.reports.system import system_blocks
 from kerntax.reports.times import time_change
 from kerntax.reports.wording import tone_of
 
@@ -38,6 +39,7 @@ def comparison_summary(compared: ComparedStudy) -> Iterator[Block]:
         if comparison.changes:
             yield from cause_blocks(comparison, attached=report.workloads[effect.workload].attached)
             yield from function_blocks(comparison)
+            yield from system_blocks(comparison)
             yield from meter_change_blocks(comparison)
     yield from ladder_section(compared.ladder)
     yield from pairing_notes(compared)

@@ -1,5 +1,6 @@
 """The tables of a study, each in pieces that fit in memory. Times are nanoseconds."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,6 +11,12 @@ from kerntax.explain.comparison import compare_modes
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.ledger.totals import batches
 from kerntax.explain.study import Study
+from kerntax.explain.system.readings import (
+    counter_readings,
+    describe_counter,
+    kworker_readings,
+    lock_readings,
+)
 from kerntax.model.series import tick_table
 from kerntax.recording import RecordedMode
 
@@ -131,6 +138,28 @@ def _ledger(study: Study) -> Pieces:
             yield labelled(rows, mode.workload, mode.name)
 
 
+def _system(study: Study) -> Pieces:
+    """A lock or a function has a row only for the runs in which it came up."""
+    for mode in study.recorded:
+        values = counter_readings(mode).values
+        rows = [
+            (run, name, *describe_counter(name), value, math.nan)
+            for name in values.columns
+            for run, value in values[name].dropna().items()
+        ]
+        for source, found in ("kworker", kworker_readings(mode)), ("lock", lock_readings(mode)):
+            assert found.counts is not None
+            rows += [
+                (run, name, source, "ns", found.values.at[run, name], events)
+                for name in found.counts.columns
+                for run, events in found.counts[name].items()
+                if events
+            ]
+        if rows:
+            table = pd.DataFrame(rows, columns=["run", "name", "source", "unit", "value", "count"])
+            yield labelled(table.sort_values("run", kind="stable"), mode.workload, mode.name)
+
+
 TABLES: dict[str, Callable[[Study], Pieces]] = {
     "ticks": _ticks,
     "runs": _runs,
@@ -139,5 +168,6 @@ TABLES: dict[str, Callable[[Study], Pieces]] = {
     "functions": _functions,
     "threads": _threads,
     "ledger": _ledger,
+    "system": _system,
 }
 """Each gives no piece at all where the study lacks it."""

@@ -9,6 +9,8 @@ from kerntax.explain.ledger.corrections import STATE, StateTotals
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.groups import GROUPINGS, group_table
 from kerntax.explain.ledger.totals import totals_of
+from kerntax.explain.system.readings import kworker_times, lock_waits
+from kerntax.explain.system.results import KworkerTime, LockWait
 from kerntax.machine.mitigations.cpu_features import uses_invlpgb
 from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind
 from kerntax.recording import RecordedMode
@@ -47,6 +49,8 @@ class Breakdown:
     groups: dict[str, pd.DataFrame]
     attached: bool
     tasks: pd.DataFrame | None
+    kworkers: tuple[KworkerTime, ...] | None  # like `locks`, no part of any sum here
+    locks: tuple[LockWait, ...] | None
     counts_only: bool = False  # then every time in the tables is NaN, and they rank by count
     unseen_flushes: bool = False  # the kernel may broadcast TLB flushes, which no probe sees
 
@@ -92,6 +96,8 @@ def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
         },
         tasks=_tasks(mode) if totals and mode.first.manifest.attached else None,
         attached=mode.first.manifest.attached,
+        kworkers=kworker_times(mode),
+        locks=lock_waits(mode),
         counts_only=mode.counts_only,
         unseen_flushes=any(
             uses_invlpgb(part.recording.machine)

@@ -1,0 +1,1 @@
+"""What else changed: the kernel's counters, its locks, and the work that kworkers do."""
