@@ -5,8 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from kerntax.model.states import Kind
 from kerntax.model.units import printable
-from kerntax.render.flame import layout, render_differential, render_flame
+from kerntax.render.flame import render_differential, render_flame
+from kerntax.render.flame.svg import Detail
 from kerntax.stacks.folded import read_folded
 from kerntax.stacks.profile import Frame, Profile
 
@@ -22,6 +24,8 @@ AFTER = profile(
     "app;parse;parse;lex 50,app;parse 9.99,app;read;vfs_read_[k] 20,app;read;[syscall exit] 15,"
     "app;read;vfs_read_[k];__x86_indirect_thunk_rax_[k] 5,app;tiny;a;b;c;d;deep 0.01",
 )
+CALLS = ";".join(f"f{n}" for n in range(120))
+DEEP = profile("default", f"app;{CALLS};read;vfs_read_[k] 30,app;{CALLS};work 20,app;f0;g 10")
 
 
 @pytest.fixture
@@ -42,7 +46,8 @@ def frame(within, name):
 
 
 def share(rectangle):
-    return pytest.approx(float(rectangle.get_attribute("width")) / layout.SPAN, abs=1e-4)
+    of_panel = "box => box.width.baseVal.value / box.ownerSVGElement.viewBox.baseVal.width"
+    return pytest.approx(rectangle.evaluate(of_panel), abs=1e-4)
 
 
 def drawing(page):
@@ -94,10 +99,19 @@ def test_search_says_when_its_share_is_a_lower_bound(show):
     expect(page.get_by_role("status")).to_have_text("Matched at least 10.0 us (25.0%)")
 
 
+def test_a_selections_sum_holds_the_frames_that_were_not_kept(show):
+    weights = {(Frame("app"), Frame(f"f{n}")): 1e3 for n in range(300)}
+    parts = {Kind.SYSCALL.state("read"): dict(list(weights.items())[::3])}
+    page = show(render_flame(Profile("CPU", "default", weights, parts=parts), detail=Detail(10)))
+    page.get_by_label("Search frames").fill("syscall: read")
+    expect(page.get_by_role("status")).to_have_text("Selected 100 us (33.3%)")
+    expect(page.locator(".kf-match")).to_have_count(2)  # its heaviest stacks are kept whole
+
+
 def test_tooltip(show):
     page = show(render_flame(AFTER))
     frame(page, "vfs_read").hover()
-    lines = page.locator(".kf-tooltip text")
+    lines = page.locator(".kf-tooltip div")
     expect(lines).to_have_text(
         ["vfs_read", "kernel", "25.0 ms per run, 25.0% of all; self 20.0 ms"]
     )
@@ -108,7 +122,7 @@ def test_tooltip(show):
 def test_keys_reach_frames_too_thin_to_draw(show):
     page = show(render_flame(AFTER))
     selected = page.locator(".kf-tooltip .kf-name")
-    for key in ("Tab", "Tab", "ArrowUp", "ArrowUp", "ArrowRight"):
+    for key in ("Tab", "Tab", "Tab", "ArrowUp", "ArrowUp", "ArrowRight"):
         page.keyboard.press(key)
     expect(selected).to_have_text("read")
     for key in ("ArrowRight", "Enter", "ArrowUp", "ArrowRight", "ArrowRight", "Enter"):
@@ -137,7 +151,11 @@ def test_both_panels_of_a_differential_zoom_on_one_scale(show):
     )
 
 
-@pytest.mark.parametrize("svg", [render_flame(AFTER), render_differential(BEFORE, AFTER)], ids="12")
+@pytest.mark.parametrize(
+    "svg",
+    [render_flame(AFTER), render_differential(BEFORE, AFTER), render_differential(DEEP, AFTER)],
+    ids="123",
+)
 def test_the_still_picture_is_the_one_that_the_script_draws(show, svg):
     still = show(svg, java_script_enabled=False)
     expect(still.locator("input, button")).to_have_count(0)
@@ -145,10 +163,38 @@ def test_the_still_picture_is_the_one_that_the_script_draws(show, svg):
     assert drawing(still) == drawing(show(svg))
 
 
+def test_a_long_run_of_frames_is_one_box_until_it_is_clicked(show):
+    page = show(render_flame(DEEP))
+    assert page.locator(".kf-panel").bounding_box()["height"] < 200
+    page.get_by_label("Search frames").fill("^f60$")
+    expect(page.locator(".kf-match")).to_have_text("[116 frames]")
+    frame(page, "vfs_read").click()
+    expect(page.locator(".kf-caller")).to_have_count(8)
+    expect(frame(page, "vfs_read")).to_be_in_viewport()
+    page.keyboard.press("Escape")
+    frame(page, "[116 frames]").click()
+    assert share(frame(page, "f60")) == 5 / 6
+    expect(frame(page, "f1")).to_be_in_viewport()
+
+
+def test_a_file_keeps_its_view_in_its_address(show):
+    page = show(render_flame(AFTER))
+    page.get_by_label("Search frames").press_sequentially("vfs")
+    frame(page, "read").click()
+    page.reload()
+    expect(page.get_by_role("status")).to_have_text("Matched 25.0 ms (25.0%)")
+    assert share(frame(page, "read")) == 1
+    page.go_back()
+    expect(frame(page, "lex")).to_be_visible()
+    expect(page.locator(".kf-match")).to_have_count(1)
+    page.go_back()
+    expect(page.locator(".kf-match")).to_have_count(0)
+
+
 def test_pictures_in_one_page_are_independent(show):
     hidden = f"<details><summary>More</summary>{render_flame(AFTER)}</details>"
     page = show(inline(render_flame(AFTER), hidden), "report.html")
-    first, second = page.locator("svg").all()
+    first, second = page.locator(".kerntax-flame").all()
     page.locator("summary").click()
     frame(second, "read").click()
     page.keyboard.press("/")
@@ -183,7 +229,9 @@ def test_labels_are_readable(show, scheme):
     )
     page = show(inline(*svgs), "report.html", color_scheme=scheme)
     fills = "all => all.map(e => [e, e.previousElementSibling].map(p => getComputedStyle(p).fill))"
-    pairs = page.locator(".kf-frames text, .kf-title").evaluate_all(fills)
+    inks = "e => [getComputedStyle(e).color, getComputedStyle(e).backgroundColor]"
+    pairs = [page.locator(".kerntax-flame").first.evaluate(inks)]
+    pairs += page.locator(".kf-frames text").evaluate_all(fills)
     assert (luminance(pairs[0][1]) < 0.1) == (scheme == "dark")
     for pair in pairs:
         darker, lighter = sorted(map(luminance, pair))

@@ -122,7 +122,12 @@ def test_perf_unwinds_without_frame_pointers_on_the_ticks_clock(record, program)
     assert set(during) == {10, 30}
 
 
-def test_run_leaves_a_report_and_flame_graphs_on_one_scale(need_mode, kerntax, tmp_path):
+def test_run_leaves_flame_graphs_and_a_report_that_leads_to_them(
+    need_mode,
+    kerntax,
+    tmp_path,
+    open_page,  # noqa: F811
+):
     need_mode("ibpb")
     out = tmp_path / "out"
     result = kerntax(
@@ -141,6 +146,20 @@ def test_run_leaves_a_report_and_flame_graphs_on_one_scale(need_mode, kerntax, t
     taxes = load_profiles(out, "tax")
     assert share_under(taxes["default"], "[switch: mm]") > 0
     assert share_under(taxes["default"], "[ibpb]") == 0 < share_under(taxes["ibpb"], "[ibpb]")
+
+    page = open_page(out / "report.html")
+    page.locator("table", has_text="basis").first.get_by_role("link").first.click()
+    graph = page.locator(".kerntax-flame:visible")
+    assert graph.locator(".kf-title").inner_text() == "ibpb against default"
+    assert "ledger has" in graph.locator(".kf-explanation").inner_text()
+    for state, inside, outside in [
+        ("switch: mm", "__schedule", "[syscall exit]"),
+        ("syscall: write", "vfs_write", "vfs_read"),
+    ]:
+        graph.get_by_label("Search frames").fill(state)
+        assert graph.get_by_role("status").inner_text().startswith("Selected")
+        assert graph.get_by_label(inside, exact=True).count()
+        assert not graph.get_by_label(outside, exact=True).count()
 
 
 def test_report_gives_the_samples_in_thunks(hostile, kerntax, tmp_path):
@@ -170,7 +189,7 @@ def test_the_report_works_in_a_browser_and_names_stay_text(hostile, kerntax, fol
     for label in ("../b", LABELS[0]):
         page.locator("[data-by=kind] .tab:visible", has_text=label).click()
         assert label in graph.locator(".kf-title").text_content()
-    graph.locator("input").fill("<script>alert")
+    graph.get_by_label("Search frames").fill("<script>alert")
     assert graph.locator(".kf-match").count() > 0
     frame = graph.locator(".kf-frames [data-paint]", has_text="spike").first
     before = frame.locator("rect").bounding_box()["width"]

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,19 +11,22 @@ import pandas as pd
 from kerntax.explain.bill.billing import bill_among
 from kerntax.explain.bill.results import Bill
 from kerntax.explain.guards import check_mode
-from kerntax.explain.prices.thunks import thunk_prices
+from kerntax.explain.prices.thunks import ThunkCost, thunk_costs, thunk_prices
 from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
 from kerntax.explain.study import load_study
 from kerntax.explain.tax import taxed
 from kerntax.explain.ticks.placement import windows
 from kerntax.model.notices import Notice
-from kerntax.model.states import Kind
+from kerntax.model.states import Kind, State
 from kerntax.recording import RecordedMode, load_modes
 from kerntax.stacks.perf_script import JIT
-from kerntax.stacks.profile import Frame, Profile, Stack
+from kerntax.stacks.profile import Frame, Part, Profile, Stack
+from kerntax.stacks.stack_states import sampled_as, sleep_of, state_of
 
 PASS_OF_KIND = {"cpu": "sample", "tax": "tax", "offcpu": "offcpu", "slowest": "sample"}
 SLOWEST_SHARE = 0.05
+THUNKS = "thunks"
+"""With a mitigation, a space and a payer, the part of a CPU profile that is at those thunks."""
 
 _NOTABLE_UNNAMED_SHARE = 0.05
 _ROLES = {"server": Frame("server", "", "process"), "command": Frame("client", "", "process")}
@@ -76,7 +80,11 @@ def profile_of(
     rows = weighed.samples[weighed.samples["weight"] > 0]
     rows = rows.assign(weight=rows["weight"] / len(runs))
     emulated = any(part.recording.machine.emulated for part in mode.parts)
-    weights = _weights(rows, stacks, by_role=bool(mode.first.manifest.server))
+    by_role = bool(mode.first.manifest.server)
+    weights = _weights(rows, stacks, by_role=by_role)
+    parts = {} if kind == "tax" else _by_state(rows, stacks, by_role=by_role)
+    for thunk in thunk_costs(mode) if kind == "cpu" else ():
+        parts |= _by_payer(rows, stacks, thunk, by_role=by_role)
     notices = (n for n in check_mode(mode) if n.code not in _ABOUT_BARE_PASSES)
     return Profile(
         title=weighed.title + " (emulated)" * emulated,
@@ -87,7 +95,18 @@ def profile_of(
         notices=(*notices, *_unnamed_code(weights, name or mode.name)),
         notes=weighed.notes,
         thunks=tuple(thunk_prices(mode)) if kind == "cpu" else (),
+        parts=parts,
     )
+
+
+def with_parts(profile: Profile, parts: Mapping[Part, Iterable[Stack]]) -> Profile:
+    """With more parts, each with all the weight of its stacks, in whichever role they ran."""
+    roles, weights = (None, *_ROLES), profile.weights
+    added = {}
+    for part, stacks in parts.items():
+        drawn = (_drawn(stack, role, "") for stack in stacks for role in roles)
+        added[part] = {stack: weight for stack in drawn if (weight := weights.get(stack))}
+    return replace(profile, parts={**profile.parts, **added})
 
 
 def _unnamed_code(weights: dict[Stack, float], name: str) -> Iterator[Notice]:
@@ -105,10 +124,43 @@ def _weights(rows: pd.DataFrame, stacks: dict[int, Stack], *, by_role: bool) -> 
     sums = rows.groupby(["stack", "role", "top"], observed=True)["weight"].sum()
     weights: defaultdict[Stack, float] = defaultdict(float)
     for (stack, role, top), weight in zip(sums.index, sums.tolist(), strict=True):
-        below = (_ROLES[role],) if by_role else ()
-        above = (Frame(top, "", "transition"),) if top else ()
-        weights[*below, *stacks[stack], *above] += weight
+        weights[_drawn(stacks[stack], role if by_role else None, top)] += weight
     return dict(weights)
+
+
+def _drawn(stack: Stack, role: str | None, top: str) -> Stack:
+    below = (_ROLES[role],) if role else ()
+    above = (Frame(top, "", "transition"),) if top else ()
+    return *below, *stack, *above
+
+
+def _by_state(
+    rows: pd.DataFrame, stacks: dict[int, Stack], *, by_role: bool
+) -> dict[Part, dict[Stack, float]]:
+    sums = rows.groupby(["stack", "role", "top", "name"], observed=True)["weight"].sum()
+    parts: dict[Part, dict[Stack, float]] = {}
+    for (row, role, top, syscall), weight in zip(sums.index, sums.tolist(), strict=True):
+        stack = _drawn(stacks[row], role if by_role else None, top)
+        if top == _WAITS[Kind.RUNQUEUE]:
+            state = sampled_as(State(Kind.RUNQUEUE.value, ""))
+        else:
+            state = (sleep_of if top == _WAITS[Kind.BLOCKED] else state_of)(stack, syscall)
+        weights = parts.setdefault(state, {})
+        weights[stack] = weights.get(stack, 0) + weight
+    return parts
+
+
+def _by_payer(
+    rows: pd.DataFrame, stacks: dict[int, Stack], thunk: ThunkCost, *, by_role: bool
+) -> dict[Part, dict[Stack, float]]:
+    rows = rows.join(pd.Series(thunk.samples, name="payer", dtype=object), how="inner")
+    sums = rows.groupby(["payer", "stack", "role", "top"], observed=True)["weight"].sum()
+    parts: dict[Part, dict[Stack, float]] = {}
+    for (payer, row, role, top), weight in zip(sums.index, sums.tolist(), strict=True):
+        stack = _drawn(stacks[row], role if by_role else None, top)
+        weights = parts.setdefault((THUNKS, thunk.mitigation, thunk.space, payer), {})
+        weights[stack] = weights.get(stack, 0) + weight
+    return parts
 
 
 def _slowest(mode: RecordedMode, cpu: Weighed) -> Weighed | None:

@@ -6,6 +6,7 @@ from kerntax.explain.bill.results import Bill, Line, Part
 from kerntax.model.units import count, duration, fine_duration
 from kerntax.reports.blocks import Bar, Block, Column, Facts, Note, Paragraph, Span, Table
 from kerntax.reports.figures import Tile
+from kerntax.reports.links import line_name, line_stacks
 from kerntax.statistics.intervals import Interval
 
 _FUNCTIONS_SHOWN = 5
@@ -44,7 +45,7 @@ def bill_tiles(bill: Bill) -> list[Tile]:
     priced = [line for line in bill.lines if line.cost_ns is not None]
     return [
         Tile(
-            _name(line),
+            line_name(line),
             _share(line.cost_ns, bill),
             f"{_range(line.cost_ns_ci, bill)}, {line.basis}",
         )
@@ -86,10 +87,6 @@ def _range(ends_ns: Interval | None, bill: Bill) -> str:
     return " to ".join(_share(end, bill) for end in ends_ns) if ends_ns else "-"
 
 
-def _name(line: Line) -> str:
-    return line.mitigation + " (in programs)" * (line.space == "user")
-
-
 def _figures(one: Line | Part, bill: Bill) -> list[str]:
     each = "-" if one.each_ns is None else fine_duration(one.each_ns)
     shares = _share(one.cost_ns, bill), _range(one.cost_ns_ci, bill)
@@ -101,7 +98,8 @@ def _lines(bill: Bill) -> Table:
     table = Table(["mitigation", *figures, Column("basis", is_text=True)], style="bill")
     for line in bill.lines:
         bar = None if line.cost_ns is None else Bar(line.cost_ns, "slower", 0, line.cost_ns_ci)
-        table.add(_name(line), *_figures(line, bill), bar=bar)
+        name = Span(line_name(line), link=line_stacks(bill, line))
+        table.add(name, *_figures(line, bill), bar=bar)
         for part in line.parts if len(line.parts) > 1 else ():
             table.add(f"  {part.name}", *_figures(part, bill), tone="faint")
     if not _has_total(bill):
@@ -121,7 +119,7 @@ def _lines(bill: Bill) -> Table:
 def _remarks(bill: Bill) -> Iterator[str]:
     by_note: dict[str, list[str]] = {}
     for line in bill.lines:
-        by_note.setdefault(line.note, []).append(_name(line))
+        by_note.setdefault(line.note, []).append(line_name(line))
     yield from (f"{', '.join(names)}: {note}." for note, names in by_note.items() if note)
     if bill.entry_ns and bill.entry_ns > 0.01 * bill.cpu_ns:
         share = bill.entry_mitigations_ns / bill.entry_ns
@@ -137,7 +135,7 @@ def _processes(bill: Bill) -> Iterator[Table]:
     if len(bill.processes) < 2 or not _has_total(bill):
         return
     lines = [line for line in bill.lines[:_LINES_BY_PROCESS] if line.cost_ns is not None]
-    of_lines = (Column(_name(line), spare=True) for line in lines)
+    of_lines = (Column(line_name(line), spare=True) for line in lines)
     table = Table(["process", "CPU time", "cost", "of its CPU", *of_lines])
     ranked = sorted(bill.processes, key=lambda one: -one.total_ns)
     for one in ranked:
@@ -155,9 +153,10 @@ def _functions(bill: Bill) -> Iterator[Table]:
         whole_ns = sum(one.cost_ns for one in line.functions)
         if whole_ns < _LEAST_SHARE_BY_FUNCTION * bill.cpu_ns:
             continue
-        table = Table([f"{_name(line)}, by function", "cost", "of CPU"])
+        table = Table([f"{line_name(line)}, by function", "cost", "of CPU"])
         for one in line.functions:
-            table.add(one.name, duration(one.cost_ns), _share(one.cost_ns, bill))
+            name = Span(one.name, link=line_stacks(bill, line, one.name))
+            table.add(name, duration(one.cost_ns), _share(one.cost_ns, bill))
         rest_ns = sum(one.cost_ns for one in line.functions[_FUNCTIONS_SHOWN:])
         table.fold(_FUNCTIONS_SHOWN, duration(rest_ns), _share(rest_ns, bill))
         yield table
@@ -167,7 +166,7 @@ def _ways_off(bill: Bill) -> Table:
     table = Table(["to turn off", Column("use", is_text=True), Column("also drops", is_text=True)])
     for line in bill.lines:
         way = Span(line.turn_off, "code") if line.turn_off else "nothing can"
-        table.add(_name(line), way, ", ".join(line.drops))
+        table.add(line_name(line), way, ", ".join(line.drops))
     return table
 
 

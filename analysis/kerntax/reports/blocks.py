@@ -13,13 +13,26 @@ Tone = Literal["", "strong", "faint", "code", "warning", "slower", "faster"]
 
 
 @dataclass(frozen=True)
+class Stacks:
+    """What a figure's stacks are called, in one mode or in its `change` from the baseline."""
+
+    workload: str
+    mode: str
+    name: str
+    change: bool = False
+
+
+@dataclass(frozen=True)
 class Span:
-    """Words with a tone. A page can also `link` them, or dot them in a `mode`'s colour."""
+    """Words with a tone. A page can also `link` them, or dot them in a `mode`'s colour.
+
+    A link to `Stacks` is drawn only if one of the page's flame graphs has them.
+    """
 
     text: str
     tone: Tone = ""
     mode: str | None = None
-    link: str = ""
+    link: str | Stacks = ""
 
 
 Text = str | Span | tuple[str | Span, ...]
@@ -110,6 +123,7 @@ class Tabs(Block):
     panels: Mapping[str, Sequence[Block]]
     by: str = "mode"
     suffix: str = ""  # what makes a panel's label its heading in text
+    anchor: str = ""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from kerntax.explain.causes.results import COMBINATION, MitigationPrice
 from kerntax.explain.pair import Comparison
 from kerntax.model.units import duration, percent, plus_minus
-from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Table
+from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Span, Table
+from kerntax.reports.links import price_stacks
 
 _MOST_NAMED = 3
 
@@ -15,7 +16,7 @@ def price_blocks(comparison: Comparison) -> Iterator[Block]:
     if reason := comparison.by_mitigation_withheld:
         yield Paragraph(f"No mitigation is given a price: {reason}")
     if lines := comparison.by_mitigation:
-        yield _table(lines)
+        yield _table(comparison)
         yield Note(" ".join(_notes(lines, comparison.effect.baseline)))
 
 
@@ -51,13 +52,13 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
-def _table(lines: Sequence[MitigationPrice]) -> Table:
+def _table(comparison: Comparison) -> Table:
     figures = "price", Column("+/-", faint=True), "of CPU", "direct", "indirect"
     table, start_ns = Table(["mitigation", *figures], style="causes", waterfall=True), 0.0
-    for line in lines:
+    for line in comparison.by_mitigation:
         parts = (duration(ns, signed=True) for ns in (line.direct_ns, line.indirect_ns))
         table.add(
-            price_name(line),
+            Span(price_name(line), link=price_stacks(comparison, line)),
             duration(line.delta_ns, signed=True),
             plus_minus(line.delta_ns_ci),
             percent(line.cpu_pct),

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 from kerntax.explain.causes.results import Attribution, Cause
 from kerntax.explain.pair import Comparison
 from kerntax.model.units import count, duration, plus_minus, share
-from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Table
+from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Span, Table
 from kerntax.reports.by_mitigation import price_blocks
 from kerntax.reports.figures import Legend
 from kerntax.reports.ledger import GROUP_TITLES, GROUPS
-from kerntax.reports.wording import cause_name, folded_unless, state_name
+from kerntax.reports.links import cause_link, class_stacks
+from kerntax.reports.wording import folded_unless, state_name
 
 _CAUSES_SHOWN = 8
 _WAITS_SHOWN = 5
 _LEAST_CAUSE, _LEAST_NOISE = 0.01, 0.1  # of all the causes' sizes, for a row to be shown
+_COVERED = 0.9
 _MARGIN = Column("+/-", faint=True)
 _BASES = {
     "measured": "timed between tracepoints",
@@ -35,10 +37,10 @@ def cause_blocks(comparison: Comparison, *, attached: bool) -> Iterator[Block]:
     if comparison.counts:
         yield _counts(comparison)
     if found.causes:
-        yield _classes(found)
+        yield _classes(comparison)
         yield from map(Note, filter(None, [_without_shares(found)]))
         largest = _worth_showing(found.causes)
-        yield _waterfall(found, largest)
+        yield _waterfall(comparison, largest)
         used: set[str] = {cause.basis for cause in largest}
         bases = {basis: f"{basis}: {text}" for basis, text in _BASES.items() if basis in used}
         yield Legend(bases, "Pale: within the noise. Causes are never scaled to fit the total.")
@@ -46,7 +48,7 @@ def cause_blocks(comparison: Comparison, *, attached: bool) -> Iterator[Block]:
         if found.server_cpu_delta_ns is not None:
             yield _by_role(found, largest)
         yield from folded_unless(attached, GROUPS, _by_group(found))
-        yield from _waits(found.waits)
+        yield from _waits(comparison)
     yield from _outside_ticks(found)
 
 
@@ -63,8 +65,9 @@ def _with_margin(time_ns: float, interval: tuple[float, float] | None) -> str:
     return _extra(time_ns) + (f" +/- {plus_minus(interval)}" if interval else "")
 
 
-def _classes(found: Attribution) -> Table:
+def _classes(comparison: Comparison) -> Table:
     """The classes that the workload has, and the remainder, end where the total does."""
+    found = comparison.attribution
     table, start_ns = (
         Table(["class", "extra", _MARGIN, "share"], style="causes", waterfall=True),
         0.0,
@@ -74,7 +77,8 @@ def _classes(found: Attribution) -> Table:
         if one.baseline_ns or one.delta_ns:
             figures = _extra(one.delta_ns), plus_minus(one.delta_ns_ci), share(one.share)
             bar = Bar(one.delta_ns, "total", start_ns, one.delta_ns_ci, one.clear)
-            table.add(one.name, *figures, bar=bar, tone="" if one.clear else "faint")
+            name = Span(one.name, link=class_stacks(comparison, one.name))
+            table.add(name, *figures, bar=bar, tone="" if one.clear else "faint")
             start_ns += one.delta_ns
     shared = found.unexplained_share is not None
     if found.unexplained_ns is not None:
@@ -103,14 +107,15 @@ def _worth_showing(causes: Sequence[Cause]) -> list[Cause]:
     return [largest, *filter(is_worth, others)]
 
 
-def _waterfall(found: Attribution, largest: Sequence[Cause]) -> Table:
+def _waterfall(comparison: Comparison, largest: Sequence[Cause]) -> Table:
     """The largest causes and the rest end where the classes do."""
-    basis = Column("basis", is_text=True, faint=True)
+    found, basis = comparison.attribution, Column("basis", is_text=True, faint=True)
     headings = "cause", "extra", _MARGIN, "share", "count", "each", basis
     table, start_ns = Table(headings, style="causes", waterfall=True), 0.0
     for cause in found.causes:
         figures = _extra(cause.delta_ns), plus_minus(cause.delta_ns_ci), share(cause.share)
-        cells = cause_name(cause), *figures, _cause_count(cause), cause_each(cause), cause.basis
+        name = cause_link(comparison, cause)
+        cells = name, *figures, _cause_count(cause), cause_each(cause), cause.basis
         if cause in largest:
             bar = Bar(cause.delta_ns, cause.basis, start_ns, cause.delta_ns_ci, cause.clear)
             table.add(*cells, bar=bar, tone="" if cause.clear else "faint")
@@ -197,15 +202,31 @@ def _by_group(found: Attribution) -> Iterator[Table]:
             yield table
 
 
-def _waits(waits: Sequence[Cause]) -> list[Block]:
-    """They explain the rest of the wall time. Those within the noise are folded."""
+def _waits(comparison: Comparison) -> list[Block]:
+    """Those within the noise are folded."""
+    waits = comparison.attribution.waits
     shown = [wait for wait in waits if wait.clear or wait.delta_ns_ci is None][:_WAITS_SHOWN]
     table = Table(["waits, summed over threads", "extra", _MARGIN, "count"], most_unfolded=20)
     for wait in waits:
         figures = _extra(wait.delta_ns), plus_minus(wait.delta_ns_ci), _cause_count(wait)
-        table.add(cause_name(wait), *figures, folded=wait not in (shown or waits[:_WAITS_SHOWN]))
+        folded = wait not in (shown or waits[:_WAITS_SHOWN])
+        table.add(cause_link(comparison, wait), *figures, folded=folded)
     table.sum_up()
-    return folded_unless(shown, "Changes in waiting, all within the noise", [table] * bool(waits))
+    blocks = [table, Note(_about_waits(comparison))] if waits else []
+    return folded_unless(shown, "Changes in waiting, all within the noise", blocks)
+
+
+def cpu_covers_the_change(comparison: Comparison) -> bool:
+    """Whether the change in CPU time leaves little or none of that in wall time to the waits."""
+    wall_ns, cpu_ns = comparison.effect.delta_ns, comparison.attribution.cpu_delta_ns
+    return bool(wall_ns and cpu_ns and cpu_ns / wall_ns >= _COVERED)
+
+
+def _about_waits(comparison: Comparison) -> str:
+    overlap = "a thread also waits while another one runs"
+    if cpu_covers_the_change(comparison):
+        return f"CPU time already covers the change in wall time. Do not add these: {overlap}."
+    return f"Waits may explain wall time that CPU time does not, but they overlap: {overlap}."
 
 
 def _outside_ticks(found: Attribution) -> Iterator[Block]:

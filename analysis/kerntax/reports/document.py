@@ -13,7 +13,7 @@ from kerntax.reports.bill import bill_blocks, bill_headline, bill_support, bill_
 from kerntax.reports.blocks import Block, Details, Heading, Note, Paragraph, Span, Table, Warnings
 from kerntax.reports.causes import cause_blocks
 from kerntax.reports.figures import Charts, Page, Tiles
-from kerntax.reports.flames import flame_blocks
+from kerntax.reports.flames import flame_blocks, link_legend
 from kerntax.reports.functions import busiest_blocks, function_blocks
 from kerntax.reports.ladder import ladder_section
 from kerntax.reports.ledger import activity_blocks, ledger_tabs
@@ -134,13 +134,16 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
         if one.changes
     }
     causes = by_mode(panels, f" against {report.compared.against}")
+    causes += link_legend(workload) if causes else ()
     yield from part("Causes of the change", causes, anchor="Causes")
     if workload.detailed or not (report.detailed or report.several or workload.comparisons):
         bills = {mode.name: report.compared.bill(mode) for mode in workload.study.recorded}
         yield from part("The bill", by_mode(_bills(bills)), anchor="Bill")
 
     def states() -> list[Block]:
-        busiest = {mode: busiest_blocks(own) for mode, own in workload.busiest.items()}
+        busiest = {
+            mode: busiest_blocks(workload.name, mode, own) for mode, own in workload.busiest.items()
+        }
         return [
             *part("Where the CPU time goes", ledger_tabs(workload.breakdowns), anchor="CPU time"),
             *part("The busiest functions", by_mode(busiest, ", per run"), anchor="Functions"),

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kerntax.reports.blocks import Block, Figure, Tone
-from kerntax.stacks.profile import Profile
+from kerntax.reports.blocks import Block, Figure, Stacks, Tone
+from kerntax.stacks.profile import Part, Profile
 
 Values = NDArray[np.float64]
 
@@ -81,15 +81,33 @@ class Scatter(Figure):
     points: Sequence[Point]
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Some parts of a graph's profiles, which a search for its `name` selects and sums.
+
+    Links to its `target` lead to it, and the `note` sets the sum beside the figure they came from.
+    """
+
+    name: str
+    parts: tuple[Part, ...]
+    note: str = ""
+    target: Stacks | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Flame(Figure):
-    """A page that runs out of room keeps those of low `rank`, and gives the others' `command`."""
+    """A page that runs out of room keeps those of low `rank`, and gives the others' `command`.
+
+    `place` has the anchor of its workload's graphs, and the labels of its tabs of kind and mode.
+    """
 
     profile: Profile
     baseline: Profile | None
     scale: float
     rank: int
     command: str
+    selections: Sequence[Selection]
+    place: tuple[str, str, str]
 
 
 @dataclass(frozen=True)

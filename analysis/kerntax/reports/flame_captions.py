@@ -1,4 +1,4 @@
-"""The words around a flame graph. flame.js words weights and shares by the same rules."""
+"""The words around a flame graph. The script words weights and shares by the same rules."""
 
 from collections.abc import Iterator, Sequence
 

@@ -14,7 +14,8 @@ from kerntax.explain.functions.results import (
 from kerntax.explain.functions.sampled import MOST_CUT_SHORT
 from kerntax.explain.pair import Comparison
 from kerntax.model.units import duration, plus_minus, share
-from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Table, Text
+from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Span, Table, Text
+from kerntax.reports.links import busy_stacks, cause_stacks, function_stacks
 from kerntax.reports.wording import state_name
 
 _FUNCTIONS_SHOWN = 8
@@ -50,7 +51,7 @@ def function_blocks(comparison: Comparison) -> Iterator[Block]:
     else:
         yield Paragraph(f"No function's own time clearly changed. {_reach(search)}")
     if led := [cause for cause in comparison.attribution.causes if cause.functions]:
-        yield _by_cause(led)
+        yield _by_cause(comparison, led)
     if comparison.callers:
         yield _callers(comparison)
     yield from (Note(_moved(comparison, one)) for one in comparison.inlining[:_MOVES_SHOWN])
@@ -72,7 +73,9 @@ def function_sentence(comparison: Comparison) -> str | None:
     return f"The function that changed most is {one.name}{place}: {extra} per run."
 
 
-def busiest_blocks(functions: Sequence[FunctionTime], reach_ns: float = 0) -> Iterator[Block]:
+def busiest_blocks(
+    workload: str, mode: str, functions: Sequence[FunctionTime], reach_ns: float = 0
+) -> Iterator[Block]:
     """One mode's functions, by their own time."""
     if not functions:
         return
@@ -84,18 +87,20 @@ def busiest_blocks(functions: Sequence[FunctionTime], reach_ns: float = 0) -> It
         overlaps |= in_kernel and place < _FUNCTIONS_SHOWN
         times = duration(one.time_ns), share(one.share), duration(one.kernel_ns) * in_kernel
         bar = Bar(one.time_ns, one.space)
-        table.add(one.name, *times, duration(one.total_ns), one.binary, bar=bar)
+        name = Span(one.name, link=busy_stacks(workload, mode, one))
+        table.add(name, *times, duration(one.total_ns), one.binary, bar=bar)
     table.fold(_FUNCTIONS_SHOWN)
     yield table
     yield from [Note(_OVERLAP)] * overlaps
 
 
-def _name(comparison: Comparison, one: FunctionChange) -> Text:
+def _name(comparison: Comparison, one: FunctionChange, *, total: bool = False) -> Text:
+    name = Span(one.name, link=function_stacks(comparison, one, total=total))
     if one.inlined:
-        return f"{one.name} (with {_some(one.inlined, 1)})"
+        return name, f" (with {_some(one.inlined, 1)})"
     if one.only_in:
-        return f"{one.name} ({'new' if one.only_in == 'mode' else 'gone'})"
-    return one.name
+        return name, f" ({'new' if one.only_in == 'mode' else 'gone'})"
+    return name
 
 
 def _extra(time_ns: float | None) -> str:
@@ -128,14 +133,16 @@ def _changes(comparison: Comparison, space: Space, reach_ns: float) -> Table:
     return table
 
 
-def _by_cause(causes: Sequence[Cause]) -> Table:
+def _by_cause(comparison: Comparison, causes: Sequence[Cause]) -> Table:
     table = Table(["cause", Column("led by", is_text=True), "extra", _MARGIN], style="functions")
     largest = sorted(causes, key=lambda cause: -abs(cause.delta_ns))[:_CAUSES_SHOWN]
     for cause in causes:
         for part in cause.functions:
             name = state_name(cause.kind, cause.name) * (part is cause.functions[0])
             extra = _extra(part.delta_ns), plus_minus(part.delta_ns_ci)
-            table.add(name, part.name, *extra, folded=cause not in largest)
+            linked = Span(name, link=cause_stacks(comparison, cause))
+            function = Span(part.name, link=function_stacks(comparison, part))
+            table.add(linked, function, *extra, folded=cause not in largest)
     table.sum_up()
     return table
 
@@ -147,7 +154,7 @@ def _callers(comparison: Comparison) -> Table:
         extra = _extra(one.total_delta_ns), plus_minus(one.total_delta_ns_ci)
         bar = Bar(one.total_delta_ns or 0, one.space, 0, one.total_delta_ns_ci)
         before = duration(one.baseline_total_ns)
-        table.add(_name(comparison, one), before, *extra, one.binary, bar=bar)
+        table.add(_name(comparison, one, total=True), before, *extra, one.binary, bar=bar)
     table.fold(_CALLERS_SHOWN)
     return table
 

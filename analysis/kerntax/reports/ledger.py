@@ -8,7 +8,7 @@ import pandas as pd
 from kerntax.explain.ledger.breakdown import Breakdown
 from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind
 from kerntax.model.units import count, duration, share
-from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Table
+from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Span, Stacks, Table
 from kerntax.reports.system import beside_ledger_blocks
 from kerntax.reports.wording import by_mode, folded_unless, state_name
 
@@ -103,7 +103,7 @@ def ledger_blocks(one: Breakdown, reach_ns: float = 0) -> Iterator[Block]:
         parts, roles = {"on the CPU": one.states}, one.by_role["role"]
         if (roles == "server").any():
             parts = {title: one.by_role[roles == role] for role, title in _ROLES.items()}
-        yield from (_states(title, states, reach_ns) for title, states in parts.items())
+        yield from (_states(one, title, states, reach_ns) for title, states in parts.items())
         yield from folded_unless(one.attached, GROUPS, _groups(one.groups))
         yield _waits(one.waits)
         yield from beside_ledger_blocks(one)
@@ -122,13 +122,16 @@ def _counts(by_role: pd.DataFrame) -> Table:
     return table
 
 
-def _states(title: str, states: pd.DataFrame, reach_ns: float) -> Table:
+def _states(one: Breakdown, title: str, states: pd.DataFrame, reach_ns: float) -> Table:
     # A page has the smaller states under the kernel's activity.
     headings = title, "time", "share", "count", "each", Column("as traced", faint=True)
     table, rest = Table(headings, reach=reach_ns, most_unfolded=0), []
     for rank, state in enumerate(_on_cpu(states)):
         time_ns = state["best_ns"]
-        cells = _name(state), duration(time_ns), share(state["share"]), _count(state["count"])
+        # A selection has the stacks of all roles.
+        link = Stacks(one.workload, one.mode, _name(state)) if states is one.states else ""
+        name = Span(_name(state), link=link)
+        cells = name, duration(time_ns), share(state["share"]), _count(state["count"])
         bar = Bar(time_ns, _COLOURS.get(state["kind"], "kernel"))
         if folded := rank >= _STATES_SHOWN or not time_ns:
             rest.append(state)

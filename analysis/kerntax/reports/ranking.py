@@ -22,6 +22,7 @@ from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Span, Ta
 from kerntax.reports.entry_rate import entries_per_second
 from kerntax.reports.figures import Point, Scatter
 from kerntax.reports.ledger import kernel_part
+from kerntax.reports.links import cause_link
 from kerntax.reports.machine import difference_blocks
 from kerntax.reports.meters import NOT_MEASURED
 from kerntax.reports.report import Report
@@ -29,7 +30,6 @@ from kerntax.reports.wording import (
     EMULATED,
     VERDICTS,
     by_mode,
-    cause_name,
     mode_name,
     section,
     tone_of,
@@ -99,7 +99,7 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
             "?" * unsure_energy + percent(energy.mean_pct if energy else None),
             _ends(energy.mean_pct_ci if energy else None),
             "" if by == "mode" else rate(report.workloads[effect.workload].entries_per_s),
-            cause_name(cause) if cause else outcome,
+            cause_link(comparison, cause) if cause else outcome,
             share(cause.share if cause else None),
             tone="faint" if effect.verdict == "inconclusive" else "",
             bar=Bar(effect.mean_pct or 0, tone or "rest", interval=effect.mean_pct_ci),

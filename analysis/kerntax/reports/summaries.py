@@ -77,7 +77,7 @@ def breakdown_summary(compared: ComparedStudy) -> Iterator[Block]:
     for mode, means in zip(modes, compared.meters, strict=True):
         yield Heading(f"{mode.workload} in mode {mode.name}")
         yield from ledger_blocks(break_down(mode))
-        yield from busiest_blocks(busiest_functions(mode))
+        yield from busiest_blocks(mode.workload, mode.name, busiest_functions(mode))
         yield from meter_blocks(means)
         if bill := compared.bill(mode):
             yield Heading(bill_headline(bill))

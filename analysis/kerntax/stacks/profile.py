@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar
 
 from kerntax.model.notices import Notice
@@ -41,6 +41,9 @@ class Frame(NamedTuple):
 Stack = tuple[Frame, ...]
 """Frames from the root to the leaf."""
 
+Part = tuple[str, ...]
+"""Names some of a profile's weight, such as that of the state `("syscall", "read")`."""
+
 
 @dataclass(frozen=True)
 class ThunkPrice:
@@ -64,7 +67,8 @@ class Profile:
     `per_run` is false, or else a file's own unit, such as `samples` or `cycles`. `samples` counts
     what was taken in all runs, and `truncated` is the weight of the stacks that were cut short;
     either is None where the source does not say. `notes` say what the weights mean. Only a
-    recording's CPU profile has `thunks`.
+    recording's CPU profile has `thunks`. Each of the `parts` has some of the stacks, each with
+    all or some of its weight.
     """
 
     title: str
@@ -77,11 +81,22 @@ class Profile:
     per_run: bool = True
     notes: tuple[str, ...] = ()
     thunks: tuple[ThunkPrice, ...] = ()
+    parts: Mapping[Part, Mapping[Stack, float]] = field(default_factory=dict, repr=False)
 
     @property
     def total(self) -> float:
         """The weight of all stacks."""
         return math.fsum(self.weights.values())
+
+    def restacked(self, change: Callable[[Stack], Stack]) -> "Profile":
+        """With each stack changed, in the parts too. Stacks that become alike are merged."""
+        changed = {stack: change(stack) for stack in self.weights}
+
+        def moved(weights: Mapping[Stack, float]) -> dict[Stack, float]:
+            return summed((changed[stack], weight) for stack, weight in weights.items())
+
+        parts = {part: moved(weights) for part, weights in self.parts.items()}
+        return replace(self, weights=moved(self.weights), parts=parts)
 
 
 def summed(weights: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:

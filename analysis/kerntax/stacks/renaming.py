@@ -29,13 +29,14 @@ def with_names_of(other: Profile, baseline: Profile) -> Profile:
         return baseline
 
     files = {b: _file_frame(other, b) for b in names.values()}
-    weights: defaultdict[Stack, float] = defaultdict(float)
-    for stack, weight in baseline.weights.items():
-        if (a := _process(stack)) in names:
-            stack = tuple(_renamed(frame, a, names[a], files[names[a]]) for frame in stack)
-        weights[stack] += weight
+
+    def renamed(stack: Stack) -> Stack:
+        if (a := _process(stack)) not in names:
+            return stack
+        return tuple(_renamed(frame, a, names[a], files[names[a]]) for frame in stack)
+
     notes = (f"The baseline's process {a} is drawn as {b}, to line up." for a, b in names.items())
-    return replace(baseline, weights=dict(weights), notes=(*baseline.notes, *notes))
+    return replace(baseline.restacked(renamed), notes=(*baseline.notes, *notes))
 
 
 def _process(stack: Stack) -> str:

@@ -16,12 +16,11 @@ def masked_profiles(*profiles: Profile) -> list[Profile]:
 
 
 def _masked(profile: Profile, masker: Masker) -> Profile:
-    weights = profile.weights
-    names = {frame.name for stack in weights for frame in stack}
+    names = {frame.name for stack in profile.weights for frame in stack}
     commands = sorted(filter(_LIKE_A_COMMAND.search, names))
     if secret := {name for name in commands if masker.text(name) != name}:
-        weights = {
-            tuple(masker.whole(frame) if frame.name in secret else frame for frame in stack): weight
-            for stack, weight in weights.items()
-        }
-    return replace(masker.whole(replace(profile, weights={})), weights=weights)
+        profile = profile.restacked(
+            lambda stack: tuple(masker.whole(f) if f.name in secret else f for f in stack)
+        )
+    words = masker.whole(replace(profile, weights={}, parts={}))
+    return replace(words, weights=profile.weights, parts=profile.parts)

@@ -113,6 +113,14 @@ def sampled_as(state: State) -> State:
     return Kind.IRQ.state(ANY) if state == states.IRQ_ENTRY else state
 
 
+def is_sampled(state: State) -> bool:
+    """Whether `state_of` or `sleep_of` can tell that a stack was in this state of the ledger."""
+    if state.kind in (Kind.TLB, Kind.KERNEL):
+        return state in (states.SHOOTDOWN, states.SHOOTDOWN_SENT, SECCOMP, KERNEL_THREAD)
+    named = Kind.USER, Kind.ENTRY, Kind.SYSCALL, Kind.SOFTIRQ, Kind.BLOCKED
+    return state.kind in named or sampled_as(state).name == ANY
+
+
 def _kernel_names(stack: Stack) -> list[str]:
     """A thunk's time is that of the code that uses it."""
     frames = (frame for frame in stack if frame.kind == "kernel")

@@ -73,6 +73,18 @@ def test_the_tree_conserves_weight_however_it_is_pruned(first, second, max_nodes
     assert len(pending) <= max_nodes
 
 
+@SEEDED
+@given(WEIGHTS, st.integers(1, 40))
+def test_each_node_has_its_share_of_a_part_however_the_tree_is_pruned(weights, max_nodes):
+    part = {stack: weight // 2 for stack, weight in list(weights.items())[::2]}
+    root = call_tree([Profile("", "", weights, parts={("p",): part})], max_nodes)
+    pending = [((), root)]
+    for path, node in pending:
+        found = sum(one.parts.get(("p",), [0])[0] for one, _ in layout.preorder(node))
+        assert found == sum(w for stack, w in part.items() if stack[: len(path)] == path)
+        pending += [((*path, child.frame), child) for child in node.children if child.frame]
+
+
 @pytest.mark.slow
 def test_thin_frames_keep_their_width():
     svg = render_flame(profile({"main;big": 30_000, **{f"main;f{n}": 1 for n in range(30_000)}}))
@@ -82,7 +94,7 @@ def test_thin_frames_keep_their_width():
         "big": layout.SPAN / 2,
         "[thin frames]": layout.SPAN / 2,
     }
-    assert len(svg) < 50_000
+    assert len(svg) < 60_000
 
 
 def test_one_scale_for_all_modes():
@@ -97,7 +109,8 @@ def test_one_scale_for_all_modes():
 def test_empty_and_very_deep_profiles():
     assert "No stacks were recorded" in words(render_flame(profile({})))
     assert "No stacks" in words(render_differential(profile({"a": 0}), profile({"a": 1})))
-    assert len(boxes(render_flame(profile({";".join("f" * MAX_DEPTH): 1})))) == MAX_DEPTH + 1
+    drawn = boxes(render_flame(profile({";".join("f" * MAX_DEPTH): 1})))
+    assert [name for name, _, _ in drawn] == ["all", "f", "[4,093 frames]", "f", "f"]
 
 
 MITIGATED = profile(
@@ -154,6 +167,13 @@ def test_a_cost_spread_over_small_leaves_shows_in_their_parent():
 def test_a_renamed_library_is_no_change():
     old, new = (Profile("", "", {(Frame("read", name),): 5}) for name in ("libc-2.27", "libc.so"))
     assert [colour for _, colour, _ in boxes(render_differential(old, new))] == ["same", "same"]
+
+
+def test_another_builds_copies_and_addresses_are_no_change():
+    old = profile({"main;parse.isra.0": 5, "main;[app+0x10#aaaaaaaa]": 3})
+    new = profile({"main;parse": 5, "main;[app+0x40#bbbbbbbb]": 3})
+    drawn = {name: colour for name, colour, _ in boxes(render_differential(old, new))}
+    assert drawn == dict.fromkeys(("all", "main", "parse", "[app]"), "same")
 
 
 @pytest.mark.parametrize("render", [render_differential, render_folded_pair])

@@ -126,7 +126,7 @@ class OutsideTicks:
 class Attribution:
     """The extra CPU time of a run and its causes, largest first. They are never scaled to fit.
 
-    `waits` explain the rest of the wall time. Without shares, `runs_needed` is about how many
+    `waits` overlap each other and the CPU time. Without shares, `runs_needed` is about how many
     rounds in all would give them, or None if no practical number would. The figures are for the
     `stretch` of a run that its ticks cover, where it has ticks and the ledger can place them.
     """

@@ -65,6 +65,7 @@ class ThunkCost:
     payers: tuple[Payer, ...] = ()
     by_process: Mapping[str, float] = field(default_factory=dict)
     stacks: Mapping[int, float] = field(default_factory=dict)  # each one's share of the cost
+    samples: Mapping[int, str] = field(default_factory=dict)  # `cpu_samples`' rows, with payers
 
 
 def thunk_costs(
@@ -180,8 +181,11 @@ def _cost(
     background = rows[after & rows["one_further"]]
     sampled_ns = float(max(at_thunk["ns"].sum() - background["ns"].sum(), rows["ns"][inside].sum()))
     factor = find_factor(form, sources, in_cycles=workload.in_cycles)
+    samples = dict(zip(at_thunk.index, at_thunk["payer"], strict=True))
     if factor is None or (with_waits and not workload.samples["examined"].all()):
-        return ThunkCost(name, space, sampled_ns, note=_obstacle(workload.mode, form))
+        return ThunkCost(
+            name, space, sampled_ns, note=_obstacle(workload.mode, form), samples=samples
+        )
 
     seen = _seen(workload, factor, sampled_ns, at_thunk, background)
     parts = [seen]
@@ -206,6 +210,7 @@ def _cost(
         payers=tuple(Payer(*payer) for payer in _ranked(payers).items()),
         by_process=_ranked(by_process.groupby(level=0).sum()),
         stacks=dict(_shared(seen.best_ns / (cost_ns or 1), at_thunk.groupby("stack")["ns"].sum())),
+        samples=samples,
     )
 
 

@@ -1,7 +1,7 @@
 """Flame graphs as self-contained SVG, and as folded stacks for other tools.
 
 An SVG from here is both a file and an HTML fragment. It has no XML prolog and no ids, its style
-and script reach only the element itself, and it needs no size measured, so a page may hold any
+and script reach only the graph itself, and it is drawn once it shows, so a page may hold any
 number of them, hidden or shown.
 """
 

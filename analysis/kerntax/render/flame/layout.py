@@ -1,9 +1,10 @@
-"""Where the frames of the still picture go. flame.js lays out zoomed views by the same rules."""
+"""Where the frames of the still picture go. The script lays out zoomed views by the same rules."""
 
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from kerntax.stacks.profile import Frame
 from kerntax.stacks.tree import Node
 
 WIDTH = 1200
@@ -15,7 +16,9 @@ INSET = 4
 MIN_WIDTH = 1.0
 NARROW = 2.5  # an outline would hide a narrower box
 MAX_BOXES = 2500
-_MAX_MIN_WIDTH = 10  # beyond it, the boxes are many because the stacks are deep
+LEAST_FOLDED = 4
+_MOST_ROWS_UNFOLDED = 60
+_MAX_MIN_WIDTH = 50  # beyond it, the boxes are many because the stacks are deep
 
 
 @dataclass(frozen=True)
@@ -28,19 +31,43 @@ class Box:
     width: float
 
 
-def lay_out(root: Node, column: int, scale: float) -> list[Box]:
+def is_deep(root: Node) -> bool:
+    """Whether long runs of user frames are folded into one box each."""
+    return any(depth >= _MOST_ROWS_UNFOLDED for _, depth in preorder(root))
+
+
+def lay_out(root: Node, column: int, scale: float, most_boxes: int) -> list[Box]:
     """The boxes of one profile. Callees too thin to see share one box, which keeps their weight."""
-    min_width = MIN_WIDTH
+    min_width, folds = MIN_WIDTH, is_deep(root)
     while True:
-        boxes = _boxes(root, column, SPAN / scale, min_width)
-        if len(boxes) <= MAX_BOXES or min_width > _MAX_MIN_WIDTH:
+        boxes = _boxes(root, column, SPAN / scale, min_width, folds)
+        if len(boxes) <= most_boxes or min_width > _MAX_MIN_WIDTH:
             return boxes
         min_width *= 1.5
 
 
-def _boxes(root: Node, column: int, zoom: float, min_width: float) -> list[Box]:
+def _straight_run(node: Node, column: int, zoom: float, min_width: float) -> list[Node]:
+    """The user frames above `node` that take nearly all of it, each from the one before."""
+    least = max(node.weights[column] * zoom - min_width, min_width)
+
+    def follows(one: Node) -> bool:
+        return bool(one.frame and one.frame.kind == "user" and one.weights[column] * zoom >= least)
+
+    run = [node] * follows(node)
+    while run and (heir := next(filter(follows, run[-1].children), None)):
+        run.append(heir)
+    return run[1:]
+
+
+def _boxes(root: Node, column: int, zoom: float, min_width: float, folds: bool) -> list[Box]:
     boxes = [Box(root, 0, MARGIN, root.weights[column] * zoom)]
     for box in boxes:  # grows as it is read, so that depth costs no recursion
+        run = _straight_run(box.node, column, zoom, min_width) if folds else []
+        if len(hidden := run[:-2]) >= LEAST_FOLDED:
+            frame = Frame(f"[{len(hidden):,} frames]", "", "process")
+            fold = Node(frame, run[0].weights, [run[-2]])
+            boxes.append(Box(fold, box.row + 1, box.x, fold.weights[column] * zoom))
+            continue
         x = box.x
         thin = []
         for child in box.node.children:
