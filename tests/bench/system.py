@@ -8,11 +8,11 @@ command against itself should list nothing.
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import kerntax
 from tests.conftest import ROOT
+from tests.live.processes import kworkers_ns
 
 WORK = ROOT / "build/programs/kernel_work"
 LINES, MOST_ERROR = 20_000, 0.25
@@ -24,15 +24,6 @@ def record(folder, *options):
     command = [ROOT / "build/kerntax-record", "-o", folder, "--no-calibration", *options]
     subprocess.run(list(map(str, command)), check=True, capture_output=True)
     return folder
-
-
-def kworkers_ns():
-    times = {}
-    for task in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if (task / "comm").read_text().startswith("kworker/"):
-                times[task] = int((task / "schedstat").read_text().split()[0])
-    return times
 
 
 def check_kworkers(folder):

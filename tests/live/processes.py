@@ -56,3 +56,13 @@ def still_loaded(objects):
         return subprocess.run(["bpftool", kind, "show", "id", number], capture_output=True)
 
     return {one for one in objects if shown(*one).returncode == 0}
+
+
+def kworkers_ns():
+    """The CPU time of each kworker so far."""
+    times = {}
+    for task in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (task / "comm").read_text().startswith("kworker/"):
+                times[task] = int((task / "schedstat").read_text().split()[0])
+    return times

@@ -9,6 +9,7 @@ import pytest
 import kerntax
 from tests.ledgers import assert_states_add_up, count
 from tests.live.conftest import CPUS, ONE_CPU, PROGRAMS, RECORDER, needs_two_cpus
+from tests.live.processes import kworkers_ns
 from tests.live.run_lines import once, with_mounts, written
 
 WORK = PROGRAMS / "kernel_work"
@@ -43,10 +44,18 @@ def test_the_ledger_takes_out_the_probe_on_each_queueing(planted):
     assert writes["probes"].sum() >= 2 * writes["count"].sum()
 
 
-def test_delayed_work_is_counted_without_its_sleep(planted):
+def test_delayed_work_is_counted(planted):
     delayed = totals(planted, "kworkers")[DELAYED_ITEM]
     assert 5 <= delayed["count"] <= 7  # it is one item for the machine, so others may come first
-    assert 0 < delayed["time_ns"] / delayed["count"] < 1e6
+
+
+def test_a_kworkers_sleep_is_not_its_time(recorder, tmp_path):
+    """cleanup_net mostly waits for RCU. The scheduler's account of all kworkers is the limit."""
+    before = kworkers_ns()
+    script = "for i in 1 2 3 4 5; do unshare --net true; sleep 0.1; done"
+    recorder(*once(tmp_path / "out", "ledger"), "--", "sh", "-ec", script)
+    all_ns = sum(time_ns - before.get(task, 0) for task, time_ns in kworkers_ns().items())
+    assert 0 < totals(tmp_path / "out", "kworkers")["cleanup_net"]["time_ns"] < 2 * all_ns
 
 
 def test_waits_for_a_lock_are_counted_and_timed(planted):

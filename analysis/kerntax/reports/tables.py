@@ -142,7 +142,7 @@ def _system(study: Study) -> Pieces:
     """A lock or a function has a row only for the runs in which it came up."""
     for mode in study.recorded:
         values = counter_readings(mode).values
-        rows = [
+        rows: list[tuple[object, ...]] = [
             (run, name, *describe_counter(name), value, math.nan)
             for name in values.columns
             for run, value in values[name].dropna().items()

@@ -92,17 +92,15 @@ def _for_same_work(both: MatchedModes, mode: RecordedMode, found: Readings) -> R
     values = found.values.mul(scales, axis="index")
     values.update(found.values.filter([FREQUENCY]))
     counts = None if found.counts is None else found.counts.mul(scales, axis="index")
-    return Readings(found.runs.assign(time_ns=found.runs["time_ns"] * scales), values, counts)
+    times = {name: found.runs[name] * scales for name in ("time_ns", "cpu_ns")}
+    return Readings(found.runs.assign(**times), values, counts)
 
 
 def _summed(found: Readings) -> Readings:
     assert found.counts is not None
-    sums = (one.sum(axis="columns").to_frame(ALL_KWORKERS) for one in (found.values, found.counts))
-    return Readings(found.runs, *sums)
-
-
-def _run_ns(sides: Sequence[Readings]) -> float:
-    return float(sides[0].runs["time_ns"].mean())
+    tables = found.values, found.counts
+    times, counts = (one.sum(axis="columns").to_frame(ALL_KWORKERS) for one in tables)
+    return Readings(found.runs, times, counts)
 
 
 def _times(
@@ -120,11 +118,13 @@ def _times(
             for table in (side.values, side.counts)
         )
         figures.append(replace(RunFigures.in_full(side.runs, times), counts=counts))
+    # The wall time of a service that is mostly idle would make everything seem small.
+    scale_ns = float(sides[0].runs[["time_ns", "cpu_ns"]].mean().min())
     before, after = (side.counts.mean(axis=0).tolist() for side in figures)
     for name, found, had, has in zip(names, both.deltas(figures), before, after, strict=True):
         delta = found.drifting(speed)
         change = SystemChange(name, source, "ns", *_figures(delta), had, has)
-        yield _Candidate(change, delta, _run_ns(sides))
+        yield _Candidate(change, delta, scale_ns)
 
 
 def _counters(both: MatchedModes) -> Iterator[_Candidate]:
@@ -148,13 +148,14 @@ def _counter_group(both: MatchedModes, sides: Sequence[Readings]) -> Iterator[_C
     by_length = most_from_length(
         [(one.runs["boot"], one.runs["time_ns"].to_numpy(float), one.values) for one in figures]
     )
+    run_ns = float(sides[0].runs["time_ns"].mean())
     for name, delta, follows in zip(sides[0].values, both.deltas(figures), by_length, strict=True):
         source, unit = describe_counter(str(name))
         change = SystemChange(str(name), source, unit, *_figures(delta))
         bias = abs(follows) if follows * delta.change > 0 and source != "frequency" else 0.0
         # Small whole numbers can differ by one in each of a few rounds, and so seem free of noise.
         tested = replace(delta, bias=bias + (unit == "count"))
-        scale = _run_ns(sides) if unit == "ns" else max(change.baseline, change.value)
+        scale = run_ns if unit == "ns" else max(change.baseline, change.value)
         yield _Candidate(change, tested, scale)
 
 

@@ -117,7 +117,7 @@ def _totals(runs: pd.DataFrame, key: str) -> Readings:
     )
     sums = listed.groupby(["run", "name"]).sum()
     times, counts = (
-        sums[column].unstack(fill_value=0.0).reindex(runs.index, fill_value=0.0).astype(float)
+        sums[column].unstack(fill_value=0).reindex(runs.index, fill_value=0.0).astype(float)
         for column in ("time_ns", "count")
     )
     return Readings(runs, times, counts, types)
