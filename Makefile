@@ -24,7 +24,7 @@ TRACING_PYTEST := $(TRACING) HYPOTHESIS_STORAGE_DIRECTORY=/root/.cache/kerntax-h
 BENCH ?= *
 BENCHMARKS = $(filter-out tests/bench/_%,$(wildcard tests/bench/$(BENCH).py))
 
-.PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels
+.PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels python
 .NOTPARALLEL:
 
 all: recorder .venv/installed
@@ -34,7 +34,8 @@ demo: packages-build+demo all
 
 suites: packages-build+suites all .venv/installed-ml
 
-test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev kernels
+test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev kernels \
+		python
 	@status=0; \
 	$(PYTEST) $(SIDE_BY_SIDE) -m 'not alone' tests/guest tests/browser tests/unit || status=$$?; \
 	$(PYTEST) -m alone tests/guest || status=$$?; \
@@ -82,6 +83,9 @@ programs: packages-build+live
 
 kernels: packages-guest
 	@$(AS_OWNER) scripts/fetch-kernels.sh build/kernels
+
+python:
+	@$(AS_OWNER) scripts/fetch-python.sh build/python
 
 # packages-a+b installs the groups a and b in one call of apt.
 packages-%:

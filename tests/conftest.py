@@ -19,6 +19,7 @@ def pytest_configure():
     reset_signals()
     # No test's recording may depend on an earlier one's.
     os.environ["KERNTAX_CALIBRATION_CACHE"] = ""
+    os.environ.pop("DEBUGINFOD_URLS", None)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -107,3 +107,8 @@ void add_loss(json_t *lost, const char *reason, uint64_t amount)
 void manifest_warn(const char *code, const char *format, ...)
 {
 }
+
+void manifest_add_build_id(const char *hex)
+{
+	assert(*hex && !hex[strspn(hex, "0123456789abcdef")]);
+}

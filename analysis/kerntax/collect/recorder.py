@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from kerntax.collect import children
-from kerntax.files.bundled import bundled
+from kerntax.files.bundled import bundled_recorder
 from kerntax.model.errors import InputError, MeasurementError
 
 NAME = "kerntax-record"
@@ -20,7 +20,7 @@ OnProgress = Callable[[int, int, str], None]
 
 def executable() -> Path:
     """The recorder that the wheel carries, or else the one built in a checkout."""
-    path = bundled(f"bin/{NAME}", f"build/{NAME}")
+    path = bundled_recorder()
     if not path.is_file():
         raise MeasurementError(f"{NAME} is not built: run `make` in the checkout")
     return path

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,17 +10,17 @@ import pandas as pd
 
 from kerntax.explain.bill.billing import bill_among
 from kerntax.explain.bill.results import Bill
+from kerntax.explain.frames import fetch_notices
 from kerntax.explain.guards import check_mode
 from kerntax.explain.prices.thunks import ThunkCost, thunk_costs, thunk_prices
 from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
 from kerntax.explain.study import load_study
 from kerntax.explain.tax import taxed
 from kerntax.explain.ticks.placement import windows
-from kerntax.model.notices import Notice
 from kerntax.model.states import Kind, State
 from kerntax.recording import RecordedMode, load_modes
-from kerntax.stacks.perf_script import JIT
 from kerntax.stacks.profile import Frame, Part, Profile, Stack
+from kerntax.stacks.runtimes import missing_flags
 from kerntax.stacks.stack_states import sampled_as, sleep_of, state_of
 
 PASS_OF_KIND = {"cpu": "sample", "tax": "tax", "offcpu": "offcpu", "slowest": "sample"}
@@ -28,7 +28,6 @@ SLOWEST_SHARE = 0.05
 THUNKS = "thunks"
 """With a mitigation, a space and a payer, the part of a CPU profile that is at those thunks."""
 
-_NOTABLE_UNNAMED_SHARE = 0.05
 _ROLES = {"server": Frame("server", "", "process"), "command": Frame("client", "", "process")}
 _ABOUT_BARE_PASSES = ("other-tracer",)
 _WAITS = {Kind.BLOCKED: "[blocked]", Kind.RUNQUEUE: "[waiting for a CPU]"}
@@ -92,7 +91,7 @@ def profile_of(
         weights=weights,
         samples=len(rows[["run", "time_ns"]].drop_duplicates()) if kind == "tax" else len(rows),
         truncated=math.fsum(rows.loc[rows["cut_short"], "weight"]),
-        notices=(*notices, *_unnamed_code(weights, name or mode.name)),
+        notices=(*notices, *fetch_notices(mode), *missing_flags(weights, name or mode.name)),
         notes=weighed.notes,
         thunks=tuple(thunk_prices(mode)) if kind == "cpu" else (),
         parts=parts,
@@ -107,17 +106,6 @@ def with_parts(profile: Profile, parts: Mapping[Part, Iterable[Stack]]) -> Profi
         drawn = (_drawn(stack, role, "") for stack in stacks for role in roles)
         added[part] = {stack: weight for stack in drawn if (weight := weights.get(stack))}
     return replace(profile, parts={**profile.parts, **added})
-
-
-def _unnamed_code(weights: dict[Stack, float], name: str) -> Iterator[Notice]:
-    unnamed = math.fsum(w for stack, w in weights.items() if stack[-1].name == JIT)
-    share = unnamed / (math.fsum(weights.values()) or 1)
-    if share > _NOTABLE_UNNAMED_SHARE:
-        yield Notice(
-            "jit-unnamed",
-            f"{share:.0%} of {name} is in generated code that has no name. "
-            "Have the runtime write /tmp/perf-PID.map.",
-        )
 
 
 def _weights(rows: pd.DataFrame, stacks: dict[int, Stack], *, by_role: bool) -> dict[Stack, float]:

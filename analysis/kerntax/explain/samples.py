@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from kerntax.explain.caching import once_per_mode
+from kerntax.explain.frames import frame_tree
 from kerntax.model.errors import InputError
 from kerntax.recording import RecordedMode, Recording
 from kerntax.recording.manifest import Manifest
 from kerntax.stacks.kernel_names import rightly_named
 from kerntax.stacks.limits import MAX_DEPTH, check_stacks
 from kerntax.stacks.own_probes import without_own_probes
-from kerntax.stacks.profile import Frame, Stack
+from kerntax.stacks.profile import Stack
 from kerntax.stacks.transitions import find_transitions, is_in_interrupt
 
 _STACKS_PER_PART = 2**32
@@ -55,9 +56,7 @@ def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
     if not len(wanted):
         return {}
     check_stacks(len(wanted), str(recording.path))
-    table = recording.stacks()
-    parents = table["parent"].tolist()
-    frames = list(map(Frame, *(table[column].tolist() for column in ("name", "module", "kind"))))
+    frames, parents = frame_tree(recording)
     stacks = {}
     for leaf in wanted.tolist():
         row, stack = leaf % _STACKS_PER_PART, []

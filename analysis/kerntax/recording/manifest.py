@@ -18,6 +18,7 @@ from kerntax.recording.format import NEWEST_VERSION
 
 _NAME = "manifest.json"
 _MAX_BYTES = 16 << 20
+_BuildId = Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{2}){1,20}\Z")]
 
 _CounterName = Annotated[str, Meta(max_length=64, pattern=r"\A[A-Za-z0-9_.]+\Z")]
 
@@ -117,6 +118,7 @@ class Manifest:
     turns: Turns | None = None
     pairing: Pairing = Pairing()
     input: str | None = None  # the file on the command's standard input
+    build_ids: Annotated[tuple[_BuildId, ...], Meta(max_length=1024)] = ()  # of stripped files
 
     def __post_init__(self) -> None:
         if len({mode.name for mode in self.modes}) < len(self.modes):

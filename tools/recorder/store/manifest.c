@@ -8,6 +8,8 @@
 #include "store/format.h"
 #include "store/store.h"
 
+#define MAX_BUILD_IDS 1024
+
 static json_t *manifest;
 
 static json_t *describe_mode(const struct mode *mode)
@@ -71,6 +73,7 @@ void manifest_begin(const struct options *o, const char *input)
 	set("resolution_ns", json_integer(o->resolution_ns));
 	set("modes_named", json_boolean(o->modes_named));
 	set("modes", modes);
+	set("build_ids", json_array());
 	set("warnings", json_object());
 	store_manifest(manifest);
 }
@@ -89,6 +92,20 @@ void manifest_warn(const char *code, const char *format, ...)
 	json_object_set_new(warnings, code, json_text(message));
 	store_manifest(manifest);
 	warn_user(code, message);
+}
+
+void manifest_add_build_id(const char *hex)
+{
+	json_t *ids = json_object_get(manifest, "build_ids"), *id;
+	size_t index;
+
+	json_array_foreach(ids, index, id)
+		if (!strcmp(json_string_value(id), hex))
+			return;
+	if (json_array_size(ids) == MAX_BUILD_IDS)
+		return;
+	check(json_array_append_new(ids, json_string(hex)), "note a build id");
+	store_manifest(manifest);
 }
 
 void manifest_set_energy_source(const char *source)

@@ -11,6 +11,8 @@
 void manifest_begin(const struct options *options, const char *input_path);
 /* Each code is given once. */
 void manifest_warn(const char *code, const char *format, ...) PRINTS(2);
+/* Of a file with unnamed functions, so that their names can be fetched later. */
+void manifest_add_build_id(const char *hex);
 void manifest_set_energy_source(const char *source);
 void manifest_set_system_counters(json_t *names);
 /* Takes the reference. */

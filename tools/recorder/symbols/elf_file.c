@@ -12,6 +12,7 @@
 #include "symbols/naming/mini_debug_info.h"
 #include "symbols/naming/plt_stubs.h"
 #include "symbols/naming/symbol_tables.h"
+#include "symbols/naming/unnamed.h"
 #include "symbols/unwinding/frame_table.h"
 
 #define MAX_SEGMENTS 16
@@ -25,6 +26,7 @@ struct segment {
 struct elf_file {
 	struct symbols symbols;
 	struct symbols frameless; /* see add_go_table() */
+	struct unnamed_functions unnamed;
 	struct frame_table *frames;
 	struct segment segments[MAX_SEGMENTS]; /* the executable ones */
 	size_t segment_count;
@@ -41,6 +43,7 @@ static void mark_entry(struct elf_file *file, Elf *elf)
 	if (!gelf_getehdr(elf, &header) ||
 	    (header.e_type != ET_EXEC && !elf_section_named(elf, ".interp", &section)))
 		return;
+	file->unnamed.entry = header.e_entry;
 	entry = symbols_find(&file->symbols, header.e_entry);
 	if (entry && entry->start == header.e_entry)
 		entry->is_entry = true;
@@ -85,6 +88,7 @@ static struct elf_file *take_functions(Elf *elf, const char *path, struct roots 
 							  header.p_filesz };
 		frame_table_add_file(file->frames, elf);
 		add_names(file, elf, path, roots);
+		unnamed_functions_init(&file->unnamed, elf, path);
 		mark_entry(file, elf);
 	}
 	elf_end(elf);
@@ -106,32 +110,48 @@ struct elf_file *elf_file_of_vdso(void)
 	if (image)
 		memcpy(copy, image, bytes);
 	elf_version(EV_CURRENT);
-	return take_functions(elf_memory(copy, bytes), "", (struct roots){});
+	return take_functions(elf_memory(copy, bytes), "vdso", (struct roots){});
 }
 
 void elf_file_free(struct elf_file *file)
 {
 	symbols_clear(&file->symbols);
 	symbols_clear(&file->frameless);
+	unnamed_functions_free(&file->unnamed);
 	frame_table_free(file->frames);
 	free(file);
 }
 
+/* A symbol that has no size ends where the call frame information shows a function's bounds. */
+static struct symbol *function_at(struct elf_file *file, uint64_t address)
+{
+	struct symbol *symbol = symbols_find(&file->symbols, address), *outer;
+	uint64_t start, size;
+
+	if (symbol && !symbol->size_is_guess)
+		return symbol;
+	if (!frame_table_function_at(file->frames, address, &start, &size))
+		return symbol && frame_table_function_at(file->frames, symbol->start, &start,
+							 &size) ?
+			       NULL :
+			       symbol;
+	if (symbol && symbol->start >= start)
+		return symbol;
+	/* One symbol may lie within another. */
+	outer = symbols_find(&file->symbols, start);
+	if (outer && !outer->size_is_guess && address - outer->start < outer->size)
+		return outer;
+	return unnamed_function(&file->unnamed, start, size);
+}
+
 struct symbol *elf_file_function_at(struct elf_file *file, uint64_t offset, uint32_t *within)
 {
-	*within = offset;
-	for (struct segment *s = file->segments; s < file->segments + file->segment_count; s++) {
-		uint64_t address = offset - s->offset + s->address;
-		struct symbol *symbol;
+	uint64_t address;
+	struct symbol *symbol =
+		elf_file_frames_at(file, offset, &address) ? function_at(file, address) : NULL;
 
-		if (offset - s->offset >= s->size)
-			continue;
-		symbol = symbols_find(&file->symbols, address);
-		if (symbol)
-			*within = address - symbol->start;
-		return symbol;
-	}
-	return NULL;
+	*within = symbol ? address - symbol->start : offset;
+	return symbol;
 }
 
 const struct frame_table *elf_file_frames_at(const struct elf_file *file, uint64_t offset,

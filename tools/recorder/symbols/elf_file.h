@@ -14,7 +14,8 @@ struct elf_file *elf_file_read(int fd, const char *path, struct roots roots);
 struct elf_file *elf_file_of_vdso(void);
 void elf_file_free(struct elf_file *file);
 
-/* By offset in the file. Also gives the offset within the function. */
+/* By offset in the file. Also gives the offset within the function. It lasts until the next call.
+ */
 struct symbol *elf_file_function_at(struct elf_file *file, uint64_t offset, uint32_t *within);
 /* NULL if the offset is in no code. Also gives the address that the table knows it by. */
 const struct frame_table *elf_file_frames_at(const struct elf_file *file, uint64_t offset,

@@ -5,11 +5,13 @@
  */
 #include "symbols/perf_script.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/messages.h"
+#include "symbols/jit_map.h"
 #include "symbols/stack_table.h"
 
 #define MAX_BROKEN_BYTES 4096
@@ -64,6 +66,12 @@ static char *last_of(char *text, const char *wanted)
 	return last;
 }
 
+/* A JIT map is named after the pid, which changes with each run. */
+static const char *module_of(const char *file)
+{
+	return fnmatch("perf-[0-9]*.map", basename(file), 0) ? basename(file) : JIT_MODULE;
+}
+
 static void read_frame(char *line, struct sample *sample)
 {
 	struct symbol symbol = {};
@@ -86,7 +94,7 @@ static void read_frame(char *line, struct sample *sample)
 	/* Only a symbol has an offset, so no kernel address can slip in as a name. */
 	sample->frames[sample->depth++] = frame_of(
 		in_kernel ? FRAME_KERNEL : FRAME_USER, offset ? &symbol : NULL,
-		in_kernel ? "[kernel]" : basename(file), offset ? strtoul(offset, NULL, 16) : 0);
+		in_kernel ? "[kernel]" : module_of(file), offset ? strtoul(offset, NULL, 16) : 0);
 }
 
 static void finish(struct sample *sample, enum role role)

@@ -1,0 +1,43 @@
+/*
+ * Two functions that stripping leaves without names, each just after one that keeps its name.
+ * With GO_MAGIC, it has their names in the form of an old Go release's table.
+ */
+#define STEPS 30000000
+#define SPIN(steps) for (volatile long i = 0; i < (steps); i++)
+
+void with_size(void)
+{
+}
+
+static __attribute__((noinline)) void light(void)
+{
+	SPIN(STEPS);
+}
+
+asm(".text; .globl without_size; without_size: ret");
+
+static __attribute__((noinline)) void heavy(void)
+{
+	SPIN(3 * STEPS);
+}
+
+int main(void)
+{
+	light();
+	heavy();
+	return 0;
+}
+
+#ifdef GO_MAGIC
+asm(".pushsection .gopclntab, \"aw\"; table:");
+#if GO_MAGIC == 0xfffffffb
+asm(".long 0xfffffffb; .byte 0, 0, 1, 8; .quad 2; .set records, table; .set names, table");
+#else
+asm(".long 0xfffffffa; .byte 0, 0, 1, 8; .quad 2, 0, names - table, 0, 0, 0, records - table\n"
+    "names: .asciz \"unused\"; .balign 8; records:");
+#endif
+asm(".quad light, 1f - records, heavy, 2f - records, main\n"
+    "1: .quad light; .long 3f - names\n"
+    "2: .quad heavy; .long 4f - names\n"
+    "3: .asciz \"light\"; 4: .asciz \"heavy\"; .popsection");
+#endif
