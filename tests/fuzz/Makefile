@@ -23,12 +23,14 @@ PARSERS += $(addprefix symbols/unwinding/,frame_rules frame_state frame_table st
 OBJECTS := $(PARSERS:%=$(OBJ)/%.o) $(OBJ)/surroundings.o
 # surroundings.c takes the place of these.
 WRAPPED := -Wl,--wrap=fail,--wrap=open_regular,--wrap=open_regular_in
+GO_MAGICS := 0xfffffffb 0xfffffffa 0xfffffff1
 vpath %.c $(RECORDER)
 
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all run
 all: $(HARNESSES:%=$(OUT)/%) $(OUT)/corpus/elf_file/library
+all: $(GO_MAGICS:%=$(OUT)/corpus/elf_file/go-%)
 all: $(OUT)/corpus/unwinding/rules-32 $(OUT)/corpus/unwinding/rules-64
 
 # One after the other. What each learns stays in its corpus for the next time.
@@ -57,6 +59,15 @@ $(OUT)/corpus/elf_file/library:
 	echo 'int puts(); int _Z4tickv(void) { return puts(""); }' | \
 		$(CC) -x c -shared -fPIC -nostdlib -Wl,--build-id,-z,noseparate-code,-z,norelro -o $@ -
 	objcopy --strip-all --add-gnu-debuglink=$@ $@ $@-stripped
+	xz -0 < $@ > $@.xz
+	objcopy --strip-all --remove-section=.note.gnu.build-id --add-gnu-debuglink=$@ \
+		--add-section=.gnu_debugdata=$@.xz $@ $@-mini
+	rm $@.xz
+
+$(OUT)/corpus/elf_file/go-%: $(ROOT)/tests/programs/names/stripped.c
+	@mkdir -p $(@D)
+	$(CC) -DGO_MAGIC=$* -s -shared -fPIC -nostdlib -fno-toplevel-reorder \
+		-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16 -o $@ $<
 
 $(OUT)/corpus/unwinding/rules-%: rules.s
 	@mkdir -p $(@D)

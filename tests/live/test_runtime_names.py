@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -131,5 +132,8 @@ def test_python_with_its_trampolines_has_its_functions_in_the_stacks(profile, py
     assert not advice(found)
 
 
-def test_python_is_told_its_flag(profile, python):
-    assert "-X perf" in advice(profile(python, SOURCES / "busy.py", 2000))
+def test_a_report_and_a_comparison_tell_python_its_flag(record, kerntax, python):
+    path = record(python, SOURCES / "busy.py", 500, passes="bare,sample", runs=2).path
+    assert "-X perf" in " ".join(kerntax("report", path).stdout.split())
+    copy = shutil.copytree(path, path.with_name("copy"))
+    assert "-X perf" in kerntax("compare", "--json", f"a={path}", f"b={copy}").stdout

@@ -15,7 +15,7 @@ from tests.live.test_sampler import SANITIZED, share
 
 NO_ID = "-Wl,--build-id=none"
 NAMED = [
-    *("beside", "in-folder", "by-crc", "mini", "go-1.2", "go-1.16"),
+    *("beside", "in-folder", "by-crc", "mini", "go-1.2", "go-1.16", "go-1.26"),
     *("root-by-id", "root-by-link"),
 ]
 UNNAMED = ["plain", "no-id", "wrong-id", "wrong-crc", "mini-too-large", "mini-cut", "root-escape"]
@@ -81,6 +81,7 @@ def folder(tmp_path_factory):
     )
     build(folder, "go-1.2", "-DGO_MAGIC=0xfffffffb")
     build(folder, "go-1.16", "-DGO_MAGIC=0xfffffffa")
+    build(folder, "go-1.26", "-DGO_MAGIC=0xfffffff1")
     in_root(folder, "root-by-id", folder.joinpath("/symbols"))
     in_root(folder, "root-by-link")
     in_root(folder, "root-escape", folder / "hidden")

@@ -16,10 +16,10 @@ from kerntax.render.flame import (
 )
 from kerntax.render.terminal import console, print_blocks
 from kerntax.reports.flame_captions import drawn_blocks
+from kerntax.stacks.alignment import lined_up
 from kerntax.stacks.files import STANDARD_INPUT, read_profile
 from kerntax.stacks.perf_data import is_perf_folder
 from kerntax.stacks.profile import Profile
-from kerntax.stacks.renaming import with_names_of
 
 KINDS = {
     "cpu": "sample in --passes",
@@ -68,7 +68,7 @@ def execute(args: argparse.Namespace) -> None:
         text = render_folded(profile) if args.folded else render_flame(profile, scale=scale)
     else:
         baseline, profile = _pair(modes, profile, args)
-        drawn = [with_names_of(profile, baseline), profile]
+        drawn = list(lined_up(baseline, profile))
         if args.folded:
             text = render_folded_pair(*drawn)
         else:

@@ -21,6 +21,7 @@ from kerntax.explain.ledger.counts import CountChange, compare_counts
 from kerntax.explain.ledger.preemptions import PreemptionChange, compare_preemptions
 from kerntax.explain.ledger.totals import no_ledger, totals_of
 from kerntax.explain.matched_modes import MatchedModes
+from kerntax.explain.missing_names import naming_notices
 from kerntax.explain.pairing import mixed_pairing, pairing_of
 from kerntax.explain.study import Study
 from kerntax.explain.system.changes import compare_system
@@ -132,6 +133,7 @@ class Comparer:
         system = compare_system(both, drift.speed)
         return replace(
             comparison,
+            notices=(*comparison.notices, *naming_notices(baseline), *naming_notices(other)),
             attribution=with_leading_functions(found, functions.table),
             functions=functions.functions,
             callers=functions.callers,

@@ -8,6 +8,7 @@ from kerntax.explain.functions.busiest import busiest_functions
 from kerntax.explain.functions.results import FunctionTime
 from kerntax.explain.ledger.breakdown import Breakdown, break_down
 from kerntax.explain.meters import MeterMeans
+from kerntax.explain.missing_names import naming_notices
 from kerntax.explain.pair import Comparison
 from kerntax.explain.study import Study
 from kerntax.explain.ticks.explanation import explain_study
@@ -133,5 +134,7 @@ class Report:
         known = {notice.code for notice in notices}
         for workload in self.workloads.values():
             notices += (n for one in workload.ticks for n in one.notices if n.code not in known)
+            if not workload.comparisons:
+                notices += (n for mode in workload.study.recorded for n in naming_notices(mode))
         left_out = "workload-skipped" if skips_listed else None
         return [notice for notice in dict.fromkeys(notices) if notice.code != left_out]

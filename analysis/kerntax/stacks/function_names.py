@@ -19,6 +19,7 @@ _REWRITES = tuple(
         (r"(?: \[clone \.[\w.]+\]| \(\.[\w.]+\))+$", ""),  # as demanglers write a suffix
         (rf"^([\w$]+)(?:{_COPY})+$", r"\1"),
         (r"\.(?:llvm|__uniq)\.\d+$", ""),
+        (r"\.abi0$", ""),  # which a stripped Go program's own table leaves out
         (r"::h[0-9a-f]{16}$", ""),  # Rust's hash
         (rf"^{BPF_PROGRAM}_", "bpf_prog_"),
         # Which register a branch goes through is the compiler's choice.

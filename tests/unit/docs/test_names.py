@@ -18,6 +18,7 @@ from tests.manual import MANUAL, REFERENCE, code_in, first_column, rows, tokens
 from tests.unit.recordings import World, write_recording
 
 OTHER_PROGRAMS_OPTIONS = {
+    *("--interpreted-frames-native-stack", "--perf-basic-prof", "--preserve-env"),
     *("--api-key", "--benchmark-verbose", "--call-graph"),
     *("--eh-frame-hdr", "--export-json", "--write_lat_log"),
 }

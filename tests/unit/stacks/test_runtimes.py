@@ -2,7 +2,8 @@
 
 import pytest
 
-from kerntax.stacks.profile import Frame
+from kerntax.stacks.alignment import lined_up
+from kerntax.stacks.profile import Frame, Profile
 from kerntax.stacks.runtimes import lasting_name, missing_flags
 from kerntax.stacks.unnamed import Unnamed, unnamed_function
 
@@ -85,3 +86,15 @@ def test_node_is_told_of_interpreted_functions_only_where_they_do_the_work():
 def test_an_unnamed_functions_frame_says_where_it_is():
     assert unnamed_function("[libc++.so+0x1a0#00c0ffee]") == Unnamed("libc++.so", 416, "00c0ffee")
     assert unnamed_function("[libc.so.6]") is None
+
+
+@pytest.mark.parametrize(
+    ("build", "shared"), [("aaaaaaaa", "[new+0x10#aaaaaaaa]"), ("bbbbbbbb", "[new]")]
+)
+def test_unnamed_functions_line_up_only_within_one_build(build, shared):
+    baseline, other = (
+        Profile("", file, {(Frame(file, "", "process"), Frame(f"[{file}+0x10#{tag}]", file)): 1})
+        for file, tag in (("old", "aaaaaaaa"), ("new", build))
+    )
+    for profile in lined_up(baseline, other):
+        assert [[frame.name for frame in stack] for stack in profile.weights] == [["new", shared]]

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from kerntax.model.units import printable
+from kerntax.stacks.alignment import lined_up
 from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Frame, Profile
-from kerntax.stacks.renaming import with_names_of
 from kerntax.stacks.secrets import masked_profiles
 from kerntax.stacks.tree import ROOT, check_comparable
 
@@ -26,7 +26,7 @@ def render_folded(profile: Profile) -> str:
 def render_folded_pair(baseline: Profile, other: Profile) -> str:
     """Each stack with both its weights, which flamegraph.pl draws as a differential."""
     check_comparable(baseline, other)
-    before, after = map(_fold, masked_profiles(with_names_of(other, baseline), other))
+    before, after = map(_fold, masked_profiles(*lined_up(baseline, other)))
     return "".join(
         f"{stack} {before.get(stack, 0)} {after.get(stack, 0)}\n"
         for stack in sorted(before | after)
