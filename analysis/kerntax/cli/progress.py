@@ -10,7 +10,7 @@ from kerntax.model.units import printable
 from kerntax.render.terminal import console
 
 _LINES_IN_A_LOG = 5
-_PLAN = "plan: "  # a step that starts so is a line to keep
+PLAN, NOTE = "plan: ", "note: "  # a step that starts with either is a line to keep
 
 
 @contextmanager
@@ -22,8 +22,8 @@ def progress_bar() -> Iterator[OnProgress]:
 
         def log(done: int, total: int, text: str) -> None:
             nonlocal shown
-            if text.startswith(_PLAN):
-                out.print(printable(text.capitalize()), soft_wrap=True)
+            if text.startswith((PLAN, NOTE)):
+                out.print(_kept(text), soft_wrap=True)
                 return
             stage = _LINES_IN_A_LOG * done // total if total else _LINES_IN_A_LOG
             if stage != shown and (done < total or not total):
@@ -39,10 +39,14 @@ def progress_bar() -> Iterator[OnProgress]:
         task = bar.add_task("starting", total=None)
 
         def draw(done: int, total: int, text: str) -> None:
-            if text.startswith(_PLAN):
-                out.print(printable(text.capitalize()), soft_wrap=True)
+            if text.startswith((PLAN, NOTE)):
+                out.print(_kept(text), soft_wrap=True)
                 return
             text = printable(text)
             bar.update(task, completed=done, total=total or None, description=text, refresh=True)
 
         yield draw
+
+
+def _kept(text: str) -> str:
+    return printable(text.removeprefix(NOTE) if text.startswith(NOTE) else text.capitalize())

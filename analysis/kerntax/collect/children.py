@@ -6,12 +6,17 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+import termios
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _KILLED = 128  # a shell adds the signal's number to this
+ECHO_S = 1  # one Ctrl-C can arrive twice: from the terminal, and passed on by sudo
+
+_stopped_at = [-float(ECHO_S)]
 
 OnLine = Callable[[str], None]
 
@@ -29,6 +34,33 @@ def input_file() -> Path | None:
     """The file on our standard input, if it has a name."""
     path = Path("/proc/self/fd/0").resolve()
     return path if has_input() and path.is_file() else None
+
+
+def holds_data(pipe: int) -> bool:
+    with suppress(OSError):  # a socket that only listens
+        return bool(int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder))
+    return False
+
+
+def stopping_signals() -> list[int]:
+    """Those with which the user ends kerntax."""
+    hung_up = signal.getsignal(signal.SIGHUP) != signal.SIG_IGN  # as it is under nohup
+    return [signal.SIGINT, signal.SIGTERM, *[signal.SIGHUP] * hung_up]
+
+
+@contextmanager
+def when_stopped(act: Callable[[], object]) -> Iterator[None]:
+    """In the block, each Ctrl-C or signal like it calls `act`, and its echo does nothing."""
+
+    def handle(*_: object) -> None:
+        if time.monotonic() - _stopped_at[0] > ECHO_S:
+            _stopped_at[0] = time.monotonic()
+            act()
+
+    with ExitStack() as afterwards:
+        for number in stopping_signals():
+            afterwards.callback(signal.signal, number, signal.signal(number, handle))
+        yield
 
 
 def run(

@@ -75,6 +75,10 @@ class Budget:
     began: float = field(default_factory=time.monotonic)
     booting_s: list[float] = field(default_factory=list)
 
+    def spend(self, part: float) -> None:
+        """Count a part of the whole as used, by the boots of an earlier command."""
+        self.began -= part * seconds_in(self.text)
+
     def share(self, booting_s: float, unrecorded: int, unbooted: int) -> str:
         """For the next of `unrecorded` boots, of which `unbooted` have yet to start.
 

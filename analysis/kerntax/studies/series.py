@@ -9,6 +9,7 @@ from pathlib import Path
 from kerntax.collect import recorder
 from kerntax.collect.privileges import make_folder
 from kerntax.collect.targets import Target
+from kerntax.collect.targets.faults import BootError
 from kerntax.machine.mitigations.ladder import first_rungs, plan_ladder_from
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import KerntaxError, MeasurementError
@@ -16,6 +17,7 @@ from kerntax.model.modes import DEFAULT, Mode, parse_mode
 from kerntax.model.notices import Notice
 from kerntax.recording.manifest import add_warning
 from kerntax.recording.reader import open_recording
+from kerntax.recording.suite_journal import listed
 from kerntax.studies.boot_shares import Budget, schedule_for, share_of
 from kerntax.studies.request import Request
 from kerntax.studies.sides import side_names
@@ -29,6 +31,9 @@ Report = Callable[[float, str], None]
 class Series(ABC):
     """Boots that are to be compared. Where a ladder has no steps yet, its first boot shows them."""
 
+    goes_on = True
+    """Whether the other boots are still made once a kernel has kept failing in one mode."""
+
     def __init__(self, target: Target, request: Request) -> None:
         self.target, self.request = target, request
         self.folder = Path(request.options["output"])
@@ -36,6 +41,9 @@ class Series(ABC):
         self.unplanned = request.ladder and len(self.modes) < 2
         self.boots: list[Boot] = []
         self.finished: list[Boot] = []
+        self.kept_boots = 0
+        """How many of those an earlier command made."""
+        self._given_up: dict[str, BootError] = {}  # by the boots' name
         self._budget = Budget(text) if (text := request.options["budget"]) else None
 
     @abstractmethod
@@ -45,6 +53,9 @@ class Series(ABC):
     @abstractmethod
     def recordings(self, boot: Boot) -> list[Path]:
         """What a finished boot made."""
+
+    def resume(self) -> None:  # noqa: B027 - `record` may do that instead
+        """Once `boots` are planned: count those as `finished` that an earlier command made."""
 
     def plan(self, modes: Sequence[Mode]) -> list[Boot]:
         """The boots for `modes`. What would stop a later one is refused now."""
@@ -62,7 +73,8 @@ class Series(ABC):
         planned = len(self.boots) * (
             _RUNGS_GUESSED // 2 if self.unplanned and boot.number == 1 else 1
         )
-        share = self._budget.share(booting_s, planned - len(self.finished), planned - boot.number)
+        unbooted = planned - boot.number - sum(one.number > boot.number for one in self.finished)
+        share = self._budget.share(booting_s, planned - len(self.finished), unbooted)
         return request.changed(budget=share)
 
     def mode_names(self) -> list[str]:
@@ -93,21 +105,37 @@ class Series(ABC):
         self.boots = self.plan(first_rungs(self.modes[0]) if self.unplanned else self.modes)
         self.request.check_baseline(self.mode_names())
         make_folder(self.folder)
+        self.resume()
         if self.unplanned:
-            self._make_boot(self.boots[0], 0, on_progress)
+            if not self.finished:
+                self._make_boot(self.boots[0], 0, on_progress)
             if not (made := self.recordings(self.boots[0])):
                 raise MeasurementError("nothing finished in the first boot: no ladder was planned")
             self.boots = self.plan(plan_ladder_from(self.modes[0], open_recording(made[0]).machine))
+            self.resume()
+        left = [boot for boot in self.boots if boot not in self.finished]
+        if self._budget and self.kept_boots:
+            self._budget.spend(self.kept_boots / len(self.boots))
         try:
-            for _, boots in groupby(self.boots[len(self.finished) :], lambda boot: boot.turn):
-                self.make_turn(list(boots), on_progress)
+            for _, turn in groupby(left, lambda boot: boot.turn):
+                self.make_turn([b for b in turn if b.name not in self._given_up], on_progress)
         finally:
             self._store_caveats()
+        if self._given_up:
+            errors = list(self._given_up.values())
+            raise type(errors[0])("\n".join(map(str, errors)))
 
     def make_turn(self, boots: Sequence[Boot], on_progress: recorder.OnProgress) -> None:
         """Make one boot of each side."""
         for boot in boots:
-            self._make_boot(boot, len(self.boots), on_progress)
+            try:
+                self._make_boot(boot, len(self.boots), on_progress)
+            except BootError as error:
+                if not self.goes_on:
+                    raise
+                self._given_up[boot.name] = error
+                if any(one.name not in self._given_up for one in self.boots):
+                    on_progress(0, 100, f"note: {_first_line(error)}. Going on without {boot.name}.")
 
     @contextmanager
     def salvaging(self, show: Callable[[Notice], object]) -> Iterator[None]:
@@ -119,11 +147,18 @@ class Series(ABC):
                 raise
             kept = f"{len(self.finished)} of {len(self.boots)} boots finished"
             kept += f", and are in {self.folder}"
+            lacking = f" These kept failing: {listed([*self._given_up])}." * bool(self._given_up)
+            whole = len(self.finished) == len(self.boots)
             try:
-                show(Notice("incomplete", f"only {kept}."))
+                show(
+                    Notice("not-put-back", " ".join(str(error).split()))
+                    if whole
+                    else Notice("incomplete", f"only {kept}.{lacking}")
+                )
             except KerntaxError as second:
                 kept += f". They could not be compared: {second}"
-            raise type(error)(f"{error}\n{kept}") from None
+            again = "" if whole else ". The same command goes on from there"
+            raise type(error)(f"{error}\n{kept}{again}") from None
 
     def _make_boot(self, boot: Boot, planned: int, on_progress: recorder.OnProgress) -> None:
         """`planned` is the number of boots in all, or 0 while that is not known."""
@@ -134,10 +169,14 @@ class Series(ABC):
             whole = (boot.number - 1 + share) / planned if planned else 0
             on_progress(int(100 * whole), 100, f"{place}{text}")
 
-        try:
-            self.record(boot, report)
-        except KerntaxError as error:
-            raise type(error)(f"{place}{error}") from None
+        for attempts_left in reversed(range(self.target.attempts)):
+            try:
+                self.record(boot, report)
+                break
+            except KerntaxError as error:
+                if not (attempts_left and isinstance(error, BootError)):
+                    raise type(error)(f"{place}{error}") from None
+                on_progress(0, 100, f"note: {place}{_first_line(error)}. Trying again.")
         self.finished.append(boot)
 
     def _store_caveats(self) -> None:
@@ -149,3 +188,7 @@ class Series(ABC):
             if notice := self.target.caveat(machines):
                 for path in {path for boot in boots for path in self.recordings(boot)}:
                     add_warning(path, notice)
+
+
+def _first_line(error: KerntaxError) -> str:
+    return str(error).partition("\n")[0].rstrip(".")

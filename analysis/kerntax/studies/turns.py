@@ -8,6 +8,7 @@ from kerntax.collect import recorder
 from kerntax.collect.targets import Pairing, Target, Turns
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import KerntaxError
+from kerntax.studies import campaign
 from kerntax.studies.request import Request
 
 _HOW: dict[Pairing, str] = {
@@ -28,8 +29,9 @@ def obstacle_to_turns(target: Target, request: Request, boots: Sequence[Boot]) -
 
 def shared_file(folder: Path, boots: Sequence[Boot]) -> str | None:
     """The output folder is the one place in which a guest's writes can reach another."""
-    own = {boot.folder for boot in boots}
-    written = next((path for path in sorted(folder.iterdir()) if path.name not in own), None)
+    own = {*(boot.folder for boot in boots), campaign.NAME, campaign.UNFINISHED, "report.html"}
+    others = (path for path in sorted(folder.iterdir()) if path.name not in own)
+    written = next((path for path in others if not path.match("flame-*.svg")), None)
     return f"the workload writes {written}, which they would share" if written else None
 
 

@@ -5,9 +5,10 @@ tests/guest/test_targets.py, which holds every target to what is promised here.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from types import MappingProxyType
 from typing import Literal
 
 from kerntax.collect.children import OnLine
@@ -58,6 +59,19 @@ class Target(ABC):
     notices: Sequence[Notice] = ()
     """What the user should hear about the boots so far, whether or not they finished."""
 
+    local = False
+    """Whether it is this machine, in this boot."""
+    shares_files = True
+    """If not, it has programs and users of its own, and is `held` for all that it is asked."""
+    sent: Sequence[Path] = ()
+    """What the user named for it to be sent."""
+    search_path: str | None = None
+    """Its commands' PATH, unless that is ours."""
+    settings: Mapping[str, object] = MappingProxyType({})
+    """Its options that a resumed campaign must repeat, beyond those in `fingerprint`."""
+    attempts = 1
+    """How often to try a boot that ends in a BootError."""
+
     def held(self, folder: Path) -> AbstractContextManager[object]:
         """Have it to ourselves for a campaign, and leave it as it was. All else goes in the block.
 
@@ -72,6 +86,18 @@ class Target(ABC):
     @abstractmethod
     def boot(self, boot: Boot, folder: Path) -> AbstractContextManager[object]:
         """Stay in `boot` for the length of the block. Results are to come back to `folder`."""
+
+    def take_along(self, paths: Sequence[Path], user: str | None, tag: str) -> Mapping[str, str]:
+        """Let `user`'s commands find `paths` and those that are `sent`, from the next boot on.
+
+        Gives a digest of each file that has to be copied. Only what was placed under the same
+        `tag` can be recovered.
+        """
+        return {}
+
+    def there(self, path: Path) -> Path:
+        """The absolute path under which commands find what was taken along."""
+        return path.absolute()
 
     def put(self, path: Path) -> Path:
         """Hand it one of our files. Gives the path under which commands find it."""
@@ -99,7 +125,10 @@ class Target(ABC):
         return path.resolve()
 
     def fetch(self, path: Path) -> None:  # noqa: B027 - a shared folder already has it
-        """Bring back what was written to `place(path)`."""
+        """Bring back what was written to `place(path)`, whole or not at all."""
+
+    def recover(self, path: Path) -> None:  # noqa: B027 - likewise
+        """Before a boot is made again: fetch its recording, if that was finished after all."""
 
     @abstractmethod
     def fingerprint(self, boot: Boot) -> str:

@@ -9,17 +9,16 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from kerntax.collect import children
-from kerntax.collect.children import OnLine
+from kerntax.collect.children import ECHO_S, OnLine
 from kerntax.collect.targets import Target
 from kerntax.machine import Machine, read_machine
 from kerntax.machine.mitigations.detect import in_force
 from kerntax.model.boot_schedule import Boot
 
-_ECHO_S = 1  # one Ctrl-C can arrive twice: from the terminal, and passed on by sudo
-
 
 class LocalTarget(Target):
     booted: Machine
+    local = True
 
     def __init__(self) -> None:
         self.booted = read_machine(Path("/"))
@@ -35,13 +34,10 @@ class LocalTarget(Target):
 
         def pass_on(_: int) -> int:
             signalled.append(time.monotonic())
-            return signal.SIGUSR1 if signalled[-1] - signalled[0] > _ECHO_S else signal.SIGTERM
+            return signal.SIGUSR1 if signalled[-1] - signalled[0] > ECHO_S else signal.SIGTERM
 
-        signals = [signal.SIGINT, signal.SIGTERM]
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
-            signals.append(signal.SIGHUP)
         stdout = subprocess.DEVNULL if lock is None else lock
-        status = children.run(command, on_line, signals, pass_on, stdout)
+        status = children.run(command, on_line, children.stopping_signals(), pass_on, stdout)
         if signalled:
             raise KeyboardInterrupt
         return status

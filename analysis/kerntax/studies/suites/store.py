@@ -1,10 +1,5 @@
-"""The folder of a suite's results: what it already has, and where the next recording goes.
+"""The folder of a suite's results: what it already has, and where the next recording goes."""
 
-A recording counts once its manifest says that it is complete, so the end of the program at any
-moment leaves nothing to reconcile.
-"""
-
-import fcntl
 import hashlib
 import os
 import re
@@ -33,20 +28,11 @@ from kerntax.recording.suite_journal import (
     read_journal,
     runtime_of,
 )
+from kerntax.studies.results_folder import DAMAGED, ELSEWHERE, MANIFEST, SET_ASIDE, complete, is_folder, is_only_a_recording, is_unused, locked, save_journal
 from kerntax.studies.suites.expansion import Workload
 
-_LOCK_WAIT_S = 3  # a suite that was killed a moment ago may still be tearing down
-_DRAFT = f".{NAME}.new"
-_MANIFEST = "manifest.json"
-_SET_ASIDE = "manifest.unfinished"
-_DAMAGED = "manifest.damaged"  # not among the recorder's files, so its folder is never deleted
-_RECORDERS_FILES = {
-    *(_MANIFEST, "manifest.new", _SET_ASIDE, "machine", "output", "checksums.jsonl"),
-    *("names.jsonl", "calibration.jsonl", "runs.jsonl", *(f"{name}.bin" for name in STREAMS)),
-}
 _RECORDING = re.compile(r"[0-9]{3}-.*")
 _KEPT = {"disk": "on a disk", "memory": "in memory"}
-_ELSEWHERE = "Give -o a new folder"
 
 
 @dataclass(frozen=True)
@@ -59,18 +45,11 @@ class Store:
 
     def save(self) -> None:
         """Write suite.json, whole or not at all."""
-        draft = self.path / _DRAFT
-        draft.unlink(missing_ok=True)
-        with draft.open("x") as file:
-            file.write(self.journal.text())
-            file.flush()
-            os.fsync(file.fileno())
-        hand_over(draft)
-        draft.replace(self.path / NAME)
+        save_journal(self.path / NAME, self.journal.text())
 
     def finished(self, boot: BootEntry) -> dict[Path, Manifest]:
         """The complete recordings of a boot. One whose manifest cannot be read is refused."""
-        manifests = {path: _complete(path) for path in self._recordings(boot)}
+        manifests = {path: complete(path) for path in self._recordings(boot)}
         return {path: manifest for path, manifest in manifests.items() if manifest}
 
     def recorded_names(self) -> set[str | None]:
@@ -87,14 +66,14 @@ class Store:
             if names:
                 raise InputError(
                     f"{self.path} holds results of {listed(names)}, which the suite {problem}. "
-                    f"{_ELSEWHERE}, or the same suite file and --set as before"
+                    f"{ELSEWHERE}, or the same suite file and --set as before"
                 )
         for one in before:
             for script, digest in entries[one.name].scripts.items():
                 if one.scripts.get(script, digest) != digest:
                     raise InputError(
                         f"{self.path} holds results of {one.name}, whose {script} has changed "
-                        f"since. {_ELSEWHERE}, or put the script back as it was"
+                        f"since. {ELSEWHERE}, or put the script back as it was"
                     )
         self.journal.workloads = list(entries.values())
         self.journal.skipped = [one for one in self.journal.skipped if one.name in entries]
@@ -102,7 +81,7 @@ class Store:
 
     def check(self, wanted: BootEntry) -> None:
         """Refuse a boot whose runs would be pooled or compared with others that are unlike them."""
-        remedy = f"{_ELSEWHERE}, or --label NAME to add this as another mode"
+        remedy = f"{ELSEWHERE}, or --label NAME to add this as another mode"
         for boot in self.journal.boots:
             if boot.label != wanted.label or not self.finished(boot):
                 continue
@@ -154,7 +133,7 @@ class Store:
             path = self.path.absolute() / boot.folder / (f"{stem}~{number}" if number > 1 else stem)
             if not os.path.lexists(path):
                 break
-            if _is_only_a_recording(path) and not _complete(path):
+            if is_only_a_recording(path) and not complete(path):
                 shutil.rmtree(path)
                 break
         return path
@@ -164,10 +143,10 @@ class Store:
         for boot in self.journal.boots:
             for path in self._recordings(boot):
                 try:
-                    if os.path.lexists(path / _MANIFEST) and not _complete(path):
-                        (path / _MANIFEST).replace(path / _SET_ASIDE)
+                    if os.path.lexists(path / MANIFEST) and not complete(path):
+                        (path / MANIFEST).replace(path / SET_ASIDE)
                 except InputError:  # readable when this command began, so a dying guest's doing
-                    (path / _MANIFEST).replace(path / _DAMAGED)
+                    (path / MANIFEST).replace(path / DAMAGED)
 
     def note_skipped(self, tried: Sequence[Workload], skips: Sequence[Skip]) -> None:
         """Replace what was known of the workloads that were `tried`."""
@@ -209,48 +188,28 @@ class Store:
 
     def _recordings(self, boot: BootEntry) -> list[Path]:
         folder = self.path / boot.folder
-        paths = sorted(folder.iterdir()) if _is_folder(folder) else []
-        return [path for path in paths if _RECORDING.fullmatch(path.name) and _is_folder(path)]
+        paths = sorted(folder.iterdir()) if is_folder(folder) else []
+        return [path for path in paths if _RECORDING.fullmatch(path.name) and is_folder(path)]
 
 
 @contextmanager
 def open_store(path: Path, fresh: Journal) -> Iterator[Store]:
     """Lock a folder that is new, empty, or holds results of the same suite and size as `fresh`."""
-    if os.path.lexists(path) and not path.is_dir():
-        raise InputError(f"{path} is not a folder. {_ELSEWHERE}")
-    make_folder(path)
-    lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        _take(lock, path)
+    with locked(path, "suite") as lock:
         yield Store(path, _journal_in(path, fresh), lock)
-    finally:
-        os.close(lock)
-
-
-def _take(lock: int, path: Path) -> None:
-    deadline = time.monotonic() + _LOCK_WAIT_S
-    while True:
-        try:
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise InputError(
-                    f"another suite is recording into {path}: wait until it has ended"
-                ) from None
-        time.sleep(0.1)
 
 
 def _journal_in(path: Path, fresh: Journal) -> Journal:
     journal = read_journal(path)
     if journal is None:
-        if any(entry.name != _DRAFT for entry in path.iterdir()):
-            raise InputError(f"{path} is not empty, and holds no suite's results. {_ELSEWHERE}")
+        if not is_unused(path / NAME):
+            raise InputError(f"{path} is not empty, and holds no suite's results. {ELSEWHERE}")
         return fresh
     if journal.suite != fresh.suite:
-        raise InputError(f"{path} holds results of the suite {journal.suite}. {_ELSEWHERE}")
+        raise InputError(f"{path} holds results of the suite {journal.suite}. {ELSEWHERE}")
     if journal.quick != fresh.quick:
         how = "with" if journal.quick else "without"
-        raise InputError(f"{path} was recorded {how} --quick, at another size. {_ELSEWHERE}")
+        raise InputError(f"{path} was recorded {how} --quick, at another size. {ELSEWHERE}")
     return replace(journal, description=fresh.description)
 
 
@@ -276,27 +235,3 @@ def _place(boot: BootEntry) -> tuple[str | None, str, int]:
 
 def _numbered(number: int, name: str) -> str:
     return f"{number:03}-" + re.sub(r"[^\w.+=-]+", "-", name, flags=re.ASCII)[:100]
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
-
-
-def _is_only_a_recording(path: Path) -> bool:
-    return (
-        _is_folder(path)
-        and all(entry.name in _RECORDERS_FILES for entry in path.iterdir())
-        and all(entry.suffix == ".log" for entry in path.glob("output/*"))
-    )
-
-
-def _complete(path: Path) -> Manifest | None:
-    """None only if it is surely unfinished. A manifest that we cannot read may be complete."""
-    if not os.path.lexists(path / _MANIFEST):
-        return None
-    try:
-        manifest = read_manifest(RecordingFolder(path))
-    except InputError as error:
-        remedy = "To go on without it, move that folder out of the results"
-        raise InputError(f"{str(error).rstrip('.')}. {remedy}") from None
-    return manifest if manifest.complete else None

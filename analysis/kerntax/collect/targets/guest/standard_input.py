@@ -8,6 +8,7 @@ import termios
 from contextlib import suppress
 from pathlib import Path
 
+from kerntax.collect.children import holds_data
 from kerntax.model.errors import InputError
 
 _COMMON_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
@@ -21,7 +22,7 @@ def opening_command(descriptor: int | None, folder: Path) -> str:
     status = os.fstat(descriptor)
     if stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode):
         # The recorder never reads a pipe. It only asks whether there is anything in it.
-        fill = "; echo >&0" if _holds_data(descriptor) else ""
+        fill = "; echo >&0" if holds_data(descriptor) else ""
         return f"pipe=$home/guest/input; [ -p $pipe ] || mkfifo $pipe; exec <>$pipe{fill}"
     name = os.readlink(f"/proc/self/fd/{descriptor}")  # noqa: PTH115
     if name in _COMMON_DEVICES or _is_shared_whole(descriptor, name):
@@ -36,12 +37,6 @@ def opening_command(descriptor: int | None, folder: Path) -> str:
 def is_shared(path: str) -> bool:
     """Whether a guest sees the host's file at `path`, and not one of its own."""
     return not path.startswith(("/dev/", "/proc/", "/sys/"))
-
-
-def _holds_data(pipe: int) -> bool:
-    with suppress(OSError):  # a socket that only listens
-        return bool(int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder))
-    return False
 
 
 def _is_shared_whole(descriptor: int, name: str) -> bool:

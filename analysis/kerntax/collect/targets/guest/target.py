@@ -46,6 +46,7 @@ class GuestTarget(Target):
         self.kernels = {kernel.label if len(kernels) > 1 else None: kernel for kernel in kernels}
         self.options = options
         self.cpus = range(options.cpus)
+        self.settings = {"--accel": options.accel, "--guest-memory": options.memory_mb}
 
     def check(self, boot: Boot) -> None:
         qemu.command_line(["init=/init", *boot.kernel_arguments], "tcg")

@@ -130,9 +130,9 @@ class Connection:
         )
         with local.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
-            with self.call(script, remote, str(size), f"{mode:o}") as call:
-                with suppress(BrokenPipeError):  # its status says why
-                    shutil.copyfileobj(file, call.stdin)
+            # If the pipe breaks, the status says why.
+            with self.call(script, remote, str(size), f"{mode:o}") as call, suppress(BrokenPipeError):
+                shutil.copyfileobj(file, call.stdin)
         self.check(f"write {remote}", call.status, call.stderr)
 
     def fetch(self, remote: PurePath, local: Path) -> None:
@@ -174,7 +174,7 @@ class Connection:
             f'echo "{mark} $?" >&2'
         )
         with ExitStack() as stack:
-            said = stack.enter_context(open(os.memfd_create("ssh"), "w+b"))
+            said = stack.enter_context(os.fdopen(os.memfd_create("ssh"), "w+b"))
             process = self._start(said)
             assert process.stdin and process.stdout
             call = Call(process.stdin, process.stdout)
@@ -230,6 +230,8 @@ class Connection:
                 f"kerntax needs root on {host}: log in as root, or allow sudo without a password\n"
                 f"{why}"
             )
+        if status == _SSH_FAILED and os.geteuid() == 0 and "SUDO_UID" in os.environ:
+            why += "\nUnder sudo, ssh has root's config and keys. --host needs no sudo here"
         # A machine that is starting or stopping may refuse a key or a login for a while.
         return LostError(f"cannot reach {host}: {why or f'ssh ended with status {status}'}")
 

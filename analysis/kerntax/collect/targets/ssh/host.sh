@@ -1,0 +1,191 @@
+# What kerntax does on a host. scripts.py adds a call of one of these functions, whose first two
+# arguments are the lock's folder and this campaign's token. Only POSIX sh and busybox's tools.
+
+lock=$1
+token=$2
+shift 2
+
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
+check_held() {
+	[ -e "$lock/held-$token" ] || fail "another campaign has taken the host over"
+}
+
+# Anybody can make a folder of our name in /var/tmp.
+is_ours() {
+	[ -d "$1" ] && [ ! -L "$1" ] && [ -O "$1" ]
+}
+
+# It stops at whatever a workload has mounted there.
+remove() {
+	[ ! -e "$1" ] || find "$1" -xdev -depth -delete
+}
+
+# Prints what tells a living process from all others, in this boot or another.
+stamp() {
+	{ read -r stat <"/proc/$1/stat"; } 2>/dev/null || return
+	read -r boot </proc/sys/kernel/random/boot_id
+	set -- "$1" ${stat##*) }
+	[ "$2" != Z ] && echo "$1 ${21} $boot"
+}
+
+# `signal NAME STAMP` fails if that process has ended.
+signal() {
+	[ -n "$2" ] && [ "$(stamp "${2%% *}")" = "$2" ] && kill "-$1" "${2%% *}" 2>/dev/null
+}
+
+# Ends a command that has outlived its connection. USR1 makes a suite give up on its teardown.
+stop_leftover() {
+	check_held
+	left=$(cat "$lock/running" 2>/dev/null)
+	for name in TERM USR1 KILL; do
+		signal "$name" "$left" || return 0
+		for _ in 1 2 3 4 5 6 7 8 9 10; do
+			sleep 1
+			signal 0 "$left" || return 0
+		done
+	done
+	fail "process ${left%% *} does not end"
+}
+
+# `take OWNER` exits with 3 if the lock is there, and prints its token and its owner.
+take() {
+	mkdir -p "${lock%/*}" || exit
+	if problem=$(mkdir -m 700 "$lock" 2>&1); then
+		mkdir "$lock/booting" && own "$1" && return
+		remove "$lock"
+		exit 1
+	fi
+	is_ours "$lock" || fail "$problem"
+	for file in "$lock"/held-*; do
+		[ ! -e "$file" ] || { echo "${file##*/held-}" && cat "$file"; }
+	done
+	exit 3
+}
+
+own() {
+	printf %s "$1" >"$lock/held-$token" && { sync "$lock/held-$token" "$lock" "${lock%/*}" || sync; }
+}
+
+# `take_over OWNER TOKEN` prints what the last campaign changed. Only one rival's rename succeeds.
+take_over() {
+	[ -z "$2" ] || mv "$lock/held-$2" "$lock/held-$token" 2>/dev/null ||
+		fail "another campaign has just taken the host"
+	mkdir -p "$lock/booting" && own "$1" && stop_leftover && ls -A "$lock/booting"
+}
+
+remove_work() {
+	work=$(cat "$lock/work" 2>/dev/null)
+	! is_ours "$work" || remove "$work"
+}
+
+# `release [WHAT]` keeps the lock with `lock`, and also the work folder with `work`.
+release() {
+	stop_leftover
+	[ "$1" != work ] || return 0
+	remove_work && { [ "$1" = lock ] || remove "$lock"; } && { sync "${lock%/*}" || sync; }
+}
+
+# Sets $work to a folder named $1 in which programs can run. One that outlasts a reboot is best.
+choose_work() {
+	work=$(cat "$lock/work" 2>/dev/null)
+	[ "${work##*/}" = "$1" ] || remove_work
+	is_ours "$work" && return
+	for base in /var/tmp /var/lib /tmp; do
+		work=$base/$1
+		echo "$work" >"$lock/work" && { sync "$lock/work" || sync; } || exit
+		mkdir -m 700 "$work" || continue
+		echo '#!/bin/sh' >"$work/trial" && chmod 700 "$work/trial" && "$work/trial" && return
+		remove "$work"
+	done
+	fail "none of /var/tmp, /var/lib and /tmp is writable, has room, and is mounted without noexec"
+}
+
+# `stage NAME USER` unpacks the workload's files from standard input, in place of the last boot's.
+# They become the user's only when root has done with them. Prints the boot's id and the folder.
+stage() {
+	stop_leftover
+	choose_work "$1"
+	case $2 in
+	'') uid=${SUDO_UID:-0} gid=${SUDO_GID:-0} ;;
+	*[!0-9]*) uid=$(id -u -- "$2") && gid=$(id -g -- "$2") || exit ;;
+	*) uid=$2 gid=$(id -g "$2" 2>/dev/null) || gid=$2 ;;
+	esac
+	umask 022
+	cd "$work" && chmod 700 . && remove files && remove input && mkdir -p out put &&
+		chmod 700 out && tar -xf - && chown -Rh "$uid:$gid" files && chgrp "$gid" . &&
+		chmod 750 . || exit
+	cat /proc/sys/kernel/random/boot_id
+	echo "$work"
+}
+
+# `put FOLDER` unpacks standard input there, for the workload to read and only root to change.
+put() {
+	check_held
+	remove "$1" && mkdir -m 700 "$1" && tar -xf - -C "$1" && chmod -R a+rX,go-w "$1"
+}
+
+# `pack FOLDER NAME` writes an archive, or nothing if NAME was never made.
+pack() {
+	check_held
+	[ ! -e "$1/$2" ] || tar -cf - -C "$1" "./$2"
+}
+
+# `pack_left PLACE NAME` is for a recording whose campaign was cut off. After a crash its files may
+# have holes, so it must be of this boot, or have been flushed by `keep`.
+pack_left() {
+	stop_leftover
+	work=$(cat "$lock/work" 2>/dev/null)
+	is_ours "$work" || return 0
+	boot=proc/sys/kernel/random/boot_id
+	if [ -e "$work/$1/.kept" ] ||
+		[ "$(cat "$work/$1/$2/machine/$boot" 2>/dev/null)" = "$(cat "/$boot")" ]; then
+		pack "$work/$1" "$2"
+	fi
+}
+
+keep() {
+	work=$(cat "$lock/work") && sync && : >"$work/$1/.kept" && sync
+}
+
+discard() {
+	work=$(cat "$lock/work" 2>/dev/null)
+	! is_ours "$work" || remove "$work/$1"
+}
+
+# Sleeps in `read`. Each line names a signal to pass on, and the end of the connection means TERM.
+watch() {
+	while read -r name; do
+		signal "$name" "$1"
+	done
+	signal TERM "$1"
+}
+
+# `run WORK FOLDER INPUT PLACES COMMAND...` has the command's standard error as its output.
+run() {
+	check_held
+	work=$1 folder=$2 input=$3 places=$4
+	shift 4
+	cd "$work" || exit
+	for place in $places; do
+		remove "$place" && mkdir "$place" || exit
+	done
+	exec 3<&0
+	case $input in
+	*-pipe) # The recorder never reads a pipe. It only asks whether there is anything in it.
+		rm -f pipe && mkfifo pipe && exec <>pipe || exit
+		[ "$input" = empty-pipe ] || echo >&0
+		;;
+	*) exec <"$input" ;;
+	esac
+	cd "$folder" || exit
+	export KERNTAX_CALIBRATION_CACHE="$work/calibration"
+	# $$ is the shell above this one. The command stays in the foreground to keep its signals.
+	read -r own _ </proc/self/stat
+	own=$(stamp "$own") && echo "$own" >"$lock/running" || exit
+	(watch "$own" <&3 >/dev/null 2>&1 &)
+	exec "$@" 2>&1 >/dev/null 3<&-
+}

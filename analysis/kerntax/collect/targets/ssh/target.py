@@ -1,0 +1,232 @@
+"""The target that is another machine. Without a `Rebooter` it stays in the boot that it is in."""
+
+import platform
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from kerntax.collect import children
+from kerntax.collect.targets import Target
+from kerntax.collect.targets.faults import DownError, LostError
+from kerntax.collect.targets.ssh.connection import Connection
+from kerntax.collect.targets.ssh.lock import owner_for, take_lock
+from kerntax.collect.targets.ssh.outgoing import WorkloadFiles
+from kerntax.collect.targets.ssh.rebooter import Rebooter
+from kerntax.collect.targets.ssh.scripts import LOCK, Scripts
+from kerntax.collect.targets.ssh.state import read_host
+from kerntax.collect.targets.ssh.workspace import Workspace
+from kerntax.machine import Machine
+from kerntax.machine.mitigations.detect import in_force
+from kerntax.machine.reader import arch_named
+from kerntax.model.boot_schedule import Boot
+from kerntax.model.cpu_lists import cpus_in
+from kerntax.model.errors import InputError, KerntaxError, MeasurementError
+
+_SURVEY = """
+uname -m
+echo "$(cat /etc/machine-id 2>/dev/null || uname -n)"
+while read -r key value; do [ "$key" != Cpus_allowed_list: ] || echo "$value"; done </proc/self/status
+echo "$PATH"
+"""
+_FIRST_CONTACT_S = 3
+
+
+@dataclass(frozen=True)
+class HostOptions:
+    send: Sequence[Path] = ()
+    results: Path | None = None
+    """Never sent, even if it is in a folder that is. If it is there already, we may be resuming."""
+    take_over: bool = False
+    boot_timeout_s: float = 180
+    """How long to wait for a host that has gone silent."""
+    say: Callable[[str], None] = lambda _: None
+
+
+class HostTarget(Target):
+    """Making one only looks at the host. All else is for inside `held`.
+
+    Commands run as root with the login's environment, in a private folder that mirrors ours.
+    """
+
+    uid = 0
+    shares_files = False
+    attempts = 3
+
+    def __init__(
+        self, connection: Connection, options: HostOptions, rebooter: Rebooter | None = None
+    ) -> None:
+        self.connection, self.options, self._rebooter = connection, options, rebooter
+        self._name, self.sent = connection.destination, options.send
+        self._held_for: Path | None = None
+        self._lost = False
+        arch, self._identity, cpus, self.search_path = self._reach().split("\n", 3)
+        if arch_named(arch) != arch_named(platform.machine()):
+            raise InputError(
+                f"{self._name} is an {arch} machine, and this recorder is built for "
+                f"{platform.machine()}"
+            )
+        self._machine = read_host(connection)
+        self.cpus = cpus_in(cpus) or ()
+        if rebooter:
+            self.kernels = rebooter.kernels
+        else:
+            self.booted = self._machine
+
+    def _reach(self) -> str:
+        """A campaign that is resumed may find the host in the middle of a boot."""
+        results = self.options.results
+        resumed = results is not None and results.is_dir() and any(results.iterdir())
+        try:
+            return self.connection.checked("look around", _SURVEY)
+        except LostError:
+            patience_s = self.options.boot_timeout_s if resumed else _FIRST_CONTACT_S
+            if resumed:
+                self.options.say(f"Waiting up to {patience_s:g} s for {self._name} to answer.")
+            self.connection.wait_until_reachable(patience_s)
+            return self.connection.checked("look around", _SURVEY)
+
+    @contextmanager
+    def held(self, folder: Path) -> Iterator[None]:
+        if self._held_for is not None:
+            yield
+            return
+        owner, self._scripts = owner_for(folder), Scripts(self.connection)
+        self._workspace = Workspace(self._scripts, f"kerntax-{owner.campaign}")
+        stopped: list[bool] = []
+        with children.when_stopped(lambda: stopped.append(True)):  # so that we know if it is ours
+            self._changed = take_lock(self._scripts, owner, from_anyone=self.options.take_over)
+        self._held_for, self._begun = folder, False
+        with children.when_stopped(_interrupt):
+            try:
+                if stopped:
+                    raise KeyboardInterrupt
+                self._begin()
+                yield
+            except BaseException:
+                try:
+                    self._release()
+                except KerntaxError as error:
+                    self.options.say(str(error))
+                raise
+            self._release()
+
+    def _begin(self) -> None:
+        if self._rebooter:
+            self._rebooter.begin(PurePosixPath(LOCK, "booting"))
+            self._begun = True
+        elif self._changed:
+            raise InputError(
+                f"a campaign that died has left {self._name} in a boot of its own: add --reboot, "
+                "so that kerntax can put it back"
+            )
+
+    def _release(self) -> None:
+        """The lock stays for as long as there is something for a resumption to finish."""
+        self._held_for = None
+        self._workspace.close()
+        try:
+            self._put_back()
+            kept = "work" if self._workspace.unfetched else "lock" if self._changed else ""
+            self._scripts.checked("remove our files", "release", kept)
+        except (KerntaxError, KeyboardInterrupt) as error:
+            raise MeasurementError(
+                f"{self._name} is not as it was: {str(error) or 'interrupted'}\nIt stays locked. "
+                "Give the same command again to tidy up."
+            ) from None
+        if self._workspace.unfetched:
+            self.options.say(f"{self._name} stays locked, and keeps its last recording until then.")
+
+    def _put_back(self) -> None:
+        if not (self._rebooter and self._begun):
+            return
+        try:
+            if said := self._rebooter.restore():
+                self.options.say(said)
+            self._changed = False
+        finally:
+            self.notices = self._rebooter.notices
+
+    def check(self, boot: Boot) -> None:
+        if self._rebooter:
+            self._rebooter.check(boot)
+
+    def take_along(self, paths: Sequence[Path], user: str | None, tag: str) -> Mapping[str, str]:
+        without = [path for path in (self._held_for, self.options.results) if path]
+        files = WorkloadFiles([*self.options.send, *paths], without)
+        self._workspace.use(files, user, tag)
+        return files.digests
+
+    def there(self, path: Path) -> Path:
+        return Path(self._workspace.folder, self._workspace.files.place_of(path))
+
+    @contextmanager
+    def boot(self, boot: Boot, folder: Path) -> Iterator[None]:
+        with self.held(folder):
+            try:
+                if self._rebooter:
+                    self._workspace.forget_boot()
+                    self._rebooter.enter(boot, folder)
+                elif self._lost:
+                    self._come_back()
+                self._lost = False
+                yield
+            except LostError:
+                self._lost = True
+                raise
+            finally:
+                self._workspace.forget_boot()
+                self.notices = self._rebooter.notices if self._rebooter else ()
+
+    def _come_back(self) -> None:
+        """It may have crashed, and come up with another kernel."""
+        try:
+            self.connection.wait_until_reachable(self.options.boot_timeout_s)
+        except LostError as error:
+            raise DownError(str(error)) from None
+        if _setting(read_host(self.connection)) != _setting(self._machine):
+            raise DownError(f"{self._name} came back with another kernel or other mitigations")
+
+    def put(self, path: Path) -> Path:
+        return self._workspace.put(path)
+
+    def run(self, command: Sequence[str], on_line: children.OnLine, lock: int | None = None) -> int:
+        return self._workspace.run(command, on_line)
+
+    def place(self, path: Path) -> Path:
+        return self._workspace.place(path)
+
+    def fetch(self, path: Path) -> None:
+        try:
+            self._workspace.fetch(path)
+        except LostError:
+            time.sleep(1)
+            if self.connection.boot_id() != self._workspace.boot_id:
+                raise
+            self._workspace.fetch(path)
+
+    def recover(self, path: Path) -> None:
+        if self._lost and not self._rebooter:
+            self._come_back()
+            self._lost = False
+        with suppress(LostError):  # the next boot deals with a host that is silent
+            self._workspace.fetch(path, left=True)
+
+    def fingerprint(self, boot: Boot) -> str:
+        kernel = self._rebooter.fingerprint(boot) if self._rebooter else _setting(self._machine)
+        return repr((self._identity, self._machine.cpu_model, kernel))
+
+    def medium(self, folder: Path) -> str:
+        script = 'cd "$1" && stat -f -c %T .'
+        kind = self.connection.checked(f"use {folder} (see --scratch)", script, folder)
+        return "memory" if kind in ("tmpfs", "ramfs") else "disk"
+
+
+def _setting(machine: Machine) -> str:
+    kernel = machine.build_id or (machine.release, machine.version)
+    return repr((kernel, sorted(in_force(machine))))
+
+
+def _interrupt() -> None:
+    raise KeyboardInterrupt
