@@ -10,6 +10,7 @@ from kerntax.reports.json.bill import BillsJson
 from kerntax.reports.json.bisect import BisectJson
 from kerntax.reports.json.comparison import CompareJson
 from kerntax.reports.json.estimate import EstimateJson
+from kerntax.reports.json.hosts import HostsJson
 from kerntax.reports.json.plans import BootsJson, SuiteListJson
 from kerntax.reports.json.report import ReportJson
 from kerntax.reports.json.status import StatusJson
@@ -23,6 +24,7 @@ TYPES = {
     "boots": BootsJson,
     "compare": CompareJson,
     "estimate": EstimateJson,
+    "hosts": HostsJson,
     "report": ReportJson,
     "status": StatusJson,
     "suite-list": SuiteListJson,

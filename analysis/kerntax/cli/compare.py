@@ -1,6 +1,7 @@
 """`kerntax compare`."""
 
 import argparse
+from pathlib import Path
 
 from kerntax.cli.gate import add_gate_argument, gate_status, gated
 from kerntax.cli.outputs import (
@@ -10,10 +11,12 @@ from kerntax.cli.outputs import (
     show_comparison,
     write_html,
 )
+from kerntax.cli.several_hosts import from_folder
 from kerntax.cli.timing_options import add_source_arguments, sources_of, timing_options
 from kerntax.cli.writing import say_written
-from kerntax.explain.comparison import compare_modes
+from kerntax.explain.comparison import ComparedStudy, compare_modes, describe
 from kerntax.explain.study import load_study
+from kerntax.recording.hosts import read_hosts
 
 EXAMPLES = """examples:
   kerntax compare out                           the modes of one recording
@@ -35,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     sources = sources_of(args)
     check_html(args, [path for _, path in sources])
+    if len(sources) == 1 and read_hosts(sources[0][1]):
+        return from_folder(args, sources[0][1], lambda folder, _: _of_host(args, folder))
     study = load_study(sources, timing_options(args))
     compared = gated(compare_modes(study, args.baseline, ladder=args.ladder), args)
     if args.html:
@@ -42,3 +47,9 @@ def execute(args: argparse.Namespace) -> int:
     show_comparison(compared, args)
     say_written(args.html)
     return gate_status(compared, args)
+
+
+def _of_host(args: argparse.Namespace, folder: Path) -> ComparedStudy:
+    study = load_study([(None, folder)], timing_options(args))
+    several = len(study.mode_names) > 1
+    return compare_modes(study, args.baseline, ladder=args.ladder) if several else describe(study)

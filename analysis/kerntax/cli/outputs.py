@@ -23,6 +23,7 @@ from kerntax.render.flame import render_flame
 from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import console, print_blocks, print_json
 from kerntax.reports.document import brief_bills, brief_report, report_page
+from kerntax.reports.figures import Page
 from kerntax.reports.json.bill import bills_json
 from kerntax.reports.json.comparison import compare_json
 from kerntax.reports.json.report import report_json
@@ -57,10 +58,14 @@ def check_html(args: argparse.Namespace, sources: Iterable[Path]) -> None:
 
 
 def write_html(compared: ComparedStudy, path: Path) -> None:
+    write_page(report_page(*_masked(compared)), path)
+
+
+def write_page(page: Page, path: Path) -> None:
     # matplotlib takes as long to load as the other outputs take in all.
     from kerntax.render.html.page import render_page
 
-    write_text(path, render_page(report_page(*_masked(compared))))
+    write_text(path, render_page(page))
 
 
 def _masked(compared: ComparedStudy) -> tuple[ComparedStudy, Sequence[str]]:
@@ -108,7 +113,6 @@ def show_bills(compared: ComparedStudy, args: argparse.Namespace) -> None:
 
 def finish_run(compared: ComparedStudy, folder: Path, args: argparse.Namespace) -> None:
     """Show what `run` found, and leave its report and flame graphs in `folder`."""
-    report = folder / "report.html"
     try:
         if compared.comparisons or args.json or args.markdown:
             show_comparison(compared, args)
@@ -116,9 +120,14 @@ def finish_run(compared: ComparedStudy, folder: Path, args: argparse.Namespace) 
             show_breakdowns(compared, args)
         sys.stdout.flush()
     finally:  # even if nobody reads standard output any more
-        write_html(compared, report)
-        flames = _write_flames(compared, folder)
+        report, *flames = write_report(compared, folder)
     tell(args, f"Report: {report}", *(f"Flame graph: {path}" for path in flames))
+
+
+def write_report(compared: ComparedStudy, folder: Path) -> list[Path]:
+    """Gives the page, and then the flame graphs."""
+    write_html(compared, folder / "report.html")
+    return [folder / "report.html", *_write_flames(compared, folder)]
 
 
 def tell(args: argparse.Namespace, *lines: str) -> None:

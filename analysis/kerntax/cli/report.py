@@ -11,12 +11,14 @@ from kerntax.cli.outputs import (
     show_comparison,
     write_html,
 )
+from kerntax.cli.several_hosts import from_folder
 from kerntax.cli.timing_options import add_timing_arguments, timing_options
 from kerntax.cli.writing import say_written
 from kerntax.collect.privileges import drop_to_caller
-from kerntax.explain.comparison import compare_modes, describe
+from kerntax.explain.comparison import ComparedStudy, compare_modes, describe
 from kerntax.explain.study import load_study
 from kerntax.model.errors import InputError
+from kerntax.recording.hosts import read_hosts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +39,9 @@ def execute(args: argparse.Namespace) -> None:
             "timing file, add --html or --markdown, or use `kerntax ticks`"
         )
     check_html(args, [args.recording])
+    if read_hosts(args.recording):
+        from_folder(args, args.recording, lambda folder, _: _of_host(args, folder))
+        return
     study = load_study([(None, args.recording)], timing_options(args))
     if not (args.html or args.markdown):
         show_breakdowns(describe(study), args)
@@ -49,3 +54,9 @@ def execute(args: argparse.Namespace) -> None:
     else:
         show_breakdowns(describe(study), args)
     say_written(args.html)
+
+
+def _of_host(args: argparse.Namespace, folder: Path) -> ComparedStudy:
+    study = load_study([(None, folder)], timing_options(args))
+    compares = (args.html or args.markdown) and len(study.mode_names) > 1
+    return compare_modes(study) if compares else describe(study)

@@ -2,12 +2,15 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from kerntax.cli.gate import add_gate_argument
+from kerntax.cli.host_options import add_host_arguments, host_target, hosts_of
 from kerntax.cli.outputs import add_output_arguments
 from kerntax.cli.record_options import add_record_arguments, request_of
 from kerntax.cli.timing_options import add_tick_arguments
+from kerntax.cli.writing import say_lines
 from kerntax.collect.targets import Target
 from kerntax.collect.targets.guest.kernel import find_kernels
 from kerntax.collect.targets.guest.options import ACCELERATORS, GuestOptions
@@ -28,6 +31,7 @@ _GUEST_FIELDS = {
     "boot_timeout": "boot_timeout_s",
     "hang_timeout": "hang_timeout_s",
 }
+_ALSO_FOR_HOSTS = {"boot_timeout", "hang_timeout"}
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,12 +44,29 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     add_tick_arguments(parser)
 
 
-def study_of(args: argparse.Namespace) -> tuple[Target, Request]:
-    """Where the user wants to record, and what."""
+def asked_of(args: argparse.Namespace) -> Request:
+    """What the user wants to record."""
     request = request_of(args, boots=bool(args.kernel))
+    if args.ladder and len(args.kernel or ()) > 1:
+        raise InputError("a ladder prices the mitigations of one kernel: give --kernel once")
     request = replace(request, boots=args.boots, ladder=args.ladder, baseline=args.baseline)
-    request = with_labels(request)
+    return with_labels(request)
+
+
+def study_of(
+    args: argparse.Namespace, on_note: Callable[[str], None] = say_lines
+) -> tuple[Target, Request]:
+    """Where the user wants to record, and what. `on_note` hears what becomes of a host."""
+    request = asked_of(args)
     given = {name: value for name in _GUEST_FIELDS if (value := getattr(args, name)) is not None}
+    if hosts := hosts_of(args):
+        if len(hosts) > 1:
+            raise InputError("this command takes one host: give --host once")
+        for name in given.keys() - _ALSO_FOR_HOSTS:
+            raise InputError(
+                f"--{name.replace('_', '-')} describes a guest: leave it out, or --host"
+            )
+        return host_target(args, next(iter(hosts.values())), on_note), request
     if not args.kernel:
         for name in given:
             raise InputError(
@@ -56,8 +77,6 @@ def study_of(args: argparse.Namespace) -> tuple[Target, Request]:
     for option in USER_OPTIONS:
         if option.value is Value.CPUS and (text := request.options[option.name]) is not None:
             _check_cpus(option.flag, text, options.cpus)
-    if args.ladder and len(args.kernel) > 1:
-        raise InputError("a ladder prices the mitigations of one kernel: give --kernel once")
     return GuestTarget(find_kernels(args.kernel), options), request
 
 
@@ -90,14 +109,15 @@ def add_boot_arguments(parser: argparse.ArgumentParser) -> None:
         "--boot-timeout",
         type=_seconds,
         metavar="TIME",
-        help=f"give up on a guest that has not booted by then ({usual.boot_timeout_s:g}s)",
+        help=f"give up on a guest or host that is not up by then ({usual.boot_timeout_s:g}s)",
     )
     add(
         "--hang-timeout",
         type=_seconds,
         metavar="TIME",
-        help=f"give up on a guest with no sign of life for that long ({usual.hang_timeout_s:g}s)",
+        help=f"give up on one with no sign of life for that long ({usual.hang_timeout_s:g}s)",
     )
+    add_host_arguments(parser)
 
 
 def _check_cpus(flag: str, text: str, guest_cpus: int) -> None:

@@ -86,6 +86,11 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def say_lines(text: str) -> None:
+    for line in text.split("\n"):
+        say(line)
+
+
 def say_written(output: Path | None) -> None:
     if output not in (None, STANDARD_STREAM):
         say(f"Wrote {output}")

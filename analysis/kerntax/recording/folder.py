@@ -17,6 +17,7 @@ from kerntax.files.folder import Folder
 from kerntax.model.errors import InputError
 from kerntax.recording.format import STREAMS
 
+HOSTS = "hosts.json"
 MAX_JSON_BYTES = 512 << 20
 MAX_JSON_LINES = 10_000_000
 MAX_JSON_LINE_BYTES = 1 << 20
@@ -123,5 +124,10 @@ def find_recordings(path: Path, depth: int = 4) -> list[Path]:
     """`path` if it is a recording, else those below it, as a run with several boots leaves them."""
     if (path / "manifest.json").exists():
         return [path]
+    if (path / HOSTS).is_file():
+        raise InputError(
+            f"{path} holds the results of several hosts, which are never pooled. Name one host's "
+            f"folder in it, or give it alone to `kerntax compare`, `report` or `bill`"
+        )
     below = sorted(child for child in path.iterdir() if child.is_dir() and not child.is_symlink())
     return [found for child in below if depth for found in find_recordings(child, depth - 1)]

@@ -53,6 +53,18 @@ def bill_tiles(bill: Bill) -> list[Tile]:
     ]
 
 
+def bill_shares(bill: Bill) -> Iterator[tuple[str, str]]:
+    """Each line and the total, with its share of the CPU time and its range."""
+
+    def figure(cost_ns: float | None, ends_ns: Interval | None) -> str:
+        share = "unpriced" if cost_ns is None else _share(cost_ns, bill)
+        return f"{share} ({_range(ends_ns, bill)})" if ends_ns else share
+
+    if _has_total(bill):
+        yield "all that is priced", figure(bill.total_ns, bill.total_ns_ci)
+    yield from ((_name(line), figure(line.cost_ns, line.cost_ns_ci)) for line in bill.lines)
+
+
 def line_blocks(bill: Bill) -> Iterator[Block]:
     """The lines and their total, and the functions that pay for thunks."""
     if bill.lines:

@@ -11,11 +11,14 @@ from kerntax.reports.wording import cause_name, mode_name, section
 _CAUSES_SHOWN = 3
 
 
-def boot_blocks(commands: Mapping[Boot, str], last: str) -> Iterator[Block]:
+def boot_blocks(
+    commands: Mapping[Boot, str], last: str, opening: str | None = None
+) -> Iterator[Block]:
     """What to do in each boot, and `last` after them all."""
     yield Paragraph(
-        f"The ladder takes {len(commands)} boots. Give each its own arguments in place of those of "
-        "the boot before, and leave the rest of the kernel's command line as it is. kerntax "
+        opening
+        or f"The ladder takes {len(commands)} boots. Give each its own arguments in place of those "
+        "of the boot before, and leave the rest of the kernel's command line as it is. kerntax "
         "changes no boot setting. For a quicker and less certain answer, give --boots 1."
     )
     for boot, command in commands.items():

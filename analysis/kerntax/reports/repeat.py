@@ -32,16 +32,20 @@ def commands_of(compared: ComparedStudy, invocation: Sequence[str]) -> tuple[Com
     study = compared.study
     parts = {part.recording: part for mode in study.recorded for part in mode.parts}
     booted = {"run", "bill"} & {*invocation[:2]} and any(
-        w.startswith("--kernel") for w in invocation
+        w.startswith(("--kernel", "--host")) for w in invocation
     )
     given = next(iter(parts)).manifest.input if parts else None
+    sudo = ["sudo"] * (not any(word.startswith("--host") for word in invocation))
     if "suite" in invocation[:2]:  # given its own folder again, it would find nothing left to do
-        return (Command(("sudo", *_without_output(invocation), "-o", _FOLDER), input=given),)
+        return (Command((*sudo, *_without_output(invocation), "-o", _FOLDER), input=given),)
     if "bisect" in invocation[:2]:  # likewise, and its recordings name worktrees that are gone
-        return (Command(("sudo", *_without_output(invocation)), input=given),)
+        return (Command((*sudo, *_without_output(invocation)), input=given),)
+    if booted:  # likewise
+        words = (*invocation[:2], "-o", _FOLDER, *_without_output(invocation[2:]))
+        return (Command(words, input=given),)
     # A suite's recordings name scratch folders and ports that are gone.
-    if booted or not parts or any(part.member for part in parts.values()):
-        return (Command(tuple(invocation), input=given if booted else None),) if invocation else ()
+    if not parts or any(part.member for part in parts.values()):
+        return (Command(tuple(invocation)),) if invocation else ()
     analysis = [
         *(("--baseline", compared.baseline) * (compared.baseline != study.mode_names[0])),
         *(("--skip-ticks", str(study.options.skip_ticks)) * bool(study.options.skip_ticks)),

@@ -25,7 +25,9 @@ def for_a_bill(request: Request, target: Target) -> Request:
             "--passes, and leave out --no-calibration"
         )
     modes = _with_counterparts(request.modes) if not request.ladder else request.modes
-    usual: dict[str, object] = {"frequency": _FREQUENCY if target.booted else _GUEST_FREQUENCY}
+    usual: dict[str, object] = {
+        "frequency": _GUEST_FREQUENCY if target.may_be_emulated else _FREQUENCY
+    }
     if request.backend == "bcc":  # it takes no samples
         usual = {}
     if options["pid"] or options["cgroup"] or options["all_cpus"]:

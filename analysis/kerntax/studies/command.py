@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -48,6 +49,9 @@ class CommandSeries(Series):
                 with self._hinting():
                     check_request(self.target, self.request.changed(output=unused_folder()))
             super().make(on_progress)
+        if kept := self.kept_boots:
+            made = f"{kept} of {len(self.boots)} boots" if len(self.boots) > 1 else "the recording"
+            on_progress(0, 100, f"note: Kept {made} that an earlier command made in {self.folder}.")
 
     def _describe(self) -> campaign.Campaign:
         """Refuses a folder whose finished boots are of something else."""
@@ -67,7 +71,8 @@ class CommandSeries(Series):
             return ours
         if not (difference := ours.difference(earlier)):
             self._tried = set(earlier.boots)
-            return earlier
+            files = earlier.files | {name: "" for name, one in ours.files.items() if not one}
+            return replace(earlier, files=files, boots=dict(earlier.boots))
         if campaign.has_results(earlier, self.folder):
             raise InputError(
                 f"{self.folder} was recorded {difference}, so it cannot be resumed. {ELSEWHERE}"
@@ -84,7 +89,7 @@ class CommandSeries(Series):
             if campaign.read_campaign(self.folder) != self._earlier:
                 raise InputError(f"another campaign has just recorded into {self.folder}")
             self._opened = True
-            if self._earlier and self._earlier is not self._campaign:
+            if self._earlier and self._earlier.tag != self._campaign.tag:
                 for name in self._earlier.boots:
                     campaign.clear_place(self.folder / Path(name).name)
         known = self._campaign.boots
@@ -128,7 +133,9 @@ class CommandSeries(Series):
                 with suppress(KerntaxError):  # its finished runs, and the logs that say why
                     self.target.fetch(path)
                 # When attached, Ctrl-C is the normal way to finish.
-                if isinstance(error, KerntaxError) or not (_attaches(self.request) and complete(path)):
+                if isinstance(error, KerntaxError) or not (
+                    _attaches(self.request) and complete(path)
+                ):
                     raise
             else:
                 self.target.fetch(path)

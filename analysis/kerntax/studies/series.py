@@ -135,7 +135,9 @@ class Series(ABC):
                     raise
                 self._given_up[boot.name] = error
                 if any(one.name not in self._given_up for one in self.boots):
-                    on_progress(0, 100, f"note: {_first_line(error)}. Going on without {boot.name}.")
+                    on_progress(
+                        0, 100, f"note: {_first_line(error)}. Going on without {boot.name}."
+                    )
 
     @contextmanager
     def salvaging(self, show: Callable[[Notice], object]) -> Iterator[None]:

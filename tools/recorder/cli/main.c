@@ -5,6 +5,7 @@
 #include "base/signals.h"
 #include "cli/counting.h"
 #include "cli/function_names.h"
+#include "cli/helper_command.h"
 #include "cli/option_rules.h"
 #include "meters/energy.h"
 #include "probes/features.h"
@@ -79,6 +80,7 @@ int main(int argc, char **argv)
 {
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 	input_init();
+	helper_command_serve(argc, argv);
 	if (count_serve(argc, argv) || function_names_serve(argc, argv))
 		return 0;
 	options_parse(&options, argc, argv);

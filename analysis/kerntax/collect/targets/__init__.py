@@ -61,6 +61,7 @@ class Target(ABC):
 
     local = False
     """Whether it is this machine, in this boot."""
+    may_be_emulated = False
     shares_files = True
     """If not, it has programs and users of its own, and is `held` for all that it is asked."""
     sent: Sequence[Path] = ()

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import product
@@ -17,7 +17,7 @@ from kerntax.files.bundled import bundled
 from kerntax.model.errors import InputError
 from kerntax.model.placeholders import BUILT_IN, Value, fill, names_in, spell
 from kerntax.studies.suites.definition import MAX_WORKLOADS, SHELL_KEYS, Suite, Template
-from kerntax.studies.suites.needs import Need, search_path
+from kerntax.studies.suites.needs import Need
 from kerntax.studies.suites.schema import MAX_VALUE, suggest
 from kerntax.timing import LOG_FORMATS
 
@@ -29,6 +29,8 @@ _TICK_SOURCES = ("marker", "syscall", "uprobe", "usdt", "log")
 _BESIDE_SUITE = re.compile(r"\{suite_dir\}'?/+([\w./+-]+)")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,8}[1-9])?")
 
+IsMet = Callable[[Need, str | None], bool]
+"""Takes a need, and the workload's own PATH if it sets one."""
 Settings = Mapping[str, Sequence[str]]
 """What --set gave for each name."""
 
@@ -77,10 +79,17 @@ class Workload:
         recipe["texts"].pop("skip_ticks", None)  # it applies when the results are read
         return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
 
+    def named_beside_suite(self) -> set[str]:
+        """The paths that it names below {suite_dir}."""
+        return set(_BESIDE_SUITE.findall(json.dumps(asdict(self.recipe()))))
+
+    def mentions(self, text: str) -> bool:
+        return text in json.dumps(asdict(self.recipe()))
+
     def script_digests(self, suite_dir: Path) -> dict[str, str]:
         """Of the scripts that it names below {suite_dir}. Other files there may be its output."""
         digests = {}
-        for name in sorted(set(_BESIDE_SUITE.findall(json.dumps(asdict(self.recipe()))))):
+        for name in sorted(self.named_beside_suite()):
             path = suite_dir / name
             if os.access(path, os.R_OK) and path.is_file():
                 with path.open("rb") as file:
@@ -93,13 +102,17 @@ class Workload:
         text = self.recipe().texts.get("skip_ticks", "0")
         return int(text) if text.isdecimal() else 0
 
-    def needs(self, built_in: Mapping[str, str]) -> dict[Need, bool]:
+    def needs(
+        self, built_in: Mapping[str, str], is_met: IsMet = Need.is_installed
+    ) -> dict[Need, bool]:
         """Each need, and whether it is met. The command's own program is one."""
         template, values = self.template, self._spelled(built_in)
         needs = [*template.needs]
         if not isinstance(template.command, str):
             needs.append(Need("program", template.words[0]))
-        path = self.recipe(built_in).env.get("PATH", search_path())
+        if is_met is not Need.is_installed and self.mentions("{python} -m kerntax."):  # on a host
+            needs.append(Need("module", "kerntax", "kerntax"))
+        path = self.recipe(built_in).env.get("PATH")
         found: dict[str, tuple[Need, bool]] = {}
         for need in needs:
             name = fill(need.name, values)
@@ -110,7 +123,7 @@ class Workload:
                 if need in template.needs or not made_by_setup:
                     filled = replace(need, name=name)
                     key = f"module {name}" if need.kind == "module" else name
-                    found.setdefault(key, (filled, filled.is_installed(path)))
+                    found.setdefault(key, (filled, is_met(filled, path)))
         return dict(found.values())
 
     def _spelled(self, built_in: Mapping[str, str]) -> dict[str, str]:

@@ -9,9 +9,9 @@ KINDS = ("program", "module", "file", "value")
 _MORE_FOLDERS = ("/usr/sbin", "/usr/games")
 
 
-def search_path() -> str:
+def search_path(given: str | None = None) -> str:
     """The workloads' PATH. Debian keeps servers and games where most users' PATH does not look."""
-    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    folders = (given or os.environ.get("PATH", os.defpath)).split(os.pathsep)
     # A workload runs in its scratch folder, where a relative entry would mean something else.
     absolute = map(os.path.abspath, (*folders, *_MORE_FOLDERS))
     return os.pathsep.join(dict.fromkeys(absolute))
@@ -26,10 +26,10 @@ class Need:
     package: str | None = None
     hint: str | None = None
 
-    def is_installed(self, path: str) -> bool:
+    def is_installed(self, path: str | None) -> bool:
         """Never for a value. A module is looked for, and not imported."""
         if self.kind == "program":
-            return shutil.which(self.name, path=path) is not None
+            return shutil.which(self.name, path=path or search_path()) is not None
         if self.kind == "module":
             top = self.name.partition(".")[0]
             return top.isidentifier() and importlib.util.find_spec(top) is not None

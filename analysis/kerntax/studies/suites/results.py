@@ -10,25 +10,25 @@ from kerntax.explain.study import Study, load_study
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.notices import Notice
 from kerntax.recording import load_modes
+from kerntax.recording.suite_journal import read_journal
 from kerntax.recording.tick_times import series_of
-from kerntax.studies.suites.series import SuiteSeries
+from kerntax.studies.request import Request
 from kerntax.timing import TimingOptions
 
 
 def compare_suite(
-    series: SuiteSeries, options: TimingOptions, notices: Sequence[Notice]
-) -> ComparedStudy:
-    """A workload whose times cannot be read is left out, and counts as failed."""
-    study, unreadable = _load(series.folder, options)
-    series.failed += unreadable
-    request, names = series.request, study.mode_names
+    folder: Path, request: Request, options: TimingOptions, notices: Sequence[Notice]
+) -> tuple[ComparedStudy, list[str]]:
+    """Also gives the workloads whose times cannot be read, which are left out."""
+    study, unreadable = _load(folder, options)
+    names, journal = study.mode_names, read_journal(folder)
     # A single --mode is being added to the others, and is not what they are to be compared with.
     first = request.modes[0].name if len(request.modes) > 1 else None
-    wishes = request.baseline, first, *series.store.journal.mode_names()
+    wishes = request.baseline, first, *(journal.mode_names() if journal else ())
     baseline = next((name for name in wishes if name and name in names), names[0])
     compared = _compare(study, baseline, ladder=request.ladder)
-    notices = (*series.notices, *notices, *unreadable.values(), *compared.notices)
-    return replace(compared, notices=tuple(dict.fromkeys(notices)))
+    notices = (*notices, *unreadable.values(), *compared.notices)
+    return replace(compared, notices=tuple(dict.fromkeys(notices))), list(unreadable)
 
 
 def _load(folder: Path, options: TimingOptions) -> tuple[Study, dict[str, Notice]]:

@@ -4,12 +4,10 @@ A shell script takes those steps, because a target may have no Python, or barely
 """
 
 import os
-import pwd
 import shlex
 import tempfile
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -20,7 +18,6 @@ from kerntax.collect.targets import Target
 from kerntax.model.errors import KerntaxError, MeasurementError
 from kerntax.studies.series import Report
 from kerntax.studies.suites.expansion import Recipe
-from kerntax.studies.suites.needs import search_path
 
 _MARK = f"kerntax-failed-{os.urandom(8).hex()}"  # no workload's output can pass for it
 _STAGES = {
@@ -33,12 +30,13 @@ _STAGES = {
 
 @dataclass(frozen=True)
 class Job:
-    """`record` is the recorder's whole command line. All else runs as `account` (uid, gid)."""
+    """`record` is the recorder's whole command line. All else runs as `user`, as in --user."""
 
     recipe: Recipe
     scratch: Path
     record: Sequence[str]
-    account: tuple[int, int]
+    user: str | None
+    search_path: str
 
 
 def run_job(target: Target, job: Job, lock: int, report: Report) -> str | None:
@@ -58,20 +56,20 @@ def run_job(target: Target, job: Job, lock: int, report: Report) -> str | None:
     report(0, "setting up")
     with tempfile.TemporaryDirectory(prefix="kerntax-suite-") as folder:
         script = Path(folder, "run")
-        script.write_bytes(os.fsencode(_script(job, target.uid)))
+        script.write_bytes(os.fsencode(_script(job, target.put(recorder.executable()))))
         if status := target.run(["/bin/sh", str(target.put(script))], take, lock):
             said = " ".join(last_lines) or f"status {status}"
             raise MeasurementError(f"the shell that runs the workload ended early: {said}")
     return "\n".join(_reason(*failure, transcript) for failure in failures) or None
 
 
-def _script(job: Job, uid: int) -> str:
-    recipe, path = job.recipe, search_path()
-    become, identity = _becoming(*job.account) if job.account[0] != uid else ("", {})
-    env = [f"{name}={value}" for name, value in {**identity, "PATH": path, **recipe.env}.items()]
+def _script(job: Job, program: Path) -> str:
+    recipe, path = job.recipe, job.search_path
+    env = [f"{name}={value}" for name, value in {"PATH": path, **recipe.env}.items()]
     writes = (shlex.join(["put", name, text]) for name, text in recipe.files.items())
     lines = [
-        f"mark={_MARK} become={shlex.quote(become)} scratch={shlex.quote(str(job.scratch))}",
+        f"mark={_MARK} scratch={shlex.quote(str(job.scratch))}",
+        f"recorder={shlex.quote(str(program))} user={shlex.quote(job.user or '')}",
         f"write_files() {{ {' && '.join(writes) or ':'}; }}",
         f"record() {{ export PATH={shlex.quote(path)}; exec {shlex.join(job.record)} <&3 3<&-; }}",
     ]
@@ -80,15 +78,6 @@ def _script(job: Job, uid: int) -> str:
         body = shlex.join(["as_user", *env, "/bin/sh", "-c", text]) if text else ":"
         lines.append(f"{stage}() {{ {body}; }}")
     return "\n".join([*lines, files(__package__).joinpath("steps.sh").read_text()])
-
-
-def _becoming(uid: int, gid: int) -> tuple[str, dict[str, str]]:
-    groups, identity = "--clear-groups", {}
-    with suppress(KeyError):
-        entry = pwd.getpwuid(uid)
-        groups = "--groups=" + ",".join(map(str, os.getgrouplist(entry.pw_name, gid)))
-        identity = {"HOME": entry.pw_dir, "USER": entry.pw_name, "LOGNAME": entry.pw_name}
-    return f"setpriv --reuid={uid} --regid={gid} {groups}", identity
 
 
 def _reason(stage: str, status: int, lines: list[str], transcript: recorder.Transcript) -> str:

@@ -1,10 +1,11 @@
 """The workloads of a suite that the user chose."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kerntax.recording.suite_journal import Skip
 from kerntax.studies.suites.definition import find_suite
 from kerntax.studies.suites.expansion import (
+    IsMet,
     Workload,
     built_in_values,
     expand,
@@ -29,10 +30,16 @@ class Selection:
         built_in = built_in_values(self.suite, cpus)
         return {workload: workload.needs(built_in) for workload in self.chosen}
 
-    def skips(self, cpus: int = 1) -> list[Skip]:
-        """The chosen workloads that cannot run."""
+    def skips(
+        self,
+        cpus: int = 1,
+        built_in: Mapping[str, str] | None = None,
+        is_met: IsMet = Need.is_installed,
+    ) -> list[Skip]:
+        """The chosen workloads that cannot run: here, unless told otherwise."""
+        built_in = built_in or built_in_values(self.suite, cpus)
         return [
             Skip(workload.name, "; ".join(need.complaint for need in needs if not needs[need]))
-            for workload, needs in self.needs(cpus).items()
-            if not all(needs.values())
+            for workload in self.chosen
+            if not all((needs := workload.needs(built_in, is_met)).values())
         ]

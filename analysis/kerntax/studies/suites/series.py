@@ -2,18 +2,15 @@
 
 import hashlib
 import os
-import random
 import shlex
-import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from kerntax.collect import recorder
 from kerntax.collect.children import input_file, with_variables
-from kerntax.collect.privileges import account_of
 from kerntax.collect.targets import Target
 from kerntax.machine.mitigations.boots import name_for
 from kerntax.model.boot_schedule import Boot
@@ -27,21 +24,20 @@ from kerntax.recording.folder import RecordingFolder
 from kerntax.recording.manifest import read_manifest
 from kerntax.recording.suite_journal import BootEntry, Journal
 from kerntax.studies.by_hand import possible_now, reboots_to_come
-from kerntax.studies.command import check_request, recorder_on
+from kerntax.studies.command import check_request, recorder_on, unused_folder
 from kerntax.studies.request import Request
 from kerntax.studies.series import Report, Series
 from kerntax.studies.suites.budget import WorkloadBudget
 from kerntax.studies.suites.definition import SHELL_KEYS
-from kerntax.studies.suites.expansion import Recipe, Workload, built_in_values
+from kerntax.studies.suites.expansion import Recipe, Workload
 from kerntax.studies.suites.script import Job, run_job
 from kerntax.studies.suites.selection import Selection
+from kerntax.studies.suites.site import HostSite, Site
 from kerntax.studies.suites.store import Store, open_store
 
 DEFAULT_PASSES = "bare,ledger"
 DEFAULT_SCRATCH = Path("/var/tmp")
 
-# Below those that the kernel hands to clients, so that a load generator cannot take the server's.
-_PORTS = range(20000, 32000)
 _BCC = (sys.executable, "-P", "-m", "kerntax", "record", "--backend=bcc")
 
 
@@ -60,23 +56,32 @@ class SuiteSeries(Series):
     ) -> None:
         """Refuses once, before anything is made, what would be refused for each workload."""
         super().__init__(target, request)
-        if not scratch.is_dir():
+        if target.shares_files and not scratch.is_dir():
             raise InputError(
                 f"{scratch} is not a folder: give --scratch one that exists, on a disk"
             )
-        self.selection, self._scratch, self._on_failure = selection, scratch.resolve(), on_failure
+        self.selection, self._on_failure = selection, on_failure
+        if target.shares_files:
+            self._scratch, self._site = scratch.resolve(), Site(target, selection)
+        elif scratch.is_absolute():
+            self._scratch = scratch
+            self._site = HostSite(target, selection, request.options["user"])
+        else:
+            raise InputError(f"--scratch {scratch} is a folder on the host: give its whole path")
+        self._medium = target.medium(self._scratch)
         if target.booted:
             self.modes = possible_now(self.modes, target.booted)
         # Then the boot itself is the mode, and the recorder names it after what is in force.
         self._unnamed = bool(target.booted and not request.modes)
 
-        unused = f"/kerntax-{os.urandom(8).hex()}"
         passes = "bare" if request.backend == "bcc" else request.options["passes"] or DEFAULT_PASSES
-        trial = request.changed(["true"], output=unused, passes=passes)
+        trial = request.changed(["true"], output=unused_folder(), passes=passes)
         check_request(target, trial.in_modes(() if self._unnamed else self.modes))
         self._cpus = cpus_in(request.options["cpus"] or "") or target.cpus
-        self.skipped = selection.skips(len(self._cpus))
+        self.skipped = self._site.skips(len(self._cpus))
         self.recorded = self.kept = 0
+        self._begun: set[Boot] = set()
+        self._failures: set[tuple[str, str]] = set()
         self.failed: list[str] = []
         self.notices: list[Notice] = []
 
@@ -122,7 +127,9 @@ class SuiteSeries(Series):
         skipped = {skip.name for skip in self.skipped}
         workloads = [one for one in self.selection.chosen if one.name not in skipped]
         lacking = self.store.lacking(entry, workloads, boot.modes)
-        self.kept += len(workloads) - len(lacking)
+        if boot not in self._begun:  # a second attempt finds what the first one made
+            self.kept += len(workloads) - len(lacking)
+            self._begun.add(boot)
         if not lacking:
             return
         if not self.target.booted:
@@ -169,14 +176,13 @@ class SuiteSeries(Series):
         """Gives the recording, unless the workload failed."""
         target, store = self.target, self.store
         scratch, path = self._scratch / store.scratch_name, store.clear_place(entry, workload)
-        values = built_in_values(self.selection.suite, store.journal.cpus)
-        recipe = workload.recipe(values | {"scratch": str(scratch), "port": str(_free_port())})
-        request = _for_recipe(request, recipe, self._cpus[-1])
+        recipe = self._site.recipe(workload, store.journal.cpus, scratch)
+        request = _for_recipe(request, recipe, self._cpus[-1], target.there(Path()))
         output = str(target.place(path))
         request = request.changed(output=output, workload=workload.name, label=entry.label)
         program = _BCC if request.backend == "bcc" else recorder_on(target)
-        account = account_of(request.options["user"])
-        job = Job(recipe, scratch, [*program, *request.arguments()], account)
+        user, search_path = request.options["user"], self._site.search_path
+        job = Job(recipe, scratch, [*program, *request.arguments()], user, search_path)
         try:
             failure = run_job(target, job, store.lock, report)
         except MeasurementError as error:
@@ -188,7 +194,12 @@ class SuiteSeries(Series):
 
     def _note(self, entry: BootEntry, workload: Workload, failure: str | None) -> None:
         self.store.note_outcome(entry, workload, failure)
+        key = entry.folder, workload.name
+        if key in self._failures:  # this was another attempt
+            self._failures.remove(key)
+            self.failed.remove(workload.name)
         if failure:
+            self._failures.add(key)
             self.failed.append(workload.name)
             self._on_failure(f"{workload.name} failed: {failure}")
 
@@ -202,9 +213,9 @@ class SuiteSeries(Series):
             boot_mode=name,
             turn=boot.turn,
             machine=hashlib.sha256(self.target.fingerprint(boot).encode()).hexdigest(),
-            options=_conditions(self.request, self._scratch),
+            options=_conditions(self.request, self._scratch, self.target.sent),
             modes=[name] if self._unnamed else [mode.name for mode in boot.modes],
-            scratch_in=self.target.medium(self._scratch),
+            scratch_in=self._medium,
         )
 
 
@@ -217,19 +228,21 @@ def _plan(workloads: int, request: Request) -> str:
     return f"{subject}, each until it is sure{limit}"
 
 
-def _conditions(request: Request, scratch: Path) -> dict[str, str]:
+def _conditions(request: Request, scratch: Path, sent: Sequence[Path] = ()) -> dict[str, str]:
     """What changes the measurement, and so must be alike in every part of the results."""
     flags = {one.flag: one.name for one in USER_OPTIONS if one.scope is Scope.CONDITIONS}
     conditions = {flag: value for flag, name in flags.items() if (value := request.options[name])}
-    if scratch != DEFAULT_SCRATCH.resolve():
+    if sent:
+        conditions["--send"] = os.fsencode(shlex.join(map(str, sent))).decode(errors="replace")
+    if scratch not in (DEFAULT_SCRATCH, DEFAULT_SCRATCH.resolve()):
         conditions["--scratch"] = os.fsencode(scratch).decode(errors="replace")
     if given := input_file():
         conditions["input"] = os.fsencode(given).decode(errors="replace")
     return conditions
 
 
-def _for_recipe(request: Request, recipe: Recipe, one_cpu: int) -> Request:
-    """`request` with what a workload sets for itself. It runs in another folder than we do."""
+def _for_recipe(request: Request, recipe: Recipe, one_cpu: int, ours: Path) -> Request:
+    """`request` with what a workload sets for itself. It runs in another folder than `ours`."""
     given, command = request.options, list(recipe.command)
     own = {name: text for name, text in recipe.texts.items() if name in given}
     if recipe.env:  # the recorder is root, so these must reach the workload without passing it
@@ -245,14 +258,5 @@ def _for_recipe(request: Request, recipe: Recipe, one_cpu: int) -> Request:
     if given["powercap"]:
         own["powercap"] = str(Path(given["powercap"]).absolute())
     if given["background"]:  # results show it as `_conditions` has it, without the cd
-        own["background"] = f"cd {shlex.quote(str(Path.cwd()))} || exit; {given['background']}"
+        own["background"] = f"cd {shlex.quote(str(ours))} || exit; {given['background']}"
     return request.changed(command, **own)
-
-
-def _free_port() -> int:
-    """A loopback port that nothing uses now."""
-    for port in random.sample(_PORTS, 1000):
-        with suppress(OSError), socket.socket() as probe:
-            probe.bind(("127.0.0.1", port))
-            return port
-    raise MeasurementError(f"no loopback port from {_PORTS[0]} to {_PORTS[-1]} is free")

@@ -1,8 +1,9 @@
 # The steps around the recording of a suite's workload, the same on every target.
 #
-# script.py puts before this $mark, $become and $scratch, and the functions write_files, setup,
-# record and teardown. A line on standard error that starts with $mark names a stage that failed,
-# and the end of that stage's output follows it. The lines before the first are the recorder's.
+# script.py puts before this $mark, $scratch, $recorder and $user, and the functions write_files,
+# setup, record and teardown. A line on standard error that starts with $mark names a stage that
+# failed, and the end of that stage's output follows it. The lines before the first are the
+# recorder's. A host may have only busybox's tools.
 
 # Our standard input is for the recorder alone, and nothing is written to our standard output.
 exec 3<&0 </dev/null
@@ -35,9 +36,9 @@ step() {
 	return "$status"
 }
 
-# Apart from the terminal, so that a prompt fails. timeout passes a signal on to the whole group.
+# Apart from the terminal, so that a prompt fails. SIGTERM is passed on to the whole group.
 as_user() {
-	exec setsid timeout --kill-after=2 0 $become /usr/bin/env "$@" 3<&-
+	exec "$recorder" --as "$user" /usr/bin/env "$@" 3<&-
 }
 
 logged() {
@@ -65,7 +66,7 @@ attempt() {
 
 remove_scratch() {
 	as_user sh -c '[ -L "$1" ] || chmod -R u+rwX "$1" 2>/dev/null
-		exec rm -rf --one-file-system "$1"' sh "$scratch"
+		[ ! -e "$1" ] && [ ! -L "$1" ] || exec find "$1" -xdev -depth -delete' sh "$scratch"
 }
 
 make_scratch() {

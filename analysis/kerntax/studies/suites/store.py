@@ -4,19 +4,16 @@ import hashlib
 import os
 import re
 import shutil
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from kerntax.collect.privileges import hand_over, make_folder
+from kerntax.collect.privileges import make_folder
 from kerntax.model.errors import InputError
 from kerntax.model.modes import Mode
-from kerntax.recording.folder import RecordingFolder
-from kerntax.recording.format import STREAMS
-from kerntax.recording.manifest import Manifest, read_manifest
+from kerntax.recording.manifest import Manifest
 from kerntax.recording.suite_journal import (
     NAME,
     BootEntry,
@@ -28,7 +25,18 @@ from kerntax.recording.suite_journal import (
     read_journal,
     runtime_of,
 )
-from kerntax.studies.results_folder import DAMAGED, ELSEWHERE, MANIFEST, SET_ASIDE, complete, is_folder, is_only_a_recording, is_unused, locked, save_journal
+from kerntax.studies.results_folder import (
+    DAMAGED,
+    ELSEWHERE,
+    MANIFEST,
+    SET_ASIDE,
+    complete,
+    is_folder,
+    is_only_a_recording,
+    is_unused,
+    locked,
+    save_journal,
+)
 from kerntax.studies.suites.expansion import Workload
 
 _RECORDING = re.compile(r"[0-9]{3}-.*")

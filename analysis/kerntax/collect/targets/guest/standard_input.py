@@ -1,11 +1,7 @@
 """Give the recorder in a guest a standard input that is like ours."""
 
-import fcntl
 import os
 import stat
-import sys
-import termios
-from contextlib import suppress
 from pathlib import Path
 
 from kerntax.collect.children import holds_data

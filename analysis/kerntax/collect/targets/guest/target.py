@@ -39,6 +39,7 @@ class GuestTarget(Target):
 
     kernels: dict[str | None, Kernel]
     uid = 0
+    may_be_emulated = True
     _session: Session
 
     def __init__(self, kernels: Sequence[Kernel], options: GuestOptions) -> None:

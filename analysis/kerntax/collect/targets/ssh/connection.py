@@ -131,7 +131,10 @@ class Connection:
         with local.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             # If the pipe breaks, the status says why.
-            with self.call(script, remote, str(size), f"{mode:o}") as call, suppress(BrokenPipeError):
+            with (
+                self.call(script, remote, str(size), f"{mode:o}") as call,
+                suppress(BrokenPipeError),
+            ):
                 shutil.copyfileobj(file, call.stdin)
         self.check(f"write {remote}", call.status, call.stderr)
 

@@ -122,10 +122,12 @@ stage() {
 	echo "$work"
 }
 
-# `put FOLDER` unpacks standard input there, for the workload to read and only root to change.
+# `put FOLDER NAME` unpacks standard input there. A file may be a script that root will run, so the
+# workload can only read it. A folder is the workload's own.
 put() {
 	check_held
-	remove "$1" && mkdir -m 700 "$1" && tar -xf - -C "$1" && chmod -R a+rX,go-w "$1"
+	remove "$1" && mkdir -m 700 "$1" && tar -xf - -C "$1" && chmod -R a+rX,go-w "$1" &&
+		{ [ ! -d "$1/$2" ] || chown -Rh "$(stat -c %u:%g "$1/../../files")" "$1/$2"; }
 }
 
 # `pack FOLDER NAME` writes an archive, or nothing if NAME was never made.

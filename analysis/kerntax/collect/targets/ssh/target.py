@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -57,7 +57,7 @@ class HostTarget(Target):
     def __init__(
         self, connection: Connection, options: HostOptions, rebooter: Rebooter | None = None
     ) -> None:
-        self.connection, self.options, self._rebooter = connection, options, rebooter
+        self.connection, self.options, self.rebooter = connection, options, rebooter
         self._name, self.sent = connection.destination, options.send
         self._held_for: Path | None = None
         self._lost = False
@@ -68,11 +68,13 @@ class HostTarget(Target):
                 f"{platform.machine()}"
             )
         self._machine = read_host(connection)
+        self.may_be_emulated = bool(self._machine.virtual)
         self.cpus = cpus_in(cpus) or ()
-        if rebooter:
-            self.kernels = rebooter.kernels
-        else:
-            self.booted = self._machine
+        self.booted = None if rebooter else self._machine
+
+    @property
+    def kernels(self) -> Collection[str | None]:  # type: ignore[override]
+        return self.rebooter.kernels if self.rebooter else (None,)
 
     def _reach(self) -> str:
         """A campaign that is resumed may find the host in the middle of a boot."""
@@ -113,8 +115,8 @@ class HostTarget(Target):
             self._release()
 
     def _begin(self) -> None:
-        if self._rebooter:
-            self._rebooter.begin(PurePosixPath(LOCK, "booting"))
+        if self.rebooter:
+            self.rebooter.begin(PurePosixPath(LOCK, "booting"))
             self._begun = True
         elif self._changed:
             raise InputError(
@@ -139,18 +141,18 @@ class HostTarget(Target):
             self.options.say(f"{self._name} stays locked, and keeps its last recording until then.")
 
     def _put_back(self) -> None:
-        if not (self._rebooter and self._begun):
+        if not (self.rebooter and self._begun):
             return
         try:
-            if said := self._rebooter.restore():
+            if said := self.rebooter.restore():
                 self.options.say(said)
             self._changed = False
         finally:
-            self.notices = self._rebooter.notices
+            self.notices = self.rebooter.notices
 
     def check(self, boot: Boot) -> None:
-        if self._rebooter:
-            self._rebooter.check(boot)
+        if self.rebooter:
+            self.rebooter.check(boot)
 
     def take_along(self, paths: Sequence[Path], user: str | None, tag: str) -> Mapping[str, str]:
         without = [path for path in (self._held_for, self.options.results) if path]
@@ -165,9 +167,9 @@ class HostTarget(Target):
     def boot(self, boot: Boot, folder: Path) -> Iterator[None]:
         with self.held(folder):
             try:
-                if self._rebooter:
+                if self.rebooter:
                     self._workspace.forget_boot()
-                    self._rebooter.enter(boot, folder)
+                    self.rebooter.enter(boot, folder)
                 elif self._lost:
                     self._come_back()
                 self._lost = False
@@ -177,7 +179,7 @@ class HostTarget(Target):
                 raise
             finally:
                 self._workspace.forget_boot()
-                self.notices = self._rebooter.notices if self._rebooter else ()
+                self.notices = self.rebooter.notices if self.rebooter else ()
 
     def _come_back(self) -> None:
         """It may have crashed, and come up with another kernel."""
@@ -207,14 +209,14 @@ class HostTarget(Target):
             self._workspace.fetch(path)
 
     def recover(self, path: Path) -> None:
-        if self._lost and not self._rebooter:
+        if self._lost and not self.rebooter:
             self._come_back()
             self._lost = False
         with suppress(LostError):  # the next boot deals with a host that is silent
             self._workspace.fetch(path, left=True)
 
     def fingerprint(self, boot: Boot) -> str:
-        kernel = self._rebooter.fingerprint(boot) if self._rebooter else _setting(self._machine)
+        kernel = self.rebooter.fingerprint(boot) if self.rebooter else _setting(self._machine)
         return repr((self._identity, self._machine.cpu_model, kernel))
 
     def medium(self, folder: Path) -> str:

@@ -73,7 +73,7 @@ class Workspace:
         place = self.folder / "put" / _digest(path.absolute())
         is_recorder, there = path == recorder.executable(), Path(place, path.absolute().name)
         if not is_recorder or self._recorder != (self.boot_id, there):
-            self._send(lambda stream: pack(path, there.name, stream), "put", place)
+            self._send(lambda stream: pack(path, there.name, stream), "put", place, there.name)
         if is_recorder:
             self._recorder = self.boot_id, there
         return there
@@ -117,10 +117,14 @@ class Workspace:
                 if sent := bool(call.stdout.peek(1)):  # type: ignore[attr-defined]
                     try:
                         arrival.unpack(call.stdout)
-                    except tarfile.TarError as error:  # most likely the connection, which comes first
+                    except (
+                        tarfile.TarError
+                    ) as error:  # most likely the connection, which comes first
                         damage = str(error)
             connection = self._scripts.connection
-            connection.check(f"read {path.name}", call.status or bool(damage), damage or call.stderr)
+            connection.check(
+                f"read {path.name}", call.status or bool(damage), damage or call.stderr
+            )
             if sent and (self._restate(arrival.manifest) or not left):
                 arrival.accept()
         except OSError as error:
