@@ -17,6 +17,7 @@ REFERENCE = ROOT / "docs/reference"
 # Why a shell example is only parsed. Every other one is run.
 NOT_RUN = {
     "--kernel ": "boots guests, which takes minutes",
+    "--host ": "needs another machine, and has tests of its own",
     "kerntax bisect ": "needs a history, and has tests of its own",
     r"suite (server|os) ": "takes minutes",
     r"^(make|build/fuzz)\b": "builds and installs",

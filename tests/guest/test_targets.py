@@ -13,8 +13,11 @@ from kerntax.collect.targets.guest.monitor import Monitor
 from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.collect.targets.guest.target import GuestTarget
 from kerntax.collect.targets.local import LocalTarget
+from kerntax.collect.targets.ssh.connection import Connection
+from kerntax.collect.targets.ssh.target import HostOptions, HostTarget
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.modes import parse_mode
+from tests import sshd
 
 AWKWARD = ["two words", "", "it's", '"$HOME" `id` \\n', "line\nbreak", "-x", "é,=;*", "\udcff"]
 BOOT = Boot(1, None, (parse_mode("mine=cryptomgr.notests"),))
@@ -25,10 +28,19 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("results, 'é'")
 
 
-@pytest.fixture(scope="module", params=["local", "guest"])
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with sshd.running(tmp_path_factory.mktemp("sshd")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=["local", "guest", "host"])
 def target(request, folder):
     if request.param == "local":
         target = LocalTarget()
+    elif request.param == "host":
+        server = request.getfixturevalue("server")
+        target = HostTarget(Connection("tester@host", server.config), HostOptions())
     else:
         options = GuestOptions(accel="tcg", cpus=1, memory_mb=1024)
         target = GuestTarget([request.getfixturevalue("kernel")], options)
@@ -77,7 +89,8 @@ def test_any_text_survives_in_arguments_and_environment(target, folder, monkeypa
     script = """out=$1; shift; printf '%s\\0' "$@" "$AWKWARD" >"$out" """
     assert shell(target, script, target.place(path), *AWKWARD) == (0, [])
     target.fetch(path)
-    assert os.fsdecode(path.read_bytes()).split("\0")[:-1] == [*AWKWARD, "".join(AWKWARD)]
+    variable = "".join(AWKWARD) * target.shares_files  # a host has its login's environment
+    assert os.fsdecode(path.read_bytes()).split("\0")[:-1] == [*AWKWARD, variable]
 
 
 def test_a_file_that_is_put_arrives_as_it_is_now_and_can_be_run(target, tmp_path):

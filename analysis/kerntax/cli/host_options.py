@@ -69,6 +69,7 @@ def host_target(
     options = HostOptions(
         send=args.send or (),
         results=Path(results) if results else None,
+        resumed=bool(args.output) and any(Path(args.output).glob("*.json")),
         take_over=args.take_over,
         boot_timeout_s=args.boot_timeout or HostOptions.boot_timeout_s,
         say=say,

@@ -11,7 +11,7 @@
 #include "base/messages.h"
 #include "base/users.h"
 
-#define GRACE_S 2 /* between SIGTERM and SIGKILL */
+#define GRACE_S 2  /* between SIGTERM and SIGKILL */
 #define KILLED 128 /* a shell adds the signal's number to this */
 
 static _Noreturn void become_command(const struct user *user, char **command, const sigset_t *mask)

@@ -27,7 +27,7 @@ program() {{
     return 1
 }}
 module() {{
-    PATH=$2 {_PYTHON} -c 'import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))' \\
+    PATH=$2 {_PYTHON} -c 'import importlib.util as u, sys; u.find_spec(sys.argv[1]).name' \\
         "${{1%%.*}}"
 }}
 file() {{ [ -e "$1" ]; }}
@@ -62,7 +62,7 @@ class Site:
 
 
 class HostSite(Site):
-    """It is sent what the suite names below {suite_dir} and {workloads}, and has the rest itself."""
+    """It is sent what the suite names below {suite_dir} and {workloads}, and nothing more."""
 
     def __init__(self, target: Target, selection: Selection, user: str | None) -> None:
         super().__init__(target, selection)

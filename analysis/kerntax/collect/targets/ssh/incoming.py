@@ -1,4 +1,4 @@
-"""Unpack what a host sends back. It decides neither where that lands nor what kind of file it is."""
+"""Unpack what a host sends back. It has no say in where that lands, and can make no link."""
 
 import os
 import shutil

@@ -19,7 +19,7 @@ _WAIT_S = 3  # a controller that was killed a moment ago may still be ending
 
 @dataclass(frozen=True)
 class Owner:
-    """`campaign` is the same when it is resumed. `process` is the controller's, as `_stamp` has it."""
+    """`campaign` is the same when it is resumed. `process` is the controller's `_stamp`."""
 
     campaign: str = ""
     controller: str = "?"

@@ -44,7 +44,7 @@ class WorkloadFiles:
             self.input = self._add_input(tar)
 
     def place_of(self, path: Path) -> PurePosixPath:
-        """Below the work folder. What was named by an absolute path elsewhere lands in our folder."""
+        """Below the work folder. What is named by an absolute path elsewhere lands in ours."""
         whole, here = Path(os.path.abspath(path)), Path.cwd()  # noqa: PTH100 - links stay
         for named in self._paths:
             top = Path(os.path.normpath(named))

@@ -27,7 +27,7 @@ from kerntax.model.errors import InputError, KerntaxError, MeasurementError
 _SURVEY = """
 uname -m
 echo "$(cat /etc/machine-id 2>/dev/null || uname -n)"
-while read -r key value; do [ "$key" != Cpus_allowed_list: ] || echo "$value"; done </proc/self/status
+while read -r key cpus; do [ "$key" != Cpus_allowed_list: ] || echo "$cpus"; done </proc/self/status
 echo "$PATH"
 """
 _FIRST_CONTACT_S = 3
@@ -37,7 +37,8 @@ _FIRST_CONTACT_S = 3
 class HostOptions:
     send: Sequence[Path] = ()
     results: Path | None = None
-    """Never sent, even if it is in a folder that is. If it is there already, we may be resuming."""
+    """Never sent, even if it is in a folder that is."""
+    resumed: bool = False
     take_over: bool = False
     boot_timeout_s: float = 180
     """How long to wait for a host that has gone silent."""
@@ -78,8 +79,7 @@ class HostTarget(Target):
 
     def _reach(self) -> str:
         """A campaign that is resumed may find the host in the middle of a boot."""
-        results = self.options.results
-        resumed = results is not None and results.is_dir() and any(results.iterdir())
+        resumed = self.options.resumed
         try:
             return self.connection.checked("look around", _SURVEY)
         except LostError:
