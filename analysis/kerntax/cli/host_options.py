@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from kerntax.cli.reboot_options import add_reboot_arguments, check_reboot_arguments, rebooter_of
 from kerntax.collect.targets.ssh.connection import Connection
 from kerntax.collect.targets.ssh.target import HostOptions, HostTarget
 from kerntax.model.errors import InputError
@@ -33,10 +34,12 @@ def add_host_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ssh-config", type=Path, metavar="FILE", help="in place of ~/.ssh/config, as ssh -F")
     add("--take-over", action="store_true", help="take a host that a dead campaign has locked")
     parser.set_defaults(results=None)
+    add_reboot_arguments(parser)
 
 
 def hosts_of(args: argparse.Namespace) -> dict[str, str]:
     """Each destination by its label. What is wrong with these options is refused here."""
+    check_reboot_arguments(args)
     if not args.host:
         for name in (name for name in _KIN if getattr(args, name)):
             raise InputError(f"--{name.replace('_', '-')} is for a host: give --host too")
@@ -74,4 +77,4 @@ def host_target(
         boot_timeout_s=args.boot_timeout or HostOptions.boot_timeout_s,
         say=say,
     )
-    return HostTarget(connection, options)
+    return HostTarget(connection, options, rebooter_of(args, connection))

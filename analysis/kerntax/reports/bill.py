@@ -62,7 +62,7 @@ def bill_shares(bill: Bill) -> Iterator[tuple[str, str]]:
 
     if _has_total(bill):
         yield "all that is priced", figure(bill.total_ns, bill.total_ns_ci)
-    yield from ((_name(line), figure(line.cost_ns, line.cost_ns_ci)) for line in bill.lines)
+    yield from ((line_name(line), figure(line.cost_ns, line.cost_ns_ci)) for line in bill.lines)
 
 
 def line_blocks(bill: Bill) -> Iterator[Block]:

@@ -59,6 +59,9 @@ class Rehearsal(LocalTarget):
     def __init__(self, writes=None, obstacle=None):
         self.booted, self.writes, self.obstacle, self.made = None, writes, obstacle, []
 
+    def fingerprint(self, boot):
+        return boot.name
+
     def obstacle_to_turns(self, boots):
         return self.obstacle
 

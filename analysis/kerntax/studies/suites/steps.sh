@@ -65,8 +65,12 @@ attempt() {
 }
 
 remove_scratch() {
+	if grep -F "/${scratch##*/}" /proc/mounts; then
+		echo "That is still mounted there: let the teardown unmount it"
+		exit 1
+	fi
 	as_user sh -c '[ -L "$1" ] || chmod -R u+rwX "$1" 2>/dev/null
-		[ ! -e "$1" ] && [ ! -L "$1" ] || exec find "$1" -xdev -depth -delete' sh "$scratch"
+		exec rm -rf "$1"' sh "$scratch"
 }
 
 make_scratch() {

@@ -19,9 +19,10 @@ is_ours() {
 	[ -d "$1" ] && [ ! -L "$1" ] && [ -O "$1" ]
 }
 
-# It stops at whatever a workload has mounted there.
+# busybox's rm cannot be told to stop at what a workload has mounted.
 remove() {
-	[ ! -e "$1" ] || find "$1" -xdev -depth -delete
+	! grep -E '/kerntax-[0-9a-f]{16}[/ ]' /proc/mounts >&2 || fail "that is still mounted: unmount it"
+	rm -rf "$1"
 }
 
 # Prints what tells a living process from all others, in this boot or another.

@@ -17,6 +17,10 @@ class Rebooter(ABC):
     """As `Target.notices`."""
 
     @abstractmethod
+    def revive(self) -> None:
+        """Wait for a silent host, and cycle its power if the user has said how."""
+
+    @abstractmethod
     def begin(self, state: PurePosixPath) -> None:
         """Note how the host is, or read that from `state`, and refuse what cannot be done there.
 

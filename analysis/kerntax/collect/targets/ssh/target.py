@@ -86,7 +86,10 @@ class HostTarget(Target):
             patience_s = self.options.boot_timeout_s if resumed else _FIRST_CONTACT_S
             if resumed:
                 self.options.say(f"Waiting up to {patience_s:g} s for {self._name} to answer.")
-            self.connection.wait_until_reachable(patience_s)
+            if resumed and self.rebooter:
+                self.rebooter.revive()
+            else:
+                self.connection.wait_until_reachable(patience_s)
             return self.connection.checked("look around", _SURVEY)
 
     @contextmanager
