@@ -35,7 +35,7 @@ SITES = {
 EXTRA_WORK = """
 { extern long planted_NAME; static unsigned calls;
   if (++calls % 1024 == 0)
-    for (long left = planted_NAME, x = 3; left; left--) { x *= x; __asm__ volatile("" : "+r"(x)); } }
+    for (long left = planted_NAME, x = 3; left; left--) { x *= x; asm volatile("" : "+r"(x)); } }
 """
 
 
