@@ -11,7 +11,7 @@ from kerntax.explain.frames import frame_tree
 from kerntax.model.errors import InputError
 from kerntax.recording import RecordedMode, Recording
 from kerntax.recording.manifest import Manifest
-from kerntax.stacks.kernel_names import rightly_named
+from kerntax.stacks.kernel_names import add_rightly_named
 from kerntax.stacks.limits import MAX_DEPTH, check_stacks
 from kerntax.stacks.own_probes import without_own_probes
 from kerntax.stacks.profile import Stack
@@ -57,17 +57,25 @@ def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
         return {}
     check_stacks(len(wanted), str(recording.path))
     frames, parents = frame_tree(recording)
+    # Stacks that branch off one place share the work of getting there.
+    branching = (np.bincount([0, *parents[1:]], minlength=len(parents)) > 1).tolist()
+    known: dict[int, Stack] = {0: ()}
     stacks = {}
     for leaf in wanted.tolist():
-        row, stack = leaf % _STACKS_PER_PART, []
-        while row:
-            stack.append(frames[row])
+        row, rows = leaf % _STACKS_PER_PART, []
+        while row not in known and len(rows) <= MAX_DEPTH:
+            rows.append(row)
             row = parents[row]
-            if len(stack) > MAX_DEPTH:
-                raise InputError(
-                    f"{recording.path} is damaged: a stack is over {MAX_DEPTH:,} frames deep."
-                )
-        stacks[leaf] = rightly_named(tuple(reversed(stack)))
+        if row not in known or len(known[row]) + len(rows) > MAX_DEPTH:
+            raise InputError(
+                f"{recording.path} is damaged: a stack is over {MAX_DEPTH:,} frames deep."
+            )
+        stack = list(known[row])
+        for row in reversed(rows):
+            add_rightly_named(stack, frames[row])
+            if branching[row]:
+                known[row] = tuple(stack)
+        stacks[leaf] = tuple(stack)
     return stacks
 
 

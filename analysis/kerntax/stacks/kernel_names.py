@@ -27,15 +27,20 @@ def rightly_named(stack: Stack) -> Stack:
     """The stack with each kernel frame under its own name."""
     frames: list[Frame] = []
     for frame in stack:
-        if frame.kind == "kernel":
-            caller = frames[-1].name if frames else ""
-            frame = _called_from(caller, frame)
-            # A retpoline has its target where the return address was, and one byte before the
-            # target lies that function's padding.
-            if frame.name.startswith("__x86_indirect_") and caller.startswith(_PADDING):
-                frames.pop()
-        frames.append(frame)
+        add_rightly_named(frames, frame)
     return tuple(frames)
+
+
+def add_rightly_named(frames: list[Frame], frame: Frame) -> None:
+    """Add a callee to the `frames` of a stack, which have their right names."""
+    if frame.kind == "kernel":
+        caller = frames[-1].name if frames else ""
+        frame = _called_from(caller, frame)
+        # A retpoline has its target where the return address was, and one byte before the
+        # target lies that function's padding.
+        if frame.name.startswith("__x86_indirect_") and caller.startswith(_PADDING):
+            frames.pop()
+    frames.append(frame)
 
 
 def with_right_names(weights: Mapping[Stack, float]) -> dict[Stack, float]:

@@ -10,7 +10,7 @@ from kerntax.explain.functions.results import (
 )
 from kerntax.explain.functions.table import FunctionTable
 from kerntax.explain.ledger.rows import Mask
-from kerntax.statistics.sampled_times import TimeChanges
+from kerntax.statistics.intervals import Floats
 
 _MOST_CALLERS = 10
 _LEAST_PART_LEFT = 0.5
@@ -24,28 +24,29 @@ def changed_callers(table: FunctionTable) -> Iterator[FunctionChange]:
         for side in table.sides
     ]
 
-    def remaining() -> TimeChanges:
-        pairs = zip(table.sides, left, strict=True)
-        return table.yardstick.between(*(side.totals(among) for side, among in pairs))
+    pairs = list(zip(table.sides, left, strict=True))
 
-    first = now = remaining()
-    chances, depths = first.discoveries(), _depths(table.sides[1])
+    def remaining() -> Floats:
+        before, after = ((side.mean_by_path * among) @ side.within for side, among in pairs)
+        return np.asarray(after - before)
+
+    first = table.yardstick.between(*(side.totals(among) for side, among in pairs))
+    chances, depths, now = first.discoveries(), _depths(table.sides[1]), remaining()
     found = 0
     for number in sorted(chances, key=lambda n: (round(first.smaller[n]), -depths[n])):
         in_both = all(side.present[number] for side in table.sides)
-        if number in listed or not in_both or not table.has_total(number):
+        if number in table.listed or not in_both or not table.has_total(number):
             continue
-        if now.change[number] / first.change[number] < _LEAST_PART_LEFT:
+        if now[number] / first.change[number] < _LEAST_PART_LEFT:
             continue
         row = table.row(number, chances[number])
-        low, high = row.total_delta_ns_ci or (0, 0)
-        if low * first.change[number] <= 0 or high * first.change[number] <= 0:
+        if any(end * first.change[number] <= 0 for end in row.total_delta_ns_ci or (0,)):
             continue
         yield row
         if (found := found + 1) == _MOST_CALLERS:
             return
-        for side, among in zip(table.sides, left, strict=True):
-            among[side.within[:, [number]].nonzero()[0]] = False
+        for side, among in pairs:
+            among[side.sampled.paths.path_at[side.functions == number]] = False
         now = remaining()
 
 

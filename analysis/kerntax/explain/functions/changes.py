@@ -88,12 +88,11 @@ def compare_functions(both: MatchedModes, effect: Effect, speed: Drift | None) -
     rows = [table.row(number, chance) for number, chance in table.listed.items()]
     callers = list(changed_callers(table)) if effect.changed else []
     sign = 1 if effect.verdict == "faster" else -1
-    cpu_ns = float((sides[0].runs if sides[0].bare is None else sides[0].bare)["cpu_ns"].mean())
     return FunctionChanges(
         functions=tuple(sorted(rows, key=lambda row: sign * row.delta_ns)),
         callers=tuple(sorted(callers, key=lambda row: sign * (row.total_delta_ns or 0))),
         inlining=tuple(_inlining(table, m) for m in sorted(moves, key=lambda m: -abs(m.moved_ns))),
-        search=replace(search, cpu_ns=cpu_ns, detectable_ns=table.own.detectable()),
+        search=replace(search, cpu_ns=sides[0].cpu_ns, detectable_ns=table.own.detectable()),
         table=table,
     )
 

@@ -39,12 +39,22 @@ class Columns:
         return np.bincount(self.functions, minlength=self.count) > 0
 
     @cached_property
-    def within(self) -> sparse.csc_array:
+    def within(self) -> sparse.csr_array:
         """1 where a path counts towards a function's total, however often it recurs there."""
         paths = self.sampled.paths
         counts = paths.in_kernel | ~paths.interrupted[paths.path_at]
         places = paths.path_at[counts], self.functions[counts]
-        return (self._marks(*places, self.count) > 0).astype(float).tocsc()
+        return (self._marks(*places, self.count) > 0).astype(float)
+
+    @cached_property
+    def mean_by_path(self) -> Floats:
+        """Each path's time in a run, without regard to boots."""
+        return np.asarray(self.times.sum(axis=0) * self.cpu_ns / (self.runs["cpu_ns"].sum() or 1))
+
+    @property
+    def cpu_ns(self) -> float:
+        """Of a run."""
+        return float((self.runs if self.bare is None else self.bare)["cpu_ns"].mean())
 
     def own(self, among: Mask | bool = True) -> SampledRuns:
         """The own times, in the paths that are `among` those chosen."""
@@ -54,7 +64,7 @@ class Columns:
 
     def totals(self, among: Mask | None = None) -> SampledRuns:
         """Likewise the totals."""
-        return self._sums(self.within if among is None else self.within.multiply(among[:, None]))
+        return self._sums(self.within if among is None else self.within * among[:, None])
 
     def summed(self, paths: Ints, columns: Ints, count: int) -> SampledRuns:
         """`count` columns, with each of `paths` added to its one of `columns`."""

@@ -114,7 +114,10 @@ def sampled_pass(mode: RecordedMode) -> SampledPass | None:
     samples = weighed.samples[weighed.samples["weight"] > 0]
     if samples.empty:
         return None
-    path, distinct = pd.MultiIndex.from_frame(samples[["stack", "top", "name"]]).factorize()
+    keys = samples[["stack", "top", "name"]]
+    path = keys.groupby(list(keys), observed=True, sort=False).ngroup().to_numpy()
+    firsts = keys[~pd.Index(path).duplicated()]
+    distinct = list(zip(*(firsts[column].tolist() for column in keys), strict=True))
     topped = [stacks[s] + (Frame(top, "", "transition"),) * bool(top) for s, top, _ in distinct]
     paths = _paths(topped, [syscall for _, _, syscall in distinct])
     idle = paths.having([f.kind == "kernel" and bool(_IDLE.match(f.name)) for f in paths.frames])
