@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kerntax.explain.causes.results import Cause
 from kerntax.explain.functions.results import (
+    PYTHON,
     FunctionChange,
     FunctionSearch,
     FunctionTime,
@@ -35,6 +36,8 @@ _OVERLAP = (
 def function_blocks(comparison: Comparison) -> Iterator[Block]:
     """The functions that surely changed, or else how small a change would have shown."""
     if (search := comparison.function_search) is None:
+        if comparison.effect.changed and comparison.attribution.causes:
+            yield Note("To name the functions, record both sides with sample in --passes.")
         return
     if search.withheld:
         yield Note(f"No functions are compared: {search.withheld}")
@@ -47,7 +50,7 @@ def function_blocks(comparison: Comparison) -> Iterator[Block]:
         reach_ns = max(abs(one.delta_ns) for one in functions)
         for space in dict.fromkeys((lead.space, *(one.space for one in functions))):
             yield _changes(comparison, space, reach_ns)
-        yield from [Note(_OVERLAP)] * any(map(_kernel_part, functions))
+        yield from _overlaps(functions, in_kernel=any(map(_kernel_part, functions)))
     else:
         yield Paragraph(f"No function's own time clearly changed. {_reach(search)}")
     if led := [cause for cause in comparison.attribution.causes if cause.functions]:
@@ -91,7 +94,16 @@ def busiest_blocks(
         table.add(name, *times, duration(one.total_ns), one.binary, bar=bar)
     table.fold(_FUNCTIONS_SHOWN)
     yield table
-    yield from [Note(_OVERLAP)] * overlaps
+    yield from _overlaps(functions[:_FUNCTIONS_SHOWN], in_kernel=overlaps)
+
+
+def _overlaps(
+    functions: Sequence[FunctionChange | FunctionTime], *, in_kernel: bool
+) -> Iterator[Note]:
+    if in_kernel:
+        yield Note(_OVERLAP)
+    if any(one.name.startswith(PYTHON) for one in functions):
+        yield Note("A Python function's time is counted in the native functions that it runs too.")
 
 
 def _name(comparison: Comparison, one: FunctionChange, *, total: bool = False) -> Text:

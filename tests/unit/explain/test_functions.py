@@ -128,6 +128,17 @@ def test_a_change_in_many_small_callees_is_their_innermost_callers(compared):
     assert holds(found.callers[0].total_delta_ns_ci, 12)
 
 
+def test_a_python_function_has_the_native_code_that_it_runs(compared):
+    def running(parse):
+        outer = "main;py::main:/a.py@[jit];eval"
+        inner = f"{outer};py::parse:/a.py@[jit];eval"
+        return {outer: 60, inner: parse, f"{inner};compare": parse}
+
+    rows = {row.name: row for row in compared(running(10), running(20)).functions}
+    assert list(rows)[:1] == ["py::parse:a.py"] and "py::main:a.py" not in rows
+    assert holds(rows["py::parse:a.py"].delta_ns_ci, 20)
+
+
 def test_copies_and_pieces_of_a_function_add_up(rebuilt):
     new = {stack: size for stack, size in USUAL.items() if "parse" not in stack}
     new |= {"main;parse.isra.0": 40, "main;parse.isra.0;parse.part.3": 30, "main;parse.cold": 10}
@@ -154,6 +165,7 @@ def unnamed(build, sizes, file="app"):
     return in_file(USUAL | dict(zip(stacks, sizes, strict=True)), file)
 
 
+@pytest.mark.slow
 def test_unnamed_functions_match_only_within_a_build(rebuilt):
     assert rebuilt(unnamed("aa", [30, 5]), unnamed("bb", [5, 30])).functions == ()
     assert names(rebuilt(unnamed("aa", [30, 5]), unnamed("bb", [5, 60])).functions) == ["[app]"]
@@ -256,6 +268,7 @@ def test_the_api_and_the_export_have_the_same_rows(explained, tmp_path):
     assert list(exported["delta_low_ns"]) == pytest.approx([low for low, _ in table["delta_ns_ci"]])
 
 
+@pytest.mark.slow
 def test_report_lists_the_busiest_functions(explained, capsys):
     assert main(["report", "--json", explained]) == 0
     rows = json.loads(capsys.readouterr().out)["modes"]["old"]["functions"]

@@ -5,7 +5,7 @@ import numpy as np
 from kerntax.explain.caching import once_per_mode
 from kerntax.explain.functions.catalogue import catalogue_of
 from kerntax.explain.functions.columns import columns_of
-from kerntax.explain.functions.results import FunctionTime
+from kerntax.explain.functions.results import SPACES, FunctionTime
 from kerntax.explain.functions.sampled import MOST_CUT_SHORT, NOWHERE, sampled_pass
 from kerntax.recording import RecordedMode
 from kerntax.statistics.sampled_times import mean_times
@@ -24,7 +24,7 @@ def busiest_functions(mode: RecordedMode) -> tuple[FunctionTime, ...]:
     side = columns_of(sampled, catalogue.numbers[0], len(catalogue.functions), scales, None)
     sums = side.own(), side.own(side.owners["kernel"] != NOWHERE), side.totals()
     own, in_kernel, totals = (mean_times(one).tolist() for one in sums)
-    whole = {space: sampled.cut_short(space) <= MOST_CUT_SHORT for space in side.owners}
+    whole = {space: sampled.cut_short(space) <= MOST_CUT_SHORT for space in SPACES}
     all_ns = float(side.runs["cpu_ns"].mean())
     busiest = sorted(range(side.count), key=lambda n: (-own[n], catalogue.functions[n]))
     return tuple(

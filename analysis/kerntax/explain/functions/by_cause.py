@@ -63,7 +63,10 @@ def _parts(table: FunctionTable) -> Iterator[tuple[State, FunctionPart]]:
 def _places(side: Columns, listed: list[int]) -> dict[int, tuple[State, int]]:
     """The state and the running function of each path that ends in a listed one."""
     kernel, paths = side.owners["kernel"], side.sampled.paths
-    running = np.where(kernel == NOWHERE, side.owners["user"], kernel)
+    user = np.where(
+        np.isin(side.owners["python"], listed), side.owners["python"], side.owners["user"]
+    )
+    running = np.where(kernel == NOWHERE, user, kernel)
     return {
         path: (state_of(paths.stacks[path], paths.syscalls[path]), int(running[path]))
         for path in np.flatnonzero(np.isin(running, listed)).tolist()

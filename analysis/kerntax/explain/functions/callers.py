@@ -20,8 +20,7 @@ def changed_callers(table: FunctionTable) -> Iterator[FunctionChange]:
     """The innermost functions whose totals changed through callees of which none is listed."""
     listed = list(table.listed)
     left: list[Mask] = [
-        ~(np.isin(side.owners["user"], listed) | np.isin(side.owners["kernel"], listed))
-        for side in table.sides
+        ~np.isin(list(side.owners.values()), listed).any(axis=0) for side in table.sides
     ]
 
     pairs = list(zip(table.sides, left, strict=True))

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kerntax.explain.functions.results import Space
-from kerntax.explain.functions.sampled import NOWHERE, SampledPass
+from kerntax.explain.functions.sampled import NOWHERE, Owner, SampledPass
 from kerntax.explain.ledger.rows import Ints, Mask
 from kerntax.statistics.intervals import Floats
 from kerntax.statistics.sampled_times import SampledRuns
@@ -27,7 +26,7 @@ class Columns:
     sampled: SampledPass
     functions: Ints
     count: int
-    owners: dict[Space, Ints]
+    owners: dict[Owner, Ints]
     runs: pd.DataFrame
     bare: pd.DataFrame | None
     times: sparse.csr_array
@@ -70,7 +69,7 @@ class Columns:
         """`count` columns, with each of `paths` added to its one of `columns`."""
         return self._sums(self._marks(paths, columns, count))
 
-    def with_owners(self, owners: dict[Space, Ints]) -> "Columns":
+    def with_owners(self, owners: dict[Owner, Ints]) -> "Columns":
         return replace(self, owners=owners)
 
     def _marks(self, paths: Ints, columns: Ints, count: int) -> sparse.csr_array:

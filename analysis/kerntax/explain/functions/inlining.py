@@ -12,7 +12,7 @@ import pandas as pd
 
 from kerntax.explain.functions.columns import Columns
 from kerntax.explain.functions.results import Space
-from kerntax.explain.functions.sampled import NOWHERE
+from kerntax.explain.functions.sampled import NOWHERE, Owner
 from kerntax.explain.ledger.rows import Ints
 from kerntax.statistics.sampled_times import TimeChanges
 
@@ -76,7 +76,7 @@ def _moves(
 
 
 def _merged(
-    sides: Sequence[Columns], hosts: Sequence[dict[Space, Ints]], callers: Collection[int]
+    sides: Sequence[Columns], hosts: Sequence[dict[Owner, Ints]], callers: Collection[int]
 ) -> list[Columns]:
     return [
         side.with_owners(
@@ -87,9 +87,10 @@ def _merged(
     ]
 
 
-def _hosts(side: Columns, other: Columns, spaces: Collection[Space]) -> dict[Space, Ints]:
+def _hosts(side: Columns, other: Columns, spaces: Collection[Space]) -> dict[Owner, Ints]:
     """For each path, the nearest caller that the other side has, if it never makes that call."""
-    paths, known, found = side.sampled.paths, _calls(other), {}
+    paths, known = side.sampled.paths, _calls(other)
+    found: dict[Owner, Ints] = {}
     for space in spaces:
         places, callee = paths.owners[space], side.owners[space]
         caller = np.full(len(places), NOWHERE)

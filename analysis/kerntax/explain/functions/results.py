@@ -8,6 +8,7 @@ from kerntax.statistics.intervals import Interval
 
 Space = Literal["user", "kernel"]
 SPACES: tuple[Space, ...] = ("user", "kernel")
+PYTHON = "py::"  # how the names of Python's functions start
 SideName = Literal["baseline", "mode"]
 
 

@@ -1,21 +1,25 @@
 """A mode's sample pass as arrays, with each run's profile kept apart."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from kerntax.explain.caching import once_per_mode
-from kerntax.explain.functions.results import Space
+from kerntax.explain.functions.results import PYTHON, Space
 from kerntax.explain.ledger.rows import Ints, Mask
 from kerntax.explain.samples import cpu_samples
 from kerntax.model.architectures import ARCHITECTURES
 from kerntax.recording import RecordedMode
 from kerntax.stacks.profile import UNKNOWN, Frame, Stack
+
+Owner = Space | Literal["python"]
 
 NOWHERE = -1
 MOST_CUT_SHORT = 0.1
@@ -58,10 +62,16 @@ class Paths:
         )
 
     @cached_property
-    def owners(self) -> dict[Space, Ints]:
-        """The place of the frame whose own time each path is, or `NOWHERE`."""
+    def owners(self) -> dict[Owner, Ints]:
+        """The places of the frames whose own time each path is, or `NOWHERE`.
+
+        A Python function is never the leaf, so the native code that it runs is its own time.
+        """
         user = np.where(self.interrupted, NOWHERE, self._innermost(~self.in_kernel))
-        return {"user": user, "kernel": self._innermost(self.in_kernel)}
+        scripted = np.array([frame.name.startswith(PYTHON) for frame in self.frames])
+        python = self._innermost(scripted[self.flat])
+        python[(user == NOWHERE) | (user == python)] = NOWHERE
+        return {"user": user, "kernel": self._innermost(self.in_kernel), "python": python}
 
     @cached_property
     def kernel_cut_short(self) -> Mask:
@@ -144,7 +154,7 @@ def in_ticks(samples: pd.DataFrame, ticks: pd.DataFrame, counted: range) -> pd.D
 
 def _paths(stacks: list[Stack], syscalls: list[str]) -> Paths:
     code = list(map(_code, stacks))
-    numbers = {frame: n for n, frame in enumerate(dict.fromkeys(chain.from_iterable(code)))}
+    numbers: defaultdict[Frame, int] = defaultdict(count().__next__)
     lengths = np.fromiter(map(len, code), np.int64)
     flat = np.fromiter(map(numbers.__getitem__, chain.from_iterable(code)), np.int64)
     return Paths(stacks, syscalls, list(numbers), flat, np.cumsum(lengths) - lengths)
