@@ -16,6 +16,7 @@ from kerntax.explain.functions.results import FunctionChange, Inlining
 from kerntax.explain.ledger.breakdown import break_down
 from kerntax.explain.ledger.preemptions import PreemptionChange
 from kerntax.explain.meters import meter_means
+from kerntax.explain.missing_names import naming_notices
 from kerntax.explain.pair import Comparison
 from kerntax.explain.study import Study, load_study, load_watt_log, parse_source
 from kerntax.explain.system.readings import kworker_times, lock_waits
@@ -109,7 +110,7 @@ def report(
     study = Study((), tuple(modes), options, load_watt_log(modes, options))
     tables = [labelled(break_down(mode).by_role, mode.workload, mode.name) for mode in modes]
     table = pd.concat(tables, ignore_index=True)
-    table.attrs["warnings"] = study.notices()
+    table.attrs["warnings"] = *study.notices(), *naming_notices(modes)
     table.attrs["readings"] = tuple(asdict(meter_means(*item)) for item in study.energy.items())
     lists: dict[str, Callable[[RecordedMode], Iterable[Any] | None]] = {
         "functions": busiest_functions,

@@ -37,7 +37,8 @@ def by_kerntax(folder, command):
 
 
 def by_perf(folder, command):
-    run(folder, "perf", "record", "-g", "-F1999", "--no-buildid-cache", "--", *command)
+    options = "-g", "-F1999", "--no-buildid-cache", "--output=perf.data"
+    run(folder, "perf", "record", *options, "--", *command)
     return read_profile(folder / "perf.data")
 
 

@@ -1,5 +1,7 @@
 """Why some of a mode's functions have no name, and what would give them one."""
 
+from collections.abc import Iterable
+
 from kerntax.explain.caching import once_per_mode
 from kerntax.explain.frames import fetch_notices
 from kerntax.explain.samples import cpu_samples
@@ -9,9 +11,13 @@ from kerntax.stacks.profile import summed
 from kerntax.stacks.runtimes import missing_flags
 
 
+def naming_notices(modes: Iterable[RecordedMode]) -> tuple[Notice, ...]:
+    """By their sample passes. They belong wherever functions are listed."""
+    return tuple(dict.fromkeys(notice for mode in modes for notice in _of_mode(mode)))
+
+
 @once_per_mode
-def naming_notices(mode: RecordedMode) -> tuple[Notice, ...]:
-    """By its sample pass."""
+def _of_mode(mode: RecordedMode) -> tuple[Notice, ...]:
     if mode.runs_of("sample").empty:
         return ()
     weighed, stacks = cpu_samples(mode)

@@ -133,7 +133,7 @@ class Comparer:
         system = compare_system(both, drift.speed)
         return replace(
             comparison,
-            notices=(*comparison.notices, *naming_notices(baseline), *naming_notices(other)),
+            notices=(*comparison.notices, *naming_notices(both.modes)),
             attribution=with_leading_functions(found, functions.table),
             functions=functions.functions,
             callers=functions.callers,

@@ -135,6 +135,6 @@ class Report:
         for workload in self.workloads.values():
             notices += (n for one in workload.ticks for n in one.notices if n.code not in known)
             if not workload.comparisons:
-                notices += (n for mode in workload.study.recorded for n in naming_notices(mode))
+                notices += naming_notices(workload.study.recorded)
         left_out = "workload-skipped" if skips_listed else None
         return [notice for notice in dict.fromkeys(notices) if notice.code != left_out]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.functions.busiest import busiest_functions
 from kerntax.explain.ledger.breakdown import break_down
+from kerntax.explain.missing_names import naming_notices
 from kerntax.reports import ranking
 from kerntax.reports.answer import evidence, headline
 from kerntax.reports.bill import bill_blocks, bill_headline, bill_support, line_blocks
@@ -82,4 +83,4 @@ def breakdown_summary(compared: ComparedStudy) -> Iterator[Block]:
         if bill := compared.bill(mode):
             yield Heading(bill_headline(bill))
             yield from line_blocks(bill)
-    yield Warnings(compared.notices)
+    yield Warnings((*compared.notices, *naming_notices(modes)))

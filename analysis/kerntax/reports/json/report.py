@@ -9,6 +9,7 @@ from kerntax.explain.functions.busiest import busiest_functions
 from kerntax.explain.functions.results import FunctionTime
 from kerntax.explain.ledger.breakdown import Breakdown
 from kerntax.explain.meters import MeterMeans
+from kerntax.explain.missing_names import naming_notices
 from kerntax.model.notices import Notice
 from kerntax.reports.json.bill import BillJson, bill_json
 from kerntax.reports.json.shapes import fields_of, filled, records, rows_of
@@ -96,7 +97,7 @@ def report_json(
             functions=busiest_functions(mode),
             bill=bill_json(bill) if bill else None,
         )
-    return ReportJson(modes, study.notices)
+    return ReportJson(modes, (*study.notices, *naming_notices(study.study.recorded)))
 
 
 def _thunk(thunk: ThunkShare) -> Thunk:
