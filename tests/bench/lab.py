@@ -1,0 +1,237 @@
+"""Campaigns with --reboot against the lab guest, through every kind of trouble.
+
+Usage: lab.py [PART...]    (every part, if none is named)
+"""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from kerntax.machine.mitigations.detect import in_force
+from tests.guest import lab
+from tests.guest.kernels import unpacked
+from tests.guest.lab_campaigns import (
+    PANICS,
+    await_stall,
+    boots_in,
+    finish,
+    once_in,
+    start,
+    state_of,
+)
+
+TWO_BOOTS = ("--mode", "default", "--mode", "off", "--boots", "1")
+OFF = "mitigations=off"
+MODULES = ("virtio_pci", "virtio_blk", "virtio_net", "ext4", "crc32c_generic")
+
+
+def whole(result, out, boots):
+    if result.returncode:
+        print(result.stderr)
+    yield "exit status", result.returncode, 0
+    yield "finished boots, each of its own", len({m.boot_id for m in boots_in(out).values()}), boots
+    yield "says that it is back as it was", "is back as it was" in result.stderr, True
+
+
+def ladder(guest, out, method):
+    result = finish(start(guest, out, "--ladder", "--boots", "2", "--boot-method", method))
+    machines = boots_in(out)
+    names = [name.partition("-")[2] for name in machines]
+    rungs = len(set(names))
+    yield from whole(result, out, 2 * rungs)
+    print("  rungs:", *dict.fromkeys(names))
+    yield "boots of each rung", set(Counter(names).values()), {2}
+    yield "interleaved", names == names[::-1], True
+    yield "sets of mitigations in force", len({in_force(m) for m in machines.values()}), rungs
+    yield "steps in the report", len(json.loads(result.stdout)["ladder"]["steps"]), rungs - 1
+    by_grub = sum(machine.cmdline.startswith("BOOT_IMAGE=") for machine in machines.values())
+    yield "boots made by GRUB", by_grub, len(machines) * (method == "grub")
+
+
+def ladder_kexec(guest, out):
+    yield from ladder(guest, out, "kexec")
+
+
+def ladder_grub(guest, out):
+    yield from ladder(guest, out, "grub")
+
+
+def stopped(guest, out, stop):
+    """`stop` ends the first command, in its second boot. Gives what that command printed."""
+    workload = once_in(OFF, "sleep 600")
+    controller = start(guest, out, *TWO_BOOTS, workload=workload)
+    await_stall(guest, controller)
+    stop(controller)
+    first, kept = finish(controller), boots_in(out)
+    yield "boots finished before", len(kept), 1
+    if first.returncode != -signal.SIGKILL:
+        yield "the first command put it back", "is back as it was" in first.stderr, True
+    yield from whole(finish(start(guest, out, *TWO_BOOTS, workload=workload)), out, 2)
+    yield "earlier boots kept", sum(boots_in(out)[name] == kept[name] for name in kept), 1
+
+
+def killed(guest, out):
+    yield from stopped(guest, out, lambda controller: controller.kill())
+
+
+def killed_in_a_boot(guest, out):
+    """While the guest is on its way from the first boot to the second."""
+    controller = start(guest, out, *TWO_BOOTS)
+    while guest.console_log.read_bytes().count(b"clean shutdown") < 2:
+        assert controller.poll() is None, finish(controller).stderr
+        time.sleep(0.1)
+    controller.kill()
+    finish(controller)
+    kept = boots_in(out)
+    yield from whole(finish(start(guest, out, *TWO_BOOTS)), out, 2)
+    yield "earlier boots kept", sum(boots_in(out)[name] == kept[name] for name in kept), 1
+
+
+def interrupted(guest, out):
+    yield from stopped(guest, out, lambda controller: controller.send_signal(signal.SIGINT))
+
+
+def panic(guest, out):
+    """Once in a run, and then at every boot of one mode."""
+    workload = once_in(OFF, "echo c >/proc/sysrq-trigger")
+    options = (*TWO_BOOTS, "--mode", PANICS, "--hang-timeout", "30s")
+    result = finish(start(guest, out, *options, workload=workload))
+    yield "panics", guest.console_log.read_bytes().count(b"Kernel panic - not syncing"), 1 + 3
+    yield "exit status, for the mode that never boots", result.returncode, 1
+    yield "names it", "(broken): lab fell back to its own boot" in result.stderr, True
+    yield "finished boots", list(boots_in(out)), ["001-default", "002-off"]
+    yield "says that it is back as it was", "is back as it was" in result.stderr, True
+
+
+def cut(guest, out):
+    options = (*TWO_BOOTS, "--hang-timeout", "20s")
+    controller = start(guest, out, *options, workload=once_in(OFF, "sleep 600"))
+    await_stall(guest, controller)
+    guest.plug_cable(False)
+    time.sleep(30)
+    guest.plug_cable(True)
+    result = finish(controller)
+    yield "noticed", "the connection to lab broke" in result.stderr, True
+    yield from whole(result, out, 2)
+
+
+def hang(guest, out):
+    """The guest stops answering in a run, until its power is cycled."""
+    options = (*TWO_BOOTS, "--hang-timeout", "20s", "--boot-timeout", "60s")
+    options += ("--power-command", f"echo >>{out.parent}/cycles; {guest.power_command}")
+    workload = once_in(OFF, "/sbin/ip link set eth0 down; sleep 600")
+    yield from whole(finish(start(guest, out, *options, workload=workload)), out, 2)
+    yield "power cycles", len((out.parent / "cycles").read_text()), 1
+
+
+def power_cycle(guest, out):
+    """After a killed controller, and then the undo script by hand."""
+    before = state_of(guest)
+    controller = start(guest, out, *TWO_BOOTS, workload=once_in(OFF, "sleep 600"))
+    await_stall(guest, controller)
+    controller.kill()
+    finish(controller)
+    boots = guest.boots()
+    guest.cycle_power()
+    guest.wait_for_boot(boots + 1)
+    left = [line for line in state_of(guest) if line not in before]
+    yield "changes but for our folders", [line for line in left if "kerntax-" not in line], []
+    guest.run("sh /var/lib/kerntax-campaign/booting/undo reboot; rm -r /var/*/kerntax-*")
+
+
+def stuck(guest, out):
+    """GRUB cannot clear next_entry, for a reason that kerntax has not foreseen."""
+    result = finish(start(guest, out, *TWO_BOOTS))
+    yield "boots of our entry", guest.console_log.read_bytes().count(b"Booting `kerntax"), 0
+    yield "says why", "GRUB did not use up the entry" in result.stderr, True
+
+
+def sent(guest, out):
+    """Debian's newest generic kernel with its modules, against the installed one."""
+    kernel, package = unpacked()[-1], out.parent / "package"
+    modules = package / "lib/modules" / kernel.release
+    shutil.copytree(kernel.image.parent, package / "boot")
+    asking = ["/sbin/modprobe", "-C", "/dev/null", "-d", kernel.modules.parents[2]]
+    listing = subprocess.check_output([*asking, "-S", kernel.release, "-Da", *MODULES], text=True)
+    paths = [Path(line.split()[1]) for line in listing.splitlines() if line.startswith("insmod")]
+    for path in (*paths, *kernel.modules.glob("modules.[bo]*")):
+        copy = modules / path.resolve().relative_to(kernel.modules.resolve())
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+    own = guest.run("uname -r").strip()
+    kernels = ("--kernel", f"new={package}", "--kernel", f"own={own}", "--boots", "1")
+    yield from whole(finish(start(guest, out, *kernels)), out, 2)
+    yield "releases", [one.release for one in boots_in(out).values()], [kernel.release, own]
+
+
+def two_boots(guest, out, method, mark):
+    options = (*TWO_BOOTS, "--boot-method", method, "--settle", "60s")
+    yield from whole(finish(start(guest, out, *options)), out, 2)
+    machines = boots_in(out).values()
+    yield "KPTI in each", ["pti" in in_force(one) for one in machines], [True, False]
+    yield "made by that method", all(one.cmdline.startswith(mark) for one in machines), True
+
+
+def mkconfig(guest, out):
+    """With the grub.cfg that Debian's grub-mkconfig writes."""
+    yield from two_boots(guest, out, "auto", "BOOT_IMAGE=")
+
+
+def systemd_boot(guest, out):
+    yield from two_boots(guest, out, "auto", "initrd=")
+
+
+def systemd_kexec(guest, out):
+    yield from two_boots(guest, out, "kexec", "root=")
+
+
+PARTS = (ladder_kexec, ladder_grub, killed, killed_in_a_boot, interrupted, panic, cut, hang)
+PARTS += (power_cycle, stuck, sent, mkconfig, systemd_boot, systemd_kexec)
+SETUP = {
+    stuck: "sed -i 's/save_env next_entry/set unsaved=next_entry/' /boot/grub/grub.cfg",
+    sent: f"""cd /etc/initramfs-tools; mkdir -p conf.d; printf '%s\\n' {" ".join(MODULES)} >modules
+        printf 'MODULES=list\\nCOMPRESSLEVEL=1\\n' >conf.d/quick""",
+    mkconfig: """own=$(sed 's/.* ro //; s/ "lab.note.*//' /proc/cmdline)
+        printf '%s\\n' GRUB_DEFAULT=saved GRUB_SAVEDEFAULT=true GRUB_TIMEOUT=0 \\
+            GRUB_TERMINAL=serial "GRUB_CMDLINE_LINUX='$own'" >/etc/default/grub
+        grub-mkconfig -o /boot/grub/grub.cfg && sync""",
+}
+
+
+def run_part(part, folder):
+    """Prints each figure beside its target. Gives the number of misses."""
+    print(part.__name__.replace("_", "-"), flush=True)
+    began = time.monotonic()
+    with lab.running(folder / "lab", uefi=part in (systemd_boot, systemd_kexec)) as guest:
+        guest.run(SETUP.get(part, "true"))
+        if part is mkconfig:
+            guest.cycle_power()
+            guest.wait_for_boot(2)
+        before = state_of(guest)
+        rows = list(part(guest, folder / "out"))
+        rows.append(("changes to its boot and files", sorted({*state_of(guest)} ^ {*before}), []))
+    for what, figure, target in rows:
+        print(f"  {what:<44}{figure!s:>8}   target {target}{'  MISSED' * (figure != target)}")
+    print(f"  took {time.monotonic() - began:.0f} s", flush=True)
+    return sum(figure != target for _, figure, target in rows)
+
+
+def main(*names):
+    parts = {part.__name__.replace("_", "-"): part for part in PARTS}
+    if unknown := set(names) - set(parts):
+        sys.exit(f"no such part: {', '.join(unknown)}. The parts are {', '.join(parts)}")
+    misses = 0
+    for name in names or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            misses += run_part(parts[name], Path(folder))
+    sys.exit(bool(misses))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
