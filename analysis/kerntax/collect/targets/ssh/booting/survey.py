@@ -22,7 +22,7 @@ fact_of_kernel() {{
 fact system $(uname -rm)
 fact_from cmdline /proc/cmdline
 fact_from lockdown /sys/kernel/security/lockdown
-secure=$(od -An -tu1 -j4 -N1 {EFI_VARIABLES}/SecureBoot-8be4df61-* 2>/dev/null)
+secure=$(cat {EFI_VARIABLES}/SecureBoot-8be4df61-* 2>/dev/null | od -An -tu1)
 [ "${{secure##* }}" != 1 ] || fact secure_boot yes
 for program in mkinitramfs dracut mkinitcpio; do
     ! command -v $program >/dev/null || fact generator $program

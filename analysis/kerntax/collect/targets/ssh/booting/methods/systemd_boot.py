@@ -7,11 +7,11 @@ from shlex import join, quote
 from kerntax.collect.targets.ssh.booting.methods import ENTRY, UNUSED, Loader, quoted
 from kerntax.collect.targets.ssh.booting.survey import EFI_VARIABLES, BootFiles
 
-# A variable's file holds four bytes of attributes, and then UTF-16.
+# A variable's file holds four bytes of attributes, and then UTF-16. It cannot be sought in.
 _READING = f"""
 loader_variable() {{
     set -- {EFI_VARIABLES}/$1-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f
-    [ ! -e "$1" ] || tail -c +5 "$1" | tr -d '\\000'
+    [ ! -e "$1" ] || cat "$1" | tail -c +5 | tr -d '\\000'
 }}
 """
 
