@@ -72,6 +72,9 @@ configure() {
 	done
 	mkdir -p root/etc/systemd/system/multi-user.target.wants
 	ln -s ../lab.service root/etc/systemd/system/multi-user.target.wants/
+	for unit in systemd-udevd systemd-udev-trigger systemd-sysusers getty-static serial-getty@ ldconfig; do
+		ln -s /dev/null root/etc/systemd/system/$unit.service
+	done
 
 	ssh-keygen -q -t ed25519 -N '' -C lab -f root/etc/ssh/ssh_host_ed25519_key
 	ssh-keygen -q -t ed25519 -N '' -C lab -f key

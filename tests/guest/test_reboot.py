@@ -11,7 +11,7 @@ from kerntax.collect.targets.ssh.booting.rebooter import HostRebooter
 from kerntax.collect.targets.ssh.connection import Connection
 from kerntax.machine.mitigations.detect import in_force
 from kerntax.model.boot_schedule import Boot
-from kerntax.model.errors import InputError
+from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.modes import parse_mode
 from tests.guest import lab
 from tests.guest.lab_campaigns import (
@@ -77,6 +77,11 @@ def test_a_kernel_that_panics_after_a_kexec_gives_way_to_the_hosts_own(guest, tm
     rebooter.enter(Boot(1, None, (parse_mode("nopti"),)), tmp_path)
     assert guest.run("cat /proc/cmdline").split()[-1] == "nopti"
     assert rebooter.notices[0].code == "kexec"
+
+    guest.run(f"mv {STATE} /root/aside")  # as if the name had come to mean another machine
+    with pytest.raises(MeasurementError, match="not the machine that this command holds"):
+        rebooter.enter(Boot(2, None, (parse_mode("off"),)), tmp_path)
+    guest.run(f"mv /root/aside {STATE}")
 
     with pytest.raises(BootError, match="fell back to its own boot"):
         rebooter.enter(Boot(2, None, (parse_mode(PANICS),)), tmp_path)

@@ -118,7 +118,7 @@ def _take_folders(args: argparse.Namespace) -> list[Source]:
 def _check_folders(args: argparse.Namespace, folders: Sequence[Source]) -> None:
     given = [o.flag for o in USER_OPTIONS if o.name not in _ALSO_FOR_FOLDERS and vars(args)[o.name]]
     others = {"--kernel": args.kernel, "--boots": args.boots, "-- COMMAND": args.words}
-    others |= {"--host": args.host, "--send": args.send}
+    others |= {"--host": args.host, "--send": args.send, "--reboot": args.reboot}
     given += (flag for flag, value in others.items() if value)
     if given:
         raise InputError(f"{folders[0][1]} is recorded already, so leave out {given[0]}")

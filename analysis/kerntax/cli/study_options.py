@@ -87,7 +87,7 @@ def add_boot_arguments(parser: argparse.ArgumentParser) -> None:
         "--kernel",
         action="append",
         metavar="[LABEL=]IMAGE",
-        help="boot each mode in QEMU: an image, an unpacked package or a build tree (repeats)",
+        help="boot each mode in QEMU or on --host: an image, a package or a build tree (repeats)",
     )
     add(
         "--boots",

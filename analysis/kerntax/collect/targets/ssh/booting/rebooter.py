@@ -3,6 +3,7 @@
 Before the first change, the survey and a script that undoes everything are on the host's own disk.
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from shlex import join
@@ -10,7 +11,7 @@ from shlex import join
 from kerntax.collect.targets.faults import BootError, DownError, LostError
 from kerntax.collect.targets.ssh.booting import command_line, delivery, survey
 from kerntax.collect.targets.ssh.booting.kernels import HostKernel, Wishes, resolve
-from kerntax.collect.targets.ssh.booting.methods import THROUGH_FIRMWARE, UNUSED, Method
+from kerntax.collect.targets.ssh.booting.methods import THROUGH_FIRMWARE, UNUSED, Method, quoted
 from kerntax.collect.targets.ssh.booting.methods.choice import METHODS, choose_method
 from kerntax.collect.targets.ssh.booting.methods.kexec import NOT_RESET, Kexec
 from kerntax.collect.targets.ssh.booting.options import RebootOptions
@@ -31,8 +32,11 @@ _SURVEYING = "\n".join([survey.SCRIPT, *(method.surveying for method in METHODS)
 _NOTING = """set -e; umask 077
 mkdir -p "$1"; cd "$1"
 printf '%s\\n' "$2" >undo.part; printf '%s\\n' "$3" >survey.part; sync
-mv undo.part undo; mv survey.part survey; sync
+mv undo.part undo; mv survey.part survey; rm -f by-*; : >"$4"; sync
 """
+_RESUMING = 'cd "$1" && cat survey && rm -f by-* && : >"$2" && sync'
+# The host's name may since have come to mean another machine, or a rival may have taken it over.
+_OURS_OR_EXIT = "[ -e {} ] || {{ echo it is not the machine that this command holds >&2; exit 1; }}"
 # A file in /etc/sysctl.d may have overruled the command line.
 _REBOOT_ON_PANIC = f"""
 read -r wait </proc/sys/kernel/panic
@@ -71,6 +75,7 @@ class HostRebooter(Rebooter):
         self._notices: dict[str, Notice] = {}
         self._begun = self._changed = False
         self._delivered: set[str] | None = None
+        self._signature = f"by-{os.urandom(8).hex()}"
 
     def use_kernels(self, specs: Sequence[str]) -> None:
         """Boot these from now on. Those that were sent before are removed as room is needed."""
@@ -89,7 +94,7 @@ class HostRebooter(Rebooter):
         present = self._watch.reach()
         refuse_own_machine(self._connection)
         self._state, self._delivered = state, None
-        noted = self._connection.shell('cat "$1/survey"', state).text
+        noted = self._connection.shell(_RESUMING, state, self._signature).text
         self._changed = bool(noted)
         if noted and not present.kernel_key:
             self._undo()  # and look afresh, because it may have been upgraded since
@@ -132,7 +137,7 @@ class HostRebooter(Rebooter):
                 raise
             present = self._boot_own(present)
             self._arm(kernel, words)
-        arrived = self._watch.restart(present, self._method.restarting)
+        arrived = self._watch.restart(present, self._if_ours(self._method.restarting))
         self._check_arrival(arrived, kernel, words)
         machine = read_host(self._connection)
         if machine.boot_id != arrived.boot_id:
@@ -174,6 +179,9 @@ class HostRebooter(Rebooter):
         key = self._kernels[boot.kernel].key
         return command_line.compose(self._survey.cmdline, key, boot.kernel_arguments)
 
+    def _if_ours(self, *scripts: str) -> str:
+        return "\n".join([_OURS_OR_EXIT.format(quoted(self._state / self._signature)), *scripts])
+
     def _disarming(self) -> str:
         """For every method, since a campaign that died may have used another."""
         return "\n".join(["set -e", *(kind(self._survey).disarming() for kind in METHODS)])
@@ -184,11 +192,12 @@ class HostRebooter(Rebooter):
         undo = _UNDO.format(
             disarming=self._disarming(), functions=delivery.FUNCTIONS, rebooting=THROUGH_FIRMWARE
         )
-        self._connection.checked("note how it is", _NOTING, self._state, undo, self._survey.text)
+        note = undo, self._survey.text, self._signature
+        self._connection.checked("note how it is", _NOTING, self._state, *note)
         self._changed = True
 
     def _undo(self) -> None:
-        script = 'sh "$1/undo" && rm -f "$1/survey" "$1/undo" && sync'
+        script = self._if_ours('cd "$1" && sh undo && rm -f survey undo by-* && sync')
         self._connection.checked("take our changes back", script, self._state)
         self._changed, self._delivered = False, None
 
@@ -211,34 +220,35 @@ class HostRebooter(Rebooter):
 
     def _arm(self, kernel: HostKernel, words: Sequence[str]) -> None:
         preparing, files = delivery.files_of(kernel, self._method)
-        script = "\n".join(
-            [self._disarming(), preparing, self._method.arming(files, words), "sync"]
-        )
+        script = self._if_ours(self._disarming(), preparing, self._method.arming(files, words))
         self._connection.checked(f"set up a boot by {self._method.title}", script)
 
     def _disarm(self) -> str:
         """A kernel under test may be unable to. The undo script, under the host's own, is not."""
-        return self._connection.shell(f"{_REBOOT_ON_PANIC}{self._disarming()}\nsync").text
+        return self._connection.shell(
+            self._if_ours(_REBOOT_ON_PANIC, self._disarming(), "sync")
+        ).text
 
     def _boot_own(self, present: Sighting) -> Sighting:
         for _ in range(2):  # the first may use up an entry that could not be taken back
             self._disarm()
-            present = self._watch.restart(present, THROUGH_FIRMWARE)
+            present = self._watch.restart(present, self._if_ours(THROUGH_FIRMWARE))
             if not present.kernel_key:
                 return present
         raise DownError(f"{self._host} keeps the arguments of kerntax's boot when it reboots")
 
     def _check_arrival(self, arrived: Sighting, kernel: HostKernel, words: Sequence[str]) -> None:
         title = self._method.title
-        if UNUSED in self._disarm() and not arrived.kernel_key:
-            raise MeasurementError(
-                f"{self._host} rebooted, and {title} did not use up the entry for that boot. It "
-                "does not boot this machine, or cannot write to its disk: change --boot-method"
-            )
+        unused = UNUSED in self._disarm()
         if not arrived.kernel_key and arrived.after_power_cycle:
             raise BootError(
                 f"{self._host} did not come up within {self._options.boot_timeout_s:g} s, and its "
                 "power was cycled"
+            )
+        if not arrived.kernel_key and unused:
+            raise MeasurementError(
+                f"{self._host} rebooted, and {title} did not use up the entry for that boot. It "
+                "does not boot this machine, or cannot write to its disk: change --boot-method"
             )
         if not arrived.kernel_key:
             unsigned = ", or Secure Boot refused it" if self._survey.get("secure_boot") else ""

@@ -50,9 +50,8 @@ esac
         return "bootctl set-oneshot ''" if self.survey.get("loader_OneShot") else None
 
     def reaches(self, path: PurePosixPath) -> bool:
-        return self.partition in path.parents and PurePosixPath("/boot/efi") not in (
-            set(path.parents) - {self.partition}
-        )
+        mounts = (self.partition, PurePosixPath("/boot/efi"))  # which may be mounted inside it
+        return next((above for above in path.parents if above in mounts), None) == self.partition
 
     def arming(self, files: BootFiles, words: Sequence[str]) -> str:
         copying, (image, *archives) = self.staged(files)
