@@ -40,7 +40,7 @@ static void open_terminal(void)
 /* Each line is one flush_to_ldisc. */
 static void type_lines(long lines)
 {
-	char line[1000];
+	char line[2048];
 
 	open_terminal();
 	memset(line, 'x', sizeof(line));

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kerntax.explain.causes.results import Attribution
@@ -141,19 +142,25 @@ def _ledger(study: Study) -> Pieces:
 def _system(study: Study) -> Pieces:
     """A lock or a function has a row only for the runs in which it came up."""
     for mode in study.recorded:
-        values = counter_readings(mode).values
+        found = counter_readings(mode)
         rows: list[tuple[object, ...]] = [
             (run, name, *describe_counter(name), value, math.nan)
-            for name in values.columns
-            for run, value in values[name].dropna().items()
+            for run, values in zip(found.runs.index, found.values, strict=True)
+            for name, value in zip(found.names, values, strict=True)
+            if not math.isnan(value)
         ]
         for source, found in ("kworker", kworker_readings(mode)), ("lock", lock_readings(mode)):
-            assert found.counts is not None
             rows += [
-                (run, name, source, "ns", found.values.at[run, name], events)
-                for name in found.counts.columns
-                for run, events in found.counts[name].items()
-                if events
+                (
+                    found.runs.index[run],
+                    found.names[at],
+                    source,
+                    "ns",
+                    time_ns,
+                    found.counts[run, at],
+                )
+                for (run, at), time_ns in np.ndenumerate(found.values)
+                if time_ns
             ]
         if rows:
             table = pd.DataFrame(rows, columns=["run", "name", "source", "unit", "value", "count"])

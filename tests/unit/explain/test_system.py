@@ -8,6 +8,9 @@ import pytest
 
 import kerntax
 from kerntax.cli.main import main
+from kerntax.explain.matched_modes import MatchedModes
+from kerntax.explain.study import load_study
+from kerntax.explain.system.changes import compare_system
 from tests.unit.recordings import World, write_recording
 
 SAME = {"default": World(), "ssbd": World()}
@@ -78,7 +81,9 @@ def test_many_noisy_counters_seldom_give_a_row(tmp_path):
         return dict(zip(names, random.poisson(100, len(names)).tolist(), strict=True))
 
     folders = (with_counters(tmp_path / str(n), SAME, rises, names, rounds=5) for n in range(10))
-    assert sum(len(moved(folder)) > 0 for folder in folders) <= 2  # 9 without any control
+    studies = (load_study([(None, folder)]) for folder in folders)
+    found = (compare_system(MatchedModes(*s.recorded, "run", s.options), None) for s in studies)
+    assert sum(len(one.moved) > 0 for one in found) <= 2  # row by row, nearly all would have one
 
 
 def test_a_counter_that_one_kernel_lacks_did_not_fall_to_zero(tmp_path):
@@ -112,6 +117,7 @@ def test_counters_are_for_the_same_work_but_the_frequency_is_not_scaled(tmp_path
     assert found.loc["cpu_frequency", ["baseline", "value"]].tolist() == [3e6, 2e6]
 
 
+@pytest.mark.slow
 def test_the_kworkers_time_is_beside_the_causes_and_in_no_sum(tmp_path, capsys):
     plain = kerntax.compare(write_recording(tmp_path / "plain", SAME))
     tables = kerntax.compare(with_kworkers(tmp_path / "busy"))

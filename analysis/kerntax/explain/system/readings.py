@@ -1,11 +1,15 @@
-"""One mode's counters, locks and work items, as tables with a row for each run."""
+"""One mode's counters, locks and work items, with a row for each run.
+
+They are plain arrays, since a suite has hundreds of these.
+"""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kerntax.explain.caching import once_per_mode
@@ -13,6 +17,7 @@ from kerntax.explain.system.results import KworkerTime, LockWait, Source, Unit
 from kerntax.recording import RecordedMode
 from kerntax.stacks.function_names import plain_name
 from kerntax.stacks.profile import Frame
+from kerntax.statistics.intervals import Floats
 
 FREQUENCY = "cpu_frequency"
 MOST_NAMES = 500
@@ -24,12 +29,20 @@ _ZONE = re.compile(r"^(pgalloc|allocstall|pgskip)_\w+$")  # which zone serves is
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """`values` has a column for each name, and is indexed like `runs`. NaN is what was not read."""
+    """The arrays are indexed by run and name. NaN is what was not read. Counters have no counts."""
 
     runs: pd.DataFrame
-    values: pd.DataFrame
-    counts: pd.DataFrame | None = None
+    names: list[str]
+    values: Floats
+    counts: Floats
     types: Mapping[str, set[str]] = field(default_factory=dict)
+
+    def of(self, names: Sequence[str]) -> tuple[Floats, Floats]:
+        """The values and counts of these names, with 0 for one that it lacks."""
+        places = {name: place for place, name in enumerate(self.names)}
+        chosen = [places.get(name, -1) for name in names]
+        values, counts = (np.pad(one, ((0, 0), (0, 1))) for one in (self.values, self.counts))
+        return values[:, chosen], counts[:, chosen]
 
 
 def describe_counter(name: str) -> tuple[Source, Unit]:
@@ -45,21 +58,20 @@ def describe_counter(name: str) -> tuple[Source, Unit]:
 @once_per_mode
 def counter_readings(mode: RecordedMode) -> Readings:
     """From the least disturbed runs that had the machine to themselves."""
-    choices = (mode.whole_bare_runs(), *map(mode.runs_of, ("sample", "ledger")))
-    read = [runs[runs["system"].notna()] for runs in choices]
-    runs = next((one for one in read if len(one)), read[0])
-    tables = []
-    for number, part in enumerate(mode.parts):
-        own = runs[runs["part"] == number]
-        nothing = dict.fromkeys(part.manifest.system_counters, 0)
-        rows = [nothing | rises for rises in own["system"]]
-        tables.append(pd.DataFrame(rows, own.index, list(nothing), float))
-    values = pd.concat(tables).reindex(runs.index)
-    zones = values.filter(regex=_ZONE.pattern).columns
-    for name in dict.fromkeys(_ZONE.sub(r"\1", zone) for zone in zones):
-        values[name] = values[zones[zones.str.startswith(name)]].sum(axis="columns", skipna=False)
-    values[FREQUENCY] = runs["frequency_khz"].where(runs["frequency_khz"] > 0)
-    return Readings(runs, values.drop(columns=zones).dropna(axis="columns", how="all"))
+    runs = _having(mode.whole_bare_runs(), "system")
+    for name in ("sample", "ledger") if mode.first.manifest.attached else ():
+        runs = runs if len(runs) else _having(mode.runs_of(name), "system")
+    listed = [part.manifest.system_counters for part in mode.parts]
+    shown = {name: _ZONE.sub(r"\1", name) for names in listed for name in names}
+    places = {name: place for place, name in enumerate(dict.fromkeys([*shown.values(), FREQUENCY]))}
+    values = np.full((len(runs), len(places)), np.nan)
+    for row, part, rises in zip(values, runs["part"], runs["system"], strict=True):
+        row[[places[shown[name]] for name in listed[part]]] = 0
+        for name in rises.keys() & shown.keys():
+            row[places[shown[name]]] += np.nan if rises[name] is None else rises[name]
+    khz = runs["frequency_khz"].to_numpy(float)
+    values[:, places[FREQUENCY]] = np.where(khz > 0, khz, np.nan)
+    return Readings(runs, list(places), values, np.zeros_like(values))
 
 
 @once_per_mode
@@ -83,14 +95,21 @@ def kworker_times(mode: RecordedMode) -> tuple[KworkerTime, ...] | None:
 def lock_waits(mode: RecordedMode) -> tuple[LockWait, ...] | None:
     """The longest first. None if they were not recorded."""
     found = lock_readings(mode)
-    rows = (LockWait(name, tuple(sorted(found.types[name])), *of) for name, *of in _means(found))
-    return tuple(rows) if len(found.runs) else None
+    if not len(found.runs):
+        return None
+    return tuple(
+        LockWait(name, tuple(sorted(found.types[name])), *of) for name, *of in _means(found)
+    )
 
 
 def _means(found: Readings) -> list[tuple[str, float, float]]:
-    assert found.counts is not None
-    times, counts = found.values.mean().sort_values(ascending=False), found.counts.mean()
-    return [(str(name), float(counts[name]), float(times[name])) for name in times.index]
+    counts, times = found.counts.mean(axis=0).tolist(), found.values.mean(axis=0).tolist()
+    return sorted(zip(found.names, counts, times, strict=True), key=lambda row: -row[2])
+
+
+def _having(runs: pd.DataFrame, key: str) -> pd.DataFrame:
+    read = runs[key].notna().to_numpy()
+    return runs if read.all() else runs[read]
 
 
 def _name(row: Mapping[str, Any]) -> str:
@@ -101,23 +120,19 @@ def _name(row: Mapping[str, Any]) -> str:
 
 
 def _totals(runs: pd.DataFrame, key: str) -> Readings:
-    runs = runs[runs[key].notna()]
-    rows = [(run, _name(row), row) for run, listed in runs[key].items() for row in listed]
+    runs = _having(runs, key)
+    rows = [(run, _name(row), row) for run, listed in enumerate(runs[key]) for row in listed]
     sizes = Counter[str]()
     for _, name, row in rows:
         sizes[name] += row["time_ns"]
-    kept = {name for name, _ in sizes.most_common(MOST_NAMES)}
-    rows = [(run, name if name in kept else _OTHERS, row) for run, name, row in rows]
+    names = [name for name, _ in sizes.most_common(MOST_NAMES)]
+    names += [_OTHERS] * (len(sizes) > MOST_NAMES)
+    places = {name: place for place, name in enumerate(names)}
+    times, counts = np.zeros((2, len(runs), len(names)))
     types = defaultdict(set)
-    for _, name, row in rows:
-        types[name].add(row.get("type", ""))
-    listed = pd.DataFrame(
-        [(run, name, float(row["time_ns"]), float(row["count"])) for run, name, row in rows],
-        columns=["run", "name", "time_ns", "count"],
-    )
-    sums = listed.groupby(["run", "name"]).sum()
-    times, counts = (
-        sums[column].unstack(fill_value=0).reindex(runs.index, fill_value=0.0).astype(float)
-        for column in ("time_ns", "count")
-    )
-    return Readings(runs, times, counts, types)
+    for run, name, row in rows:
+        place = places.get(name, -1)
+        times[run, place] += row["time_ns"]
+        counts[run, place] += row["count"]
+        types[names[place]].add(row.get("type", ""))
+    return Readings(runs, names, times, counts, types)

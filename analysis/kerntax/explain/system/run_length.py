@@ -8,29 +8,27 @@ be. Faults that make a run longer are thus told from those that a longer run mer
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
+from kerntax.statistics.deltas import RunFigures
 from kerntax.statistics.intervals import Floats, t_quantile
 
-Side = tuple["pd.Series[str]", Floats, Floats]
-"""Each run's boot, its length, and its row of counters."""
 
-
-def most_from_length(sides: Sequence[Side]) -> Floats:
+def most_from_length(sides: Sequence[RunFigures], lengths_ns: Sequence[Floats]) -> Floats:
     """For each counter, the largest change that the lengths can explain. It has their sign."""
-    lengths, counters, groups = [], [], 0
-    for boots, length_ns, values in sides:
-        table = pd.DataFrame(np.column_stack([length_ns, values]))
-        spread = (table - table.groupby(boots.to_numpy()).transform("mean")).to_numpy()
-        lengths.append(spread[:, 0])
-        counters.append(spread[:, 1:])
-        groups += boots.nunique()
-    x, y = np.concatenate(lengths), np.concatenate(counters)
+    spreads, rates = [], []
+    for side, length_ns in zip(sides, lengths_ns, strict=True):
+        table, boots = np.column_stack([length_ns, side.values]), side.runs["boot"].to_numpy()
+        spreads += [
+            table[boots == b] - table[boots == b].mean(axis=0) for b in dict.fromkeys(boots)
+        ]
+        rates.append(side.values.mean(axis=0) / length_ns.mean())
+    spread = np.concatenate(spreads)
+    x, y = spread[:, 0], spread[:, 1:]
     # No background can be more than all that a mode has.
-    rate = np.min([values.mean(axis=0) / ns.mean() for _, ns, values in sides], axis=0)
-    if (freedom := len(x) - groups - 1) > 0 and x @ x > 0:
+    rate = np.min(rates, axis=0)
+    if (freedom := len(x) - len(spreads) - 1) > 0 and x @ x > 0:
         slope = x @ y / (x @ x)
         error = np.sqrt(((y - np.outer(x, slope)) ** 2).sum(axis=0) / freedom / (x @ x))
         rate = np.clip(slope + t_quantile(freedom) * error, 0, rate)
-    before_ns, after_ns = (length_ns.mean() for _, length_ns, _ in sides)
+    before_ns, after_ns = (length_ns.mean() for length_ns in lengths_ns)
     return np.asarray(rate * (after_ns - before_ns))
