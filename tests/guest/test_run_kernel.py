@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -63,9 +64,11 @@ def test_two_kernels_still_compare_after_a_panic_and_are_the_callers(kernels, ke
         cwd=open_folder,
         status=1,
     )
-    log = Path(result.stderr.partition("The whole log is kept in ")[2].splitlines()[0])
-    assert "Kernel panic" in log.read_text(errors="replace")
-    log.unlink()
+    logs = [Path(name) for name in re.findall(r"The whole log is kept in (.*)", result.stderr)]
+    assert len(logs) == 2  # the first panic does not stop the last boot
+    for log in logs:
+        assert "Kernel panic" in log.read_text(errors="replace")
+        log.unlink()
     assert "kernel panicked" in result.stderr
     assert "2 of 4 boots finished" in result.stderr
 

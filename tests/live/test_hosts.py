@@ -206,7 +206,7 @@ def test_a_killed_controller_is_resumed_and_its_recorder_dealt_with(host, kernta
 
 def test_a_campaign_that_was_taken_over_can_do_nothing_more(host):
     first, second = target_for(host), target_for(host, take_over=True)
-    with pytest.raises(MeasurementError, match="taken the host over"), first.held(Path("a")):
+    with first.held(Path("a")):
         assert first.run(["true"], print) == 0
         with second.held(Path("b")):
             with pytest.raises(MeasurementError, match="taken the host over"):

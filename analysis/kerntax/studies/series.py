@@ -193,4 +193,4 @@ class Series(ABC):
 
 
 def _first_line(error: KerntaxError) -> str:
-    return str(error).partition("\n")[0].rstrip(".")
+    return str(error).partition("\n")[0].removesuffix(" Its console log ends:").rstrip(".")

@@ -92,7 +92,7 @@ class Target(ABC):
         """Let `user`'s commands find `paths` and those that are `sent`, from the next boot on.
 
         Gives a digest of each file that has to be copied. Only what was placed under the same
-        `tag` can be recovered.
+        `tag` can be recovered, and nothing under an empty one.
         """
         return {}
 

@@ -71,7 +71,7 @@ class HostSite(Site):
             named |= {Path(ours["suite_dir"], name) for name in workload.named_beside_suite()}
             named |= {Path(ours["workloads"])} if workload.mentions("{workloads}") else set()
         self._taken = sorted(path for path in named if path.exists())
-        target.take_along([*map(_relative, self._taken)], user, os.urandom(8).hex())
+        target.take_along([*map(_relative, self._taken)], user, tag="")
 
     def skips(self, cpus: int) -> list[Skip]:
         built_in = super()._built_in(cpus) | {"python": _PYTHON}

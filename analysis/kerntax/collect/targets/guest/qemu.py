@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kerntax.collect.children import ending_with_us
+from kerntax.collect.targets.faults import BootError
 from kerntax.collect.targets.guest.options import Accelerator, GuestOptions
 from kerntax.model.architectures import GUEST_MACHINE
-from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.errors import InputError
 
 LOG_TAIL_LINES = 40
 # Attaching a probe patches kernel code. With a thread for each CPU, the emulator can go on running
@@ -128,11 +129,11 @@ def log_tail(log: Path, lines: int = LOG_TAIL_LINES) -> list[str]:
     return kept[-lines:]
 
 
-def failure(what: str, log: Path) -> MeasurementError:
+def failure(what: str, log: Path) -> BootError:
     """The error for a guest that did not finish."""
     tail = "".join(f"\n  {line}" for line in log_tail(log))
     shown = f"Its console log ends:{tail}" if tail else "It printed nothing."
-    return MeasurementError(f"{what}. {shown}\nThe whole log is kept in {log}")
+    return BootError(f"{what}. {shown}\nThe whole log is kept in {log}")
 
 
 def how_it_ended(status: int, log: Path) -> str:

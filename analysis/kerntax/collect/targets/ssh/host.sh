@@ -75,7 +75,7 @@ own() {
 take_over() {
 	[ -z "$2" ] || mv "$lock/held-$2" "$lock/held-$token" 2>/dev/null ||
 		fail "another campaign has just taken the host"
-	mkdir -p "$lock/booting" && own "$1" && stop_leftover && ls -A "$lock/booting"
+	mkdir -p "$lock/booting" && own "$1" && keep_finished && ls -A "$lock/booting"
 }
 
 remove_work() {
@@ -83,17 +83,20 @@ remove_work() {
 	! is_ours "$work" || remove "$work"
 }
 
-# `release [WHAT]` keeps the lock with `lock`, and also the work folder with `work`.
+# `release FAILED CHANGED` takes a word or nothing for each. A campaign that failed leaves the
+# recordings that it has yet to fetch, and prints their marks. A changed host stays locked.
 release() {
+	[ -e "$lock/held-$token" ] || return 0
 	stop_leftover
-	[ "$1" != work ] || return 0
-	remove_work && { [ "$1" = lock ] || remove "$lock"; } && { sync "${lock%/*}" || sync; }
+	work=$(cat "$lock/work" 2>/dev/null)
+	[ -n "$1" ] && is_ours "$work" && ls "$work"/out/*/.kept 2>/dev/null && return
+	remove_work && { [ -n "$2" ] || remove "$lock"; } && { sync "${lock%/*}" || sync; }
 }
 
 # Sets $work to a folder named $1 in which programs can run. One that outlasts a reboot is best.
 choose_work() {
 	work=$(cat "$lock/work" 2>/dev/null)
-	[ "${work##*/}" = "$1" ] || remove_work
+	[ "${work##*/}" = "$1" ] || remove_work || exit
 	is_ours "$work" && return
 	for base in /var/tmp /var/lib /tmp; do
 		work=$base/$1
@@ -137,21 +140,26 @@ pack() {
 	[ ! -e "$1/$2" ] || tar -cf - -C "$1" "./$2"
 }
 
-# `pack_left PLACE NAME` is for a recording whose campaign was cut off. After a crash its files may
-# have holes, so it must be of this boot, or have been flushed by `keep`.
-pack_left() {
+# Flushes and marks the complete recordings that a later attempt can use. After a crash their files
+# may have holes, so only those of this boot count.
+keep_finished() {
 	stop_leftover
 	work=$(cat "$lock/work" 2>/dev/null)
 	is_ours "$work" || return 0
-	boot=proc/sys/kernel/random/boot_id
-	if [ -e "$work/$1/.kept" ] ||
-		[ "$(cat "$work/$1/$2/machine/$boot" 2>/dev/null)" = "$(cat "/$boot")" ]; then
-		pack "$work/$1" "$2"
-	fi
+	id=proc/sys/kernel/random/boot_id
+	for made in "$work"/out/tagged-*/*; do
+		if grep -qs '"complete": *true' "$made/manifest.json" &&
+			[ "$(cat "$made/machine/$id")" = "$(cat "/$id")" ]; then
+			sync && touch "${made%/*}/.kept" && sync
+		fi
+	done
+	return 0
 }
 
-keep() {
-	work=$(cat "$lock/work") && sync && : >"$work/$1/.kept" && sync
+# `pack_left PLACE NAME` is for a recording whose connection was lost.
+pack_left() {
+	keep_finished
+	[ ! -e "$work/$1/.kept" ] || pack "$work/$1" "$2"
 }
 
 discard() {

@@ -111,11 +111,11 @@ class HostTarget(Target):
                 yield
             except BaseException:
                 try:
-                    self._release()
+                    self._release(failed=True)
                 except KerntaxError as error:
                     self.options.say(str(error))
                 raise
-            self._release()
+            self._release(failed=False)
 
     def _begin(self) -> None:
         if self.rebooter:
@@ -127,24 +127,26 @@ class HostTarget(Target):
                 "so that kerntax can put it back"
             )
 
-    def _release(self) -> None:
+    def _release(self, *, failed: bool) -> None:
         """The lock stays for as long as there is something for a resumption to finish."""
         self._held_for = None
         self._workspace.close()
         try:
             self._put_back()
-            kept = "work" if self._workspace.unfetched else "lock" if self._changed else ""
-            self._scripts.checked("remove our files", "release", kept)
+            waiting = self._remove_files(failed)
         except (KerntaxError, KeyboardInterrupt) as error:
             raise MeasurementError(
                 f"{self._name} is not as it was: {str(error) or 'interrupted'}\nIt stays locked. "
                 "Give the same command again to tidy up."
             ) from None
-        if self._workspace.unfetched:
-            self.options.say(f"{self._name} stays locked, and keeps its last recording until then.")
+        if waiting:
+            self.options.say(
+                f"{self._name} has a finished recording that is not here yet, and stays locked "
+                "until the command that began it is given again."
+            )
 
     def _put_back(self) -> None:
-        if not (self.rebooter and self._begun):
+        if not (self.rebooter and self._begun) or not self._is_ours():
             return
         try:
             if said := self.rebooter.restore():
@@ -152,6 +154,23 @@ class HostTarget(Target):
             self._changed = False
         finally:
             self.notices = self.rebooter.notices
+
+    def _remove_files(self, failed: bool) -> bool:
+        """Gives whether a recording waits there."""
+        words = "remove our files", "release", "failed" * failed, "changed" * self._changed
+        try:
+            return bool(self._scripts.checked(*words))
+        except LostError:
+            if self._lost:  # it has been waited for
+                raise
+            self.connection.wait_until_reachable(self.options.boot_timeout_s)
+            return bool(self._scripts.checked(*words))
+
+    def _is_ours(self) -> bool:
+        """We must not reboot it under a campaign that has taken it over. A silent one is ours."""
+        with suppress(LostError):
+            return self._scripts.run("check_held").status == 0
+        return True
 
     def check(self, boot: Boot) -> None:
         if self.rebooter:
@@ -171,6 +190,8 @@ class HostTarget(Target):
         with self.held(folder):
             try:
                 if self.rebooter:
+                    if not self._is_ours():
+                        raise MeasurementError(f"another campaign has taken {self._name} over")
                     self._workspace.forget_boot()
                     self.rebooter.enter(boot, folder)
                 elif self._lost:

@@ -33,8 +33,6 @@ class Workspace:
         self._places: dict[Path, str] = {}
         self._unmade: list[str] = []
         self.boot_id = ""
-        self.unfetched = False
-        """Whether a recording waits there that could not be stored here."""
 
     def use(self, files: WorkloadFiles, user: str | None, tag: str) -> None:
         """For the boots from now on. See `Target.take_along`."""
@@ -109,7 +107,7 @@ class Workspace:
         return status
 
     def fetch(self, path: Path, *, left: bool = False) -> None:
-        """With `left`, it is from before the connection was lost, and is taken only if complete."""
+        """With `left`, it is from before the connection was lost, and comes only if complete."""
         arrival, place, damage = Arrival(path), self._place(path), None
         source = ("pack_left", place) if left else ("pack", str(self.folder / place))
         try:
@@ -125,12 +123,12 @@ class Workspace:
             connection.check(
                 f"read {path.name}", call.status or bool(damage), damage or call.stderr
             )
-            if sent and (self._restate(arrival.manifest) or not left):
+            if sent:
+                self._restate(arrival.manifest)
                 arrival.accept()
         except OSError as error:
             with suppress(KerntaxError):
-                self._scripts.checked("keep a recording", "keep", place)
-                self.unfetched = True
+                self._scripts.run("keep_finished")
             raise MeasurementError(
                 f"cannot store {path}: {error.strerror}. Make room, and give the same command"
             ) from None
@@ -140,24 +138,23 @@ class Workspace:
             with suppress(LostError):  # it goes with the whole folder, at the latest
                 self._scripts.run("discard", place)
 
-    def _restate(self, manifest: Path) -> bool:
-        """Name standard input as the user did. Gives whether the recording is complete."""
+    def _restate(self, manifest: Path) -> None:
+        """Name standard input as the user did."""
         try:
             content = json.loads(manifest.read_bytes())
-            complete = content["complete"] is True
+            named = str(content["input"])
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-            return False
-        if str(content.get("input")).endswith(f"/{self._name}/{INPUT}"):
+            return
+        if named.endswith(f"/{self._name}/{INPUT}"):
             given = children.input_file()
             content["input"] = given and os.fsencode(given).decode(errors="replace")
             with manifest.open("w") as file:
                 json.dump(content, file, indent=2)
                 file.flush()
                 os.fsync(file.fileno())
-        return complete
 
     def _place(self, path: Path) -> str:
-        return f"out/{_digest((self._tag, path.resolve()))}"
+        return f"out/{'tagged-' * bool(self._tag)}{_digest((self._tag, path.resolve()))}"
 
     def _in_our_terms(self, line: str) -> str:
         """A message may name a log in a recording, which the user will find here."""
