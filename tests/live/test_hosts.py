@@ -308,8 +308,25 @@ command = ["python3", "-c", "pass"]
 def test_a_hosts_bill_is_made_and_its_calibration_kept(host, kerntax, kept_state):
     on_host = "--host", "host", "--ssh-config", host.config
     options = "--runs", 2, "--passes", "bare,ledger", "--json"
-    result = kerntax("bill", *on_host, *options, "--", "sh", "-c", "find /usr/include >/dev/null")
-    (bill,) = json.loads(result.stdout)["bills"]
+    result = kerntax("bill", *on_host, *options, "--", "ls", "-R", "/etc/ssh")
+    document = json.loads(result.stdout)
+    (bill,) = document["bills"]
     assert bill["cpu_ns"] > 0
-    assert any(kept_state.rglob("calibration.jsonl"))
+    spoiled = "other-tracer" in {warning["code"] for warning in document["warnings"]}
+    assert any(kept_state.rglob("calibration.jsonl")) != spoiled
     host.assert_untouched()
+
+
+def test_ctrl_c_reaches_the_suite_on_every_host_which_tears_down(host, small, tmp_path):
+    Path("mine.toml").write_text(
+        f'[[workload]]\nname = "job"\ncommand = "{WAITS_ONCE}"\nteardown = "touch /tmp/go"\n'
+    )
+    config = sshd.config_for(tmp_path / "both", host, small)
+    hosts = "--host", "tester@host", "--host", "small", "--ssh-config", config
+    with in_first_run(host, ("suite", "mine.toml", *hosts, *BARE, "-o", "out")) as process:
+        wait_for(small.path("/tmp/began").exists)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    for server in host, small:
+        assert server.path("/tmp/go").exists()
+        assert_left_as_it_was(server)

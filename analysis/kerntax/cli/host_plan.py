@@ -49,13 +49,14 @@ def host_plan(
         return shlex.join(["kerntax", *verb, *where, *own.arguments()])
 
     last = ["bill"] if verb[0] == "bill" else ["compare", *["--ladder"] * request.ladder]
+    which = ["--workload", "NAME"] * (verb[0] == "suite" and request.ladder)
     opening = (
         f"This takes {len(boots)} boot{'s' * (len(boots) > 1)} of {host}, and nothing was changed "
         "there. With --reboot, kerntax makes them. By hand, give each boot its own arguments in "
         "place of those of the boot before."
     )
     commands = {boot: command(boot) for boot in boots}
-    return Plan(commands, shlex.join(["kerntax", *last, str(folder)]), opening)
+    return Plan(commands, shlex.join(["kerntax", *last, str(folder), *which]), opening)
 
 
 def _label(kernel: str) -> str:
