@@ -42,7 +42,7 @@ def simulated(simulations):
         for seed in range(simulations):
             planted, broken = draw(rng)
             slow = [planted] if sharing == 1 else rng.sample(range(1, COMMITS + 1), sharing)
-            rises = dict.fromkeys(slow, RISE / sharing)
+            rises = dict.fromkeys(slow, RISE / max(sharing, 1))
             finding, made = histories.simulate(
                 rises, broken=broken, spread=spread, seed=seed, noise=NOISES[noise]
             )
