@@ -6,6 +6,7 @@ Usage: bisect_program.py [TRIES [SIMULATIONS]]
 
 import json
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -57,15 +58,15 @@ def simulated(simulations):
 
 
 def steps_for_a_run(folder):
-    steps = 20_000_000
+    steps = 100_000_000
     (folder / "program.c").write_text(histories.PROGRAM)
     (folder / "steps.h").write_text(histories.steps_header(0, steps, 0))
     subprocess.run(histories.BUILD, shell=True, cwd=folder, check=True)
     times = []
-    for _ in range(5):
-        began = time.monotonic()
+    for _ in range(3):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
         subprocess.run([folder / "program"], stdout=subprocess.DEVNULL, check=True)
-        times.append(time.monotonic() - began)
+        times.append(resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before)
     return round(steps * RUN_S / min(times))
 
 

@@ -12,13 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerntax.cli.outputs import add_html_argument, add_output_arguments, check_html, tell
-from kerntax.cli.progress import progress_bar
+from kerntax.cli.progress import NOTE, PLAN, progress_bar
 from kerntax.cli.record_options import add_record_arguments, request_of
 from kerntax.cli.study_options import add_boot_arguments, study_of
 from kerntax.cli.timing_options import add_tick_arguments, tick_options
 from kerntax.cli.writing import STANDARD_STREAM, say, say_written, write_text
 from kerntax.collect import recorder
 from kerntax.collect.privileges import drop_to_caller
+from kerntax.collect.recorder import OnProgress
 from kerntax.collect.targets import Target
 from kerntax.explain.bisection import Bisection
 from kerntax.model.errors import InputError
@@ -49,7 +50,7 @@ _TICKS_AT_RELATIVE_PATH = re.compile(r"(?:uprobe|usdt):[^/:]+/|log:[^:]+:[^/]")
 # A resumed bisection may differ in these, and the ends are compared as commits.
 _FREE = (
     *("good", "bad", "output", "budget", "timeout", "boot_timeout", "hang_timeout", "take_over"),
-    *("json", "markdown", "html", "all", "execute"),
+    *("power_command", "ssh_config", "json", "markdown", "html", "all", "execute"),
 )
 
 
@@ -81,18 +82,18 @@ def execute(args: argparse.Namespace) -> int:
     settings = _digest([(name, value) for name, value in fixed if value], Path.cwd())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or home() / ".cache", "kerntax")
     folder = Path(args.output or cache / f"bisect-{_digest(good, bad, settings)}")
-    targets = _Targets(args)
+    target = _target(args, folder)
     kernel = args.kernel[0] if args.kernel else None
     wishes = Wishes(
         *(repository, good, bad, args.build, args.incremental, kernel),
-        *(request, tick_options(args), settings, targets.booting),
+        *(request, tick_options(args), settings, target),
     )
     try:
         with progress_bar() as on_progress:
             listener = Listener(
                 lambda line: say(masked(line)),
                 lambda step: say(masked(step_line(step))),
-                on_progress if sys.stderr.isatty() else lambda *_: None,
+                _notes_only(on_progress),
             )
             with Bisector(wishes, folder, listener) as bisector:
                 finding = bisector.search()
@@ -101,7 +102,7 @@ def execute(args: argparse.Namespace) -> int:
             say(f"The bisection is kept in {folder}, and the same command resumes it.")
         raise
     finally:
-        print_notices(console(stderr=True), list(dict.fromkeys(targets.notices())))
+        print_notices(console(stderr=True), target.notices)
     drop_to_caller([folder])
     bisection = bisector.result(finding)
     _show(bisection, args, folder)
@@ -113,21 +114,22 @@ def execute(args: argparse.Namespace) -> int:
     return 0 if bisection.finding.first_bad else CANNOT_TELL
 
 
-class _Targets:
-    """Each set of kernels has a target of its own."""
+def _target(args: argparse.Namespace, folder: Path) -> Target:
+    """With no kernel yet."""
+    if args.kernel and args.host and not args.reboot:
+        raise InputError("each commit's kernel has to be booted on the host: add --reboot")
+    without = argparse.Namespace(**vars(args) | {"kernel": None, "results": folder})
+    return study_of(without, guests=bool(args.kernel))[0]
 
-    def __init__(self, args: argparse.Namespace) -> None:
-        self._args, self._made = copy(args), list[Target]()
 
-    def booting(self, kernels: Sequence[str]) -> Target:
-        if any(notice.code == "no-kvm" for notice in self.notices()):
-            self._args.accel = "tcg"  # the attempt takes half a minute
-        self._args.kernel = list(kernels) or None
-        self._made.append(study_of(self._args)[0])
-        return self._made[-1]
+def _notes_only(on_progress: OnProgress) -> OnProgress:
+    """In a log, the lines for each step are progress enough."""
 
-    def notices(self) -> list[Notice]:
-        return [notice for target in self._made for notice in target.notices]
+    def hear(done: int, total: int, text: str) -> None:
+        if text.startswith(NOTE) or (sys.stderr.isatty() and not text.startswith(PLAN)):
+            on_progress(done, total, text)
+
+    return hear
 
 
 def _request(args: argparse.Namespace) -> Request:
@@ -138,7 +140,9 @@ def _request(args: argparse.Namespace) -> Request:
     for flag, given in ("--ladder", args.ladder), ("--label", args.label):
         if given:
             raise InputError(f"a bisection's sides are its commits: leave out {flag}")
-    for name in "mode", "command", "kernel":
+    if args.backend == "bcc":
+        raise InputError("without BTF, a bisection can only time the runs: give --passes bare")
+    for name in "mode", "command", "kernel", "host":
         if len(getattr(args, name) or ()) > 1:
             raise InputError(f"a bisection's sides are its commits: give --{name} only once")
     if args.kernel and re.match(r"[^/]*=", args.kernel[0]):

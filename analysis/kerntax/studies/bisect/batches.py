@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from kerntax.collect.privileges import make_folder
+from kerntax.collect.privileges import hand_over, make_folder
 from kerntax.collect.recorder import OnProgress
 from kerntax.collect.targets.faults import DownError
 from kerntax.explain.bisection import short
@@ -58,7 +58,10 @@ class Batches:
         return [self._read(path, commits) for path in self.paths(name)]
 
     def make(self, name: str, commits: Sequence[str], size: int) -> pd.DataFrame | None:
-        made = len(self.paths(name))
+        made, downs = len(self.paths(name)), self._folder / name / "downs"
+        # Or else a kernel that hangs the machine would be booted again at every resumption.
+        if len(commits) > 2 and downs.exists() and downs.stat().st_size > 1:
+            raise UnusableError(commits[-1], "has twice left the machine without an answer")
         if not self._affordable(size, len(commits)):
             return None
         self._sides.builds.have(commits)
@@ -70,17 +73,23 @@ class Batches:
             return None
         path = self._folder / name / f"{made + 1:02}"
         make_folder(path.parent)
+        try:
+            return self._record_or_blame(commits, size, path)
+        except DownError:
+            with downs.open("a") as file:
+                file.write("\n")
+            hand_over(downs)
+            raise
+
+    def _record_or_blame(self, commits: Sequence[str], size: int, path: Path) -> pd.DataFrame:
         for _ in range(2):
             try:
-                times = self._record(commits, size, path)
+                return self._record(commits, size, path)
             except DownError:
                 raise
             except MeasurementError as error:
                 failure = error
                 self._try_each(commits, path.parent)
-            else:
-                self._side_s = (time.monotonic() - began) / size / len(commits)
-                return times
         raise UnusableError(commits[-1], f"failed twice, although never alone: {failure}")
 
     def _affordable(self, size: int, sides: int) -> int:
@@ -94,19 +103,16 @@ class Batches:
 
     def _record(self, commits: Sequence[str], size: int, path: Path) -> pd.DataFrame:
         partial = path.with_suffix(".partial")
-        name = path.parent.name
-        self._sides.record(
-            commits,
-            self._bare(size, partial),
-            lambda done, total, text: self._on_progress(done, total, f"{name}: {text}"),
-        )
+        began = time.monotonic()
+        self._sides.record(commits, self._bare(size, partial), self._on_progress)
+        self._side_s = (time.monotonic() - began) / size / len(commits)
         times = self._read(partial, commits)
         partial.rename(path)
         return times
 
     def _try_each(self, commits: Sequence[str], folder: Path) -> None:
-        """Find the one that fails. The ends come first: if the machine is to blame, they fail."""
-        for commit in commits:
+        """Find the one that fails. The good end is first: it fails if the machine is to blame."""
+        for commit in commits[0], *reversed(commits[1:]):
             trial = folder / f"alone-{short(commit)}"
             try:
                 self._sides.record([commit], self._bare(1, trial).changed(warmup="0"), _unheard)
@@ -127,6 +133,7 @@ class Batches:
     def _read(self, path: Path, commits: Sequence[str]) -> pd.DataFrame:
         study = load_study([(None, path)], self._timing)
         times = times_of(study, commits)
+        self._side_s = self._side_s or float(study.recorded[0].runs["time_ns"].mean()) / 1e9
         self._timeout = self._timeout or f"{_HUNG_S + _HUNG_TIMES * _longest_round_s(study):.0f}s"
         return times
 

@@ -40,8 +40,7 @@ _MEANT_TO_DIFFER = "kernel-differs", "modes-identical"
 class Wishes:
     """`kernel` is where a build leaves one, and None for a program.
 
-    `settings` is a digest that a resumed bisection must share. `target_for` gives the target that
-    can boot some kernels, or with none, the one for a program.
+    `settings` is a digest that a resumed bisection must share.
     """
 
     repository: Repository
@@ -53,7 +52,7 @@ class Wishes:
     request: Request
     timing: TimingOptions
     settings: str
-    target_for: Callable[[Sequence[str]], Target]
+    target: Target
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,7 @@ class Bisector(ExitStack):
                 journal.add(step)
             self._listener.on_step(step)
 
+        self.enter_context(wishes.target.held(self._folder))
         make_folder(work)
         with Worktrees(wishes.repository, work) as worktrees:
             sides = self._sides(worktrees)
@@ -121,12 +121,11 @@ class Bisector(ExitStack):
         wishes, logs, say = self._wishes, self._folder / "logs", self._listener.say
         if wishes.kernel:
             kernels = KernelBuilds(worktrees, wishes.build, logs, say, wishes.kernel)
-            return KernelSides(kernels, wishes.request, wishes.target_for)
+            kernels.for_guest = wishes.target.shares_files
+            return KernelSides(kernels, wishes.request, wishes.target)
         programs = ProgramBuilds(worktrees, wishes.build, logs, say)
         programs.incremental = wishes.incremental
-        target = wishes.target_for(())
-        self.enter_context(target.held(self._folder))
-        return ProgramSides(programs, wishes.request, target)
+        return ProgramSides(programs, wishes.request, wishes.target)
 
     def _explain(self, sides: Sides, batches: Batches, confirmed: Confirmation) -> Path:
         """Record the commit and its parent with every pass. Gives the recording to compare."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kerntax.collect.children import status_behind_shell
 from kerntax.collect.privileges import hand_over, make_folder
-from kerntax.collect.targets.guest.kernel import TREE_IMAGE, Kernel, find_kernel
+from kerntax.collect.targets.guest.kernel import TREE_IMAGE, Kernel, find_kernels
 from kerntax.explain.bisection import short
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.studies.bisect.processes import run_logged
@@ -98,6 +98,8 @@ class KernelBuilds(Builds):
     same place in ours.
     """
 
+    for_guest = True
+
     def __init__(
         self,
         worktrees: Worktrees,
@@ -138,7 +140,7 @@ class KernelBuilds(Builds):
             self._prepare()
         self._build(commit, self._tree)
         try:
-            return find_kernel(str(self._place))
+            return find_kernels([str(self._place)], for_guest=self.for_guest)[0]
         except InputError as error:
             raise UnusableError(commit, f"gives no kernel to boot: {error}") from None
 

@@ -29,15 +29,16 @@ class Sides(ABC):
     usual: int
     most: int
 
-    def __init__(self, builds: Builds, request: Request) -> None:
-        self.builds, self.request = builds, request
+    def __init__(self, builds: Builds, request: Request, target: Target) -> None:
+        self.builds, self.request, self._target = builds, request, target
 
     @abstractmethod
     def sized(self, rounds: int) -> Request:
         """The request for so many independent rounds."""
 
     @abstractmethod
-    def record(self, commits: Sequence[str], request: Request, on_progress: OnProgress) -> None: ...
+    def record(self, commits: Sequence[str], request: Request, on_progress: OnProgress) -> None:
+        """Raises KeyboardInterrupt if the user stops it, which must not pass for a failure."""
 
 
 class ProgramSides(Sides):
@@ -45,34 +46,18 @@ class ProgramSides(Sides):
 
     least, usual, most = 6, 10, 200
 
-    def __init__(self, builds: Builds, request: Request, target: Target) -> None:
-        super().__init__(builds, request)
-        self._target = target
-
     def sized(self, rounds: int) -> Request:
         return replace(self.request.changed(runs=str(rounds)), boots=None)
 
     def record(self, commits: Sequence[str], request: Request, on_progress: OnProgress) -> None:
-        trees, prefix = self.builds.have(commits), self.builds.prefix
-        if isinstance(self._target, LocalTarget):
-            record_here(in_folders(request, trees, prefix), on_progress)
-        else:
-            _SentBuilds(self._target, request, trees, prefix).make(on_progress)
+        trees = self.builds.have(commits)
+        _ProgramSeries(self._target, request, trees, self.builds.prefix).make(on_progress)
 
 
 class KernelSides(Sides):
-    """Boots differ, so a round is one boot of each kernel.
-
-    `target_for` gives the target that boots some kernels, each as `LABEL=IMAGE`.
-    """
+    """Boots differ, so a round is one boot of each kernel."""
 
     least, usual, most = 3, 4, 16
-
-    def __init__(
-        self, builds: Builds, request: Request, target_for: Callable[[Sequence[str]], Target]
-    ) -> None:
-        super().__init__(builds, request)
-        self._target_for = target_for
 
     def sized(self, rounds: int) -> Request:
         runs = self.request.options["runs"] or str(_RUNS_IN_A_BOOT)
@@ -80,22 +65,27 @@ class KernelSides(Sides):
 
     def record(self, commits: Sequence[str], request: Request, on_progress: OnProgress) -> None:
         packages = self.builds.have(commits).items()
-        target = self._target_for([f"{short(commit)}={path}" for commit, path in packages])
-        CommandSeries(target, request).make(on_progress)
+        self._target.use_kernels([f"{short(commit)}={path}" for commit, path in packages])
+        series = CommandSeries(self._target, request)
+        series.goes_on = False
+        series.make(on_progress)
 
 
-class _SentBuilds(CommandSeries):
-    """For a target that has other files than ours."""
+class _ProgramSeries(CommandSeries):
+    """A target that has other files than ours is sent the whole worktrees."""
 
     def __init__(
         self, target: Target, request: Request, trees: Mapping[str, Path], prefix: Path
     ) -> None:
-        super().__init__(target, in_folders(request, trees, prefix))
+        super().__init__(target, _in_folders(request, trees, prefix))
         self._asked, self._trees, self._prefix = request, trees, prefix
 
+    def programs(self) -> Sequence[Path]:
+        return list(self._trees.values())
+
     def request_for(self, boot: Boot, booting_s: float) -> Request:
-        there = {commit: self.target.put(tree) for commit, tree in self._trees.items()}
-        self.request = in_folders(self._asked, there, self._prefix)
+        there = {commit: self.target.there(tree) for commit, tree in self._trees.items()}
+        self.request = _in_folders(self._asked, there, self._prefix)
         return super().request_for(boot, booting_s)
 
 
@@ -110,7 +100,7 @@ def check_workload(request: Request) -> None:
         recorder.record(["--check", *trial.arguments()])
 
 
-def in_folders(request: Request, trees: Mapping[str, Path], prefix: Path) -> Request:
+def _in_folders(request: Request, trees: Mapping[str, Path], prefix: Path) -> Request:
     """With a --command for each commit, which runs the workload at `prefix` in its tree."""
     options = request.options
     enter = {short(c): f"cd {shlex.quote(str(tree / prefix))}" for c, tree in trees.items()}
