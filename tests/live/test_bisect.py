@@ -1,4 +1,4 @@
-"""One real bisection of a program, under sudo, killed halfway and resumed."""
+"""One real bisection of a program, under sudo, killed, stopped and resumed."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,6 +31,11 @@ BUILD = """cc -O2 -o program program.c && id -u >>"$BUILDERS" &&
 def snapshot(checkout):
     paths = (path for path in checkout.rglob("*") if "out" not in path.parts and path.is_file())
     return {path: (path.read_bytes(), path.stat().st_uid) for path in paths}
+
+
+def is_recording(out, since):
+    with suppress(FileNotFoundError):
+        return any(path.stat().st_mtime > since for path in out.glob("*/*.partial/*/manifest.json"))
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +67,13 @@ def bisection(root, kerntax):
         measured = (line for line in first.stderr if " rounds" in line)
         said = [next(measured), next(measured)]
         first.kill()
-    out = checkout / "src/out"
-    early = {path: path.stat().st_mtime_ns for path in out.glob("*/[0-9][0-9]/manifest.json")}
+    out, killed = checkout / "src/out", time.time()
+    with subprocess.Popen([program, *words()], stderr=subprocess.DEVNULL, **where) as second:
+        while second.poll() is None and not is_recording(out, killed):
+            time.sleep(0.01)
+        second.terminate()
+    stopped = second.returncode, git(checkout, "worktree", "list").count("\n")
+    early = {path: path.stat().st_mtime_ns for path in out.glob("*/[0-9][0-9]/*/manifest.json")}
     result = json.loads(kerntax(*words("--json"), **where).stdout)
     yield SimpleNamespace(
         home=home,
@@ -70,6 +82,7 @@ def bisection(root, kerntax):
         before=before,
         out=out,
         said=said,
+        stopped=stopped,
         early=early,
         result=result,
         again=lambda *more, **options: kerntax(*words(*more), **where, **options),
@@ -105,6 +118,10 @@ def test_what_was_finished_before_the_kill_was_not_measured_again(bisection):
     assert {path: path.stat().st_mtime_ns for path in bisection.early} == bisection.early
     measured = [step for step in bisection.result["steps"] if step["rounds"]]
     assert bisection.said[1].endswith(f" in {measured[0]['rounds']} rounds\n")
+
+
+def test_a_signal_in_a_recording_ends_it_tidily_and_is_no_failure_of_the_commit(bisection):
+    assert bisection.stopped == (130, 0)
 
 
 def test_the_checkout_its_index_and_its_own_bisection_are_as_they_were(bisection):
