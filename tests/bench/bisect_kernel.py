@@ -81,7 +81,7 @@ def main(tree=ROOT / "build/bisect-kernel"):
     cause = next((one["name"] for one in comparison["causes"]), "-")
     kernel = (one["name"] for one in comparison["functions"] if one["space"] == "kernel")
     print(found["reason"], *(warning["message"] for warning in found["warnings"]), sep="\n")
-    print("\n| Planted | Blamed | Cause (truth getppid) | Function (planted_audit) | Steps | Time |")
+    print("\n| Planted | Blamed | Cause (getppid) | Function (planted_audit) | Steps | Time |")
     steps = ", ".join(f"{commits.index(one['commit'])} {one['verdict']}" for one in found["steps"])
     cells = planted, blamed or found["outcome"], cause, next(kernel, "-"), steps
     print(f"| {' | '.join(map(str, cells))} | {time.monotonic() - began:.0f} s |")

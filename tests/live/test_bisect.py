@@ -16,6 +16,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
+from tests import sshd
 from tests.histories import PROGRAM, commit, git, new_repository, steps_header
 
 NOBODY = 65534
@@ -157,3 +158,16 @@ def test_ends_that_do_not_differ_blame_nobody_and_leave_nothing(kerntax, tmp_pat
     assert "No commit is blamed" in result.stdout
     assert "no slowdown to find" in (tmp_path / "page.html").read_text()
     assert list((tmp_path / "cache/kerntax").iterdir()) == []
+
+
+def test_a_host_gets_each_commits_worktree_and_what_is_sent(kerntax, tmp_path):
+    checkout = new_repository(tmp_path / "checkout")
+    commits = [commit(checkout, "Pause", {"source": pause}) for pause in ("0", "0", "0.2")]
+    (checkout / "untracked").write_text("sleep $(cat built)")
+    with sshd.running(tmp_path / "host") as host:
+        words = "bisect", "--good", commits[0], "--bad", "HEAD", "--build", "cp source built"
+        words += "--host", "host", "--ssh-config", host.config, "--send", "untracked", "--json"
+        words += "--passes", "bare", "--pairing", "rounds", "--runs", 3, "-o", "out"
+        result = kerntax(*words, "--command", 'sh "$OLDPWD/untracked"', cwd=checkout)
+        assert list(host.path("/var/tmp").iterdir()) == list(host.path("/tmp").iterdir()) == []
+    assert json.loads(result.stdout)["first_bad"] == commits[2]

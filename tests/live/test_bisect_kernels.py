@@ -31,7 +31,9 @@ class PretendingTarget(LocalTarget):
 
     @contextmanager
     def boot(self, boot, folder):
-        self.boots.append(self.kernels[boot.kernel].image.read_bytes().rpartition(b"\0")[2].decode())
+        self.boots.append(
+            self.kernels[boot.kernel].image.read_bytes().rpartition(b"\0")[2].decode()
+        )
         if failure := {"panic": BootError, "hang": DownError}.get(self.boots[-1]):
             raise failure(self.boots[-1])
         yield
@@ -52,13 +54,13 @@ def test_kernels_that_panic_or_hang_the_machine_are_skipped(tmp_path, monkeypatc
     write_image(checkout / "header")
     git(checkout, "add", "header")
     (checkout / ".config").write_text(config("y"))
-    behaviours = "0", "0", "panic", "hang", "0", "0.1"
+    behaviours = "0", "0", "panic", "hang", "0", "0.25"
     commits = [commit(checkout, "c", {"behaviour": text}) for text in behaviours]
     target = PretendingTarget()
     monkeypatch.setattr(bisect, "study_of", lambda *_, **__: (target, None))
     words = ["bisect", "--good", commits[0], "--bad", "HEAD", "--kernel", ".", "--build", BUILD]
-    words += "--json", "--passes", "bare", "--warmup", "0", "--runs", "1", "--boots", "2", "-o", "out"
-    words += "--command", "sleep $PAUSE"
+    words += "--json", "--passes", "bare", "--warmup", "0", "--runs", "1", "--boots", "2"
+    words += "-o", "out", "--command", "sleep $PAUSE"
 
     assert [main(words) for _ in range(3)] == [1, 1, 0]
     result = json.loads(capsys.readouterr().out)

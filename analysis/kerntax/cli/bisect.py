@@ -6,8 +6,6 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,7 +22,6 @@ from kerntax.collect.targets import Target
 from kerntax.explain.bisection import Bisection
 from kerntax.model.errors import InputError
 from kerntax.model.masking import Masker, masked
-from kerntax.model.notices import Notice
 from kerntax.model.options import USER_OPTIONS, Scope
 from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import console, print_blocks, print_json, print_notices

@@ -54,9 +54,12 @@ def asked_of(args: argparse.Namespace) -> Request:
 
 
 def study_of(
-    args: argparse.Namespace, on_note: Callable[[str], None] = say_lines
+    args: argparse.Namespace, on_note: Callable[[str], None] = say_lines, *, guests: bool = False
 ) -> tuple[Target, Request]:
-    """Where the user wants to record, and what. `on_note` hears what becomes of a host."""
+    """Where the user wants to record, and what. `on_note` hears what becomes of a host.
+
+    With `guests`, it is not this machine even if the kernels are only to come later.
+    """
     request = asked_of(args)
     given = {name: value for name in _GUEST_FIELDS if (value := getattr(args, name)) is not None}
     if hosts := hosts_of(args):
@@ -67,7 +70,7 @@ def study_of(
                 f"--{name.replace('_', '-')} describes a guest: leave it out, or --host"
             )
         return host_target(args, next(iter(hosts.values())), on_note), request
-    if not args.kernel:
+    if not (args.kernel or guests):
         for name in given:
             raise InputError(
                 f"--{name.replace('_', '-')} describes a guest: give --kernel IMAGE too"
@@ -77,7 +80,7 @@ def study_of(
     for option in USER_OPTIONS:
         if option.value is Value.CPUS and (text := request.options[option.name]) is not None:
             _check_cpus(option.flag, text, options.cpus)
-    return GuestTarget(find_kernels(args.kernel), options), request
+    return GuestTarget(find_kernels(args.kernel or ()), options), request
 
 
 def add_boot_arguments(parser: argparse.ArgumentParser) -> None:

@@ -53,6 +53,10 @@ class CommandSeries(Series):
             made = f"{kept} of {len(self.boots)} boots" if len(self.boots) > 1 else "the recording"
             on_progress(0, 100, f"note: Kept {made} that an earlier command made in {self.folder}.")
 
+    def programs(self) -> Sequence[Path]:
+        """What a target with other files than ours is sent, without being asked."""
+        return own_programs(self.request)
+
     def _describe(self) -> campaign.Campaign:
         """Refuses a folder whose finished boots are of something else."""
         target, request, earlier = self.target, self.request, self._earlier
@@ -63,7 +67,7 @@ class CommandSeries(Series):
             **target.settings,
         }
         ours = campaign.Campaign(campaign.asked_in(request, settings))
-        programs, user = own_programs(request), request.options["user"]
+        programs, user = self.programs(), request.options["user"]
         ours.files = dict(target.take_along(programs, user, (earlier or ours).tag))
         if target.shares_files:
             ours.files = campaign.file_digests(named_files(request))

@@ -81,6 +81,10 @@ class Target(ABC):
         """
         return nullcontext()
 
+    def use_kernels(self, specs: Sequence[str]) -> None:
+        """Boot these `[LABEL=]IMAGE`s from now on. It is only for one that is not `booted`."""
+        raise NotImplementedError
+
     def check(self, boot: Boot) -> None:  # noqa: B027 - most targets have nothing to refuse
         """Refuse now a boot that could not be made later."""
 

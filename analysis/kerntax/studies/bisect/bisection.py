@@ -5,7 +5,7 @@ final `comparison`. The worktrees and builds are in `work`, which goes once noth
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path

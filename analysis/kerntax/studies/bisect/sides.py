@@ -2,7 +2,7 @@
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -10,11 +10,9 @@ from pathlib import Path, PurePath
 from kerntax.collect import recorder
 from kerntax.collect.recorder import OnProgress
 from kerntax.collect.targets import Target
-from kerntax.collect.targets.local import LocalTarget
 from kerntax.explain.bisection import short
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError, MeasurementError
-from kerntax.studies.backends import record_here
 from kerntax.studies.bisect.builds import Builds
 from kerntax.studies.command import CommandSeries
 from kerntax.studies.request import Request

@@ -15,7 +15,7 @@ from kerntax.collect.privileges import caller
 from kerntax.collect.targets import Target, Turns
 from kerntax.collect.targets.guest import qemu, shares
 from kerntax.collect.targets.guest.host_comparison import compare_with_host
-from kerntax.collect.targets.guest.kernel import Kernel
+from kerntax.collect.targets.guest.kernel import Kernel, find_kernels
 from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.collect.targets.guest.session import Session
 from kerntax.collect.targets.guest.turns import PORT_IN_GUEST, Player, memory_obstacle, take_turns
@@ -43,11 +43,17 @@ class GuestTarget(Target):
     _session: Session
 
     def __init__(self, kernels: Sequence[Kernel], options: GuestOptions) -> None:
-        kernels = shares.with_one_transport(kernels)
-        self.kernels = {kernel.label if len(kernels) > 1 else None: kernel for kernel in kernels}
+        self._take(kernels)
         self.options = options
         self.cpus = range(options.cpus)
         self.settings = {"--accel": options.accel, "--guest-memory": options.memory_mb}
+
+    def _take(self, kernels: Sequence[Kernel]) -> None:
+        kernels = shares.with_one_transport(kernels)
+        self.kernels = {kernel.label if len(kernels) > 1 else None: kernel for kernel in kernels}
+
+    def use_kernels(self, specs: Sequence[str]) -> None:
+        self._take(find_kernels(specs))
 
     def check(self, boot: Boot) -> None:
         qemu.command_line(["init=/init", *boot.kernel_arguments], "tcg")

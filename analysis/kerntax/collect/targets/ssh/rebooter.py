@@ -28,6 +28,10 @@ class Rebooter(ABC):
         died, it holds what that one left. While it is not empty, the host counts as changed.
         """
 
+    def use_kernels(self, specs: Sequence[str]) -> None:
+        """As `Target.use_kernels`."""
+        raise NotImplementedError
+
     @abstractmethod
     def check(self, boot: Boot) -> None:
         """As `Target.check`."""

@@ -172,6 +172,10 @@ class HostTarget(Target):
             return self._scripts.run("check_held").status == 0
         return True
 
+    def use_kernels(self, specs: Sequence[str]) -> None:
+        assert self.rebooter
+        self.rebooter.use_kernels(specs)
+
     def check(self, boot: Boot) -> None:
         if self.rebooter:
             self.rebooter.check(boot)
