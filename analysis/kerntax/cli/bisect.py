@@ -9,12 +9,19 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from kerntax.cli.outputs import add_html_argument, add_output_arguments, check_html, tell
+from kerntax.cli.outputs import (
+    add_html_argument,
+    add_output_arguments,
+    check_html,
+    print_text,
+    tell,
+    wants_text,
+)
 from kerntax.cli.progress import NOTE, PLAN, progress_bar
 from kerntax.cli.record_options import add_record_arguments, request_of
 from kerntax.cli.study_options import add_boot_arguments, study_of
 from kerntax.cli.timing_options import add_tick_arguments, tick_options
-from kerntax.cli.writing import STANDARD_STREAM, say, say_written, write_text
+from kerntax.cli.writing import say, say_written, write_text
 from kerntax.collect import recorder
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.collect.recorder import OnProgress
@@ -23,7 +30,6 @@ from kerntax.explain.bisection import Bisection
 from kerntax.model.errors import InputError
 from kerntax.model.masking import Masker, masked
 from kerntax.model.options import USER_OPTIONS, Scope
-from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import console, print_blocks, print_json, print_notices
 from kerntax.reports.bisect import bisect_summary, bisection_page, brief_bisection, step_line
 from kerntax.reports.json.bisect import bisect_json
@@ -47,7 +53,7 @@ _TICKS_AT_RELATIVE_PATH = re.compile(r"(?:uprobe|usdt):[^/:]+/|log:[^:]+:[^/]")
 # A resumed bisection may differ in these, and the ends are compared as commits.
 _FREE = (
     *("good", "bad", "output", "budget", "timeout", "boot_timeout", "hang_timeout", "take_over"),
-    *("power_command", "ssh_config", "json", "markdown", "html", "all", "execute"),
+    *("power_command", "ssh_config", "json", "markdown", "mail", "html", "all", "execute"),
 )
 
 
@@ -172,9 +178,8 @@ def _show(bisection: Bisection, args: argparse.Namespace, folder: Path) -> None:
     try:
         if args.json:
             print_json(bisect_json(bisection))
-        elif args.markdown:
-            text = render_markdown(brief_bisection(*shared), everything=args.all)
-            write_text(STANDARD_STREAM, text)
+        elif wants_text(args):
+            print_text(brief_bisection(*shared, mail=args.mail), args)
         else:
             print_blocks(console(), bisect_summary(bisection), everything=args.all)
         sys.stdout.flush()

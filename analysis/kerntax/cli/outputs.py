@@ -20,13 +20,16 @@ from kerntax.model.errors import InputError
 from kerntax.model.masking import Masker, masked
 from kerntax.model.units import printable
 from kerntax.render.flame import render_flame
+from kerntax.render.mail import render_mail
 from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import console, print_blocks, print_json
+from kerntax.reports.blocks import Block
 from kerntax.reports.document import brief_bills, brief_report, report_page
 from kerntax.reports.figures import Page
 from kerntax.reports.json.bill import bills_json
 from kerntax.reports.json.comparison import compare_json
 from kerntax.reports.json.report import report_json
+from kerntax.reports.mail import mail_bills, mail_report
 from kerntax.reports.summaries import (
     bill_summary,
     breakdown_summary,
@@ -39,10 +42,23 @@ from kerntax.stacks.shares import thunk_shares
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print one JSON document instead")
+    form.add_argument("--markdown", action="store_true", help="print a summary for a bug report")
     form.add_argument(
-        "--markdown", action="store_true", help="print a summary for a bug report or a mailing list"
+        "--mail",
+        action="store_true",
+        help="print plain text for a mailing list or a commit message",
     )
     parser.add_argument("--all", action="store_true", help="list every state, not only the largest")
+
+
+def wants_text(args: argparse.Namespace) -> bool:
+    """Whether the results are to be text for sharing."""
+    return bool(args.markdown or args.mail)
+
+
+def print_text(document: Iterable[Block], args: argparse.Namespace) -> None:
+    render = render_mail if args.mail else render_markdown
+    write_text(STANDARD_STREAM, render(document, everything=args.all))
 
 
 def add_html_argument(parser: argparse.ArgumentParser) -> None:
@@ -80,9 +96,8 @@ def show_comparison(
     """With `suite`, even one workload is shown as a ranking."""
     if args.json:
         print_json(compare_json(compared))
-    elif args.markdown:
-        text = render_markdown(brief_report(*_masked(compared)), everything=args.all)
-        write_text(STANDARD_STREAM, text)
+    elif wants_text(args):
+        print_text((mail_report if args.mail else brief_report)(*_masked(compared)), args)
     else:
         summary = suite_summary if suite or compared.study.is_suite else comparison_summary
         print_blocks(console(), summary(compared), everything=args.all)
@@ -103,9 +118,8 @@ def show_bills(compared: ComparedStudy, args: argparse.Namespace) -> None:
         write_html(compared, args.html)
     if args.json:
         print_json(bills_json(compared.asked_bills, compared.notices_with_bills))
-    elif args.markdown:
-        text = render_markdown(brief_bills(*_masked(compared)), everything=args.all)
-        write_text(STANDARD_STREAM, text)
+    elif wants_text(args):
+        print_text((mail_bills if args.mail else brief_bills)(*_masked(compared)), args)
     else:
         print_blocks(console(), bill_summary(compared), everything=args.all)
     say_written(args.html)
@@ -114,7 +128,7 @@ def show_bills(compared: ComparedStudy, args: argparse.Namespace) -> None:
 def finish_run(compared: ComparedStudy, folder: Path, args: argparse.Namespace) -> None:
     """Show what `run` found, and leave its report and flame graphs in `folder`."""
     try:
-        if compared.comparisons or args.json or args.markdown:
+        if compared.comparisons or args.json or wants_text(args):
             show_comparison(compared, args)
         else:
             show_breakdowns(compared, args)
@@ -133,7 +147,7 @@ def write_report(compared: ComparedStudy, folder: Path) -> list[Path]:
 def tell(args: argparse.Namespace, *lines: str) -> None:
     """After the results, or on standard error if those are a document of their own."""
     for line in lines:
-        if args.json or args.markdown:
+        if args.json or wants_text(args):
             say(line)
         else:
             console().print(printable(line), soft_wrap=True)

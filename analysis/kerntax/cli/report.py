@@ -9,6 +9,7 @@ from kerntax.cli.outputs import (
     check_html,
     show_breakdowns,
     show_comparison,
+    wants_text,
     write_html,
 )
 from kerntax.cli.several_hosts import from_folder
@@ -33,23 +34,23 @@ def execute(args: argparse.Namespace) -> None:
     drop_to_caller([args.recording])
     if not args.recording.exists():
         raise InputError(f"{args.recording} does not exist. Name the folder that -o named")
-    if not args.recording.is_dir() and not (args.html or args.markdown):
+    if not args.recording.is_dir() and not (args.html or wants_text(args)):
         raise InputError(
             f"{args.recording} is a file, and only a recording says where the time goes. For a "
-            "timing file, add --html or --markdown, or use `kerntax ticks`"
+            "timing file, add --html, --markdown or --mail, or use `kerntax ticks`"
         )
     check_html(args, [args.recording])
     if read_hosts(args.recording):
         from_folder(args, args.recording, lambda folder, _: _of_host(args, folder))
         return
     study = load_study([(None, args.recording)], timing_options(args))
-    if not (args.html or args.markdown):
+    if not (args.html or wants_text(args)):
         show_breakdowns(describe(study), args)
         return
     compared = compare_modes(study) if len(study.mode_names) > 1 else describe(study)
     if args.html:
         write_html(compared, args.html)
-    if args.markdown:
+    if wants_text(args):
         show_comparison(compared, args)
     else:
         show_breakdowns(describe(study), args)
@@ -58,5 +59,5 @@ def execute(args: argparse.Namespace) -> None:
 
 def _of_host(args: argparse.Namespace, folder: Path) -> ComparedStudy:
     study = load_study([(None, folder)], timing_options(args))
-    compares = (args.html or args.markdown) and len(study.mode_names) > 1
+    compares = (args.html or wants_text(args)) and len(study.mode_names) > 1
     return compare_modes(study) if compares else describe(study)

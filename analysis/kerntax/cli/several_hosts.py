@@ -11,20 +11,20 @@ from kerntax.cli.boots import show_plans
 from kerntax.cli.gate import gated
 from kerntax.cli.host_options import hosts_of
 from kerntax.cli.host_processes import Outcome, Record, record_on_each
-from kerntax.cli.outputs import tell, write_page
+from kerntax.cli.outputs import print_text, tell, write_page
 from kerntax.cli.study_options import asked_of
-from kerntax.cli.writing import STANDARD_STREAM, say_written, write_text
+from kerntax.cli.writing import say_written
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.explain.comparison import ComparedStudy
 from kerntax.explain.hosts import HostResult
 from kerntax.model.errors import InputError, KerntaxError, MeasurementError
-from kerntax.model.masking import masked
+from kerntax.model.masking import Masker, masked
 from kerntax.recording.folder import HOSTS, find_recordings
 from kerntax.recording.hosts import hosts_text, read_hosts
-from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import console, print_blocks, print_json
 from kerntax.reports.hosts import each_host, hosts_page, side_by_side
 from kerntax.reports.json.hosts import hosts_json
+from kerntax.reports.mail import mail_hosts
 from kerntax.studies.results_folder import ELSEWHERE, is_unused, locked, save_journal
 
 Analyse = Callable[[Path, Outcome], ComparedStudy]
@@ -133,10 +133,14 @@ def _analysed(
 def _show(results: Sequence[HostResult], args: argparse.Namespace) -> None:
     if args.json:
         print_json(hosts_json(results))
+    elif args.mail:
+        masker = Masker()
+        print_text(
+            mail_hosts(masker.whole(results), masker.words(("kerntax", *sys.argv[1:]))), args
+        )
     elif args.markdown:
         results = masked(results)
-        text = render_markdown([*side_by_side(results), *each_host(results)], everything=args.all)
-        write_text(STANDARD_STREAM, text)
+        print_text([*side_by_side(results), *each_host(results)], args)
     else:
         print_blocks(console(), [*each_host(results), *side_by_side(results)], everything=args.all)
 

@@ -5,12 +5,12 @@ Tables are indented, which keeps their columns in mail and makes them literal in
 
 import io
 import re
-import textwrap
 from collections.abc import Iterable, Iterator
 
 from rich.console import Console
 
 from kerntax.model.units import printable
+from kerntax.model.wrapping import UNBROKEN, wrapped
 from kerntax.render.terminal import flattened, print_blocks
 from kerntax.reports.blocks import Block, Details, Heading, Note, Paragraph, Warnings, plain
 
@@ -19,8 +19,7 @@ TABLE_WIDTH = 78
 
 _INDENT = "    "
 _MARKUP = re.compile(r"[\\`*<>\[\]|~$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-_BEFORE_UNIT = re.compile(r"(?<=\d) (?=([num]?s|[numkM]?J|W)\b)")
-_UNBROKEN = "\N{NO-BREAK SPACE}"  # printable() leaves none in the text itself
+_CODE = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 _BLOCK_START = re.compile(r"^(?:(?=#|[-+](?: |$)|[-=]+ *$|=)|\d+(?=[.)](?: |$)))")
 
 
@@ -52,11 +51,17 @@ def _parts(document: Iterable[Block], everything: bool) -> Iterator[str]:
 
 
 def _prose(text: str) -> str:
-    """Wrapped before it is escaped, so that no escape is cut in two."""
-    joined = _BEFORE_UNIT.sub(_UNBROKEN, printable(text).strip())
-    for width in range(WIDTH, 0, -4):
-        wrapped = textwrap.wrap(joined, width, break_on_hyphens=False)
-        lines = [_BLOCK_START.sub(r"\g<0>\\", _MARKUP.sub(r"\\\g<0>", line)) for line in wrapped]
-        if max(map(len, lines), default=0) <= TABLE_WIDTH:
-            break
-    return "\n".join(lines).replace(_UNBROKEN, " ")
+    """Each line is escaped by itself, so that no escape or quoted command is cut in two."""
+    return "\n".join(wrapped(_CODE.sub(_unbroken, printable(text).strip()), WIDTH, _escaped))
+
+
+def _unbroken(code: re.Match[str]) -> str:
+    """A command that is too long for a line is quoted again on each."""
+    return " ".join(f"`{part}`".replace(" ", UNBROKEN) for part in wrapped(code[1], WIDTH - 6))
+
+
+def _escaped(line: str) -> str:
+    """Between two backticks nothing is markup, so that stays as it is."""
+    parts = enumerate(_CODE.split(line))
+    escaped = (f"`{part}`" if at % 2 else _MARKUP.sub(r"\\\g<0>", part) for at, part in parts)
+    return _BLOCK_START.sub(r"\g<0>\\", "".join(escaped))

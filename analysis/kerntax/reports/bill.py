@@ -73,7 +73,7 @@ def line_blocks(bill: Bill) -> Iterator[Block]:
         yield from _functions(bill)
 
 
-def bill_blocks(bill: Bill) -> Iterator[Block]:
+def bill_blocks(bill: Bill, *, advice: bool = True) -> Iterator[Block]:
     """Those, and then the processes that pay, how to turn each line off, and what to do next."""
     if bill.lines:
         yield from line_blocks(bill)
@@ -81,7 +81,7 @@ def bill_blocks(bill: Bill) -> Iterator[Block]:
         yield _ways_off(bill)
         used = {part.basis for line in bill.lines for part in line.parts}
         yield Facts([(basis, text) for basis, text in _BASES.items() if basis in used])
-    yield from map(Paragraph, _advice(bill))
+    yield from map(Paragraph, _advice(bill) if advice else ())
 
 
 def _has_total(bill: Bill) -> bool:

@@ -9,6 +9,7 @@ from kerntax.model.units import percent, percent_interval
 from kerntax.reports.blocks import Block, Column, Heading, Note, Paragraph, Span, Table, Tone
 from kerntax.reports.document import brief_report, report_page
 from kerntax.reports.figures import Page, Tile, Tiles
+from kerntax.reports.mail import mail_report
 from kerntax.reports.summaries import comparison_summary
 from kerntax.reports.wording import section
 from kerntax.statistics.intervals import Interval
@@ -94,13 +95,16 @@ def bisect_summary(bisection: Bisection) -> Iterator[Block]:
         yield from comparison_summary(replace(bisection.compared, notices=bisection.notices))
 
 
-def brief_bisection(bisection: Bisection, invocation: Sequence[str]) -> Iterator[Block]:
-    """For a bug report or a mailing list."""
+def brief_bisection(
+    bisection: Bisection, invocation: Sequence[str], *, mail: bool = False
+) -> Iterator[Block]:
+    """For a bug report, or for a mailing list."""
     yield Paragraph(f"{headline(bisection)}. {explanation(bisection)}")
     yield from _tables(bisection)
     if bisection.compared:
         compared = replace(bisection.compared, notices=bisection.notices)
-        yield from section("Against its parent", brief_report(compared, invocation))
+        report = mail_report if mail else brief_report
+        yield from section("Against its parent", report(compared, invocation))
 
 
 def bisection_page(bisection: Bisection, invocation: Sequence[str]) -> Page:

@@ -4,7 +4,7 @@ Text in a block is plain, and may be a user's: each writer escapes it for its ow
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kerntax.model.notices import Notice
@@ -71,9 +71,10 @@ class Paragraph(Block):
 
 @dataclass(frozen=True)
 class Note(Block):
-    """Small print about the block before it."""
+    """Small print about the block before it. `advice` is only of use to whoever recorded."""
 
     text: Text
+    advice: bool = False
 
 
 @dataclass(frozen=True)
@@ -151,12 +152,16 @@ class Bar:
 
 @dataclass
 class Row:
-    """A `folded` row needs a click or --all. Until then, the `summary` row stands for it."""
+    """A `folded` row needs a click or --all. Until then, the `summary` row stands for it.
+
+    A row of `noise` shows nothing for sure, and text for a mailing list leaves it out.
+    """
 
     cells: list[Text]
     tone: Tone = ""
     bar: Bar | None = None
     part: Literal["", "folded", "summary"] = ""
+    noise: bool = False
 
 
 @dataclass
@@ -171,11 +176,16 @@ class Table(Block):
     most_unfolded: int = 400  # the rows that a page holds behind a click
 
     def add(
-        self, *cells: Text, tone: Tone = "", bar: Bar | None = None, folded: bool = False
+        self,
+        *cells: Text,
+        tone: Tone = "",
+        bar: Bar | None = None,
+        folded: bool = False,
+        noise: bool = False,
     ) -> None:
         """Cells that are missing at the end are empty."""
         missing = [""] * (len(self.headings) - len(cells))
-        self.rows.append(Row([*cells, *missing], tone, bar, "folded" if folded else ""))
+        self.rows.append(Row([*cells, *missing], tone, bar, "folded" if folded else "", noise))
 
     def fold(self, shown: int, *sums: Text, bar: Bar | None = None) -> None:
         """Fold all rows after the first `shown`, and sum them up."""
@@ -188,6 +198,15 @@ class Table(Block):
         if folded := sum(row.part == "folded" for row in self.rows):
             self.add(f"{folded:,} more", *sums, bar=bar)
             self.rows[-1].part = "summary"
+
+    def without_noise(self) -> "Table":
+        """Sums that held some of the noise go with it."""
+        rows = [row for row in self.rows if not row.noise]
+        if not any(row.noise and row.part == "folded" for row in self.rows):
+            return replace(self, rows=rows)
+        table = replace(self, rows=[row for row in rows if row.part != "summary"])
+        table.sum_up()
+        return table
 
     def visible(self, everything: bool) -> list[Row]:
         return [row for row in self.rows if row.part != ("summary" if everything else "folded")]

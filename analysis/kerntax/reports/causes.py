@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from kerntax.explain.causes.results import Attribution, Cause
+from kerntax.explain.causes.results import Attribution, Cause, ClassChange
 from kerntax.explain.pair import Comparison
 from kerntax.model.units import count, duration, plus_minus, share
 from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Span, Table
@@ -28,17 +28,26 @@ _BASES = {
 
 def cause_blocks(comparison: Comparison, *, attached: bool) -> Iterator[Block]:
     """The extra CPU time by mitigation, class and cause, where it fell, and the waits."""
+    yield from cpu_time_blocks(comparison)
+    yield from state_blocks(comparison, attached=attached)
+
+
+def cpu_time_blocks(comparison: Comparison) -> Iterator[Block]:
     found = comparison.attribution
     if found.cpu_delta_ns is not None:
         extra = _with_margin(found.cpu_delta_ns, found.cpu_delta_ns_ci)
         before = duration(found.baseline_cpu_ns)
         yield Heading(f"Extra CPU time {stretch(found)}: {extra}, on {before}", level=3)
     yield from price_blocks(comparison)
+
+
+def state_blocks(comparison: Comparison, *, attached: bool) -> Iterator[Block]:
+    found = comparison.attribution
     if comparison.counts:
         yield _counts(comparison)
     if found.causes:
         yield _classes(comparison)
-        yield from map(Note, filter(None, [_without_shares(found)]))
+        yield from (Note(text, advice=True) for text in [_without_shares(found)] if text)
         largest = _worth_showing(found.causes)
         yield _waterfall(comparison, largest)
         used: set[str] = {cause.basis for cause in largest}
@@ -78,21 +87,27 @@ def _classes(comparison: Comparison) -> Table:
             figures = _extra(one.delta_ns), plus_minus(one.delta_ns_ci), share(one.share)
             bar = Bar(one.delta_ns, "total", start_ns, one.delta_ns_ci, one.clear)
             name = Span(one.name, link=class_stacks(comparison, one.name))
-            table.add(name, *figures, bar=bar, tone="" if one.clear else "faint")
+            table.add(
+                name, *figures, bar=bar, tone="" if one.clear else "faint", noise=is_noise(one)
+            )
             start_ns += one.delta_ns
-    shared = found.unexplained_share is not None
+    shared, noise = found.unexplained_share is not None, all(map(is_noise, found.by_class))
     if found.unexplained_ns is not None:
         left_ns, interval = found.unexplained_ns, found.unexplained_ns_ci
         figures = _extra(left_ns), plus_minus(interval), share(found.unexplained_share)
         bar = Bar(left_ns, "rest", start_ns, interval)
-        table.add("unexplained", *figures, bar=bar)
+        table.add("unexplained", *figures, bar=bar, noise=noise)
     if found.cpu_delta_ns is not None:
         total_ns, interval = found.cpu_delta_ns, found.cpu_delta_ns_ci
         figures = _extra(total_ns), plus_minus(interval), "100%" * shared
-        table.add(
-            "extra CPU time", *figures, tone="strong", bar=Bar(total_ns, "total", 0, interval)
-        )
+        bar = Bar(total_ns, "total", 0, interval)
+        table.add("extra CPU time", *figures, tone="strong", bar=bar, noise=noise)
     return table
+
+
+def is_noise(change: Cause | ClassChange) -> bool:
+    """Without an interval, nothing is known to be."""
+    return not change.clear and change.delta_ns_ci is not None
 
 
 def _worth_showing(causes: Sequence[Cause]) -> list[Cause]:
@@ -101,8 +116,7 @@ def _worth_showing(causes: Sequence[Cause]) -> list[Cause]:
     largest, *others = sorted(causes, key=lambda cause: -abs(cause.delta_ns))[:_CAUSES_SHOWN]
 
     def is_worth(cause: Cause) -> bool:
-        is_noise = not cause.clear and cause.delta_ns_ci is not None
-        return abs(cause.delta_ns) >= all_ns * (_LEAST_NOISE if is_noise else _LEAST_CAUSE)
+        return abs(cause.delta_ns) >= all_ns * (_LEAST_NOISE if is_noise(cause) else _LEAST_CAUSE)
 
     return [largest, *filter(is_worth, others)]
 
@@ -110,7 +124,7 @@ def _worth_showing(causes: Sequence[Cause]) -> list[Cause]:
 def _waterfall(comparison: Comparison, largest: Sequence[Cause]) -> Table:
     """The largest causes and the rest end where the classes do."""
     found, basis = comparison.attribution, Column("basis", is_text=True, faint=True)
-    headings = "cause", "extra", _MARGIN, "share", "count", "each", basis
+    headings = "cause", "extra", _MARGIN, "share", "count", Column("each", spare=True), basis
     table, start_ns = Table(headings, style="causes", waterfall=True), 0.0
     for cause in found.causes:
         figures = _extra(cause.delta_ns), plus_minus(cause.delta_ns_ci), share(cause.share)
@@ -118,10 +132,10 @@ def _waterfall(comparison: Comparison, largest: Sequence[Cause]) -> Table:
         cells = name, *figures, _cause_count(cause), cause_each(cause), cause.basis
         if cause in largest:
             bar = Bar(cause.delta_ns, cause.basis, start_ns, cause.delta_ns_ci, cause.clear)
-            table.add(*cells, bar=bar, tone="" if cause.clear else "faint")
+            table.add(*cells, bar=bar, tone="" if cause.clear else "faint", noise=is_noise(cause))
             start_ns += cause.delta_ns
         else:
-            table.add(*cells, folded=True)
+            table.add(*cells, folded=True, noise=is_noise(cause))
     rest = [cause for cause in found.causes if cause not in largest]
     rest_ns = math.fsum(cause.delta_ns for cause in rest)
     shared = found.unexplained_share is not None
@@ -180,13 +194,15 @@ def _counts(comparison: Comparison) -> Table:
 def _by_role(found: Attribution, largest: Sequence[Cause]) -> Table:
     table = Table(["server and client", "server", "client"])
 
-    def add(name: str, both_ns: float | None, server_ns: float | None, folded: bool) -> None:
+    def add(name: str, both_ns: float | None, server_ns: float | None, cause: Cause | None) -> None:
         if both_ns is not None and server_ns is not None:
-            table.add(name, _extra(server_ns), _extra(both_ns - server_ns), folded=folded)
+            folded, noise = (cause not in largest, is_noise(cause)) if cause else (False, False)
+            figures = _extra(server_ns), _extra(both_ns - server_ns)
+            table.add(name, *figures, folded=folded, noise=noise)
 
-    add("all CPU time", found.cpu_delta_ns, found.server_cpu_delta_ns, folded=False)
+    add("all CPU time", found.cpu_delta_ns, found.server_cpu_delta_ns, None)
     for one in found.causes:
-        add(state_name(one.kind, one.name), one.delta_ns, one.server_delta_ns, one not in largest)
+        add(state_name(one.kind, one.name), one.delta_ns, one.server_delta_ns, one)
     table.sum_up()
     return table
 
@@ -196,7 +212,8 @@ def _by_group(found: Attribution) -> Iterator[Table]:
         table = Table([title, "before", "extra", _MARGIN, Column("mostly in", is_text=True)])
         for one in (group for group in found.groups if group.by == by):
             figures = duration(one.baseline_ns), _extra(one.delta_ns), plus_minus(one.delta_ns_ci)
-            table.add(one.name, *figures, one.leading_kind)
+            noise = one.delta_ns_ci is not None and one.delta_ns_ci[0] <= 0 <= one.delta_ns_ci[1]
+            table.add(one.name, *figures, one.leading_kind, noise=noise)
         table.fold(_CAUSES_SHOWN)
         if len(table.rows) > 1:
             yield table
@@ -210,13 +227,15 @@ def _waits(comparison: Comparison) -> list[Block]:
     for wait in waits:
         figures = _extra(wait.delta_ns), plus_minus(wait.delta_ns_ci), _cause_count(wait)
         folded = wait not in (shown or waits[:_WAITS_SHOWN])
-        table.add(cause_link(comparison, wait), *figures, folded=folded)
+        slight = abs(wait.delta_ns) < _LEAST_CAUSE * abs(comparison.effect.delta_ns or 0)
+        noise = slight or is_noise(wait) or _cpu_covers_the_change(comparison)
+        table.add(cause_link(comparison, wait), *figures, folded=folded, noise=noise)
     table.sum_up()
     blocks = [table, Note(_about_waits(comparison))] if waits else []
     return folded_unless(shown, "Changes in waiting, all within the noise", blocks)
 
 
-def cpu_covers_the_change(comparison: Comparison) -> bool:
+def _cpu_covers_the_change(comparison: Comparison) -> bool:
     """Whether the change in CPU time leaves little or none of that in wall time to the waits."""
     wall_ns, cpu_ns = comparison.effect.delta_ns, comparison.attribution.cpu_delta_ns
     return bool(wall_ns and cpu_ns and cpu_ns / wall_ns >= _COVERED)
@@ -224,9 +243,15 @@ def cpu_covers_the_change(comparison: Comparison) -> bool:
 
 def _about_waits(comparison: Comparison) -> str:
     overlap = "a thread also waits while another one runs"
-    if cpu_covers_the_change(comparison):
+    if _cpu_covers_the_change(comparison):
         return f"CPU time already covers the change in wall time. Do not add these: {overlap}."
-    return f"Waits may explain wall time that CPU time does not, but they overlap: {overlap}."
+    wall_ns, cpu_ns = comparison.effect.delta_ns, comparison.attribution.cpu_delta_ns
+    if not comparison.effect.changed or cpu_ns is None:
+        return f"These need not add to the wall time: {overlap}."
+    return (
+        f"Wall time changed by {_extra(wall_ns)}, and CPU time by {_extra(cpu_ns)}. Waits may "
+        f"explain the difference, but need not add up to it: {overlap}."
+    )
 
 
 def _outside_ticks(found: Attribution) -> Iterator[Block]:

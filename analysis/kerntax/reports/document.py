@@ -36,7 +36,7 @@ FLAME_BYTES = 7_500_000
 SUITE_FLAME_BYTES = 2_000_000
 """The same where there are several workloads, whose tables need the room."""
 
-_PAGE_COLUMNS, _MAIL_COLUMNS = 110, 74
+_PAGE_COLUMNS, _MARKDOWN_COLUMNS = 110, 74
 _RUNS_SHOWN = 5
 
 
@@ -67,7 +67,7 @@ def report_page(compared: ComparedStudy, invocation: Sequence[str]) -> Page:
 
 
 def brief_report(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator[Block]:
-    """For a bug report or a mailing list."""
+    """For a bug report."""
     report = Report(compared)
     title, support = answer(report)
     yield Paragraph(f"{title}. {support}")
@@ -75,10 +75,10 @@ def brief_report(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator
 
 
 def brief_bills(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator[Block]:
-    """The bills that were asked for, for a bug report or a mailing list."""
+    """The bills that were asked for, for a bug report."""
     yield from bill_summary(compared)
     yield from section("Machine", machine_blocks(Report(compared)))
-    yield from section("To repeat", repeat_blocks(compared, invocation, _MAIL_COLUMNS))
+    yield from section("To repeat", repeat_blocks(compared, invocation, _MARKDOWN_COLUMNS))
 
 
 def _body(report: Report, invocation: Sequence[str]) -> Iterator[Block]:
@@ -102,7 +102,7 @@ def _body(report: Report, invocation: Sequence[str]) -> Iterator[Block]:
         yield from ladder_section(compared.ladder)
         yield from _sections(report, report.first)
     yield from section("Machine", [*machine_blocks(report), *pairing_notes(compared)])
-    width = _PAGE_COLUMNS if report.detailed else _MAIL_COLUMNS
+    width = _PAGE_COLUMNS if report.detailed else _MARKDOWN_COLUMNS
     yield from section("To repeat", repeat_blocks(compared, invocation, width))
 
 

@@ -205,7 +205,7 @@ def _reach(search: FunctionSearch) -> str:
 
 
 def _limits(search: FunctionSearch) -> Iterator[str]:
-    yield f"From {search.baseline_samples:,} and {search.samples:,} samples."
+    yield f"That rests on {search.baseline_samples:,} and {search.samples:,} samples."
     if search.drift_pct is not None:
         yield (
             "The sides were recorded apart, so the intervals allow for a drift of "

@@ -76,7 +76,8 @@ def meter_change_blocks(comparison: Comparison) -> Iterator[Block]:
     table = Table(["counters, per run", effect.baseline, effect.mode, "change", interval])
     for one in comparison.counters:
         values = (_counter_value(one.name, mean) for mean in (one.baseline_mean, one.mean))
-        table.add(one.name, *values, percent(one.mean_pct), percent_interval(one.mean_pct_ci))
+        change = percent(one.mean_pct), percent_interval(one.mean_pct_ci)
+        table.add(one.name, *values, *change, noise=bool(one.mean_pct_ci and not one.clear))
     yield table
     yield from _counter_evidence(comparison.counters)
     # Where the modes had different backgrounds, that is in what differs.

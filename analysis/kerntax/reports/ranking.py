@@ -103,6 +103,9 @@ def ranking_table(report: Report, ranked: Sequence[Comparison], *, by: str) -> T
             share(cause.share if cause else None),
             tone="faint" if effect.verdict == "inconclusive" else "",
             bar=Bar(effect.mean_pct or 0, tone or "rest", interval=effect.mean_pct_ci),
+            noise=by == "workload"
+            and effect.verdict == "inconclusive"
+            and bool(effect.mean_pct_ci),
             folded=not effect.changed if clear_only else rank >= _ROWS_IN_FULL,
         )
     table.sum_up(*[""] * 9, "no clear change")

@@ -5,8 +5,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from rich.cells import cell_len
+
 from kerntax.explain.comparison import ComparedStudy
 from kerntax.model.units import printable
+from kerntax.model.wrapping import head, wrapped
 from kerntax.reports.blocks import Block, Verbatim
 
 _FOLDER = "again"
@@ -22,8 +25,10 @@ class Command:
     input: str | None = None  # the file for its standard input
 
 
-def repeat_blocks(compared: ComparedStudy, invocation: Sequence[str], width: int) -> list[Block]:
-    lines = list(command_lines(commands_of(compared, invocation), width))
+def repeat_blocks(
+    compared: ComparedStudy, invocation: Sequence[str], width: int, *, break_words: bool = False
+) -> list[Block]:
+    lines = list(command_lines(commands_of(compared, invocation), width, break_words=break_words))
     return [Verbatim(lines)] if lines else []
 
 
@@ -93,38 +98,68 @@ def _without_output(arguments: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def command_lines(commands: Sequence[Command], width: int) -> Iterator[str]:
-    """Lines that a shell takes as they are. Only a single word can be longer than `width`."""
+def command_lines(
+    commands: Sequence[Command], width: int, *, break_words: bool = False
+) -> Iterator[str]:
+    """Lines that a shell takes as they are.
+
+    A single word can be longer than `width`, unless `break_words` lets it go on at the very start
+    of the next line. Such lines cannot be indented.
+    """
     for command in commands:
         if command.boot:
-            yield from _wrapped(
-                ["# booted with:", *printable(command.boot).split()], width, "", "#"
-            )
+            comment = wrapped(f"booted with: {printable(command.boot)}", width - 2)
+            yield from (f"# {line}" for line in comment)
         # An option stays with its value.
-        groups: list[str] = []
+        groups: list[list[str]] = []
         takes_value = False
-        for word in map(_quoted, command.words):
-            if takes_value and not word.startswith("-") and len(groups[-1] + word) < width - 6:
-                groups[-1] += f" {word}"
+        for word in command.words:
+            joins = takes_value and not word.startswith("-")
+            if joins and cell_len(_joined([*groups[-1], word])) <= width - 6:
+                groups[-1].append(word)
             else:
-                groups.append(word)
+                groups.append([word])
             takes_value = word.startswith("-")
-        groups += [f"< {_quoted(command.input)}"] if command.input else []
-        yield from _wrapped(groups, width, " \\", " ")
+        parts = [_pieces(group, width - 6, break_words) for group in groups]
+        if command.input:
+            first, *rest = _pieces([command.input], width - 6, break_words)
+            parts.append([f"< {first}", *rest])
+        yield from _continued(parts, width)
 
 
-def _wrapped(parts: list[str], width: int, ending: str, indent: str) -> Iterator[str]:
-    line = parts[0]
-    for part in parts[1:]:
-        if len(line) + len(part) + len(ending) >= width:
-            yield line + ending
-            line = indent
-        line += f" {part}"
+def _joined(words: Sequence[str]) -> str:
+    return " ".join(map(_quoted, words))
+
+
+def _pieces(words: Sequence[str], width: int, break_words: bool) -> list[str]:
+    """Quoted pieces that a shell joins again. Words that are too long come one at a time."""
+    if not break_words or cell_len(_joined(words)) <= width:
+        return [_joined(words)]
+    (rest,), pieces = words, []
+    while rest:
+        starts = (head(rest, room) for room in range(width, 0, -1))
+        start = next(one for one in starts if cell_len(_quoted(one, always=True)) <= width)
+        pieces.append(_quoted(start, always=True))
+        rest = rest[len(start) :]
+    return pieces
+
+
+def _continued(parts: Sequence[Sequence[str]], width: int) -> Iterator[str]:
+    line = ""
+    for first, *rest in parts:
+        if line and cell_len(line) + cell_len(first) + 2 >= width:
+            yield f"{line} \\"
+            line = " "
+        line = f"{line} {first}" if line else first
+        for piece in rest:
+            yield f"{line}\\"
+            line = piece
     yield line
 
 
-def _quoted(word: str) -> str:
+def _quoted(word: str, *, always: bool = False) -> str:
     if word.isprintable():
-        return shlex.quote(word)
+        quoted = shlex.quote(word)
+        return f"'{word}'" if always and quoted == word else quoted
     escaped = printable(word.replace("\\", "\\\\")).replace("'", "\\'")
     return f"$'{escaped}'"

@@ -280,7 +280,12 @@ def test_every_output_has_the_same_bill(tmp_path, billed, capsys):
     assert json.loads(capsys.readouterr().out)["modes"]["default"]["bill"] == bill
     assert kerntax.bill(tmp_path)["cost_ns"].sum() == bill["total_ns"]
     share, page = f"{bill['total_ns'] / bill['cpu_ns']:.1%} of its", tmp_path / "bill.html"
-    for words in ["report"], ["bill"], ["bill", "--markdown", "--html", str(page)]:
+    for words in (
+        ["report"],
+        ["bill"],
+        ["bill", "--mail"],
+        ["bill", "--markdown", "--html", str(page)],
+    ):
         assert main([*words, str(tmp_path)]) == 0
         assert share in capsys.readouterr().out
     assert f"cost &lt;b&gt;|x {share}" in page.read_text().partition("</h1>")[0]

@@ -69,7 +69,7 @@ def test_workloads_are_ranked_with_their_planted_causes(compared):
     assert [plain(row.cells[0]) for row in table.rows] == list(WORKLOADS)
     (place,) = (n for n, column in table.columns().items() if column.heading == "leading cause")
     causes = [row.cells[place] for row in table.rows]
-    assert causes == ["switch: mm (ibpb)", "user code", "within 1%"]
+    assert list(map(plain, causes)) == ["switch: mm (ibpb)", "user code", "within 1%"]
 
 
 def test_entries_are_counted_over_the_bare_time(compared):
