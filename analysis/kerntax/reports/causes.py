@@ -242,12 +242,14 @@ def _cpu_covers_the_change(comparison: Comparison) -> bool:
 
 
 def _about_waits(comparison: Comparison) -> str:
-    overlap = "a thread also waits while another one runs"
+    effect, overlap = comparison.effect, "a thread also waits while another one runs"
+    wall_ns, cpu_ns = effect.delta_ns, comparison.attribution.cpu_delta_ns
     if _cpu_covers_the_change(comparison):
         return f"CPU time already covers the change in wall time. Do not add these: {overlap}."
-    wall_ns, cpu_ns = comparison.effect.delta_ns, comparison.attribution.cpu_delta_ns
-    if not comparison.effect.changed or cpu_ns is None:
+    if not effect.changed or cpu_ns is None:
         return f"These need not add to the wall time: {overlap}."
+    if effect.delta_ns_ci and effect.delta_ns_ci[0] <= cpu_ns <= effect.delta_ns_ci[1]:
+        return f"Within the noise, CPU time already covers the change in wall time: {overlap}."
     return (
         f"Wall time changed by {_extra(wall_ns)}, and CPU time by {_extra(cpu_ns)}. Waits may "
         f"explain the difference, but need not add up to it: {overlap}."

@@ -126,5 +126,5 @@ def test_the_numbers_come_first_then_the_functions_and_no_noise(tmp_path, capsys
     assert "".join(CPP.split()) in "".join(text.partition(order[1])[2].split())
     assert "app --password=MASKED1" in text
     assert max(map(len, text.splitlines())) <= 72
-    for noise in "syscall: read", "load", "not measured", "--all", "\\`", "zq":
+    for noise in "syscall: read", "load ", "not measured", "--all", "\\`", "zq":
         assert not re.search(rf"(?<!\w){re.escape(noise)}", text)

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kerntax.cli.main import main
 from kerntax.cli.writing import file_stems
 from kerntax.render.export.table_files import write_csv, write_parquet
 from kerntax.reports.repeat import Command, command_lines
 from kerntax.reports.times import MOST_POINTS, thinned
+from tests.unit.recordings import World, write_recording
 
 TIMES = "mode,run,time_ms\na,0,10\na,1,11\nb,0,20\nb,1,21\n"
 
@@ -83,3 +85,22 @@ def test_only_html_loads_matplotlib(tmp_path):
     assert result.stdout.startswith("b is 95.2% slower than a")
     assert "pandas" in result.stderr
     assert "matplotlib" not in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("asleep_ns", [0, 20e6])
+def test_waits_are_not_said_to_explain_what_cpu_time_covers(tmp_path, capsys, asleep_ns):
+    def with_sleep(run):
+        return {"end_ns": run["end_ns"] + round(asleep_ns) * (run["mode"] == "ssbd")}
+
+    worlds = {
+        "default": World(rivals=(("peer", 10, 5e6),)),
+        "ssbd": World(user=15e6, rivals=(("peer", 10, 15e6),)),
+    }
+    write_recording(tmp_path, worlds, noise=0.002, extra=with_sleep)
+    texts = []
+    for form in "--markdown", "--mail":
+        assert main(["compare", str(tmp_path), form]) == 0
+        texts.append(" ".join(capsys.readouterr().out.split()))
+    assert ("CPU time already covers" in texts[0]) == (not asleep_ns)
+    assert ("Waits may explain" in texts[0]) == ("runqueue: peer" in texts[1]) == bool(asleep_ns)
