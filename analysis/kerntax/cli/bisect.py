@@ -23,6 +23,7 @@ from kerntax.cli.study_options import add_boot_arguments, study_of
 from kerntax.cli.timing_options import add_tick_arguments, tick_options
 from kerntax.cli.writing import say, say_written, write_text
 from kerntax.collect import recorder
+from kerntax.collect.children import stopping_signals
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.collect.recorder import OnProgress
 from kerntax.collect.targets import Target
@@ -77,7 +78,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up
+    for number in stopping_signals():
+        signal.signal(number, signal.default_int_handler)  # so that it tidies up
     request, repository = _request(args), Repository.here()
     check_html(args, [])
     good, bad = repository.ends(args.good, args.bad)

@@ -6,7 +6,17 @@ from dataclasses import replace
 from kerntax.explain.bisection import Bisection, BisectStep, Finding, short
 from kerntax.model.masking import safe_cut
 from kerntax.model.units import percent, percent_interval
-from kerntax.reports.blocks import Block, Column, Heading, Note, Paragraph, Span, Table, Tone
+from kerntax.reports.blocks import (
+    Block,
+    Column,
+    Heading,
+    Note,
+    Paragraph,
+    Span,
+    Table,
+    Tone,
+    Warnings,
+)
 from kerntax.reports.document import brief_report, report_page
 from kerntax.reports.figures import Page, Tile, Tiles
 from kerntax.reports.mail import mail_report
@@ -138,6 +148,8 @@ def _tables(bisection: Bisection) -> Iterator[Block]:
             table.add(Span(short(commit), "code"), _subject(bisection, commit))
         table.fold(_CANDIDATES_SHOWN)
         yield from section("Candidates", [table])
+    if bisection.compared is None:
+        yield Warnings(bisection.notices)
 
 
 def _step_blocks(bisection: Bisection) -> Iterator[Block]:

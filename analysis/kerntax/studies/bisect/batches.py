@@ -143,7 +143,8 @@ def times_of(study: Study, commits: Sequence[str]) -> pd.DataFrame:
     series = {one.mode: one for one in study.series}
     if missing := [short(commit) for commit in commits if short(commit) not in series]:
         raise MeasurementError(f"no run of {missing[0]} finished")
-    first, columns = series[short(commits[0])], {}
+    first = series[short(commits[0])]
+    columns: dict[str, pd.Series[float]] = {}
     for commit in commits[1:]:
         if (effect := measure_effect(first, series[short(commit)])).mean_pct is None:
             raise InputError(effect.notices[0].message)

@@ -24,7 +24,7 @@ from kerntax.studies.bisect.batches import Batches
 from kerntax.studies.bisect.builds import KernelBuilds, ProgramBuilds
 from kerntax.studies.bisect.journal import Journal
 from kerntax.studies.bisect.repository import GitHistory, Repository
-from kerntax.studies.bisect.search import Search, confirmation_name
+from kerntax.studies.bisect.search import ENDS, Search, confirmation_name
 from kerntax.studies.bisect.sides import KernelSides, ProgramSides, Sides
 from kerntax.studies.bisect.worktrees import Worktrees, remove
 from kerntax.studies.request import Request
@@ -72,6 +72,7 @@ class Bisector(ExitStack):
         self._deadline = time.monotonic() + seconds_in(budget) if budget else None
         self._notices: list[Notice] = []
         self._explained_by: Path | None = None
+        self._first_of_ends: list[Path] = []
 
     def search(self) -> Finding:
         """Make every measurement that is still missing."""
@@ -97,6 +98,7 @@ class Bisector(ExitStack):
             )
             least = float(wishes.request.options["precision"] or NO_DIFFERENCE_PCT) / 100
             finding = Search(history, batches, least, journal.steps, on_step).run()
+            self._first_of_ends = batches.paths(ENDS)[:1]
             if finding.first_bad and finding.confirmation:
                 self._explained_by = self._explain(sides, batches, finding.confirmation)
         if finding.outcome != "out-of-time":
@@ -114,8 +116,13 @@ class Bisector(ExitStack):
                 whole = self._wishes.repository.ask("rev-list", "--topo-order", *limits).split()
                 finding = replace(finding, outcome="contradicted", candidates=tuple(whole))
         subjects = self._wishes.repository.subjects(_named_in(finding))
-        notices = *self._notices, *(compared.notices if compared else ())
+        notices = *self._notices, *(compared.notices if compared else self._notices_of_ends())
         return Bisection(finding, subjects, compared, tuple(dict.fromkeys(notices)))
+
+    def _notices_of_ends(self) -> tuple[Notice, ...]:
+        """Such as that the times are an emulator's."""
+        sources = [(None, path) for path in self._first_of_ends]
+        return load_study(sources, self._wishes.timing).notices() if sources else ()
 
     def _sides(self, worktrees: Worktrees) -> Sides:
         wishes, logs, say = self._wishes, self._folder / "logs", self._listener.say

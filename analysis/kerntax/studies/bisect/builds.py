@@ -75,16 +75,16 @@ class ProgramBuilds(Builds):
 
     def have(self, commits: Sequence[str]) -> dict[str, Path]:
         parent = self._worktrees.parent
-        built = {note.read_text(): note.with_suffix("") for note in parent.glob("*.built")}
-        places = {commit: built[commit] for commit in commits if commit in built}
+        notes = {note.read_bytes(): note.with_suffix("") for note in parent.glob("*.built")}
+        places = {c: tree for c in commits if (tree := notes.get(_note(c, parent)))}
         trees = (parent / f"{number:02}" for number in count())
-        for commit in (one for one in commits if one not in built):
+        for commit in [one for one in commits if one not in places]:
             places[commit] = tree = next(one for one in trees if one not in places.values())
             note = tree.with_suffix(".built")
             note.unlink(missing_ok=True)
             self._worktrees.check_out(tree, commit, clean=not self.incremental)
             self._build(commit, tree)
-            note.write_text(commit)
+            note.write_bytes(_note(commit, parent))
             hand_over(note)
         for commit, tree in places.items():
             self._worktrees.git_dir(tree, commit)  # for a workload that runs git
@@ -178,6 +178,11 @@ class KernelBuilds(Builds):
             if link.is_symlink():
                 link.unlink()
         partial.rename(package)
+
+
+def _note(commit: str, parent: Path) -> bytes:
+    """What a finished build is known by. One that has been moved since is made again."""
+    return os.fsencode(f"{commit} in {parent}\n")
 
 
 def _objects_of(place: Path) -> Path:

@@ -32,7 +32,7 @@ def git(
     """
     settings = [word for setting in _GIT_SETTINGS for word in ("-c", setting)]
     try:
-        result = subprocess.run(
+        result: subprocess.CompletedProcess[str] = subprocess.run(
             ["git", *settings, *words],
             input=text,
             capture_output=True,

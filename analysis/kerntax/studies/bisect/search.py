@@ -15,6 +15,8 @@ from kerntax.explain.bisection import BisectStep, Confirmation, Finding, Outcome
 from kerntax.model.errors import MeasurementError
 from kerntax.statistics.placement import Look, Rise, rounds_to_place
 
+ENDS = "ends"
+"""The name of their measurement."""
 ENDS_CHANCE = 0.01
 STEPS_CHANCE = 0.05
 """For all steps together."""
@@ -129,7 +131,7 @@ class Search:
                 return "good"
             return "bad" if look.slower(bad, good, ENDS_CHANCE) else None
 
-        verdict, look = self._measure("ends", [good, bad], self._rounds.usual, judge)
+        verdict, look = self._measure(ENDS, [good, bad], self._rounds.usual, judge)
         if look is None:
             return BisectStep(bad, "undecided")
         change = look.change(bad, good)
