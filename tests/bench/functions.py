@@ -70,7 +70,7 @@ def build(name, site=None, amount=0):
 
 
 def side_by_side(old, new, rounds):
-    """How much more CPU time `new` takes, in each round. The scheduler lets the two take turns."""
+    """The CPU seconds of the two in each round. The scheduler lets them take turns."""
     pinned, found = ("taskset", "-c", str(max(os.sched_getaffinity(0)))), []
     for number in range(rounds):
         order = (old, new)[:: -1 if number % 2 else 1]
@@ -78,13 +78,13 @@ def side_by_side(old, new, rounds):
             one: os.posix_spawnp("taskset", [*pinned, one, SCRIPT], os.environ) for one in order
         }
         used = {one: sum(os.wait4(pid, 0)[2][:2]) for one, pid in pids.items()}
-        found.append(used[new] / used[old] - 1)
+        found.append((used[old], used[new]))
     return found
 
 
 def planted_build(old, site):
-    trial = 20_000
-    extra = median(side_by_side(old, build(site, site, trial), 7))
+    trial = 40_000
+    extra = median(b / a - 1 for a, b in side_by_side(old, build(site, site, trial), 9))
     return build(site, site, round(trial * PLANTED / extra))
 
 
@@ -109,7 +109,7 @@ def record_tries(part, tries, folder):
     builds = {site: planted_build(old, site) if site else build("same") for site in sites}
     for number in range(tries):
         site = sites[number % len(sites)]
-        sizes = side_by_side(old, builds[site], 12) if site else []
+        sizes = [1e9 * (b - a) for a, b in side_by_side(old, builds[site], 12)] if site else []
         commands = f"--command=old={old} {SCRIPT}", f"--command=new={builds[site]} {SCRIPT}"
         record(folder / f"{number:02}", *commands, site=site, sizes=sizes)
 
@@ -143,12 +143,13 @@ def judge_planted(tries):
     for one in tries:
         sizes = [size for other in tries if other["site"] == one["site"] for size in other["sizes"]]
         truth, error = fmean(sizes), 2 * stdev(sizes) / len(sizes) ** 0.5
+        cpu_ns = one["function_search"]["cpu_ns"]
         first = next(iter(one["functions"]), None)
         leads.append(bool(first) and first["name"] == one["site"])
         low, high = first["delta_ns_ci"] if first else (0, 0)
-        holds.append(leads[-1] and low <= truth * one["function_search"]["cpu_ns"] <= high)
+        holds.append(leads[-1] and low <= truth <= high)
         print(
-            f"{one['site']}, truly {truth:+.2%} +/- {error:.2%}: "
+            f"{one['site']}, truly {truth / cpu_ns:+.2%} +/- {error / cpu_ns:.2%}: "
             f"{in_words(one, first) if first else 'no row'}; {len(one['functions'])} row(s), "
             f"headline {one['mean_pct']:+.2f}%, {one['runs']} bare and "
             f"{one['function_search']['runs']} sample rounds, {one['seconds']:.0f} s"

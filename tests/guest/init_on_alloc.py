@@ -2,7 +2,7 @@
 
 CLEARS_PAGES = "clear_page"
 # tmpfs fills whole pages from the writer's buffer, so only init_on_alloc makes it clear them.
-_WRITING = "dd", "if=/dev/zero", "of=/dev/shm/pages", "bs=64k", "count=400", "status=none"
+_WRITING = "dd", "if=/dev/zero", "of=/dev/shm/pages", "bs=64k", "count=150", "status=none"
 
 
 def comparing_arguments(kernel, *options):

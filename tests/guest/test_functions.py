@@ -8,7 +8,9 @@ QUICK = "--accel=tcg", "--guest-cpus=1", "--guest-memory=1G", "--boots=1", "--wa
 
 
 def test_the_function_that_a_boot_argument_adds_leads(kernel, kerntax, tmp_path):
-    words = comparing_arguments(kernel, *QUICK, "--passes=bare,sample", "--runs=5")
+    words = comparing_arguments(
+        kernel, *QUICK, "--passes=bare,sample", "--runs=4", "--frequency=499"
+    )
     (found,) = json.loads(kerntax("run", "--json", "-o", tmp_path, *words).stdout)["comparisons"]
     first = next(row for row in found["functions"] if row["space"] == "kernel")
     assert first["name"].startswith(CLEARS_PAGES)

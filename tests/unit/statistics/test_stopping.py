@@ -86,7 +86,7 @@ def test_runs_means_exactly_so_many_of_every_pass():
 
 
 def test_each_pass_stops_when_it_has_enough():
-    found = follow(times_of(0.02), ALL)
+    found = follow(times_of(0.02, 1.03), ALL)
     assert found.rounds.pop("bare") > 40
     assert found.rounds == {"ledger": 10, "sample": 20, "tax": 3}
 
@@ -105,6 +105,16 @@ def test_a_small_change_between_commands_gets_samples_rather_than_shares():
     assert follow(times, "bare,ledger,sample").rounds["ledger"] > 10
     found = follow(times, "bare,ledger,sample", settings=1)
     assert (found.rounds["ledger"], found.rounds["sample"]) == (10, 20)
+
+
+def test_the_samples_for_a_clear_change_between_commands_do_not_prolong_the_recording():
+    times = times_of(0.016, 1.03)
+    found = follow(times, "bare,ledger,sample", settings=1)
+    assert (found.rounds["sample"], found.lacking_s) == (20, 0)
+    assert 23 < found.spent_s <= 24
+    assert found.log_width < np.log(found.ratio) / 4
+    asked = follow(times, "bare,ledger,sample", settings=1, precision=0.5)
+    assert asked.rounds["bare"] > found.rounds["bare"] and asked.log_width < 0.005
 
 
 def test_the_ledger_goes_on_where_that_will_give_shares():

@@ -27,13 +27,16 @@
 #define LEAST_SAMPLED_NS SECOND
 #define MOST_SAMPLED_NS (4 * SECOND)
 #define CHANGE_FOUND_IN_MOST 0.03
-#define NO_DIFFERENCE 0.01    /* as in statistics/verdicts.py */
-#define LEAST_SAMPLE_ROUNDS 5 /* fewer say too little of how a function's time varies */
+#define CHANGE_OUT_OF_REACH 0.02 /* what is surely smaller gets half as much */
+#define NO_DIFFERENCE 0.01	 /* as in statistics/verdicts.py */
+#define LEAST_SAMPLE_ROUNDS 5	 /* fewer say too little of how a function's time varies */
 #define MOST_SAMPLE_ROUNDS 100
-/* A run that mostly waits, or that is over at once, gives few samples for the time that it takes.
- */
+/* A run that mostly waits, or is over at once, gives few samples for the time that it takes. */
 #define LEAST_BUSY_SHARE 0.1
 #define WALL_FOR_EACH_SAMPLED_NS 1.5
+/* Where samples come first, a change that is known this well does not prolong a recording. */
+#define FAIR_SHARE_OF_EFFECT 0.25
+#define UNHURRIED_NS (24 * SECOND)
 
 void plan_begin(struct plan *plan, struct wishes wishes, double *times)
 {
@@ -90,7 +93,7 @@ static double sampled_ns_wanted(const struct plan *plan)
 
 	if (plan->readings.rounds < ROUNDS_FOR_AN_INTERVAL)
 		return LEAST_SAMPLED_NS;
-	if (change + width < NO_DIFFERENCE)
+	if (change + width < (plan->wishes.budget_ns ? NO_DIFFERENCE : CHANGE_OUT_OF_REACH))
 		return MOST_SAMPLED_NS / 2;
 	wanted_ns = MOST_SAMPLED_NS *
 		    pow(CHANGE_FOUND_IN_MOST / fmax(change - width, NO_DIFFERENCE), 2);
@@ -114,13 +117,12 @@ static int enough_samples(const struct plan *plan)
 	return within(ceil(wanted_ns / plan->cpu_ns), LEAST_SAMPLE_ROUNDS, most);
 }
 
-/* Between two commands, the function behind a small change is worth more than its causes' shares.
- */
+/* Between commands, the function behind a small change is worth more than its causes' shares. */
 static bool samples_come_first(const struct plan *plan)
 {
 	return plan->wishes.passes & IN(PASS_SAMPLE) &&
 	       plan->wishes.sides > plan->wishes.settings &&
-	       sampled_ns_wanted(plan) >= MOST_SAMPLED_NS;
+	       sampled_ns_wanted(plan) > MOST_SAMPLED_NS / 2;
 }
 
 /* More than the least only if that is likely to give each cause's share of the change. */
@@ -196,16 +198,27 @@ static int traced_rounds(const struct plan *plan, enum pass pass)
 	return within(fmin(enough, traced_rounds_that_fit(plan)), MAX(least, made), MOST_ROUNDS);
 }
 
-/* What the rounds would come to without a budget. */
-static double rounds_wanted(const struct plan *plan)
+/* The bare rounds that are made even if they take long. */
+static double rounds_needed(const struct plan *plan)
 {
+	struct goal fair = { plan->goal.precision, FAIR_SHARE_OF_EFFECT };
+
+	if (plan->wishes.precision_pct || plan->wishes.budget_ns || !samples_come_first(plan))
+		return plan->weakest.rounds_due;
+	return precision_weakest(&plan->readings, fair).rounds_due;
+}
+
+/* What the rounds would come to without a budget. So many as `unhurried` fit in UNHURRIED_NS. */
+static double rounds_wanted(const struct plan *plan, double unhurried)
+{
+	double due = fmax(fmin(unhurried, plan->weakest.rounds_due), rounds_needed(plan));
 	/* A round in which a side reported no work has no reading. */
 	double unread =
 		plan->weakest.rounds_due ? timed_rounds_made(plan) - plan->readings.rounds : 0;
 	int cheap =
 		within(NEXT_TO_NOTHING_NS / plan->pass_ns, LEAST_ROUNDS_TO_BE_SURE, USUAL_ROUNDS);
 
-	return fmax(plan->weakest.rounds_due + unread, cheap);
+	return fmax(due + unread, cheap);
 }
 
 /*
@@ -231,14 +244,17 @@ static double tracing_left_ns(const struct plan *plan, int *longest)
 int plan_rounds(const struct plan *plan)
 {
 	int traced, made = timed_rounds_made(plan);
-	double left_ns = plan->budget_ns - plan->spent_ns - tracing_left_ns(plan, &traced), fit;
+	double left_ns = plan->budget_ns - plan->spent_ns - tracing_left_ns(plan, &traced);
+	double fit, unhurried;
 
 	if (!plan_stops_when_sure(plan))
 		return plan->wishes.runs ?: traced ?: LEAST_ROUNDS_TO_BE_SURE;
 	if (made < plan->rounds) /* only the sampler goes on */
 		return made;
 	fit = made + left_ns / timed_round_ns(plan);
-	return within(fmin(rounds_wanted(plan), fit), MAX(MAX(plan->least_rounds, made), traced),
+	unhurried = fit - (plan->budget_ns - UNHURRIED_NS) / timed_round_ns(plan);
+	return within(fmin(rounds_wanted(plan, unhurried), fit),
+		      MAX(MAX(plan->least_rounds, made), traced),
 		      plan->wishes.budget_ns ? MOST_ROUNDS : MOST_ROUNDS_UNASKED);
 }
 
@@ -271,7 +287,7 @@ int64_t plan_left_ns(const struct plan *plan)
 
 int plan_lacking_rounds(const struct plan *plan)
 {
-	double lacking = plan->weakest.rounds_due - plan->readings.rounds -
+	double lacking = rounds_needed(plan) - plan->readings.rounds -
 			 (plan_rounds(plan) - timed_rounds_made(plan));
 
 	return plan_stops_when_sure(plan) ? fmax(lacking, 0) : 0;
