@@ -55,6 +55,24 @@ static __always_inline __u32 named_actor(struct cpu_state *cpu, struct actor_nam
 	return actor;
 }
 
+struct actor_name asked_name;
+
+/*
+ * Run by the recorder: (actor). A lookup by syscall would turn off perf's hooks on its CPU, and
+ * where it can be preempted they would stay off while the workload runs there.
+ */
+SEC("raw_tp")
+int name_actor(__u64 *args)
+{
+	__u32 actor = args[0];
+	struct actor_name *name = bpf_map_lookup_elem(&actors, &actor);
+
+	if (!name)
+		return 1;
+	asked_name = *name;
+	return 0;
+}
+
 static __always_inline __u16 syscall_name(struct pt_regs *regs, __u64 number)
 {
 	__u16 name = number < SYSCALL_UNKNOWN ? number : SYSCALL_UNKNOWN;

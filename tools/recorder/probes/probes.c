@@ -318,11 +318,11 @@ int probes_boundary_fd(void)
 
 char *probes_actor_name(uint32_t actor)
 {
-	struct actor_name name;
+	const struct actor_name *name = &bpf->bss->asked_name;
 
-	if (bpf_map_lookup_elem(bpf_map__fd(bpf->maps.actors), &actor, &name))
+	if (!run_program(bpf_program__fd(bpf->progs.name_actor), actor, 0))
 		return NULL;
-	return text_of("%.*s", (int)sizeof(name), (char *)&name);
+	return text_of("%.*s", (int)sizeof(*name), (const char *)name);
 }
 
 void probes_set_tax_period(uint32_t period)
