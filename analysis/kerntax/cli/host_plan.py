@@ -24,13 +24,14 @@ def host_plan(
         return None
     modes = request.modes
     if request.ladder and len(modes) < 2:
-        modes = modes if modes and modes[0].needs_boot else []
-        if modes or len(modes := plan_ladder(target.booted)) < 2:
+        elsewhere = any(mode.needs_boot for mode in modes)
+        modes = list(plan_ladder(target.booted))
+        if elsewhere or len(modes) < 2:
             raise InputError(
                 "this ladder's steps show only once the host is booted with its mitigations on: "
                 "add --reboot, or give --mode for every step"
             )
-    kernels = [_label(word) for word in args.kernel or ()] or [None]
+    kernels: Sequence[str | None] = [*map(_label, args.kernel)] if args.kernel else [None]
     boots = schedule_for(request, kernels, modes or [parse_mode(DEFAULT)])
     in_force = set(boots[0].kernel_arguments) <= set(kernel_arguments(target.booted))
     if len(boots) == 1 and in_force and not args.kernel:

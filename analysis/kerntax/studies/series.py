@@ -9,7 +9,7 @@ from pathlib import Path
 from kerntax.collect import recorder
 from kerntax.collect.privileges import make_folder
 from kerntax.collect.targets import Target
-from kerntax.collect.targets.faults import BootError
+from kerntax.collect.targets.faults import BootError, DownError
 from kerntax.machine.mitigations.ladder import first_rungs, plan_ladder_from
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import KerntaxError, MeasurementError
@@ -43,7 +43,7 @@ class Series(ABC):
         self.finished: list[Boot] = []
         self.kept_boots = 0
         """How many of those an earlier command made."""
-        self._given_up: dict[str, BootError] = {}  # by the boots' name
+        self._given_up: dict[str, KerntaxError] = {}  # by the boots' name
         self._budget = Budget(text) if (text := request.options["budget"]) else None
 
     @abstractmethod
@@ -130,8 +130,10 @@ class Series(ABC):
         for boot in boots:
             try:
                 self._make_boot(boot, len(self.boots), on_progress)
-            except BootError as error:
-                if not self.goes_on:
+            except KerntaxError as error:
+                # What fails before anything has worked is most likely the command itself.
+                of_this_side = isinstance(error, BootError) or self.finished
+                if isinstance(error, DownError) or not (self.goes_on and of_this_side):
                     raise
                 self._given_up[boot.name] = error
                 if any(one.name not in self._given_up for one in self.boots):

@@ -9,7 +9,7 @@ import pytest
 
 from kerntax.collect.targets import Target
 from kerntax.collect.targets.faults import BootError, DownError, LostError
-from kerntax.model.errors import InputError
+from kerntax.model.errors import InputError, MeasurementError
 from kerntax.studies import command
 from kerntax.studies.command import CommandSeries
 from kerntax.studies.named_files import named_files, own_programs
@@ -86,6 +86,14 @@ def test_a_passing_fault_is_tried_again_and_a_lasting_one_stops_only_its_own_sid
         make(target, asked(output="other"))
     assert target.booted_into == [1, 2, 2, 2, 4]
     assert make(Pretence(), asked(output="other")) == [2, 3]
+
+
+@pytest.mark.parametrize(("failing", "made"), [(1, [1]), (2, [1, 2, 4])])
+def test_a_failed_workload_stops_all_only_if_it_has_never_worked(failing, made):
+    target = Pretence({failing: [MeasurementError("exit status 1")]})
+    with pytest.raises(MeasurementError, match="exit status 1"):
+        make(target)
+    assert target.booted_into == made
 
 
 @pytest.mark.parametrize("fault", [DownError("gone"), KeyboardInterrupt()])

@@ -1,4 +1,4 @@
-"""What can go wrong with a target, by what a study should do next. Other errors end the study."""
+"""What can go wrong with a target, by what a study should do next."""
 
 from kerntax.model.errors import MeasurementError
 
@@ -12,4 +12,4 @@ class LostError(BootError):
 
 
 class DownError(MeasurementError):
-    """The machine cannot be brought back, so no further boot can be made."""
+    """No further boot can be made, for instance because the machine cannot be brought back."""

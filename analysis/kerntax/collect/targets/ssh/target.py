@@ -195,7 +195,7 @@ class HostTarget(Target):
             try:
                 if self.rebooter:
                     if not self._is_ours():
-                        raise MeasurementError(f"another campaign has taken {self._name} over")
+                        raise DownError(f"another campaign has taken {self._name} over")
                     self._workspace.forget_boot()
                     self.rebooter.enter(boot, folder)
                 elif self._lost:

@@ -11,12 +11,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from kerntax.collect import children, recorder
-from kerntax.collect.targets.faults import LostError
+from kerntax.collect.targets.faults import DownError, LostError
 from kerntax.collect.targets.ssh.connection import Word
 from kerntax.collect.targets.ssh.incoming import Arrival
 from kerntax.collect.targets.ssh.outgoing import INPUT, WorkloadFiles, pack
 from kerntax.collect.targets.ssh.scripts import Scripts
-from kerntax.model.errors import KerntaxError, MeasurementError
+from kerntax.model.errors import KerntaxError
 
 _SIGNALS = b"TERM\n", b"USR1\n"
 
@@ -129,7 +129,7 @@ class Workspace:
         except OSError as error:
             with suppress(KerntaxError):
                 self._scripts.run("keep_finished")
-            raise MeasurementError(
+            raise DownError(
                 f"cannot store {path}: {error.strerror}. Make room, and give the same command"
             ) from None
         finally:
