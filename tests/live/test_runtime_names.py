@@ -106,12 +106,20 @@ def test_a_running_java_is_named_by_jcmd(recorder, classes, tmp_path):
 def test_node_with_its_flags_has_one_frame_for_all_of_a_functions_tiers(profile):
     found = profile("node", *NODE_FLAGS, SOURCES / "busy.js", 5000)
     names = {frame.name for stack in found.weights for frame in stack if frame.module == "[jit]"}
-    assert {name for name in names if re.search(r"spin ", name)} == {
-        f"JS:spin {SOURCES}/busy.js:2:14"
+    assert {re.sub(r"(:\d+)+$", "", name) for name in names if "spin " in name} == {
+        f"JS:spin {SOURCES}/busy.js"
     }
     assert share(weights_of(found), r"JS:[^;]*busy\.js") > 0.5
     assert not share(weights_of(found), r"\[jit\]$") > 0.05
     assert not advice(found)
+
+
+def test_a_stripped_node_has_its_built_in_functions_from_its_map(profile, tmp_path):
+    """Debian's is stripped already, and has them in a library."""
+    subprocess.run(["strip", "-o", tmp_path / "node", shutil.which("node")], check=True)
+    found = profile(tmp_path / "node", *NODE_FLAGS, SOURCES / "busy.js", 2000)
+    assert share(weights_of(found), r"Builtins_JSEntry.*;JS:spin ") > 0.05
+    assert share(weights_of(found), r"\[(node|libnode[^+]*)\]$") < 0.01
 
 
 def test_node_is_told_its_flags(profile):

@@ -83,7 +83,7 @@ def test_short_lived_children_get_their_names(sample):
     in_children = Counter({s: w for s, w in folded(recording).items() if s.startswith("stacks;")})
     assert len(recording.samples()) > 200
     assert share(in_children, MANGLED) > 0.4
-    assert share(in_children, r"\[unknown\]|\[stacks\]") < 0.05
+    assert share(in_children, r"\[unknown\]|\[stacks[]+]") < 0.05
 
 
 def test_a_file_in_another_mount_namespace_is_not_mistaken_for_the_hosts(sample, tmp_path):

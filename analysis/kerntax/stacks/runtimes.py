@@ -52,6 +52,11 @@ def lasting_name(name: str) -> str:
     """A generated function's name without its tier, or the numbers that change with each run."""
     if tier := _V8_TIER.match(name):
         return "JS:" + _WASM_TIER.sub("", name[tier.end() :])
+    # V8's own code is called as in its symbol table, whichever of the two has named it.
+    if name.startswith("Builtin:"):
+        return f"Builtins_{name.partition(':')[2]}"
+    if name.startswith("BytecodeHandler:"):
+        return f"Builtins_{name.partition(':')[2].replace('.', '')}Handler"
     return name if name.startswith(("py::", "RegExp:")) else _PASSING.sub("", name)
 
 
@@ -115,8 +120,8 @@ def _lacks_java_callers(stack: Stack) -> bool:
 
 
 def _is_interpreted_javascript(stack: Stack) -> bool:
-    inner = (f for f in reversed(stack) if f.module == JIT or f.name == _V8_INTERPRETER)
-    return next(inner, stack[0]).name == _V8_INTERPRETER
+    inner = (f for f in reversed(stack) if f.name.startswith(("JS:", JIT, _V8_INTERPRETER)))
+    return next(inner, stack[0]).name.startswith(_V8_INTERPRETER)
 
 
 def _could_name_python(process: _Process) -> bool:

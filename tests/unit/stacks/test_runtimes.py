@@ -17,6 +17,8 @@ GENERATED = Frame("[jit]", "[jit]")
         ("LazyCompile:*f /a.js:1", "JS:f /a.js:1"),
         ("Eval:~ /a.js:1:1", "JS: /a.js:1:1"),
         ("JS:open /a.js:1:1", "JS:open /a.js:1:1"),
+        ("Builtin:GetProperty", "Builtins_GetProperty"),
+        ("BytecodeHandler:LdaSmi.Wide", "Builtins_LdaSmiWideHandler"),
         ("JS:add-3-liftoff", "JS:add-3"),
         ("void A$$Lambda$14/0x00007f0c44000a08.run()", "void A$$Lambda.run()"),
         ("void A$$Lambda/0x000000001d040210.run()", "void A$$Lambda.run()"),
@@ -77,7 +79,7 @@ def test_only_a_python_that_has_the_flag_is_told_of_it(module, told):
 def test_node_is_told_of_interpreted_functions_only_where_they_do_the_work():
     interpreted, compiled = (
         Frame("Builtins_InterpreterEntryTrampoline", "node"),
-        Frame("f", "[jit]"),
+        Frame("JS:f", "[jit]"),
     )
     assert "--interpreted-frames-native-stack" in advice(("node", 1, compiled, interpreted))
     assert not advice(("node", 1, interpreted, compiled))

@@ -217,6 +217,18 @@ static const struct mapping *mapping_at(const struct process *process, uint64_t 
 	return NULL;
 }
 
+/* V8 maps a part of its file a second time, near its generated code, and lists only the first. */
+static uint64_t in_first_copy(const struct process *process, const struct mapping *mapping,
+			      uint64_t address)
+{
+	uint64_t offset = address - mapping->start + mapping->offset;
+
+	for (const struct mapping *copy = process->mappings; copy < mapping; copy++)
+		if (copy->file == mapping->file && offset - copy->offset < copy->end - copy->start)
+			return offset - copy->offset + copy->start;
+	return address;
+}
+
 bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
 {
 	struct process *process = find(pid) ?: reads_running && pid ? read_running(pid) : NULL;
@@ -235,6 +247,11 @@ bool processes_resolve(pid_t pid, uint64_t address, struct frame *frame)
 		symbol = elf_file_function_at(mapped_file_functions(mapping->file),
 					      address - mapping->start + mapping->offset, &within);
 	*frame = frame_of(FRAME_USER, symbol, mapped_file_name(mapping->file), within);
+	/* V8's built-in functions are in its library. If that is stripped, its map still lists
+	 * them. */
+	if (!symbol && process->jit_map)
+		frame->site =
+			jit_map_site(process->jit_map, in_first_copy(process, mapping, address));
 	return true;
 }
 
