@@ -179,7 +179,7 @@ def test_a_sparse_program_with_a_huge_section_is_not_read(watched, tmp_path):
     program = with_tables(tmp_path / "sparse", 1, 1 << 40)
     weights = folded(watched(program, "mangled", 100_000_000, passes="sample"))
     program.unlink()
-    assert share(weights, r"\[sparse\]$") > 0.5
+    assert share(weights, r"\[sparse\+0x\w+#\w+\]$") > 0.5
 
 
 def test_symbols_that_share_a_long_name_cannot_fill_the_memory(watched, tmp_path):
