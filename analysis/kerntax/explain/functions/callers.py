@@ -20,7 +20,7 @@ def changed_callers(table: FunctionTable) -> Iterator[FunctionChange]:
     """The innermost functions whose totals changed through callees of which none is listed."""
     listed = list(table.listed)
     left: list[Mask] = [
-        ~np.isin(list(side.owners.values()), listed).any(axis=0) for side in table.sides
+        np.asarray(~np.isin(list(side.owners.values()), listed).any(axis=0)) for side in table.sides
     ]
 
     pairs = list(zip(table.sides, left, strict=True))
@@ -31,8 +31,8 @@ def changed_callers(table: FunctionTable) -> Iterator[FunctionChange]:
 
     first = table.yardstick.between(*(side.totals(among) for side, among in pairs))
     chances, depths, now = first.discoveries(), _depths(table.sides[1]), remaining()
-    found = 0
-    for number in sorted(chances, key=lambda n: (round(first.smaller[n]), -depths[n])):
+    found, sizes = 0, first.smaller.round().tolist()
+    for number in sorted(chances, key=lambda n: (sizes[n], -depths[n])):
         in_both = all(side.present[number] for side in table.sides)
         if number in table.listed or not in_both or not table.has_total(number):
             continue

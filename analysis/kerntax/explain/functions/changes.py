@@ -55,8 +55,10 @@ def compare_functions(both: MatchedModes, effect: Effect, speed: Drift | None) -
     ticked = _within_ticks(both, passes)
     passes, both = ticked or passes, replace(both, counted_only=bool(ticked))
     search = FunctionSearch(
-        *(len(one.runs) for one in passes),
-        *(len(one.samples) for one in passes),
+        baseline_runs=len(passes[0].runs),
+        runs=len(passes[1].runs),
+        baseline_samples=len(passes[0].samples),
+        samples=len(passes[1].samples),
         stretch="ticks" if ticked else "run",
         cut_short=max(one.cut_short("user") for one in passes),
     )

@@ -43,7 +43,9 @@ class Columns:
         paths = self.sampled.paths
         counts = paths.in_kernel | ~paths.interrupted[paths.path_at]
         places = paths.path_at[counts], self.functions[counts]
-        return (self._marks(*places, self.count) > 0).astype(float)
+        marks = self._marks(*places, self.count)
+        marks.data[:] = 1
+        return marks
 
     @cached_property
     def mean_by_path(self) -> Floats:
@@ -63,7 +65,9 @@ class Columns:
 
     def totals(self, among: Mask | None = None) -> SampledRuns:
         """Likewise the totals."""
-        return self._sums(self.within if among is None else self.within * among[:, None])
+        if among is None:
+            return self._sums(self.within)
+        return self._sums(sparse.csr_array(self.within * among[:, None]))
 
     def summed(self, paths: Ints, columns: Ints, count: int) -> SampledRuns:
         """`count` columns, with each of `paths` added to its one of `columns`."""
@@ -76,7 +80,7 @@ class Columns:
         shape = self.times.shape[1], count
         return sparse.csr_array((np.ones(len(paths)), (paths, columns)), shape)
 
-    def _sums(self, marks: sparse.sparray) -> SampledRuns:
+    def _sums(self, marks: sparse.csr_array) -> SampledRuns:
         values, squares = ((table @ marks).toarray() for table in (self.times, self.squares))
         return SampledRuns(self.runs, values, squares, self.bare)
 

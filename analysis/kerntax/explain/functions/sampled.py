@@ -76,11 +76,11 @@ class Paths:
     @cached_property
     def kernel_cut_short(self) -> Mask:
         roots = [f.kind == "transition" or bool(_KERNEL_ROOT.match(f.name)) for f in self.frames]
-        return (self.owners["kernel"] != NOWHERE) & ~self.having(roots)
+        return np.asarray((self.owners["kernel"] != NOWHERE) & ~self.having(roots))
 
     def having(self, chosen: list[bool]) -> Mask:
         """The paths with any of the `chosen` frames."""
-        return self._innermost(np.array(chosen, bool)[self.flat]) != NOWHERE
+        return np.asarray(self._innermost(np.array(chosen, bool)[self.flat]) != NOWHERE)
 
     def _innermost(self, chosen: Mask) -> Ints:
         places = np.where(chosen, np.arange(len(self.flat)), NOWHERE)
