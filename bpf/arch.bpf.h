@@ -6,6 +6,7 @@
  *   ARCH_USER_FAULT_HOOK, ARCH_KERNEL_FAULT_HOOK  the sections of programs that see a fault begin
  *   ARCH_TIMER_VECTOR                             what arch_vector() gives for the CPU's timer
  *   ARCH_RESCHEDULE_VECTOR                        and for the interrupt that kicks a running task
+ *   ARCH_USER_ADDRESS_BITS                        of code that does not ask for a high address
  *   ARCH_RED_ZONE_BYTES                           how far below its stack pointer code may keep
  * data
  *   __TARGET_ARCH_*                               for libbpf's headers

@@ -137,8 +137,7 @@ static __always_inline void send_with_surroundings(struct bpf_perf_event_data *c
 	} else {
 		bpf_probe_read_user(around->code, sizeof(around->code), code);
 		bpf_probe_read_user(around->stack, sizeof(around->stack), stack);
-		bpf_probe_read_user(around->code_returned_to, sizeof(around->code_returned_to),
-				    (void *)around->stack[STACK_BELOW - 1]);
+		read_code_at(around->code_returned_to, around->stack[STACK_BELOW - 1]);
 	}
 	sample->weight = weight;
 	send_or_count(sample, offsetof(struct sample_record, addresses) + depth * sizeof(__u64) +

@@ -157,6 +157,15 @@ static __always_inline __u64 end_of_stack(struct task_struct *task, __u64 pointe
 	return process_stack - pointer < MAX_STACK_BYTES ? process_stack + sizeof(__u64) : 0;
 }
 
+/* Zeros if nothing is there. A read that misses costs a fault, so the hopeless are not tried. */
+static __always_inline void read_code_at(__u8 code[8], __u64 address)
+{
+	if (address >> 16 && !(address >> ARCH_USER_ADDRESS_BITS))
+		bpf_probe_read_user(code, 8, (void *)address);
+	else
+		__builtin_memset(code, 0, 8);
+}
+
 static __always_inline void take_context(struct user_context *context, struct task_struct *task,
 					 const struct pt_regs *regs)
 {
@@ -169,12 +178,7 @@ static __always_inline void take_context(struct user_context *context, struct ta
 	bpf_probe_read_user(&top_word, sizeof(top_word), (void *)arch_user_stack_pointer(regs));
 	if (context->is_32_bit)
 		top_word = (__u32)top_word;
-	/* A read that misses costs a fault, and the word is often a small number. */
-	if (top_word >> 16 && !(top_word >> 47))
-		bpf_probe_read_user(context->before_top_word, sizeof(context->before_top_word),
-				    (void *)top_word - sizeof(context->before_top_word));
-	else
-		__builtin_memset(context->before_top_word, 0, sizeof(context->before_top_word));
+	read_code_at(context->before_top_word, top_word - sizeof(context->before_top_word));
 }
 
 /* Of the running task, from the registers that it last had in user mode. */

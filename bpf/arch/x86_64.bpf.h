@@ -4,6 +4,7 @@
 #define ARCH_KERNEL_FAULT_HOOK "tp_btf/page_fault_kernel"
 #define ARCH_TIMER_VECTOR 0xec
 #define ARCH_RESCHEDULE_VECTOR 0xfd
+#define ARCH_USER_ADDRESS_BITS 47
 #define ARCH_RED_ZONE_BYTES 128
 
 #define USER32_CS 0x23

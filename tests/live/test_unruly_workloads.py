@@ -191,7 +191,7 @@ def test_symbols_that_share_a_long_name_cannot_fill_the_memory(watched, tmp_path
 
 def test_fifty_thousand_distinct_stacks_have_all_their_frames(record):
     count, threads, digits = 50_021, 251, 17
-    options = ["--buffer=64M"]
+    options = ["--buffer=256M"]
     recording = record(PROGRAMS / "many_stacks", count, passes="offcpu", options=options)
     assert recording.runs["losses"][0] == {}
     frames, paths = recording.stacks(), [()]

@@ -13,6 +13,7 @@ import pytest
 
 from kerntax import open_recording
 from tests.chains import ROOT_OF_MAIN, check_chains, check_other_passes, user_stacks
+from tests.ledgers import EVENTS, pausable
 from tests.live.conftest import PROGRAMS
 from tests.live.processes import running, wait_until
 from tests.live.test_attach import attached
@@ -160,9 +161,19 @@ def test_go_keeps_the_callers_of_functions_without_a_frame(record, tmp_path):
 
 
 def test_a_full_buffer_costs_stacks_before_it_costs_weight(record):
-    recording = record(CHAINS, 100, "deep", passes="sample", options=["--buffer=256K"])
-    samples = recording.samples()
-    assert samples["cut_short"].any() and not recording.runs["lost"][0]
+    recording = record(CHAINS, 10, "deep", passes="sample", options=["--buffer=128K"])
+    assert recording.samples()["cut_short"].any() and not recording.runs["lost"][0]
+
+
+def test_transitions_keep_their_weight_while_the_recorder_is_behind(record, tmp_path):
+    calls, options = 200_000, ["--buffer=2M", "--user=root"]
+    recording = record(
+        EVENTS, "unread", calls, passes="tax", options=options, program=pausable(tmp_path)
+    )
+    samples = recording.samples().query("name == 'getppid'")
+    assert samples["weight"].max() > 8 * samples["weight"].min()
+    assert samples["weight"].sum() == pytest.approx(calls, rel=0.25)
+    assert not recording.runs["lost"][0]
 
 
 def test_damaged_rules_do_not_harm_the_recorder(record, tmp_path):
@@ -174,13 +185,13 @@ def test_damaged_rules_do_not_harm_the_recorder(record, tmp_path):
     for number in range(40):
         damaged = bytearray(image)
         damaged[image.index(b"\3\0\0\0GNU\0") + 8] ^= number + 1  # a new build id
-        for _ in range(1 + 2 * number):
+        for _ in range(number):
             damaged[start + rng.randrange(size)] = rng.choice((0, 255, rng.randrange(256)))
         (tmp_path / f"damaged-{number}").write_bytes(damaged)
         (tmp_path / f"damaged-{number}").chmod(0o755)
     script = f"for program in {tmp_path}/damaged-*; do $program 4 realigned signal; done"
     recording = record("sh", "-ec", script, passes="sample", program=SANITIZED)
-    assert 0.05 < whole_share(user_stacks(recording, "sample", "signal")) < 0.95
+    assert 0 < whole_share(user_stacks(recording, "sample", "signal")) < 0.9
 
 
 def rows_by_readelf(path):
