@@ -17,6 +17,8 @@ MIN_WIDTH = 1.0
 NARROW = 2.5  # an outline would hide a narrower box
 MAX_BOXES = 2500
 LEAST_FOLDED = 4
+MOST_ROWS = 45
+DEEP_MIN_WIDTH = 20  # a deep graph gives up boxes about this narrow, to come near MOST_ROWS
 _MOST_ROWS_UNFOLDED = 60
 _MAX_MIN_WIDTH = 50  # beyond it, the boxes are many because the stacks are deep
 
@@ -41,7 +43,8 @@ def lay_out(root: Node, column: int, scale: float, most_boxes: int) -> list[Box]
     min_width, folds = MIN_WIDTH, is_deep(root)
     while True:
         boxes = _boxes(root, column, SPAN / scale, min_width, folds)
-        if len(boxes) <= most_boxes or min_width > _MAX_MIN_WIDTH:
+        too_tall = folds and boxes[-1].row >= MOST_ROWS and min_width < DEEP_MIN_WIDTH
+        if (len(boxes) <= most_boxes and not too_tall) or min_width > _MAX_MIN_WIDTH:
             return boxes
         min_width *= 1.5
 

@@ -164,6 +164,8 @@ def _render(
             "narrow": layout.NARROW,
             "minWidth": layout.MIN_WIDTH,
             "folds": layout.is_deep(root),
+            "mostRows": layout.MOST_ROWS,
+            "deepMinWidth": layout.DEEP_MIN_WIDTH,
             "leastFolded": layout.LEAST_FOLDED,
         },
         **_tree_data(root),

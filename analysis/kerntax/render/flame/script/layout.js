@@ -1,18 +1,18 @@
 // Where the boxes go, and their colours and labels, as in layout.py and paint.py.
 
-const { margin: MARGIN, row: ROW, character, inset, minWidth, leastFolded } = data.layout;
+const { margin: MARGIN, row: ROW, character, inset, leastFolded } = data.layout;
 const CALLERS_SHOWN = [2, 5]; // the first and the last, under a frame that is zoomed into
 const unfolded = new WeakSet();
 
 // One node for a run of frames, of which each calls the next.
-function fold(run) {
-  if (!data.layout.folds || run.length < leastFolded || run.some((node) => unfolded.has(node))) return undefined;
+function fold(run, opened) {
+  if (!data.layout.folds || run.length < leastFolded || run.some((node) => opened.has(node))) return undefined;
   const frame = { name: `[${figure(run.length, 0)} frames]`, kind: "process", paint: "process" };
   return { ...run[0], frame, run };
 }
 
 // The user frames above this one that take nearly all of it, each from the one before.
-function straightRun(node, column, zoom) {
+function straightRun(node, column, zoom, minWidth) {
   const run = [];
   const least = Math.max(node.weights[column] * zoom - minWidth, minWidth);
   const follows = (child) => child.frame?.kind === "user" && child.weights[column] * zoom >= least;
@@ -20,14 +20,24 @@ function straightRun(node, column, zoom) {
   return run;
 }
 
+// A deep graph gives up its narrow towers. Runs that the reader has opened do not count for that.
 function layOut(zoomed, column, span, scale) {
+  const at = (minWidth, opened) => boxesOf(zoomed, column, span, scale, minWidth, opened);
+  const isTall = (boxes) => boxes.at(-1)?.row >= data.layout.mostRows;
+  const most = data.layout.folds ? (data.layout.deepMinWidth * span) / data.layout.span : 0;
+  let { minWidth } = data.layout;
+  while (minWidth < most && isTall(at(minWidth, new Set()))) minWidth *= 1.5;
+  return at(minWidth, unfolded);
+}
+
+function boxesOf(zoomed, column, span, scale, minWidth, opened) {
   const zoom = span / scale;
   const boxes = [];
   const place = (node, parent, x, more) =>
     boxes.push({ node, parent, x, row: parent ? parent.row + 1 : 0, width: node.weights[column] * zoom, ...more });
 
   const callers = pathTo(zoomed).slice(0, -1).filter((node) => node.weights[column]);
-  const between = fold(callers.slice(CALLERS_SHOWN[0], -CALLERS_SHOWN[1]));
+  const between = fold(callers.slice(CALLERS_SHOWN[0], -CALLERS_SHOWN[1]), opened);
   if (between) callers.splice(CALLERS_SHOWN[0], between.run.length, between);
   for (const node of callers) place(node, boxes.at(-1), MARGIN, { caller: true, width: span });
   if (zoomed.weights[column]) place(zoomed, boxes.at(-1), MARGIN);
@@ -38,8 +48,8 @@ function layOut(zoomed, column, span, scale) {
       place(box.next, box, box.x);
       continue;
     }
-    const run = data.layout.folds ? straightRun(box.node, column, zoom) : [];
-    const folded = fold(run.slice(0, -2));
+    const run = data.layout.folds ? straightRun(box.node, column, zoom, minWidth) : [];
+    const folded = fold(run.slice(0, -2), opened);
     if (folded) {
       place(folded, box, box.x, { next: run.at(-2) });
       continue;

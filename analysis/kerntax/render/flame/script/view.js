@@ -33,14 +33,17 @@ function drawPanel(panel, scale) {
 }
 
 // Among other stacks, a frame that is partly selected has a strip as long as that part.
-function markBox({ node, element, panel: { column }, x, row, width }) {
+function markBox({ node, next, element, panel: { column }, x, row, width }) {
   const { selection, matches } = found;
   element.querySelector("path")?.remove();
   let hit = node.members?.some((one) => one.holdsMatch) ?? (node.run ?? [node]).some((one) => matches.has(one.frame));
+  // A fold also stands for the narrow branches that leave it.
+  if (next && !node.counted) hit ||= node.chosen[column] > next.chosen[column] * (1 + 1e-9);
+  if (selection) hit = false;
   if (selection && !isFiltered) {
     const part = sum(node.members ?? [node], "chosen")[column] / node.weights[column];
     hit = part > 1 - 1e-6;
-    if (part && !hit) add(element, "path", { d: `M${x} ${-row * ROW - 2.5}h${Math.max(part * width, 1)}` });
+    if (part && !hit) add(element, "path", { d: `M${x} ${1.5 - (row + 1) * ROW}h${Math.max(part * width, 1)}` });
   }
   element.classList.toggle("kf-match", hit);
 }
