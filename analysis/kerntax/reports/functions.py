@@ -37,7 +37,9 @@ def function_blocks(comparison: Comparison) -> Iterator[Block]:
     """The functions that surely changed, or else how small a change would have shown."""
     if (search := comparison.function_search) is None:
         if comparison.effect.changed and comparison.attribution.causes:
-            yield Note("To name the functions, record both sides with sample in --passes.")
+            yield Note(
+                "To name the functions, record both sides with sample in --passes.", advice=True
+            )
         return
     if search.withheld:
         yield Note(f"No functions are compared: {search.withheld}")

@@ -94,7 +94,12 @@ def _of_one(report: Report) -> Iterator[Block]:
 
 
 def _of_several(report: Report) -> Iterator[Block]:
-    yield from ranking.overview(report)
+    overview = list(ranking.overview(report))
+    yield from overview
+    tabs = (panel for one in overview if isinstance(one, Tabs) for panel in one.panels.values())
+    tables = (block for panel in tabs for block in panel if isinstance(block, Table))
+    if unsure := sum(row.noise for table in tables for row in table.rows):
+        yield Paragraph(f"Inconclusive results are in the index, but not listed: {unsure:,}.")
     changed = [one for one in report.compared.comparisons if one.effect.changed and one.changes]
     changed.sort(key=lambda one: -abs(one.effect.mean_pct or 0))
     for rank, comparison in enumerate(changed):
@@ -109,7 +114,7 @@ def _explanation(comparison: Comparison, workload: Workload) -> Iterator[Block]:
     yield from function_blocks(comparison)
     found = comparison.attribution
     if found.causes:
-        unsure = all(map(is_noise, (*found.causes, *found.by_class)))
+        unsure = all(map(is_noise, found.causes)) and all(map(is_noise, found.by_class))
         yield Paragraph(_NO_CAUSE) if unsure else Heading("Causes that stand out of the noise")
     yield from state_blocks(comparison, attached=workload.attached)
     yield from system_blocks(comparison)

@@ -161,7 +161,7 @@ def _notes(report: Report) -> Iterator[Note]:
     if any(one.energy and one.energy.verdict == "inconclusive" for one in compared.comparisons):
         yield Note("An energy with ? is inconclusive.")
     elif report.several and not any(len(e.joules) for e in compared.study.energy.values()):
-        yield Note(f"{NOT_MEASURED}.")
+        yield Note(f"{NOT_MEASURED}.", advice=True)
 
 
 def mean_time(series: Series) -> tuple[Unit, float, Interval | None]:

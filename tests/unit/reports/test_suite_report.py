@@ -15,10 +15,12 @@ from kerntax.explain.comparison import compare_modes, describe
 from kerntax.explain.study import load_study
 from kerntax.model.notices import Notice
 from kerntax.recording import load_modes
+from kerntax.render.mail import render_mail
 from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import print_blocks
 from kerntax.reports.blocks import plain
 from kerntax.reports.document import brief_report
+from kerntax.reports.mail import mail_report
 from kerntax.reports.ranking import ranking_table
 from kerntax.reports.repeat import commands_of
 from kerntax.reports.report import Report
@@ -170,6 +172,13 @@ def test_one_mode_is_described(compared):
     line = next(line for line in printed(describe(alone)).splitlines() if "switching" in line)
     assert "11.7 ms/run" in line or "11.8 ms/run" in line
     assert "syscall: read" in line
+
+
+def test_mail_ranks_the_workloads_and_explains_the_clear_changes(compared):
+    text = render_mail(mail_report(compared, ()))
+    assert max(map(len, text.splitlines())) <= 72
+    assert "switch: mm (ibpb)" in text.partition("switching: ibpb is ")[2]
+    assert "calm | *x* \\x1b[2J" in text
 
 
 def test_markdown_keeps_names_out_of_the_markup(compared):

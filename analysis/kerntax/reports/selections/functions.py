@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kerntax.explain.functions.catalogue import Function
-from kerntax.explain.functions.results import FunctionChange, FunctionTime
+from kerntax.explain.functions.results import PYTHON, FunctionChange, FunctionTime
 from kerntax.explain.functions.stacks import function_stacks
 from kerntax.explain.pair import Comparison
 from kerntax.explain.profiles import with_parts
@@ -16,12 +16,6 @@ from kerntax.stacks.profile import Part, Profile
 
 _OWN, _TOTAL = "own", "total"
 _ESTIMATE = "The table estimates the change from its rounds, and this is the samples' plain sum."
-_MEANINGS = {
-    (_OWN, "user"): "These stacks end in the function, or in a syscall or fault that it makes.",
-    (_OWN, "kernel"): "These stacks end in the function.",
-    (_TOTAL, "user"): "These stacks hold the function.",
-    (_TOTAL, "kernel"): "These stacks hold the function.",
-}
 
 
 def with_functions(
@@ -44,26 +38,27 @@ def function_selections(profiles: Sequence[Profile]) -> Iterator[Selection]:
         if part[0] in (_OWN, _TOTAL):
             extent, name, binary, space = part
             title = links.function_name(name, binary, total=extent == _TOTAL)
-            yield Selection(title, (part,), _MEANINGS[extent, space])
+            yield Selection(title, (part,), _meaning(extent, name, space))
 
 
 def busy_selections(workload: Workload, mode: str) -> Iterator[Selection]:
     """The table's figures are these very sums."""
     for one in workload.busiest.get(mode, ()):
         target = links.busy_stacks(workload.name, mode, one)
-        yield Selection(target.name, ((_OWN, *_function(one)),), _MEANINGS[_OWN, one.space], target)
+        note = _meaning(_OWN, one.name, one.space)
+        yield Selection(target.name, ((_OWN, *_function(one)),), note, target)
 
 
 def change_selections(comparison: Comparison, profiles: Sequence[Profile]) -> Iterator[Selection]:
     search = comparison.function_search
     stretch = other_stretch(comparison, search.stretch) if search else ""
-    rows = [(_OWN, one, one.delta_ns, one.delta_ns_ci) for one in comparison.functions]
-    rows += [(_TOTAL, f, f.total_delta_ns or 0, f.total_delta_ns_ci) for f in comparison.callers]
-    for extent, one, delta_ns, interval in rows:
+    own = ((_OWN, one, one.delta_ns, one.delta_ns_ci) for one in comparison.functions)
+    totals = ((_TOTAL, f, f.total_delta_ns or 0, f.total_delta_ns_ci) for f in comparison.callers)
+    for extent, one, delta_ns, interval in [*own, *totals]:
         functions = _merged(one) if extent == _OWN else [_function(one)]
         parts: tuple[Part, ...] = tuple((extent, *function) for function in functions)
         note = sentences(
-            _MEANINGS[extent, one.space],
+            _meaning(extent, one.name, one.space),
             "Callees that one side has inlined into it are selected too." * (len(parts) > 1),
             beside("The table has", delta_ns, interval, change_of(profiles, parts), signed=True),
             _ESTIMATE,
@@ -71,6 +66,16 @@ def change_selections(comparison: Comparison, profiles: Sequence[Profile]) -> It
         )
         target = links.function_stacks(comparison, one, total=extent == _TOTAL)
         yield Selection(target.name, parts, note, target)
+
+
+def _meaning(extent: str, name: str, space: str) -> str:
+    if extent == _TOTAL:
+        return "These stacks hold the function."
+    if name.startswith(PYTHON):
+        return "In these stacks it is the innermost Python function."
+    return "These stacks end in the function" + (
+        ", or in a syscall or fault that it makes." if space == "user" else "."
+    )
 
 
 def _function(one: FunctionChange | FunctionTime) -> Function:
