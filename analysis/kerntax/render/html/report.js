@@ -107,4 +107,11 @@
   });
   document.documentElement.classList.add("live");
   follow({ scroll: !history.state });
+
+  // The graphs were not yet drawn when a reload looked for its old place.
+  addEventListener("load", () => setTimeout(() => {
+    const graphs = address.has("at") ? null : document.getElementById(address.get("graphs"));
+    const box = graphs?.getBoundingClientRect();
+    if (box && (box.top > innerHeight / 2 || box.bottom < innerHeight / 2)) graphs.scrollIntoView();
+  }));
 })();
