@@ -182,6 +182,11 @@ def _moved(comparison: Comparison, one: Inlining) -> str:
     effect = comparison.effect
     side = effect.baseline if one.inlined_in == "baseline" else effect.mode
     callees, moved = _some(one.callees, 3), duration(one.moved_ns)
+    if one.instead:
+        return (
+            f"In {side}, {one.name} calls {_some(one.instead, 3)} in place of {callees}. They are "
+            "all compared as one."
+        )
     if one.sure:
         return (
             f"{callees} seems inlined into {one.name} in {side}: {moved} only moved between "

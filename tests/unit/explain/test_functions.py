@@ -196,6 +196,12 @@ def test_a_callee_may_be_inlined_in_one_caller_which_also_became_slower(rebuilt)
     assert holds(row.delta_ns_ci, 25)
 
 
+def test_a_renamed_callee_is_no_change(rebuilt):
+    found = rebuilt(USUAL | {"main;hash;mix": 20}, USUAL | {"main;hash;stir": 20})
+    (moved,) = found.inlining
+    assert (found.functions, {moved.callees, moved.instead}) == ((), {("mix",), ("stir",)})
+
+
 def test_a_new_callee_that_nothing_makes_up_for_is_listed_itself(rebuilt):
     found = rebuilt(USUAL, USUAL | {"main;hash;check": 12})
     (row,) = found.functions

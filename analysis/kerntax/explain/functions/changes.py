@@ -147,11 +147,13 @@ def _rebuilt(both: MatchedModes, effect: Effect) -> list[Space]:
 
 
 def _inlining(table: FunctionTable, move: Move) -> Inlining:
-    functions = table.catalogue.functions
+    functions, inlining = table.catalogue.functions, 0 if move.moved_ns > 0 else 1
+    instead, callees = move.by_side[inlining], move.by_side[1 - inlining]
     return Inlining(
         *functions[move.caller],
-        callees=tuple(functions[one].name for one in move.callees),
-        inlined_in="baseline" if move.moved_ns > 0 else "mode",
+        callees=tuple(functions[one].name for one in callees),
+        instead=tuple(functions[one].name for one in instead),
+        inlined_in="mode" if inlining else "baseline",
         moved_ns=abs(move.moved_ns),
         sure=move.sure,
     )

@@ -26,9 +26,13 @@ class Move:
     """By function number. `moved_ns` is positive where the baseline has the callees inlined."""
 
     caller: int
-    callees: tuple[int, ...]
+    by_side: list[list[int]]  # the callees that only the baseline has, and only the mode
     moved_ns: float
     sure: bool
+
+    @property
+    def callees(self) -> list[int]:
+        return sorted({*self.by_side[0], *self.by_side[1]})
 
 
 def undo_inlining(
@@ -45,14 +49,14 @@ def undo_inlining(
     if not listed or not spaces:
         return sides, []
     hosts = [_hosts(own, other, spaces) for own, other in (sides, sides[::-1])]
-    callees: dict[int, set[int]] = {}
-    for side, own in zip(sides, hosts, strict=True):
+    callees: dict[int, list[list[int]]] = {}
+    for number, (side, own) in enumerate(zip(sides, hosts, strict=True)):
         for space, callers in own.items():
             moved = callers != NOWHERE
             calls = zip(callers[moved].tolist(), side.owners[space][moved].tolist(), strict=True)
-            for caller, callee in set(calls):
-                callees.setdefault(caller, set()).add(callee)
-    callees = {one: own for one, own in callees.items() if listed.keys() & {one, *own}}
+            for caller, callee in sorted(set(calls)):
+                callees.setdefault(caller, [[], []])[number].append(callee)
+    callees = {one: own for one, own in callees.items() if listed.keys() & {one, *own[0], *own[1]}}
     if not callees:
         return sides, []
     moves = list(_moves(callees, apart, measure(_merged(sides, hosts, callees)), listed))
@@ -60,19 +64,22 @@ def undo_inlining(
 
 
 def _moves(
-    callees: dict[int, set[int]], apart: TimeChanges, merged: TimeChanges, listed: Collection[int]
+    callees: dict[int, list[list[int]]],
+    apart: TimeChanges,
+    merged: TimeChanges,
+    listed: Collection[int],
 ) -> Iterator[Move]:
     for caller, own in callees.items():
         at = np.array([caller])
         alone, together = float(apart.change[caller]), float(merged.change[caller])
         moved = together - alone
-        if own.isdisjoint(listed) and abs(moved) < _NOTABLE_PART * abs(alone):
+        if {*own[0], *own[1]}.isdisjoint(listed) and abs(moved) < _NOTABLE_PART * abs(alone):
             continue
         opposed = alone * moved < 0
         sure = opposed and abs(alone) > apart.margins(at=at)[0]
         evened = abs(together) <= merged.margins(at=at)[0]
         if sure or evened or (opposed and abs(alone) > abs(moved) / 2):
-            yield Move(caller, tuple(sorted(own)), moved, bool(sure))
+            yield Move(caller, own, moved, bool(sure))
 
 
 def _merged(

@@ -58,7 +58,8 @@ class Inlining:
     """Time that is in the function `name` on the side `inlined_in`, and in `callees` on the other.
 
     It is `sure` if the function's own time was seen to make up for theirs. Otherwise it may have,
-    within its noise.
+    within its noise. `instead` are callees that only the side `inlined_in` has, as after a
+    renaming.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Inlining:
     inlined_in: SideName
     moved_ns: float
     sure: bool
+    instead: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
