@@ -29,6 +29,11 @@ def check_reboot_arguments(args: argparse.Namespace) -> None:
         raise InputError("kerntax never reboots this machine: --reboot needs --host")
     for name in (name for name in _KIN if getattr(args, name) is not None and not args.reboot):
         raise InputError(f"--{name.replace('_', '-')} is about rebooting: give --reboot too")
+    if args.power_command and len(args.host) > 1 and "KERNTAX_HOST" not in args.power_command:
+        raise InputError(
+            "--power-command would cycle the same machine, whichever host is silent. With several "
+            'hosts, put "$KERNTAX_HOST" in it, which holds the destination of the silent one'
+        )
 
 
 def rebooter_of(args: argparse.Namespace, connection: Connection) -> HostRebooter | None:

@@ -1,12 +1,16 @@
 """How a host is booted, without any host: the connection here runs nothing."""
 
+import argparse
 import io
+import os
 import tarfile
 from pathlib import Path, PurePosixPath
 
 import pytest
 
-from kerntax.collect.targets.faults import DownError, LostError
+from kerntax.cli.reboot_options import check_reboot_arguments
+from kerntax.collect import children
+from kerntax.collect.targets.faults import DownError, LostError, RefusedError
 from kerntax.collect.targets.ssh.booting import command_line, own_machine, watch
 from kerntax.collect.targets.ssh.booting.kernels import Wishes, resolve
 from kerntax.collect.targets.ssh.booting.methods.choice import choose_method
@@ -121,7 +125,12 @@ def test_kexec_is_not_chosen_unasked_where_ibrs_would_outlast_it():
 
 
 @pytest.mark.parametrize(
-    "changes", [{"grub_next": ["next_entry=rescue"]}, SYSTEMD_BOOT | {"loader_OneShot": ["x.conf"]}]
+    "changes",
+    [
+        {"grub_next": ["next_entry=rescue"]},
+        SYSTEMD_BOOT | {"loader_OneShot": ["x.conf"]},
+        {"kexec_loaded": ["1"]},
+    ],
 )
 def test_somebody_elses_next_boot_is_not_used_up(changes):
     with pytest.raises(InputError, match="somebody has set the next boot"):
@@ -242,6 +251,41 @@ def test_the_power_is_cycled_only_for_a_host_that_stays_silent(tmp_path):
         with pytest.raises(DownError, match=message):
             dead.reach()
     assert log.read_text() == "lab\n" * 2
+
+
+@pytest.mark.usefixtures("_no_pauses")
+def test_a_host_that_refuses_the_login_keeps_its_power(tmp_path):
+    def denied():
+        raise Connection("lab")._failure(255, False, "me@lab: Permission denied (publickey).")
+
+    with pytest.raises(RefusedError):
+        denied()
+    options = RebootOptions(boot_timeout_s=0.1, power_command=f"touch {tmp_path}/cycled")
+    with pytest.raises(DownError, match=r"(?s)publickey.*refuses the login"):
+        watch.Watch(StandIn(denied, None), options).reach()
+    assert not (tmp_path / "cycled").exists()
+    assert watch.Watch(StandIn(denied, "id\n6.1.0\nro"), options).reach().boot_id == "id"
+
+
+def test_ctrl_c_lets_a_power_cycle_finish(tmp_path, monkeypatch):
+    monkeypatch.setattr(children, "_stopped_at", [float("-inf")])
+    cycle = f"kill -INT {os.getpid()}; sleep 0.4; touch {tmp_path}/on"
+    waiting = watch.Watch(StandIn(None), RebootOptions(boot_timeout_s=30, power_command=cycle))
+    monkeypatch.setattr(waiting, "_poll", lambda *_: StandIn(None).shell(""))
+    with pytest.raises(KeyboardInterrupt):
+        waiting.reach()
+    assert (tmp_path / "on").exists()
+
+
+def test_one_power_command_for_several_hosts_must_tell_them_apart():
+    def check(command, *hosts):
+        given = {"reboot": True, "boot_method": None, "settle": None}
+        check_reboot_arguments(argparse.Namespace(host=hosts, power_command=command, **given))
+
+    check("cycle outlet-3", "a")
+    check('cycle "$KERNTAX_HOST"', "a", "b")
+    with pytest.raises(InputError, match="would cycle the same machine"):
+        check("cycle outlet-3", "a", "b")
 
 
 @pytest.mark.usefixtures("_no_pauses")

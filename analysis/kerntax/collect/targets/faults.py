@@ -11,5 +11,9 @@ class LostError(BootError):
     """The connection broke or could not be made, so a command's outcome is unknown."""
 
 
+class RefusedError(LostError):
+    """An sshd answered and refused the login, as it does once a key or a ticket has expired."""
+
+
 class DownError(MeasurementError):
     """No further boot can be made, for instance because the machine cannot be brought back."""

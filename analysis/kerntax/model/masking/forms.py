@@ -76,6 +76,7 @@ _PROGRAMS = {
     r"etcdctl": rf"--user[ =]{_USER}",
     r"sshpass|mongo\w*|cqlsh|login|rabbitmqadmin|cassandra-stress": r"-p ?(?! ?\d+:\d+$)",
     r"sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|zip|unzip": r"-P ?",
+    r"racadm|ilorest|redfishtool|ipmipower|ipmi-chassis|fence_\w+": r"-p ?",
     r"ldap[a-z]+": r"-w ?",
     r"smbclient|rpcclient|smbget": r"(?:-U ?|--user[ =])[^%]*%",
     r"openssl": r"-[kK] |-hmac ",

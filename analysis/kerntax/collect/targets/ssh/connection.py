@@ -20,7 +20,7 @@ from pathlib import Path, PurePath
 from typing import IO
 
 from kerntax.collect.children import ending_with_us
-from kerntax.collect.targets.faults import LostError
+from kerntax.collect.targets.faults import LostError, RefusedError
 from kerntax.model.errors import InputError, MeasurementError
 
 Word = str | PurePath
@@ -44,6 +44,7 @@ _ATTEMPT_S = 60
 _PAUSE_S = 1
 _SSH_FAILED = 255
 _UNTRUSTED = re.compile(r"Host key verification failed|HOST IDENTIFICATION HAS CHANGED")
+_REFUSED = re.compile(r"Permission denied \(|Too many authentication failures")
 _QUOTED_LINES = 5
 
 
@@ -236,7 +237,8 @@ class Connection:
         if status == _SSH_FAILED and os.geteuid() == 0 and "SUDO_UID" in os.environ:
             why += "\nUnder sudo, ssh has root's config and keys. --host needs no sudo here"
         # A machine that is starting or stopping may refuse a key or a login for a while.
-        return LostError(f"cannot reach {host}: {why or f'ssh ended with status {status}'}")
+        kind = RefusedError if _REFUSED.search(stderr) else LostError
+        return kind(f"cannot reach {host}: {why or f'ssh ended with status {status}'}")
 
 
 def _line(script: str) -> bytes:

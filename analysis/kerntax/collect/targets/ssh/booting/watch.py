@@ -5,7 +5,8 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from kerntax.collect.targets.faults import DownError, LostError
+from kerntax.collect.children import when_stopped
+from kerntax.collect.targets.faults import DownError, LostError, RefusedError
 from kerntax.collect.targets.ssh.booting.command_line import kernel_key_in
 from kerntax.collect.targets.ssh.booting.options import RebootOptions
 from kerntax.collect.targets.ssh.connection import BOOT_ID, Connection
@@ -67,13 +68,24 @@ class Watch:
         patience_s = 0 if self._given_up else limit_s
         try:
             return Sighting(*self._poll(script, arguments, patience_s), after_power_cycle=False)
+        except RefusedError as error:
+            self._given_up = True
+            raise DownError(
+                f"{error}\nIt refuses the login, which a power cycle does not mend. Check your ssh "
+                "agent or ticket"
+            ) from None
         except LostError as error:
             silent = f"{host} has not come back within {limit_s:g} s ({error})"
         hopeless, self._given_up = self._given_up, True
         if hopeless or not self._options.power_command:
             advice = "" if self._options.power_command else ", which --power-command can do for you"
             raise DownError(f"{silent}. Cycle its power{advice}")
-        self._cycle_power(self._options.power_command)
+        stopped: list[bool] = []
+        with when_stopped(lambda: stopped.append(True)):  # halfway, it would leave the power off
+            self._cycle_power(self._options.power_command)
+        if stopped:
+            self._given_up = False
+            raise KeyboardInterrupt
         try:
             return Sighting(*self._poll(script, arguments, limit_s), after_power_cycle=True)
         except LostError:
@@ -83,6 +95,7 @@ class Watch:
         self, script: str, arguments: tuple[str, ...], patience_s: float
     ) -> tuple[str, str, str]:
         deadline = time.monotonic() + patience_s
+        refusal = None  # kept, because sshd soon drops the connections of a client that it refuses
         while True:
             try:
                 result = self._connection.shell(script, *arguments, timeout_s=_ATTEMPT_S)
@@ -91,11 +104,11 @@ class Watch:
                 if len(lines := result.text.split("\n")) == 3:
                     self._given_up = False
                     return lines[0], lines[1], lines[2]
-                why = "it is still shutting down"
+                why, refusal = "it is still shutting down", None
             except LostError as error:
-                why = str(error)
+                why, refusal = str(error), error if isinstance(error, RefusedError) else refusal
             if time.monotonic() >= deadline:
-                raise LostError(why)
+                raise refusal or LostError(why)
             time.sleep(_PAUSE_S)
 
     def _cycle_power(self, command: str) -> None:
@@ -104,6 +117,7 @@ class Watch:
             result = subprocess.run(
                 command,
                 shell=True,
+                start_new_session=True,
                 env=os.environ | {"KERNTAX_HOST": self._connection.destination},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

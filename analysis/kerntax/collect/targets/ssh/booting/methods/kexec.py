@@ -21,6 +21,7 @@ class Kexec(Method):
     surveying = """
 ! command -v kexec >/dev/null || fact kexec_tools yes
 [ ! -e /sys/kernel/kexec_loaded ] || fact kexec_in_kernel yes
+fact_from kexec_loaded /sys/kernel/kexec_loaded
 fact_from kexec_disabled /proc/sys/kernel/kexec_load_disabled
 [ ! -d /run/systemd/system ] && [ ! -x /etc/init.d/kexec ] || fact kexec_at_shutdown yes
 ! grep -qw ibrs_enhanced /proc/cpuinfo || fact lasting_ibrs yes
@@ -45,6 +46,9 @@ fact_from kexec_disabled /proc/sys/kernel/kexec_load_disabled
         if self.survey.get("lasting_ibrs"):
             return "this CPU's IBRS can stay on through a kexec, in a boot that reports it off"
         return None
+
+    def pending(self) -> str | None:
+        return "kexec --unload" if self.survey.get("kexec_loaded") == "1" else None
 
     def arming(self, files: BootFiles, words: Sequence[str]) -> str:
         # Under lockdown only kexec_file_load is allowed, and some kernels have only kexec_load.
