@@ -16,6 +16,7 @@ sysbench --mysql-password=zq1 --threads=4
 java -Dspring.datasource.password=zq1 -DapiKey=zq2 -jar a.jar
 /usr/bin/mysql -u ab -pzq1 -P 3306 shop
 redis-cli -p 6379 -a zq1 ping
+racadm -r bmc -u root -p zq1 serveraction powercycle
 redis-server --requirepass zq1 --port 1
 redis-benchmark -u redis://:zq1@localhost:6379
 curl -su me:zq1 --user you:zq2 -ume:zq3 http://localhost:80/a@b
