@@ -24,6 +24,7 @@ def write_sampled(
     overhead=None,
     amounts=None,
     set_up=None,
+    lost=None,
     **options,
 ):
     """`profiles` has each mode's stacks, as `main;parse@libc.so.6;vfs_read@k`, with ms per run.
@@ -31,7 +32,8 @@ def write_sampled(
     A frame is in the file `app` unless it names one, or `k` for the kernel. The machine's speed
     differs by `wander` between rounds, and by `noise` between a round's runs. Under the sampler a
     mode takes `overhead` times as long. A run of a mode does `amounts` operations. The stack
-    `set_up` runs before the one tick of a run.
+    `set_up` runs before the one tick of a run. A mode has `lost` that share of its samples. Stacks
+    in a BPF program take time only under the sampler.
     """
     random = np.random.default_rng(seed)
     speeds = {name: random.lognormal(0, wander, rounds) for name in ("bare", "sample")}
@@ -57,6 +59,8 @@ def write_sampled(
     samples, ticks, stored = [], [], 0
     for run in bare + sampled:
         each_ns = times_ns(run)
+        if run["pass"] == "bare":
+            each_ns *= ["bpf_prog_" not in stack for stack in profiles[run["mode"]]]
         start_ns, length_ns = run["start_ns"], round(each_ns.sum())
         run |= {"cpu_ns": length_ns, "end_ns": start_ns + length_ns}
         run |= {"ops": amounts[run["mode"]]} if amounts else {}
@@ -66,6 +70,8 @@ def write_sampled(
             ticks.append((start_ns + round(each_ns[early].sum()), run["end_ns"], 0, 9))
         if run["pass"] == "sample":
             count = int(length_ns / PERIOD_NS + random.random())
+            if missing := round(count * (lost or {}).get(run["mode"], 0)):
+                run["lost"], count = {"records": missing}, count - missing
             which = random.choice(len(each_ns), count, p=each_ns / each_ns.sum())
             rows = np.zeros(count, STREAMS["samples"])
             rows["stack"], rows["weight"], rows["own_tid"] = (

@@ -1,6 +1,7 @@
 """A mode's samples, with their stacks and the time that each stands for."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
 import numpy as np
@@ -28,6 +29,7 @@ class Weighed:
     title: str
     samples: pd.DataFrame
     notes: tuple[str, ...] = ()
+    in_probes_ns: Mapping[Hashable, float] = field(default_factory=dict)  # left out, by run
 
 
 def samples_and_stacks(mode: RecordedMode, pass_name: str) -> tuple[pd.DataFrame, dict[int, Stack]]:
@@ -101,7 +103,8 @@ def _outside_probes(stacks: dict[int, Stack], cpu: Weighed) -> Weighed:
     share = weight[~kept].sum() / (weight.sum() or 1)
     note = f"{share:.1%} of the samples were in kerntax's probes, and are left out."
     notes = (*cpu.notes, note) if share > _NOTABLE_SHARE else cpu.notes
-    return Weighed(cpu.title, cpu.samples[kept], notes)
+    in_probes_ns = weight[~kept].groupby(cpu.samples["run"][~kept]).sum().to_dict()
+    return Weighed(cpu.title, cpu.samples[kept], notes, in_probes_ns)
 
 
 def _transitions(

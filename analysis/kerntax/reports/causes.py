@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from kerntax.explain.causes.results import Attribution, Cause, ClassChange
+from kerntax.explain.functions.results import FunctionSearch
 from kerntax.explain.pair import Comparison
 from kerntax.model.units import count, duration, plus_minus, share
 from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Span, Table
@@ -61,8 +62,8 @@ def state_blocks(comparison: Comparison, *, attached: bool) -> Iterator[Block]:
     yield from _outside_ticks(found)
 
 
-def stretch(found: Attribution) -> str:
-    """What the causes are for."""
+def stretch(found: Attribution | FunctionSearch) -> str:
+    """What the causes or the functions' times are for."""
     return "in a run's ticks" if found.stretch == "ticks" else "per run"
 
 
@@ -238,7 +239,15 @@ def _waits(comparison: Comparison) -> list[Block]:
 def _cpu_covers_the_change(comparison: Comparison) -> bool:
     """Whether the change in CPU time leaves little or none of that in wall time to the waits."""
     wall_ns, cpu_ns = comparison.effect.delta_ns, comparison.attribution.cpu_delta_ns
-    return bool(wall_ns and cpu_ns and cpu_ns / wall_ns >= _COVERED)
+    return bool(wall_ns and cpu_ns and cpu_ns / _busy_cpus(comparison) / wall_ns >= _COVERED)
+
+
+def _busy_cpus(comparison: Comparison) -> float:
+    """At least 1. CPU time that is spread over several adds only a part of itself to wall time."""
+    effect, cpu_ns = comparison.effect, comparison.attribution.baseline_cpu_ns
+    if not (effect.delta_ns and effect.mean_pct and cpu_ns):
+        return 1
+    return max(cpu_ns / (100 * effect.delta_ns / effect.mean_pct), 1)
 
 
 def _about_waits(comparison: Comparison) -> str:
@@ -248,6 +257,11 @@ def _about_waits(comparison: Comparison) -> str:
         return f"CPU time already covers the change in wall time. Do not add these: {overlap}."
     if not effect.changed or cpu_ns is None:
         return f"These need not add to the wall time: {overlap}."
+    if (cpus := _busy_cpus(comparison)) > 1 / _COVERED:
+        return (
+            f"Wall time changed by {_extra(wall_ns)}, and CPU time by {_extra(cpu_ns)} over "
+            f"{cpus:.1f} busy CPUs. Waits may explain some of the wall time, but {overlap}."
+        )
     if effect.delta_ns_ci and effect.delta_ns_ci[0] <= cpu_ns <= effect.delta_ns_ci[1]:
         return f"Within the noise, CPU time already covers the change in wall time: {overlap}."
     return (

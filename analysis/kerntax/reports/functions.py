@@ -16,6 +16,7 @@ from kerntax.explain.functions.sampled import MOST_CUT_SHORT
 from kerntax.explain.pair import Comparison
 from kerntax.model.units import duration, plus_minus, share
 from kerntax.reports.blocks import Bar, Block, Column, Heading, Note, Paragraph, Span, Table, Text
+from kerntax.reports.causes import stretch
 from kerntax.reports.links import busy_stacks, cause_stacks, function_stacks
 from kerntax.reports.wording import state_name
 
@@ -44,10 +45,9 @@ def function_blocks(comparison: Comparison) -> Iterator[Block]:
     if search.withheld:
         yield Note(f"No functions are compared: {search.withheld}")
         return
-    stretch = "in a run's ticks" if search.stretch == "ticks" else "per run"
     functions = comparison.functions
     if functions:
-        yield Heading(f"Functions whose own time changed, {stretch}", level=3)
+        yield Heading(f"Functions whose own time changed, {stretch(search)}", level=3)
         lead = leading_function(functions, functions[0].delta_ns) or functions[0]
         reach_ns = max(abs(one.delta_ns) for one in functions)
         for space in dict.fromkeys((lead.space, *(one.space for one in functions))):
@@ -66,8 +66,8 @@ def function_blocks(comparison: Comparison) -> Iterator[Block]:
 
 def function_sentence(comparison: Comparison) -> str | None:
     """Names the leading function, if it explains a fair part of a clear change."""
-    effect = comparison.effect
-    if not effect.changed or not effect.delta_ns:
+    effect, search = comparison.effect, comparison.function_search
+    if not effect.changed or not effect.delta_ns or search is None:
         return None
     one = leading_function(comparison.functions, effect.delta_ns)
     if one is None or one.delta_ns / effect.delta_ns < _LEAST_PART:
@@ -75,7 +75,7 @@ def function_sentence(comparison: Comparison) -> str | None:
     where = "the kernel" if one.space == "kernel" else one.binary
     place = "" if one.name.startswith("[") or not where else f" in {where}"
     extra = f"{_extra(one.delta_ns)} +/- {plus_minus(one.delta_ns_ci)}"
-    return f"The function that changed most is {one.name}{place}: {extra} per run."
+    return f"The function that changed most is {one.name}{place}: {extra} {stretch(search)}."
 
 
 def busiest_blocks(

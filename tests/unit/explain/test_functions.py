@@ -10,6 +10,7 @@ from kerntax.cli.main import main
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.functions.results import leading_function
 from kerntax.explain.study import load_study
+from kerntax.reports.functions import function_sentence
 from tests.unit.recordings import World
 from tests.unit.sampled_recordings import MS, write_sampled
 
@@ -93,6 +94,25 @@ def test_a_faster_mode_has_its_largest_saving_first(compared):
 
 def test_what_the_sampler_costs_one_side_is_no_change(compared):
     assert compared(USUAL, USUAL, overhead={"new": 1.3}).functions == ()
+
+
+@pytest.mark.parametrize("ticks", [{}, {"set_up": "main;trim"}])
+def test_samples_that_one_side_lost_are_no_change(compared, ticks):
+    assert compared(USUAL, USUAL, lost={"new": 0.3}, **ticks).functions == ()
+
+
+def test_what_the_probes_on_locks_cost_one_side_is_no_change(compared):
+    probe = f"{READ};bpf_trace_run2@k;bpf_prog_0123456789abcdef_on_lock_taken@k"
+    assert compared(USUAL, USUAL | {probe: 40}).functions == ()
+
+
+def test_a_syscall_that_is_slower_throughout_leads_a_smaller_change_in_user_code(compared):
+    def reading(each):
+        return USUAL | {f"{READ};step{number}@k": each for number in range(10)}
+
+    found = compared(reading(1), reading(5) | {"main;sort": 37})
+    assert "sort" in names(found.functions)
+    assert leading_function(found.functions, 1).name == "read"
 
 
 def test_a_user_function_has_its_syscalls_but_not_its_interrupts(compared):
@@ -237,6 +257,7 @@ def test_set_up_is_outside_the_ticks(compared):
     old, new = USUAL | {"main;start": 20}, USUAL | {"main;start": 90, "main;sort": 50}
     found = compared(old, new, set_up="main;start")
     assert (names(found.functions), found.function_search.stretch) == (["sort"], "ticks")
+    assert function_sentence(found).endswith(" in a run's ticks.")
 
 
 def test_one_round_gives_no_table_and_says_why(compared):

@@ -104,3 +104,18 @@ def test_waits_are_not_said_to_explain_what_cpu_time_covers(tmp_path, capsys, as
         texts.append(" ".join(capsys.readouterr().out.split()))
     assert ("CPU time already covers" in texts[0]) == (not asleep_ns)
     assert ("Waits may explain" in texts[0]) == ("runqueue: peer" in texts[1]) == bool(asleep_ns)
+
+
+def test_cpu_time_over_several_cpus_does_not_cover_as_much_wall_time(tmp_path, capsys):
+    def on_four_cpus(run):
+        asleep_ns = 4e6 * (run["mode"] == "ssbd")
+        return {"end_ns": run["start_ns"] + round(run["cpu_ns"] / 4 + asleep_ns)}
+
+    worlds = {
+        "default": World(rivals=(("peer", 10, 5e6),)),
+        "ssbd": World(user=15e6, rivals=(("peer", 10, 15e6),)),
+    }
+    write_recording(tmp_path, worlds, noise=0.002, extra=on_four_cpus)
+    assert main(["compare", str(tmp_path), "--mail"]) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert "runqueue: peer" in text and "over 4.0 busy CPUs" in text

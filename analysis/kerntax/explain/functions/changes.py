@@ -49,7 +49,7 @@ class FunctionChanges:
 
 def compare_functions(both: MatchedModes, effect: Effect, speed: Drift | None) -> FunctionChanges:
     """`speed` is by how much the machine's own differed, if it was seen to."""
-    passes = [one for one in map(sampled_pass, both.modes) if one]
+    passes = [one.with_lost_samples() for one in map(sampled_pass, both.modes) if one]
     if len(passes) < 2:
         return FunctionChanges()
     ticked = _within_ticks(both, passes)

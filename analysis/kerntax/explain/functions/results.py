@@ -109,9 +109,13 @@ class FunctionTime:
 def leading_function(
     functions: Sequence[FunctionChange], change_ns: float
 ) -> FunctionChange | None:
-    """The one whose own instructions did most to make this change.
+    """The one that did most to make this change.
 
-    So a kernel function comes before the user function whose syscalls it serves.
+    A kernel function comes before the user function whose syscalls it serves, unless some user
+    function's own instructions did more than it.
     """
     alike = [one for one in functions if one.delta_ns * change_ns > 0]
-    return max(alike, key=lambda one: one.code_delta_ns * change_ns, default=None)
+    lead = max(alike, key=lambda one: one.code_delta_ns * change_ns, default=None)
+    if lead is None or lead.space == "kernel":
+        return lead
+    return max(alike, key=lambda one: one.delta_ns * change_ns)

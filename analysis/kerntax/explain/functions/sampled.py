@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
 from typing import Literal
@@ -89,11 +89,20 @@ class Paths:
 
 @dataclass(frozen=True, eq=False)
 class SampledPass:
-    """`samples` have `run`, `path`, `weight`, `time_ns`, `own_tid` and `cut_short`."""
+    """`samples` have `run`, `path`, `weight`, `time_ns`, `own_tid` and `cut_short`.
+
+    The `cpu_ns` of `runs` is without the time in kerntax's probes, as the samples are. Their
+    `for_lost` is the factor that makes up for the samples that were lost.
+    """
 
     runs: pd.DataFrame
     samples: pd.DataFrame
     paths: Paths
+
+    def with_lost_samples(self) -> "SampledPass":
+        """Else a side that lost more would seem faster in every function."""
+        factors = self.samples["run"].map(self.runs["for_lost"])
+        return replace(self, samples=self.samples.assign(weight=self.samples["weight"] * factors))
 
     def summed(self, weights: "pd.Series[float]") -> sparse.csr_array:
         """A row for each run, and a column for each path."""
@@ -132,7 +141,18 @@ def sampled_pass(mode: RecordedMode) -> SampledPass | None:
     paths = _paths(topped, [syscall for _, _, syscall in distinct])
     idle = paths.having([f.kind == "kernel" and bool(_IDLE.match(f.name)) for f in paths.frames])
     samples = samples[["run", "weight", "time_ns", "own_tid", "cut_short"]].assign(path=path)
+    in_probes_ns = [weighed.in_probes_ns.get(run, 0) for run in runs.index]
+    runs = runs.assign(cpu_ns=(runs["cpu_ns"] - np.array(in_probes_ns)).clip(lower=0))
+    runs = runs.assign(for_lost=_for_lost(runs, samples))
     return SampledPass(runs, samples[~(idle & ~paths.interrupted)[path]], paths)
+
+
+def _for_lost(runs: pd.DataFrame, samples: pd.DataFrame) -> "pd.Series[float]":
+    """Not every lost record was a sample, so they make up no more than the run's CPU time."""
+    weights = samples.groupby("run")["weight"]
+    lost = runs["losses"].map(lambda losses: losses.get("records", 0))
+    most = (runs["cpu_ns"] / weights.sum()).where(runs["cpu_ns"] > 0)
+    return (1 + lost / weights.size()).clip(upper=most).clip(lower=1).fillna(1)
 
 
 def in_ticks(samples: pd.DataFrame, ticks: pd.DataFrame, counted: range) -> pd.DataFrame:
