@@ -10,6 +10,7 @@ from kerntax.stacks.debuginfod import FetchedNames, fetch_names
 from kerntax.stacks.perf_script import JIT
 from kerntax.stacks.profile import Frame
 from kerntax.stacks.runtimes import lasting_name
+from kerntax.stacks.secrets import masked_name
 
 _FETCHED: WeakKeyDictionary[Recording, FetchedNames] = WeakKeyDictionary()
 
@@ -31,7 +32,7 @@ def frame_tree(recording: Recording) -> FrameTree:
     fetched = _FETCHED[recording].names
     renamed = {
         frame: frame._replace(
-            name=lasting_name(frame.name)
+            name=masked_name(lasting_name(frame.name))
             if frame.module == JIT
             else fetched.get(frame.name, frame.name)
         )

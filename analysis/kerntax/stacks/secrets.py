@@ -15,6 +15,11 @@ def masked_profiles(*profiles: Profile) -> list[Profile]:
     return [_masked(profile, masker) for profile in profiles]
 
 
+def masked_name(name: str) -> str:
+    """A generated function's name may hold a URL or a pattern. Each is masked by itself."""
+    return Masker().text(name) if _LIKE_A_COMMAND.search(name) else name
+
+
 def _masked(profile: Profile, masker: Masker) -> Profile:
     names = {frame.name for stack in profile.weights for frame in stack}
     commands = sorted(filter(_LIKE_A_COMMAND.search, names))

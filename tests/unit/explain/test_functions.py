@@ -1,6 +1,7 @@
 """The table of functions, on recordings whose every function's time is known."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -285,6 +286,19 @@ def test_the_text_leads_with_the_kernels_function_and_says_what_overlaps(explain
     text = " ".join(capsys.readouterr().out.replace("\\", "").split())
     assert "The function that changed most is copy_out in the kernel" in text
     assert text.index("kernel function") < text.index("user function") < text.index("counted in")
+
+
+@pytest.mark.slow
+def test_a_secret_in_a_generated_name_reaches_no_table_and_no_link(tmp_path, capsys):
+    script = "main;JS:f https://h.example/a.js?token=hunter2secret@[jit]"
+    profiles = {"old": {"main;parse": 20, script: 20}, "new": {"main;parse": 20, script: 50}}
+    both = write_sampled(tmp_path / "both", profiles, rounds=6)
+    one = write_sampled(tmp_path / "one", {"default": profiles["new"]}, rounds=3)
+    assert main(["compare", "--mail", "--html", str(tmp_path / "page.html"), str(both)]) == 0
+    assert main(["report", "--mail", str(one)]) == 0
+    text, page = capsys.readouterr().out, (tmp_path / "page.html").read_text()
+    assert "token=MASKED" in text and "hunter2" not in text + page
+    assert len(set(re.findall(r"token(?:=|%3D)(MASKED\d+)", page))) == 1
 
 
 def test_the_api_and_the_export_have_the_same_rows(explained, tmp_path):
