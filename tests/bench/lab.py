@@ -14,6 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from kerntax.machine.mitigations.detect import in_force
+from kerntax.model.architectures import GUEST_MACHINE
 from tests.guest import lab
 from tests.guest.kernels import unpacked
 from tests.guest.lab_campaigns import (
@@ -174,7 +175,7 @@ def two_boots(guest, out, method, mark):
     options = (*TWO_BOOTS, "--boot-method", method, "--settle", "60s")
     yield from whole(finish(start(guest, out, *options)), out, 2)
     machines = boots_in(out).values()
-    yield "KPTI in each", ["pti" in in_force(one) for one in machines], [True, False]
+    yield "retpolines in each", ["retpoline" in in_force(one) for one in machines], [True, False]
     yield "made by that method", all(one.cmdline.startswith(mark) for one in machines), True
 
 
@@ -208,7 +209,8 @@ def run_part(part, folder):
     """Prints each figure beside its target. Gives the number of misses."""
     print(part.__name__.replace("_", "-"), flush=True)
     began = time.monotonic()
-    with lab.running(folder / "lab", uefi=part in (systemd_boot, systemd_kexec)) as guest:
+    cpu = GUEST_MACHINE.emulated_cpu if part in (ladder_kexec, ladder_grub) else lab.QUICK_CPU
+    with lab.running(folder / "lab", uefi=part in (systemd_boot, systemd_kexec), cpu=cpu) as guest:
         guest.run(SETUP.get(part, "true"))
         if part is mkconfig:
             guest.cycle_power()

@@ -23,6 +23,9 @@ from kerntax.collect.targets.guest import qemu
 from kerntax.model.architectures import GUEST_MACHINE
 from tests.guest.bare import FAST_BOOT
 
+QUICK_CPU = "qemu64,+rdrand"
+"""Linux uses retpolines on it, but not KPTI, under which an emulator crawls."""
+
 _PROJECT = Path(__file__).resolve().parents[2]
 _SCRIPT = _PROJECT / "scripts/build-lab.sh"
 _FILES = Path(__file__).with_name("lab_root")
@@ -159,7 +162,7 @@ def environment(folder, labs):
 
 
 @contextmanager
-def running(folder, *, name="lab", uefi=False, cpus=1, memory_mb=768):
+def running(folder, *, name="lab", uefi=False, cpu=QUICK_CPU, cpus=1, memory_mb=768):
     """A `Lab` that has booted. Its log and its ssh config are in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     disk = "if=none,id=disk,format=raw,snapshot=on,cache=unsafe"
@@ -169,7 +172,7 @@ def running(folder, *, name="lab", uefi=False, cpus=1, memory_mb=768):
         *("-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio"),
         # The BIOS would enter SMM for each read from the disk, which is slow to emulate.
         *("-machine", f"{GUEST_MACHINE.board},smm=off", "-accel", "tcg,thread=single"),
-        *("-cpu", GUEST_MACHINE.emulated_cpu, "-smp", str(cpus), "-m", f"{memory_mb}M"),
+        *("-cpu", cpu, "-smp", str(cpus), "-m", f"{memory_mb}M"),
         *("-monitor", "unix:monitor,server=on,wait=off"),
         *("-drive", f"{disk},file={_escaped('disk')}"),
         *("-device", "virtio-blk-pci,drive=disk,bootindex=0"),

@@ -1,12 +1,14 @@
 """`kerntax run --reboot` against a lab guest, and what tests and benchmarks look at afterwards."""
 
 import shlex
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 from kerntax import open_recording
+from kerntax.collect.children import ending_with_us
 from kerntax.studies.results_folder import complete
 
 STALLED = "lab: the workload waits"
@@ -15,8 +17,9 @@ PANICS = "broken=rdinit=/missing"
 
 _STATE = """
 cat /proc/cmdline; uname -r; grep -H . /sys/devices/system/cpu/vulnerabilities/*
-find /boot /efi -type f -exec cksum {} + | sort
-find / /boot /efi /tmp /run /dev/shm -xdev -iname '*kerntax*' -prune
+find /boot /efi -name i386-pc -prune -o -type d -print -o -size +99k -printf '%p %s %T@\\n' \\
+    -o -exec cksum {} + | sort
+find / /tmp /run /dev/shm -xdev -maxdepth 4 -path /usr/share -prune -o -iname '*kerntax*' -print
 ls -A / /lib/modules /var/tmp; cat /sys/kernel/kexec_loaded
 ls /sys/firmware/efi/efivars 2>/dev/null | grep -E 'LoaderEntry(Default|OneShot)' || true
 """
@@ -43,7 +46,9 @@ def start(guest, out, *options, workload=("true",)):
         *("-o", out, *options, "--", *workload),
     ]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, env=guest.environment, cwd=out.parent, text=True, **pipes)
+    place = {"env": guest.environment, "cwd": out.parent}
+    ending = ending_with_us(signal.SIGKILL)
+    return subprocess.Popen(command, text=True, preexec_fn=ending, **place, **pipes)
 
 
 def finish(process):

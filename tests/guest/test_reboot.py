@@ -62,7 +62,7 @@ def test_a_killed_campaign_resumes_by_grub_and_leaves_the_host_as_it_was(guest, 
     assert "lab is back as it was" in result.stderr
     default, off = boots_in(out).values()
     assert default.boot_id == first.boot_id != off.boot_id
-    assert {"pti", "retpoline"} <= in_force(default) - in_force(off)
+    assert "retpoline" in in_force(default) - in_force(off)
     for machine in default, off:
         assert machine.cmdline.startswith("BOOT_IMAGE=")
         assert '"lab.note=two words;$HOME" panic=' in machine.cmdline
@@ -74,8 +74,8 @@ def test_a_kernel_that_panics_after_a_kexec_gives_way_to_the_hosts_own(guest, tm
     before, logged = state_of(guest), len(guest.console_log.read_bytes())
     rebooter = rebooter_for(guest, method="kexec", settle_s=1)
     rebooter.begin(STATE)
-    rebooter.enter(Boot(1, None, (parse_mode("nopti"),)), tmp_path)
-    assert guest.run("cat /proc/cmdline").split()[-1] == "nopti"
+    rebooter.enter(Boot(1, None, (parse_mode("noretpoline"),)), tmp_path)
+    assert guest.run("cat /proc/cmdline").split()[-1] == "nospectre_v2"
     assert rebooter.notices[0].code == "kexec"
 
     guest.run(f"mv {STATE} /root/aside")  # as if the name had come to mean another machine
