@@ -51,6 +51,7 @@ def ladder(guest, out, method):
     yield "interleaved", names == names[::-1], True
     yield "sets of mitigations in force", len({in_force(m) for m in machines.values()}), rungs
     yield "steps in the report", len(json.loads(result.stdout)["ladder"]["steps"]), rungs - 1
+    yield "the report warns of kexec", "does not reset" in result.stdout, method == "kexec"
     by_grub = sum(machine.cmdline.startswith("BOOT_IMAGE=") for machine in machines.values())
     yield "boots made by GRUB", by_grub, len(machines) * (method == "grub")
 

@@ -54,3 +54,7 @@ class Rebooter(ABC):
     @abstractmethod
     def fingerprint(self, boot: Boot) -> str:
         """The kernel and the arguments of `boot`, the same in whichever boot the host is now."""
+
+    @abstractmethod
+    def caveat(self) -> Notice | None:
+        """A warning about the way of booting, to be stored in each recording."""

@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -23,6 +23,7 @@ from kerntax.machine.reader import arch_named
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.errors import InputError, KerntaxError, MeasurementError
+from kerntax.model.notices import Notice
 
 _SURVEY = """
 uname -m
@@ -246,6 +247,9 @@ class HostTarget(Target):
     def fingerprint(self, boot: Boot) -> str:
         kernel = self.rebooter.fingerprint(boot) if self.rebooter else _setting(self._machine)
         return repr((self._identity, self._machine.cpu_model, kernel))
+
+    def caveat(self, machines: Iterable[Machine]) -> Notice | None:
+        return self.rebooter.caveat() if self.rebooter else None
 
     def medium(self, folder: Path) -> str:
         script = 'cd "$1" && stat -f -c %T .'

@@ -124,6 +124,9 @@ class HostRebooter(Rebooter):
     def fingerprint(self, boot: Boot) -> str:
         return repr((self._method.name, self._words(boot)))
 
+    def caveat(self) -> Notice | None:
+        return NOT_RESET if isinstance(self._method, Kexec) else None
+
     def enter(self, boot: Boot, folder: Path) -> None:
         kernel, words = self._kernels[boot.kernel], self._words(boot)
         present = self._watch.reach()
@@ -144,7 +147,7 @@ class HostRebooter(Rebooter):
             raise BootError(f"{self._host} crashed soon after it had come up")
         for notice in check_took_effect(boot.modes[0].boot_name, machine):
             raise BootError(notice.message.removesuffix("."))
-        self._warn_of_method()
+        self._warn_of_own_arguments()
         self._warn(settle(self._connection, self._options.settle_s))
 
     def restore(self) -> str | None:
@@ -268,9 +271,7 @@ class HostRebooter(Rebooter):
         now, before = map(command_line.own_words, (present.cmdline, self._survey.cmdline))
         return (present.release, now) == (self._survey.release, before)
 
-    def _warn_of_method(self) -> None:
-        if isinstance(self._method, Kexec):
-            self._warn(NOT_RESET)
+    def _warn_of_own_arguments(self) -> None:
         if own := mitigation_arguments(Machine(cmdline=self._survey.cmdline)):
             message = f"{self._host} boots with {' '.join(own)} by itself, and so did every mode"
             self._warn(Notice("host-arguments", f"{message} that does not set the same parameter."))
