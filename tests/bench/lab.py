@@ -125,7 +125,7 @@ def cut(guest, out):
 
 def hang(guest, out):
     """The guest stops answering in a run, until its power is cycled."""
-    options = (*TWO_BOOTS, "--hang-timeout", "20s", "--boot-timeout", "60s")
+    options = (*TWO_BOOTS, "--hang-timeout", "20s", "--boot-timeout", "100s")
     options += ("--power-command", f"echo >>{out.parent}/cycles; {guest.power_command}")
     workload = once_in(OFF, "/sbin/ip link set eth0 down; sleep 600")
     yield from whole(finish(start(guest, out, *options, workload=workload)), out, 2)

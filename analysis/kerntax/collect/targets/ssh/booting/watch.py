@@ -106,7 +106,8 @@ class Watch:
                     return lines[0], lines[1], lines[2]
                 why, refusal = "it is still shutting down", None
             except LostError as error:
-                why, refusal = str(error), error if isinstance(error, RefusedError) else refusal
+                why = str(error).partition("\n")[0]
+                refusal = error if isinstance(error, RefusedError) else refusal
             if time.monotonic() >= deadline:
                 raise refusal or LostError(why)
             time.sleep(_PAUSE_S)
