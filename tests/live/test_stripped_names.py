@@ -126,6 +126,14 @@ def test_each_unnamed_function_is_one_frame_and_takes_no_neighbours_name(stacks,
     assert not share(stacks[name], "with_size|without_size")
 
 
+def test_no_link_in_proc_is_followed_to_a_debug_file(record, tmp_path):
+    """Such a link leads into any process's root, or to a file that it holds open."""
+    program, debug = build(tmp_path, "linked")
+    (tmp_path / debug.name).symlink_to(f"/proc/self/root{debug}")
+    names = set(record(program, passes="sample").stacks()["name"])
+    assert "heavy" not in names and any(name.startswith("[linked+") for name in names)
+
+
 def test_files_without_a_build_id_are_told_apart_by_their_code(record, tmp_path):
     for folder, flags in ("a", ()), ("same", ()), ("other", ("-O2",)):
         build(tmp_path / folder, "program", NO_ID, *flags)

@@ -67,12 +67,13 @@ static bool try_file(struct search *search, int fd)
 
 static bool try_path(struct search *search, char *owned_path)
 {
+	auto_close int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	auto_free char *path = owned_path;
 
 	for (size_t i = search->roots.count; i--;)
 		if (try_file(search, open_regular_in(search->roots.fds[i], path)))
 			return true;
-	return try_file(search, open_regular(AT_FDCWD, path, 0));
+	return try_file(search, open_regular_in(own_root, path));
 }
 
 static bool try_build_id(struct search *search)
