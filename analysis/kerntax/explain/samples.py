@@ -64,7 +64,7 @@ def _stacks(recording: Recording, wanted: np.ndarray) -> dict[int, Stack]:
     known: dict[int, Stack] = {0: ()}
     stacks = {}
     for leaf in wanted.tolist():
-        row, rows = leaf % _STACKS_PER_PART, []
+        row, rows = leaf % _STACKS_PER_PART, list[int]()
         while row not in known and len(rows) <= MAX_DEPTH:
             rows.append(row)
             row = parents[row]

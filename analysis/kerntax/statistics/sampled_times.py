@@ -162,7 +162,10 @@ def time_changes(baseline: SampledRuns, other: SampledRuns, *, by_boot: bool) ->
     counting, free = before.counting + after.counting, (before.free + after.free) / 2
     variance, freedom = _steadied(variance, freedom, counting, free)
     first, second = before.values.mean(axis=0), after.values.mean(axis=0)
-    levels = (t_quantile(len(s) - 1) * s.sem() / s.mean() for s in (before.cpu_ns, after.cpu_ns))
+    times = (side.cpu_ns.dropna().to_numpy(float) for side in (before, after))
+    levels = [
+        float(t_quantile(len(t) - 1) * t.std(ddof=1) / t.mean() / len(t) ** 0.5) for t in times
+    ]
     return TimeChanges(
         baseline=first,
         change=second - first,
