@@ -138,11 +138,30 @@ class KernelBuilds(Builds):
         self._worktrees.check_out(self._tree, commit, clean=False)
         if self._ours:
             self._prepare()
+        before = self._written()
         self._build(commit, self._tree)
         try:
-            return find_kernels([str(self._place)], for_guest=self.for_guest)[0]
+            (kernel,) = find_kernels([str(self._place)], for_guest=self.for_guest)
         except InputError as error:
             raise UnusableError(commit, f"gives no kernel to boot: {error}") from None
+        if before and before == self._written():
+            raise UnusableError(
+                commit,
+                f"left {kernel.image} as it was, so that may be another commit's. Let --build "
+                "remove it first, and name its folder by an absolute path",
+            )
+        return kernel
+
+    def _written(self) -> dict[Path, int]:
+        """When the image and each module last changed, in a place that is not ours to clear."""
+        if self._ours:
+            return {}
+        try:
+            (kernel,) = find_kernels([str(self._place)], for_guest=False)
+        except InputError:
+            return {}
+        modules = folder.rglob("*.ko*") if (folder := kernel.modules or kernel.tree) else ()
+        return {path: path.lstat().st_ctime_ns for path in (kernel.image, *modules)}
 
     def _prepare(self) -> None:
         """No earlier commit's image may pass for this one's, and no option that it lost stay so."""
