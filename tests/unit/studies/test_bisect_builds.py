@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from kerntax.model.errors import InputError, MeasurementError
+from kerntax.studies import results_folder
 from kerntax.studies.bisect.builds import KernelBuilds, ProgramBuilds
 from kerntax.studies.bisect.journal import Journal
 from kerntax.studies.bisect.repository import Repository
@@ -150,11 +151,29 @@ def test_unusable_ends_are_explained(checkout, good, bad, message):
         Repository.here().ends(good, bad)
 
 
-def test_a_folder_serves_one_bisection(tmp_path):
-    with Journal(tmp_path, "a", "b", "same"), pytest.raises(InputError, match="is running"):
+def test_a_folder_serves_one_bisection(tmp_path, monkeypatch):
+    monkeypatch.setattr(results_folder, "_LOCK_WAIT_S", 0)
+    with Journal(tmp_path, "a", "b", "same"), pytest.raises(InputError, match="another bisection"):
         Journal(tmp_path, "a", "b", "same")
     for given, message in (("a", "c", "same"), "from a to b"), (("a", "b", "x"), "other options"):
         with pytest.raises(InputError, match=message):
             Journal(tmp_path, *given)
     with pytest.raises(InputError, match="holds other files"):
         Journal(tmp_path.parent, "a", "b", "same")
+
+
+def test_a_kernel_outside_the_checkout_counts_only_if_this_build_wrote_it(checkout, tmp_path):
+    write_image(checkout / "header")
+    git(checkout, "add", "header")
+    first = commit(checkout, "c", {"make": 'cat header make >"$1"'})
+    broken = commit(checkout, "c", {"make": "exit 2"})
+    (outside := tmp_path / "outside").mkdir()
+    (outside / f"config-{RELEASE}").write_text(config("y"))
+    image = outside / f"vmlinuz-{RELEASE}"
+    write_image(image)
+    with worktrees(checkout) as trees:
+        command = f"sh make '{image}' | cat"
+        builds = KernelBuilds(trees, command, checkout / "logs", print, str(image))
+        assert builds.have([first])[first].is_dir()
+        with pytest.raises(UnusableError, match="as it was, so that may be another commit's"):
+            builds.have([broken])

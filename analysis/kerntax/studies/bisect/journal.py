@@ -1,19 +1,17 @@
 """The folder of a bisection, and its list of finished steps, from which it resumes."""
 
-import fcntl
 import json
-import os
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 import msgspec
 
-from kerntax.collect.privileges import hand_over, make_folder
+from kerntax.collect.privileges import hand_over
 from kerntax.explain.bisection import BisectStep, short
 from kerntax.model.errors import InputError
+from kerntax.studies.results_folder import is_unused, locked, save_journal
 
 _NAME = "bisect.json"
-_PARTIAL = f"{_NAME}.partial"
 
 
 class _Contents(msgspec.Struct):
@@ -29,17 +27,14 @@ class Journal(AbstractContextManager["Journal"]):
     """Holds the folder against a second bisection until the block ends."""
 
     def __init__(self, folder: Path, good: str, bad: str, settings: str) -> None:
-        make_folder(folder)
         self._folder, self._contents = folder, _Contents(good, bad, settings, [])
-        self._lock = os.open(folder, os.O_RDONLY)
-        try:
+        with ExitStack() as holding:
+            holding.enter_context(locked(folder, "bisection"))
             self._open()
-        except BaseException:
-            os.close(self._lock)
-            raise
+            self._holding = holding.pop_all()
 
     def __exit__(self, *_: object) -> None:
-        os.close(self._lock)
+        self._holding.close()
 
     @property
     def steps(self) -> list[BisectStep]:
@@ -51,13 +46,9 @@ class Journal(AbstractContextManager["Journal"]):
 
     def _open(self) -> None:
         folder, wanted = self._folder, self._contents
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another bisection is running in {folder}") from None
         self.resumed = (folder / _NAME).exists()
         if not self.resumed:
-            if any(path.name != _PARTIAL for path in folder.iterdir()):
+            if not is_unused(folder / _NAME):
                 raise InputError(f"{folder} holds other files: give -o a new or empty folder")
             self._write()
         try:
@@ -80,10 +71,5 @@ class Journal(AbstractContextManager["Journal"]):
         hand_over(folder / ".gitignore")
 
     def _write(self) -> None:
-        partial = self._folder / _PARTIAL
-        with partial.open("w") as file:
-            json.dump(msgspec.to_builtins(self._contents), file, indent=2)
-            file.flush()
-            os.fsync(file.fileno())
-        hand_over(partial)
-        partial.replace(self._folder / _NAME)
+        text = json.dumps(msgspec.to_builtins(self._contents), indent=2)
+        save_journal(self._folder / _NAME, text)
