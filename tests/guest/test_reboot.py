@@ -76,7 +76,7 @@ def test_a_kernel_that_panics_after_a_kexec_gives_way_to_the_hosts_own(guest, tm
     rebooter.begin(STATE)
     rebooter.enter(Boot(1, None, (parse_mode("noretpoline"),)), tmp_path)
     assert guest.run("cat /proc/cmdline").split()[-1] == "nospectre_v2"
-    assert rebooter.caveat().code == "kexec"
+    assert rebooter.caveats()[0].code == "kexec"
 
     guest.run(f"mv {STATE} /root/aside")  # as if the name had come to mean another machine
     with pytest.raises(MeasurementError, match="not the machine that this command holds"):

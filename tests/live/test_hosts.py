@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -212,6 +213,17 @@ def test_a_campaign_that_was_taken_over_can_do_nothing_more(host):
             with pytest.raises(MeasurementError, match="taken the host over"):
                 first.run(["touch", "/tmp/made"], print)
             assert second.run(["true"], print) == 0
+    host.assert_untouched()
+
+
+def test_a_host_is_released_although_nobody_hears_that_it_is_back(host):
+    def say(_):
+        raise BrokenPipeError
+
+    rebooter = SimpleNamespace(begin=lambda _: None, restore=lambda: "It is back.")
+    target = HostTarget(Connection("host", host.config), HostOptions(say=say), rebooter)
+    with pytest.raises(BrokenPipeError), target.held(Path("out")):
+        pass
     host.assert_untouched()
 
 

@@ -189,7 +189,7 @@ class Series(ABC):
             # What a mode turns on or off is meant to differ.
             plain = [boot for boot in boots if not boot.kernel_arguments] or boots
             machines = (open_recording(p).machine for boot in plain for p in self.recordings(boot))
-            if notice := self.target.caveat(machines):
+            for notice in self.target.caveats(machines):
                 for path in {path for boot in boots for path in self.recordings(boot)}:
                     add_warning(path, notice)
 

@@ -15,6 +15,7 @@ from kerntax.collect.targets.ssh.booting import command_line, own_machine, watch
 from kerntax.collect.targets.ssh.booting.kernels import Wishes, resolve
 from kerntax.collect.targets.ssh.booting.methods.choice import choose_method
 from kerntax.collect.targets.ssh.booting.options import RebootOptions
+from kerntax.collect.targets.ssh.booting.rebooter import HostRebooter
 from kerntax.collect.targets.ssh.booting.survey import Survey
 from kerntax.collect.targets.ssh.connection import Connection, Result
 from kerntax.model.errors import InputError, MeasurementError
@@ -136,6 +137,14 @@ def test_somebody_elses_next_boot_is_not_used_up(changes):
     with pytest.raises(InputError, match="somebody has set the next boot"):
         chosen("kexec", **changes)
     assert chosen(grub_next=["next_entry="]).name == "grub"
+
+
+def test_the_hosts_own_mitigation_arguments_are_a_caveat_of_every_recording():
+    found = survey(cmdline=["root=/dev/sda2 mitigations=off"])
+    answers = "id\n6.1.0\nro", identity("other", "Linux 6.1.0"), "", found.text
+    rebooter = HostRebooter(StandIn(*answers), RebootOptions())
+    rebooter.begin(PurePosixPath("/state"))
+    assert [notice.code for notice in rebooter.caveats()] == ["kexec", "host-arguments"]
 
 
 def test_a_full_boot_partition_matters_only_for_a_kernel_that_is_sent(tmp_path):

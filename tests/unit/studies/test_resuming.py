@@ -10,6 +10,8 @@ import pytest
 from kerntax.collect.targets import Target
 from kerntax.collect.targets.faults import BootError, DownError, LostError
 from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.notices import Notice
+from kerntax.recording.reader import open_recording
 from kerntax.studies import command
 from kerntax.studies.command import CommandSeries
 from kerntax.studies.named_files import named_files, own_programs
@@ -161,3 +163,11 @@ def test_only_programs_that_are_started_by_a_relative_path_are_sent(options, pro
     assert {str(path) for path in own_programs(request)} == set(programs.split())
     named = {str(path) for path in named_files(request) if not path.is_relative_to("/usr")}
     assert named == {*programs.split(), *others.split()}
+
+
+def test_a_targets_caveats_are_stored_in_the_finished_boots_even_if_a_later_one_fails():
+    target, caveats = Pretence({2: [DownError("gone")]}), {Notice("a", "One."), Notice("b", "Two.")}
+    target.caveats = lambda _: caveats
+    with pytest.raises(DownError):
+        make(target)
+    assert caveats <= set(open_recording(Path("out/001-nopti")).manifest.warnings)

@@ -143,6 +143,6 @@ class Target(ABC):
     def medium(self, folder: Path) -> str:
         """What holds the files that commands write in `folder`: see `BootEntry.scratch_in`."""
 
-    def caveat(self, machines: Iterable[Machine]) -> Notice | None:
-        """A warning for the recordings of one kernel, given what they ran on."""
-        return None
+    def caveats(self, machines: Iterable[Machine]) -> Sequence[Notice]:
+        """Warnings for the recordings of one kernel, given what they ran on."""
+        return ()

@@ -126,9 +126,10 @@ class GuestTarget(Target):
     def medium(self, folder: Path) -> str:
         return "guest"
 
-    def caveat(self, machines: Iterable[Machine]) -> Notice | None:
+    def caveats(self, machines: Iterable[Machine]) -> Sequence[Notice]:
         guests = list(machines) if self.options.accel == "kvm" else []
-        return compare_with_host(guests, read_machine(Path("/"))) if guests else None
+        notice = compare_with_host(guests, read_machine(Path("/"))) if guests else None
+        return [notice] if notice else []
 
 
 def _environment() -> dict[str, str]:

@@ -13,8 +13,6 @@ class Rebooter(ABC):
 
     kernels: Collection[str | None] = (None,)
     """As `Target.kernels`."""
-    notices: Sequence[Notice] = ()
-    """As `Target.notices`."""
 
     @abstractmethod
     def revive(self) -> None:
@@ -56,5 +54,5 @@ class Rebooter(ABC):
         """The kernel and the arguments of `boot`, the same in whichever boot the host is now."""
 
     @abstractmethod
-    def caveat(self) -> Notice | None:
-        """A warning about the way of booting, to be stored in each recording."""
+    def caveats(self) -> Sequence[Notice]:
+        """The warnings about the boots so far, to be stored in each recording."""

@@ -132,29 +132,30 @@ class HostTarget(Target):
         """The lock stays for as long as there is something for a resumption to finish."""
         self._held_for = None
         self._workspace.close()
+        restored = None
         try:
-            self._put_back()
+            restored = self._put_back()
             waiting = self._remove_files(failed)
         except (KerntaxError, KeyboardInterrupt) as error:
             raise MeasurementError(
                 f"{self._name} is not as it was: {str(error) or 'interrupted'}\nIt stays locked. "
                 "Give the same command again to tidy up."
             ) from None
+        finally:
+            if restored:  # only now, since saying it fails if the terminal or the pipe has gone
+                self.options.say(restored)
         if waiting:
             self.options.say(
                 f"{self._name} has a finished recording that is not here yet, and stays locked "
                 "until the command that began it is given again."
             )
 
-    def _put_back(self) -> None:
+    def _put_back(self) -> str | None:
         if not (self.rebooter and self._begun) or not self._is_ours():
-            return
-        try:
-            if said := self.rebooter.restore():
-                self.options.say(said)
-            self._changed = False
-        finally:
-            self.notices = self.rebooter.notices
+            return None
+        restored = self.rebooter.restore()
+        self._changed = False
+        return restored
 
     def _remove_files(self, failed: bool) -> bool:
         """Gives whether a recording waits there."""
@@ -208,7 +209,6 @@ class HostTarget(Target):
                 raise
             finally:
                 self._workspace.forget_boot()
-                self.notices = self.rebooter.notices if self.rebooter else ()
 
     def _come_back(self) -> None:
         """It may have crashed, and come up with another kernel."""
@@ -248,8 +248,8 @@ class HostTarget(Target):
         kernel = self.rebooter.fingerprint(boot) if self.rebooter else _setting(self._machine)
         return repr((self._identity, self._machine.cpu_model, kernel))
 
-    def caveat(self, machines: Iterable[Machine]) -> Notice | None:
-        return self.rebooter.caveat() if self.rebooter else None
+    def caveats(self, machines: Iterable[Machine]) -> Sequence[Notice]:
+        return self.rebooter.caveats() if self.rebooter else ()
 
     def medium(self, folder: Path) -> str:
         script = 'cd "$1" && stat -f -c %T .'

@@ -72,7 +72,7 @@ class HostRebooter(Rebooter):
         self._host, self._watch = connection.destination, Watch(connection, options)
         self._wishes = Wishes(specs)
         self.kernels = tuple(self._wishes.by_label)
-        self._notices: dict[str, Notice] = {}
+        self._unsettled: Notice | None = None
         self._begun = self._changed = False
         self._delivered: set[str] | None = None
         self._signature = f"by-{os.urandom(8).hex()}"
@@ -124,8 +124,9 @@ class HostRebooter(Rebooter):
     def fingerprint(self, boot: Boot) -> str:
         return repr((self._method.name, self._words(boot)))
 
-    def caveat(self) -> Notice | None:
-        return NOT_RESET if isinstance(self._method, Kexec) else None
+    def caveats(self) -> Sequence[Notice]:
+        not_reset = NOT_RESET if isinstance(self._method, Kexec) else None
+        return [*filter(None, (not_reset, self._own_arguments(), self._unsettled))]
 
     def enter(self, boot: Boot, folder: Path) -> None:
         kernel, words = self._kernels[boot.kernel], self._words(boot)
@@ -147,8 +148,7 @@ class HostRebooter(Rebooter):
             raise BootError(f"{self._host} crashed soon after it had come up")
         for notice in check_took_effect(boot.modes[0].boot_name, machine):
             raise BootError(notice.message.removesuffix("."))
-        self._warn_of_own_arguments()
-        self._warn(settle(self._connection, self._options.settle_s))
+        self._unsettled = settle(self._connection, self._options.settle_s) or self._unsettled
 
     def restore(self) -> str | None:
         if not self._changed:
@@ -271,12 +271,8 @@ class HostRebooter(Rebooter):
         now, before = map(command_line.own_words, (present.cmdline, self._survey.cmdline))
         return (present.release, now) == (self._survey.release, before)
 
-    def _warn_of_own_arguments(self) -> None:
-        if own := mitigation_arguments(Machine(cmdline=self._survey.cmdline)):
-            message = f"{self._host} boots with {' '.join(own)} by itself, and so did every mode"
-            self._warn(Notice("host-arguments", f"{message} that does not set the same parameter."))
-
-    def _warn(self, notice: Notice | None) -> None:
-        if notice:
-            self._notices.setdefault(notice.code, notice)
-            self.notices = tuple(self._notices.values())
+    def _own_arguments(self) -> Notice | None:
+        if not (own := mitigation_arguments(Machine(cmdline=self._survey.cmdline))):
+            return None
+        message = f"{self._host} boots with {' '.join(own)} by itself, and so did every mode"
+        return Notice("host-arguments", f"{message} that does not set the same parameter.")
