@@ -109,7 +109,9 @@ arch/x86/boot/bzImage: one.o two.o
 %.o: %.c
 \tcp $< $@ && echo $< >>compiled
 olddefconfig:
-\techo '# olddefconfig' >>.config
+\techo '# olddefconfig' >>.config; touch modules.order
+modules_install:
+\tset -- "$(INSTALL_MOD_PATH)/lib/modules/6.6.6-test"; mkdir -p "$$1"; cp two.o "$$1/two.ko"
 """
 
 
@@ -125,6 +127,7 @@ def test_kernels_build_on_each_other_with_the_users_config_even_after_a_pause(ch
             builds = KernelBuilds(trees, None, checkout / "logs", print, ".")
             (package,) = builds.have([one]).values()
         assert (package / f"boot/vmlinuz-{RELEASE}").read_bytes().endswith(ending)
+        assert (package / f"lib/modules/{RELEASE}/two.ko").read_bytes() == ending[1:]
         assert (package / f"boot/config-{RELEASE}").read_text() == f"{config('y')}# olddefconfig\n"
     assert sorted((checkout / "work/linux/compiled").read_text().split()) == [
         "one.c",
