@@ -23,10 +23,10 @@ def own_programs(request: Request) -> list[Path]:
 
 def named_files(request: Request) -> list[Path]:
     """Every program, and every argument that is a file's name, outside the folder of results."""
-    words = []
+    words: list[str] = []
     for program, *arguments in _commands(request):
         words += shutil.which(program) or program, *(w.rpartition("=")[2] for w in arguments)
-    apart = Path(request.options["output"]).resolve(), *_NOT_FILES
+    apart = [Path(request.options["output"]).resolve(), *map(Path, _NOT_FILES)]
     return [p for p in _files(iter(words)) if not any(map(p.resolve().is_relative_to, apart))]
 
 
