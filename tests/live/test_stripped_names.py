@@ -134,6 +134,17 @@ def test_no_link_in_proc_is_followed_to_a_debug_file(record, tmp_path):
     assert "heavy" not in names and any(name.startswith("[linked+") for name in names)
 
 
+@pytest.mark.parametrize(("mode", "named"), [(0o600, False), (0o644, True)])
+def test_a_users_program_gets_no_names_from_a_file_that_is_only_roots(
+    record, tmp_path, mode, named
+):
+    program, debug = build(tmp_path, "linked")
+    (tmp_path / debug.name).symlink_to(debug)
+    shutil.chown(program, "nobody")
+    debug.chmod(mode)
+    assert ("heavy" in set(record(program, passes="sample").stacks()["name"])) == named
+
+
 def test_files_without_a_build_id_are_told_apart_by_their_code(record, tmp_path):
     for folder, flags in ("a", ()), ("same", ()), ("other", ("-O2",)):
         build(tmp_path / folder, "program", NO_ID, *flags)

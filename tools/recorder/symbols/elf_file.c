@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include "base/messages.h"
 #include "symbols/demangling.h"
@@ -49,9 +50,10 @@ static void mark_entry(struct elf_file *file, Elf *elf)
 		entry->is_entry = true;
 }
 
-static bool add_debug_file(struct elf_file *file, Elf *elf, const char *path, struct roots roots)
+static bool add_debug_file(struct elf_file *file, Elf *elf, const char *path, uid_t owner,
+			   struct roots roots)
 {
-	auto_close int fd = open_debug_file(elf, path, roots);
+	auto_close int fd = open_debug_file(elf, path, owner, roots);
 	Elf *debug = elf_open(fd);
 	bool added = debug && add_symbol_table(&file->symbols, debug, ".symtab");
 
@@ -61,10 +63,11 @@ static bool add_debug_file(struct elf_file *file, Elf *elf, const char *path, st
 	return added;
 }
 
-static void add_names(struct elf_file *file, Elf *elf, const char *path, struct roots roots)
+static void add_names(struct elf_file *file, Elf *elf, const char *path, uid_t owner,
+		      struct roots roots)
 {
 	bool has_table = add_symbol_table(&file->symbols, elf, ".symtab") ||
-			 add_debug_file(file, elf, path, roots);
+			 add_debug_file(file, elf, path, owner, roots);
 
 	if (!has_table)
 		add_mini_debug_info(&file->symbols, elf);
@@ -73,7 +76,7 @@ static void add_names(struct elf_file *file, Elf *elf, const char *path, struct 
 	add_plt_stubs(&file->symbols, elf);
 }
 
-static struct elf_file *take_functions(Elf *elf, const char *path, struct roots roots)
+static struct elf_file *take_functions(Elf *elf, const char *path, uid_t owner, struct roots roots)
 {
 	struct elf_file *file = allocated(calloc(1, sizeof(*file)));
 	GElf_Phdr header;
@@ -87,7 +90,7 @@ static struct elf_file *take_functions(Elf *elf, const char *path, struct roots 
 					(struct segment){ header.p_offset, header.p_vaddr,
 							  header.p_filesz };
 		frame_table_add_file(file->frames, elf);
-		add_names(file, elf, path, roots);
+		add_names(file, elf, path, owner, roots);
 		unnamed_functions_init(&file->unnamed, elf, path);
 		mark_entry(file, elf);
 	}
@@ -97,7 +100,10 @@ static struct elf_file *take_functions(Elf *elf, const char *path, struct roots 
 
 struct elf_file *elf_file_read(int fd, const char *path, struct roots roots)
 {
-	return take_functions(elf_open(fd), path, roots);
+	struct stat status;
+
+	return take_functions(elf_open(fd), path, fstat(fd, &status) ? (uid_t)-1 : status.st_uid,
+			      roots);
 }
 
 /* The workload's 64-bit vDSO is the same as ours. */
@@ -110,7 +116,7 @@ struct elf_file *elf_file_of_vdso(void)
 	if (image)
 		memcpy(copy, image, bytes);
 	elf_version(EV_CURRENT);
-	return take_functions(elf_memory(copy, bytes), "vdso", (struct roots){});
+	return take_functions(elf_memory(copy, bytes), "vdso", 0, (struct roots){});
 }
 
 void elf_file_free(struct elf_file *file)

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/messages.h"
+#include "base/order.h"
 #include "symbols/jit_file.h"
 
 #define POLL_NS (5 * MILLISECOND)
@@ -118,21 +119,6 @@ static int by_address(const struct jit_site *a, const struct jit_site *b)
 	return (a->address > b->address) - (a->address < b->address);
 }
 
-static size_t first_at_or_after(struct jit_site **sites, size_t count, uint64_t address)
-{
-	size_t low = 0, high = count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (sites[middle]->address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 static void settle(struct jit_map *map)
 {
 	auto_free struct jit_site **sites =
@@ -150,7 +136,7 @@ static void settle(struct jit_map *map)
 		struct symbol *line = &map->file.lines.list[number];
 
 		batch += number == batch->end_line;
-		for (size_t i = first_at_or_after(sites, count, line->start);
+		for (size_t i = COUNT_LEADING(at, count, sites[at]->address < line->start);
 		     i < count && sites[i]->address - line->start < line->size; i++, overlaps++)
 			move_in(sites[i], line, batch);
 	}
@@ -172,17 +158,10 @@ void jit_maps_settle(void)
 
 struct symbol *jit_site_symbol(const struct jit_site *site, int64_t time_ns)
 {
-	size_t low = 0, high = site->tenancy_count;
+	size_t before;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (site->tenancies[middle].from_ns <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? site->tenancies[low - 1].symbol : NULL;
+	before = COUNT_LEADING(i, site->tenancy_count, site->tenancies[i].from_ns <= time_ns);
+	return before ? site->tenancies[before - 1].symbol : NULL;
 }
 
 void jit_maps_clear(void)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/messages.h"
+#include "base/order.h"
 #include "store/manifest.h"
 #include "symbols/demangling.h"
 
@@ -82,19 +83,12 @@ void symbols_sort(struct symbols *symbols)
 
 struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 {
-	size_t low = 0, high = symbols->count;
+	size_t before;
 	struct symbol *found;
 
 	symbols_sort(symbols);
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (symbols->list[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	found = low ? &symbols->list[low - 1] : NULL;
+	before = COUNT_LEADING(i, symbols->count, symbols->list[i].start <= address);
+	found = before ? &symbols->list[before - 1] : NULL;
 	return found && (!found->size || address - found->start < found->size) ? found : NULL;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/messages.h"
+#include "base/order.h"
 
 int64_t own_clock_start(struct own_clock *clock, int64_t time_ns)
 {
@@ -32,15 +33,8 @@ int64_t own_clock_used_ns(const struct own_clock *clock)
 
 int64_t own_clock_read(const struct own_clock *clock, int64_t time_ns)
 {
-	size_t low = 0, high = clock->count;
+	size_t begun = COUNT_LEADING(i, clock->count, clock->turns[i].start_ns <= time_ns);
+	size_t last = begun ? begun - 1 : 0;
 
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (clock->turns[middle].start_ns <= time_ns)
-			low = middle;
-		else
-			high = middle;
-	}
-	return MIN(time_ns, clock->turns[low].end_ns) - clock->turns[low].frozen_ns;
+	return MIN(time_ns, clock->turns[last].end_ns) - clock->turns[last].frozen_ns;
 }

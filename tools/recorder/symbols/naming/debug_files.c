@@ -20,6 +20,7 @@
 struct search {
 	struct roots roots;
 	struct build_id id; /* of length 0 if the file has none */
+	uid_t owner;
 	uint32_t crc;
 	off_t checked_bytes;
 	int found;
@@ -54,10 +55,19 @@ static bool has_symbols(int fd)
 	return found;
 }
 
+/* Whoever owns a program could otherwise have us read another user's file, through a link. */
+static bool is_open_to(int fd, uid_t owner)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) &&
+	       (!owner || status.st_uid == owner || status.st_mode & S_IROTH);
+}
+
 /* As in elfutils, a build id outranks the CRC, which changes when dwz rewrites the debug file. */
 static bool try_file(struct search *search, int fd)
 {
-	if (fd >= 0 && has_symbols(fd) &&
+	if (fd >= 0 && is_open_to(fd, search->owner) && has_symbols(fd) &&
 	    (search->id.length ? has_build_id(fd, &search->id) : has_crc(search, fd)))
 		search->found = fd;
 	else
@@ -101,9 +111,9 @@ static bool try_link(struct search *search, Elf *elf, const char *path)
 	       try_path(search, text_of(DEBUG_FOLDER "%.*s/%s", folder, path, name));
 }
 
-int open_debug_file(Elf *elf, const char *path, struct roots roots)
+int open_debug_file(Elf *elf, const char *path, uid_t owner, struct roots roots)
 {
-	struct search search = { .roots = roots, .found = -1 };
+	struct search search = { .roots = roots, .owner = owner, .found = -1 };
 
 	if (!elf_build_id(elf, &search.id) || !try_build_id(&search))
 		try_link(&search, elf, path);

@@ -11,6 +11,6 @@ struct roots {
 };
 
 /* -1 if there is none. `path` is that of `elf`, as its process sees it. */
-int open_debug_file(Elf *elf, const char *path, struct roots roots);
+int open_debug_file(Elf *elf, const char *path, uid_t owner, struct roots roots);
 
 #endif

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "base/messages.h"
+#include "base/order.h"
 #include "symbols/elf_reading.h"
 
 #define MAX_FRAME_SECTION_BYTES (128 << 20)
@@ -334,17 +335,10 @@ void frame_table_free(struct frame_table *table)
 static bool find_in(const struct section *section, uint64_t address, struct frame_entry *entry)
 {
 	const struct function *function;
-	size_t low = 0, high = section->count;
+	size_t before;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (section->functions[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	function = low ? &section->functions[low - 1] : NULL;
+	before = COUNT_LEADING(i, section->count, section->functions[i].start <= address);
+	function = before ? &section->functions[before - 1] : NULL;
 	return function && address - function->start < function->size &&
 	       read_entry(section, record_at(section, function->entry), entry);
 }

@@ -5,6 +5,7 @@
 #include <uthash.h>
 
 #include "base/messages.h"
+#include "base/order.h"
 
 /* Copies pile up only while their threads sleep. Beyond this, the oldest is dropped. */
 #define MAX_PIECES ((256 << 20) / PIECE_BYTES)
@@ -86,19 +87,12 @@ void stack_copies_clear(void)
 bool stack_copy_read(const struct stack_copy *copy, uint64_t address, unsigned int size,
 		     uint64_t *value)
 {
-	size_t low = 0, high = copy ? copy->count : 0;
+	size_t before;
 	const struct stack_piece *piece;
 	uint32_t narrow;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (copy->pieces[middle]->address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	piece = low ? copy->pieces[low - 1] : NULL;
+	before = COUNT_LEADING(i, copy ? copy->count : 0, copy->pieces[i]->address <= address);
+	piece = before ? copy->pieces[before - 1] : NULL;
 	if (!piece || piece->size < size || address - piece->address > piece->size - size)
 		return false;
 	if (size == sizeof(*value)) {

@@ -12,6 +12,8 @@
 #define CACHE_BITS 13
 /* What start-up code may push or align away before its first call. */
 #define START_UP_BYTES 32
+/* Real functions have a few dozen bytes each. Forged ones could take seconds for one stack. */
+#define MAX_RULE_BYTES_FOR_A_STACK (4 << 20)
 
 struct walk {
 	const struct sample_record *sample;
@@ -20,6 +22,8 @@ struct walk {
 	/* Once the frame pointers have led out of the copy: the place in the kernel's walk. */
 	size_t link;
 };
+
+static size_t rule_bytes_run;
 
 /* NULL if there are none. They last until the next call. */
 static const struct frame_rules *rules_at(pid_t pid, uint64_t address)
@@ -37,6 +41,11 @@ static const struct frame_rules *rules_at(pid_t pid, uint64_t address)
 	if (!table)
 		return NULL;
 	if (cached->table != table || cached->address != address) {
+		struct frame_entry entry;
+
+		if (frame_table_entry_at(table, address, &entry))
+			rule_bytes_run +=
+				cursor_left(&entry.common_program) + cursor_left(&entry.program);
 		cached->table = table;
 		cached->address = address;
 		cached->was_found = frame_rules_at(table, address, &cached->rules);
@@ -206,6 +215,7 @@ size_t unwind(const struct sample_record *sample, struct leaf_hint hint, struct 
 	const struct frame_rules *rules = rules_at(sample->pid, walk.state.address);
 	size_t depth = 1;
 
+	rule_bytes_run = 0;
 	memcpy(walk.state.registers, sample->context.registers, sizeof(walk.state.registers));
 	for (;; depth++) {
 		const struct frame *frame = &frames[depth - 1];
@@ -213,7 +223,8 @@ size_t unwind(const struct sample_record *sample, struct leaf_hint hint, struct 
 		uint64_t address;
 
 		*is_whole = frame->is_root || is_outermost(&walk, rules);
-		if (*is_whole || depth == MAX_USER_DEPTH)
+		if (*is_whole || depth == MAX_USER_DEPTH ||
+		    rule_bytes_run > MAX_RULE_BYTES_FOR_A_STACK)
 			return depth;
 		if (is_leaf && (hint.overrules || !rules) &&
 		    return_from_word(&walk.state, hint.word))
