@@ -153,6 +153,21 @@ def test_ssh_keeps_its_checks_and_root_is_needed(host):
     assert not known.read_text()
 
 
+def test_a_connection_of_our_own_goes_past_the_users_master(host, here):
+    config = here / "config"
+    config.write_text(f"ControlPath master\n{host.config.read_text()}")
+
+    def port(**options):
+        return Connection("host", config, **options).shell("echo $SSH_CLIENT").text.split()[1]
+
+    with subprocess.Popen(["ssh", "-F", config, "-MN", "host"]) as master:
+        try:
+            wait_for((here / "master").exists)
+            assert port() == port() != port(own=True)
+        finally:
+            master.terminate()
+
+
 def test_nothing_wakes_during_a_run_and_ctrl_c_leaves_nothing(host, kerntax):
     def switches():
         ours = (pid for pid, name in host.processes().items() if name in ("sshd", "sshd-session"))

@@ -67,7 +67,9 @@ def hosts_of(args: argparse.Namespace) -> dict[str, str]:
 def host_target(
     args: argparse.Namespace, destination: str, say: Callable[[str], None]
 ) -> HostTarget:
-    connection = Connection(destination, args.ssh_config, args.hang_timeout or _SILENCE_S)
+    connection = Connection(
+        destination, args.ssh_config, args.hang_timeout or _SILENCE_S, own=args.reboot
+    )
     results = args.results or args.output
     options = HostOptions(
         send=args.send or (),

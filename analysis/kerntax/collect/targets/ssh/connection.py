@@ -80,16 +80,26 @@ class Connection:
     """
 
     def __init__(
-        self, destination: str, config: Path | None = None, silence_s: float = 120
+        self,
+        destination: str,
+        config: Path | None = None,
+        silence_s: float = 120,
+        *,
+        own: bool = False,
     ) -> None:
-        """A host that sends nothing for half of `silence_s` is asked once whether it is there."""
+        """A host that sends nothing for half of `silence_s` is asked once whether it is there.
+
+        A master connection of the user's does not ask, and would outlive a reboot as a dead line.
+        With `own`, none is used.
+        """
         if not re.fullmatch(r"[^-\s\x00-\x1f][^\s\x00-\x1f]*", destination):
             raise InputError(
                 f"'{destination}' is not a destination: give [USER@]HOST or "
                 "ssh://[USER@]HOST[:PORT], and put ssh's options in its config file"
             )
         self.destination, self.silence_s = destination, silence_s
-        self._config = ("-F", str(config.absolute())) if config else ()
+        self._config: tuple[str, ...] = ("-F", str(config.absolute())) if config else ()
+        self._config += ("-oControlPath=none",) * own
 
     def run(
         self, command: Sequence[Word], *, stdin: bytes = b"", timeout_s: float | None = None
