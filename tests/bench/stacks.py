@@ -1,22 +1,26 @@
 """The share of whole stacks, the recording's size and the slowdown, with perf's beside them.
 
-Usage: stacks.py [ROUNDS [NAME...]]
+Usage: stacks.py [NAME...], of spin, slowdown, nginx, redis, python, postgres and go
 """
 
+import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from kerntax import open_recording
 from kerntax.stacks.files import read_profile
 from kerntax.stacks.truncation import is_whole
 from scripts.demo import nginx_under_ab
-from tests.bench._paired import print_target, ratio_of_medians
+from tests.bench import _toggled_sampling
+from tests.bench._paired import print_target
 from tests.bench._switching import PINNED, postgres, redis
 from tests.live.conftest import PROGRAMS, RECORDER
 
-ROUNDS = 15
+ROUNDS, PAIRS = 15, 400
 PERF = "perf", "record", "-q", "-F", 1999
 PYTHON = """
 import ast, difflib, inspect, json
@@ -83,7 +87,7 @@ def perf_share(path, process):
     return sum(weight for stack, weight in own.items() if is_whole(stack)) / sum(own.values())
 
 
-def check(workload, scratch, rounds):
+def check(workload, scratch):
     name, folder = workload.__name__, scratch / workload.__name__
     folder.mkdir()
     folder.chmod(0o777)  # servers run as other users
@@ -95,7 +99,7 @@ def check(workload, scratch, rounds):
     for form in "fp", "dwarf":
         unseen = recording_line(out / f"under-{form}", "bare", 1, line)
         run(*PERF, "--call-graph", form, "-o", out / f"{form}.data", "--", *unseen)
-    run(*recording_line(out / "rounds", "bare,sample", rounds, line))
+    run(*recording_line(out / "rounds", "sample", ROUNDS, line))
     recording = open_recording(out / "rounds")
 
     share, count = our_share(recording, name)
@@ -108,45 +112,57 @@ def check(workload, scratch, rounds):
     print_target(
         f"  size, {size >> 10} KiB over perf's {perf_size >> 10}", size / perf_size, None, 0.1
     )
-    runs = recording.runs
-    # Other load lengthens the first, and a kernel may leave interrupts out of the second.
-    for what, time_ns in ("wall", runs["end_ns"] - runs["start_ns"]), ("CPU", runs["cpu_ns"]):
-        sampled, bare = (time_ns[runs["pass"] == one].to_numpy(float) for one in ("sample", "bare"))
-        ratio, interval = ratio_of_medians(sampled, bare)
-        percents = [100 * (end - 1) for end in interval]
-        print_target(f"  slowdown in {what} time, %", 100 * (ratio - 1), percents, 3)
+
+
+def outputs_under_samplers(scratch, name, command):
+    """What the command printed under each. perf without stacks shows the timer's part."""
+    perf = *PERF, "-o", scratch / "perf.data"
+    samplers = {
+        "perf without stacks": ((*perf, "--"), "bare"),
+        "perf dwarf": ((*perf, "--call-graph=dwarf", "--"), "bare"),
+        "kerntax": ((), "sample"),
+    }
+    for sampler, (wrapper, passes) in samplers.items():
+        yield sampler, output_of(scratch / f"{name}-{sampler}", wrapper, passes, command)
+
+
+def output_of(folder, wrapper, passes, command):
+    run(*wrapper, *recording_line(folder, passes, 1, ["--warmup=0", *PINNED, *command]))
+    return json.loads((folder / open_recording(folder).runs["output"][0]).read_text())
+
+
+def slowdown(scratch, work):
+    print(f"{work}, % slower with the sampler on:")
+    command = "/usr/bin/python3", "-I", _toggled_sampling.__file__, work, PAIRS
+    for sampler, (on, off) in outputs_under_samplers(scratch, work, command):
+        logs = np.log(np.divide(on, off))
+        reach = 2 * logs.std() / PAIRS**0.5
+        mean, *interval = (100 * np.expm1(logs.mean() + step) for step in (0, -reach, reach))
+        print_target(f"  {sampler}", mean, interval, 3 if sampler == "kerntax" else None)
 
 
 def interruptions(scratch, kib):
-    """What a spinning program sees taken from it. perf without stacks shows the timer's part."""
-    line = ["--warmup=0", *PINNED, PROGRAMS / "interruptions", kib]
-    samplers = {
-        "none": ((), "bare"),
-        "perf without stacks": ((*PERF, "-o", scratch / "spin.data", "--"), "bare"),
-        "perf dwarf": ((*PERF, "--call-graph=dwarf", "-o", scratch / "spin.data", "--"), "bare"),
-        "kerntax": ((), "sample"),
-    }
-    taken = {}
-    for name, (wrapper, passes) in samplers.items():
-        folder = scratch / f"spin-{kib}-{name}"
-        run(*wrapper, *recording_line(folder, passes, 1, line))
-        taken[name] = 100 * float((folder / open_recording(folder).runs["output"][0]).read_text())
+    """What a spinning program sees taken from it."""
+    command = PROGRAMS / "interruptions", kib
+    unsampled = output_of(scratch / f"spin-{kib}", (), "bare", command)
     print(f"spinning on {kib} KiB of stack, % of the time in samples:")
-    for name in list(taken)[1:]:
+    for sampler, taken in outputs_under_samplers(scratch, f"spin-{kib}", command):
         print_target(
-            f"  {name}", taken[name] - taken["none"], None, 3 if name == "kerntax" else None
+            f"  {sampler}", 100 * (taken - unsampled), None, 3 if sampler == "kerntax" else None
         )
 
 
-def main(rounds=ROUNDS, *names):
+def main(*names):
     with tempfile.TemporaryDirectory() as made:
         scratch = Path(made)
         scratch.chmod(0o755)
         for kib in (1, 24, 64) if not names or "spin" in names else ():
             interruptions(scratch, kib)
+        for work in _toggled_sampling.WORK if not names or "slowdown" in names else ():
+            slowdown(scratch, work)
         for workload in nginx, redis, python, postgres, go:
             if not names or workload.__name__ in names:
-                check(workload, scratch, int(rounds))
+                check(workload, scratch)
 
 
 if __name__ == "__main__":
