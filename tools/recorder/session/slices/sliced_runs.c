@@ -65,7 +65,7 @@ void sliced_runs_plan(const struct options *o, const struct side_time *warm_ups,
  *
  * Each turn begins with cold caches, which adds the same time to every side and so waters their
  * ratio down. A large effect suffers most from that and needs short slices least, so its slices are
- * made long enough for the refill not to matter.
+ * made long enough to keep the refill to half of what the check of slices tolerates.
  */
 static int64_t slice_of(const struct options *o, enum pass pass, int side)
 {
@@ -80,7 +80,7 @@ static int64_t slice_of(const struct options *o, enum pass pass, int side)
 	}
 	if (!shortest_ns)
 		return plan.slice_ns;
-	stretch = tolerable_stretch(log(longest_ns / shortest_ns));
+	stretch = tolerable_stretch(log(longest_ns / shortest_ns)) / 2;
 	return MAX(plan.slice_ns, plan.refill_ns / stretch) *
 	       MIN(lengths_ns[side] / shortest_ns, MOST_SLICE_RATIO);
 }
