@@ -279,6 +279,9 @@ def test_each_cause_has_the_functions_that_lead_it(explained, capsys):
     led = {c["name"]: [one["name"] for one in c["functions"]] for c in found["causes"]}
     assert (led.pop("read"), led.pop("user")) == (["copy_out"], ["=sort"])
     assert not any(led.values())
+    (part,) = next(c["functions"] for c in found["causes"] if c["name"] == "read")
+    (whole,) = (one for one in found["functions"] if one["name"] == "copy_out")
+    assert part["delta_ns_ci"] == pytest.approx(whole["delta_ns_ci"])
 
 
 def test_the_text_leads_with_the_kernels_function_and_says_what_overlaps(explained, capsys):

@@ -54,9 +54,11 @@ def _parts(table: FunctionTable) -> Iterator[tuple[State, FunctionPart]]:
         for side, own in zip(table.sides, places, strict=True)
     )
     changes = table.yardstick.between(*sums)
-    for number in np.flatnonzero(np.abs(changes.change) > changes.margins()).tolist():
+    # The functions were chosen for their changes, so these intervals are widened as theirs are.
+    chances = np.array([table.listed[function] for _, function in pairs])
+    for number in np.flatnonzero(np.abs(changes.change) > changes.margins(chances)).tolist():
         state, function = pairs[number]
-        figures = float(changes.change[number]), changes.interval(number)
+        figures = float(changes.change[number]), changes.interval(number, chances[number])
         yield state, FunctionPart(*table.catalogue.functions[function], *figures)
 
 
