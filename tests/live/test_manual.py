@@ -97,8 +97,10 @@ def test_a_recording_has_the_keys_that_the_reference_lists(recorder, tmp_path):
     # Only the BCC backend writes this one.
     assert first_column(page, "`manifest.json`") - set(manifest) <= {"counts_only"}
     # A run has those only if they are not 0. test_slices.py and test_bill.py read them.
+    # Few virtual machines tell their frequency.
+    optional = {"slices", "switches", "frequency_khz"}
     runs = map(json.loads, (tmp_path / "runs.jsonl").read_text().splitlines())
-    assert first_column(page, "`runs.jsonl`") - set().union(*runs) <= {"slices", "switches"}
+    assert first_column(page, "`runs.jsonl`") - set().union(*runs) <= optional
 
 
 def test_a_suite_has_the_keys_that_the_reference_lists(folder):

@@ -107,9 +107,17 @@ def test_the_example_table_pairs_its_runs(tmp_path):
 
 @pytest.mark.slow
 def test_exported_tables_have_the_columns_that_the_reference_lists(inputs, tmp_path):
-    assert main(["export", str(inputs / "out"), "--format", "csv", "-o", str(tmp_path)]) == 0
+    # The first release did not read the kernel's counters.
+    counted = {"extra": lambda run: {"system": {"pgfault": 7}}, "system_counters": ["pgfault"]}
+    for source in (
+        write_recording(tmp_path / "new", {"default": World()}, **counted),
+        inputs / "out",
+    ):
+        folder = tmp_path / f"{source.name}-csv"
+        assert main(["export", str(source), "--format", "csv", "-o", str(folder)]) == 0
+    files = {path.stem: path for path in sorted(tmp_path.glob("*-csv/*"))}
     listed = [row for row in rows(REFERENCE / "exports.md") if row.title == "Table"]
-    assert {row.cells[0][0] for row in listed} == {path.stem for path in tmp_path.iterdir()}
+    assert {row.cells[0][0] for row in listed} == set(files)
     for row in listed:
         columns = {name.replace("NAME", "page-faults") for name in row.cells[2]}
-        assert columns <= set(pd.read_csv(tmp_path / f"{row.cells[0][0]}.csv").columns)
+        assert columns <= set(pd.read_csv(files[row.cells[0][0]]).columns)

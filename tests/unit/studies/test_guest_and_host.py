@@ -8,6 +8,7 @@ import pytest
 from kerntax import open_recording
 from kerntax.collect.targets.guest import pinning, qemu, target
 from kerntax.collect.targets.guest.host_comparison import compare_with_host
+from kerntax.collect.targets.guest.kernel import Kernel
 from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.model.options import USER_OPTIONS
 from kerntax.studies.request import Request
@@ -84,7 +85,8 @@ def test_the_recordings_keep_the_warning(tmp_path, monkeypatch, accel, alike, wa
     monkeypatch.setattr(target, "read_machine", host)
     options = dict.fromkeys(option.name for option in USER_OPTIONS)
     request = Request(options | {"output": tmp_path, "mode": ["default", "off"]}, ["true"])
-    Written(target.GuestTarget([None], GuestOptions(accel=accel)), request).make(lambda *_: None)
+    kernel = Kernel("6.1", Path(os.devnull), "6.1.0", None, None, None)
+    Written(target.GuestTarget([kernel], GuestOptions(accel=accel)), request).make(lambda *_: None)
     for name in "001-default", "002-off":
         warnings = open_recording(tmp_path / name).manifest.warnings
         assert [warning.code for warning in warnings] == ["guest-differs"] * warned
