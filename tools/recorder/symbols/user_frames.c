@@ -70,7 +70,7 @@ static int examine(const struct sample_record *sample, const struct frame *leaf,
 
 size_t user_frames_of(const struct sample_record *sample, struct frame *frames, uint8_t *flags)
 {
-	uint64_t address = sample->addresses[sample->kernel_frames];
+	uint64_t address = sample->user_frames ? sample->addresses[sample->kernel_frames] : 0;
 	struct leaf_hint hint = { .word = NO_WORD };
 	bool is_whole;
 	size_t depth;
