@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -30,9 +31,7 @@ RECORD = "kerntax-record --warmup 0"
 MEASURE = f"""
 {RECORD} -o calls --passes bare,ledger --runs 11 -- timed_entries {SYSCALLS} {FEW_FAULTS}
 {RECORD} -o faults --passes bare,ledger --runs 11 --no-calibration -- page_faults {FAULTS}
-for kind in calls faults compute; do
-    {RECORD} -o ticks-$kind --passes bare --runs 9 --tick marker -- short_ticks $kind
-done
+{RECORD} -o ticks --passes bare --runs 9 --tick marker -- short_ticks
 """
 SAMPLE = f"{RECORD} -o sampled --passes sample --runs 1 --frequency 499 -- ping_pong 8000\n"
 CALLS_ONLY = f"{RECORD} -o calls --passes bare --runs 5 -- timed_entries {SYSCALLS} {FEW_FAULTS}\n"
@@ -124,13 +123,13 @@ def test_faults_lead_a_fault_heavy_workload(kpti):
     assert entry["delta_ns"] > 10 * causes["entry", "syscall"]["delta_ns"]
 
 
-def test_a_compute_loop_changes_far_less(booted, kerntax):
-    def change_pct(kind):  # of the best case, which a busy host moves least
-        folders = (booted(name) / f"ticks-{kind}" for name in ("nopti", "default"))
-        result = kerntax("compare", "--json", "--tick-work", "same", *folders)
-        return json.loads(result.stdout)["comparisons"][0]["min_pct"]
+def test_a_compute_loop_changes_far_less(booted):
+    def in_compute_ticks(name):  # the host's speed differs by half from one boot to the next
+        ticks = open_recording(booted(name) / "ticks").ticks()
+        calls, faults, compute = ticks["time_ns"].to_numpy().reshape(-1, 3).T
+        return np.median([calls / compute, faults / compute], axis=1)
 
-    assert abs(change_pct("compute")) < min(change_pct("calls"), change_pct("faults")) / 2
+    assert (in_compute_ticks("default") > 1.5 * in_compute_ticks("nopti")).all()
 
 
 def test_entry_costs_are_the_size_that_the_workload_timed_itself(booted, kpti):
