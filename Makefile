@@ -14,8 +14,6 @@ AS_ROOT := scripts/as-root.sh scripts/hand-back.sh
 INSTALL := scripts/install-packages.sh
 SUBMAKE := $(AS_OWNER) $(MAKE) --no-print-directory --silent PYTHON="$(PYTHON)"
 PYTEST := $(AS_OWNER) $(BIN)/pytest $(PYTEST_ARGS)
-# A file's tests share their fixtures. The order puts the longest, the guests, first.
-SIDE_BY_SIDE := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # Without SUDO_*, traced workloads stay root and can enter the tests' temporary folders.
 TRACING := $(AS_ROOT) env -u SUDO_UID -u SUDO_GID -u SUDO_USER
 TRACING_PYTEST := $(TRACING) HYPOTHESIS_STORAGE_DIRECTORY=/root/.cache/kerntax-hypothesis \
@@ -27,23 +25,30 @@ BENCHMARKS = $(filter-out tests/bench/_%,$(wildcard tests/bench/$(BENCH).py))
 .PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels python
 .NOTPARALLEL:
 
+# Under sudo, Python writes no bytecode, and compiling it anew would add a second to each command.
 all: recorder .venv/installed
+	@$(AS_OWNER) $(BIN)/python -m compileall -q analysis
 
 demo: packages-build+demo all
 	$(AS_ROOT) $(BIN)/python scripts/demo.py
 
 suites: packages-build+suites all .venv/installed-ml
 
+# Only one test traces at a time, since probes slow every process. The rest get the CPU time it leaves.
 test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev kernels \
 		python
 	@status=0; \
-	$(PYTEST) $(SIDE_BY_SIDE) -m 'not alone' tests/guest tests/browser tests/unit || status=$$?; \
+	chrt --idle 0 $(PYTEST) -m 'not alone' tests/unit tests/browser tests/guest \
+		>$(BUILD)/beside.log 2>&1 & \
+	$(TRACING_PYTEST) -m 'not alone' tests/live || status=$$?; \
+	wait $$! || status=$$?; \
+	cat $(BUILD)/beside.log; \
+	$(TRACING_PYTEST) -m alone tests/live || status=$$?; \
 	$(PYTEST) -m alone tests/guest || status=$$?; \
-	$(TRACING_PYTEST) tests/live || status=$$?; \
 	exit $$status
 
 quick: packages-build+live all programs .venv/installed-dev
-	@$(PYTEST) $(SIDE_BY_SIDE) tests/unit -m 'not slow'
+	@$(PYTEST) --numprocesses 2 --dist loadfile tests/unit -m 'not slow'
 	@$(TRACING_PYTEST) tests/live -m quick
 
 lint: packages-build+lint+live .venv/installed-dev

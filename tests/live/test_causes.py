@@ -7,6 +7,8 @@ import pytest
 
 from tests.live.conftest import ONE_CPU, PROGRAMS, WORKLOADS, needs_two_cpus
 
+pytestmark = pytest.mark.alone
+
 PINNED = ["--cpus", ONE_CPU]
 
 

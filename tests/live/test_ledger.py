@@ -208,6 +208,7 @@ def test_a_wait_is_divided_between_the_task_that_preempts_and_the_one_that_follo
     assert_states_add_up(recording)
 
 
+@pytest.mark.alone
 def test_a_busy_process_outside_the_tree_adds_no_rows(record):
     busy = ["taskset", "-c", ONE_CPU, WORKLOADS / "syscalls", str(10**12)]
     with subprocess.Popen(busy) as outsider:
@@ -224,6 +225,7 @@ def test_a_busy_process_outside_the_tree_adds_no_rows(record):
     assert_states_add_up(recording)
 
 
+@pytest.mark.alone
 @needs_two_cpus
 def test_munmap_across_cpus_shows_shootdowns_and_their_interrupts(record):
     recording = record(EVENTS, "shootdowns", 1009)

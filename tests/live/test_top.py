@@ -184,6 +184,7 @@ def test_sigint_ends_a_top_that_a_script_started_in_the_background():
         assert top.wait(30) == 0
 
 
+@pytest.mark.alone
 def test_the_tax_of_ibpb_falls_on_switches(kerntax, recorder, need_mode, tmp_path):
     need_mode("ibpb")
     modes = ("--mode", "default", "--mode", "ibpb", "--cpus", ONE_CPU)
