@@ -1,44 +1,55 @@
 #!/bin/sh
-# Download Debian's kernels for the guest tests. Each generic one is unpacked in FOLDER/RELEASE, and
-# the real-time one in FOLDER/realtime/RELEASE.
+# Download Debian's kernels for the guest tests, and unpack each in a folder named by its release:
+#   FOLDER/RELEASE            x86-64
+#   FOLDER/realtime/RELEASE   x86-64 with PREEMPT_RT
+#   FOLDER/arm64/RELEASE      arm64, beside FOLDER/arm64/busybox, which is static
 # Nothing is installed, and nothing is downloaded into a folder that holds a finished set.
 # Usage: fetch-kernels.sh FOLDER
 set -eu
 export PATH="$PATH:/usr/sbin:/sbin"
 scripts=$(dirname "$(realpath "$0")")
-mkdir -p "$1/realtime"
+mkdir -p "$1"
 cd "$1"
-[ ! -e complete ] || [ ! -e realtime/complete ] || exit 0
+exec 9>busy
+flock 9
 
 if ! command -v apt-get >/dev/null; then
-	echo "There is no apt here to download kernels with, so the guest tests will be skipped." \
+	echo "There is no apt here to download kernels with. Guest tests that find none are skipped." \
 		"To run them, unpack a Debian linux-image package in $1/RELEASE." >&2
 	exit 0
 fi
 
-# The newest kernel of flavour $1 in each further argument's series that is served, or else this
-# release's current one.
+apt() {
+	"$scripts/apt-from.sh" "$suite" "$architecture" "$@"
+}
+
+# The newest kernel of flavour $1 in each further argument's series that is served, or else the
+# suite's current one.
 packages() {
 	flavour=$1
 	shift
 	for series; do
-		apt-cache pkgnames linux-image-6. |
-			grep -xE "linux-image-$series\.[0-9]+(-[0-9]+|\+[a-z0-9.+]+)-$flavour" |
+		apt apt-cache pkgnames "linux-image-$series." |
+			grep -xE "linux-image-[0-9.]+(-[0-9]+|\+[a-z0-9.+]+)-$flavour" |
 			sort --version-sort | tail -n 1
 	done | grep . ||
-		apt-cache depends "linux-image-$flavour" |
+		apt apt-cache depends "linux-image-$flavour" |
 		sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p' | grep .
 }
 
-unpack() {
-	# Drivers for real hardware are most of the package, and most of depmod's time.
-	dpkg-deb --fsys-tarfile "$2" | tar -x -C partial --exclude='*/kernel/sound' \
-		--exclude='*/kernel/drivers/gpu' --exclude='*/kernel/drivers/infiniband' \
-		--exclude='*/kernel/drivers/media' --exclude='*/kernel/drivers/net/ethernet' \
-		--exclude='*/kernel/drivers/net/wireless' --exclude='*/kernel/drivers/scsi' &&
-		{ [ -e partial/lib ] || ln -s usr/lib partial/lib; } &&
-		depmod --basedir partial "$1" &&
-		decompress "partial/boot/vmlinuz-$1" >partial/vmlinux
+# Unpack the packages given in the new folder `partial`.
+download() {
+	rm -rf partial
+	mkdir partial
+	(cd partial && apt apt-get -qq download "$@")
+	for file in partial/*.deb; do
+		# Drivers for real hardware are most of a kernel, and most of depmod's time.
+		dpkg-deb --fsys-tarfile "$file" | tar -x -C partial --exclude='*/kernel/sound' \
+			--exclude='*/kernel/drivers/gpu' --exclude='*/kernel/drivers/infiniband' \
+			--exclude='*/kernel/drivers/media' --exclude='*/kernel/drivers/net/ethernet' \
+			--exclude='*/kernel/drivers/net/wireless' --exclude='*/kernel/drivers/scsi'
+		rm "$file"
+	done
 }
 
 # The unsigned number of $3 bytes at offset $2 in file $1.
@@ -53,34 +64,44 @@ decompress() {
 	tail -c "+$((start + 1))" "$1" | head -c "$(($(field "$1" 0x24c 4) - 4))" | zstd -dc
 }
 
-fetch() {
-	wanted=$(packages "$@") || return
-	for package in $wanted; do
-		release=${package#linux-image-}
-		[ ! -d "$release" ] || continue
-		echo "Downloading and unpacking $package for the guest tests"
-		rm -rf partial && mkdir partial &&
-			(cd partial && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package") &&
-			unpack "$release" partial/*.deb && rm partial/*.deb && mv partial "$release" || return
-	done
+fetch_kernel() {
+	release=${1#linux-image-}
+	[ ! -d "$release" ] || return 0
+	echo "Downloading and unpacking $1 for the guest tests"
+	download "$1"
+	[ -e partial/lib ] || ln -s usr/lib partial/lib
+	depmod --basedir partial "$release"
+	[ "$architecture" != amd64 ] || decompress "partial/boot/vmlinuz-$release" >partial/vmlinux
+	mv partial "$release"
 }
 
-# Fill folder $1. The other arguments are those of `packages`.
+# Fill folder $1 from suite $2 for architecture $3. The other arguments are those of `packages`.
 fill() (
+	mkdir -p "$1"
 	cd "$1"
-	shift
+	suite=$2 architecture=$3
+	shift 3
 	[ ! -e complete ] || exit 0
-	# Debian withdraws a kernel soon after its successor appears, so old package lists point at nothing.
-	if ! fetch "$@"; then
-		echo "Refreshing the package lists to try again" >&2
-		"$scripts/as-root.sh" apt-get -qq update || true
-		fetch "$@" || {
-			echo "No kernel could be downloaded. Check that apt serves linux-image-$1." >&2
-			exit 1
-		}
-	fi
+	wanted=$(packages "$@") || {
+		echo "No kernel could be found. Check that apt serves linux-image-$1." >&2
+		exit 1
+	}
+	for package in $wanted; do
+		fetch_kernel "$package"
+	done
 	touch complete
 )
 
-fill . amd64 '6\.1' '6\.12'
-fill realtime rt-amd64 '6\.12'
+fetch_busybox() (
+	cd "$1"
+	suite=own architecture=$1
+	[ ! -e busybox ] || exit 0
+	download busybox-static
+	mv "$(find partial -type f -path '*/bin/busybox')" busybox
+	rm -r partial
+)
+
+fill . own amd64 amd64 6.1 6.12
+fill realtime own amd64 rt-amd64 6.12
+fill arm64 own arm64 arm64 6.12
+fetch_busybox arm64
