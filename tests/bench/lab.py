@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from kerntax.machine.mitigations.detect import in_force
-from kerntax.model.architectures import GUEST_MACHINE
+from kerntax.model.architectures import X86_64
 from tests.guest import lab
 from tests.guest.kernels import unpacked
 from tests.guest.lab_campaigns import (
@@ -210,7 +210,7 @@ def run_part(part, folder):
     """Prints each figure beside its target. Gives the number of misses."""
     print(part.__name__.replace("_", "-"), flush=True)
     began = time.monotonic()
-    cpu = GUEST_MACHINE.emulated_cpu if part in (ladder_kexec, ladder_grub) else lab.QUICK_CPU
+    cpu = X86_64.guest.emulated_cpu if part in (ladder_kexec, ladder_grub) else lab.QUICK_CPU
     with lab.running(folder / "lab", uefi=part in (systemd_boot, systemd_kexec), cpu=cpu) as guest:
         guest.run(SETUP.get(part, "true"))
         if part is mkconfig:

@@ -1,5 +1,6 @@
 """Run a shell script in an emulated guest that holds only busybox and the given static programs."""
 
+import platform
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -7,8 +8,7 @@ from pathlib import Path
 
 from kerntax.collect.targets.guest import initramfs, qemu
 from kerntax.collect.targets.guest.options import GuestOptions
-from kerntax.model.architectures import GUEST_MACHINE
-from tests.guest.kernels import fastest_image
+from tests.guest.kernels import FOLDER, fastest_image
 
 # Start-up work that no test needs: self-tests, and probing for hardware that is not there.
 FAST_BOOT = (
@@ -62,7 +62,7 @@ def run(
     programs=(),
     files=None,
     arguments=(),
-    cpu=GUEST_MACHINE.emulated_cpu,
+    cpu=None,
     cpus=1,
     memory_mb=1024,
     timeout_s=300,
@@ -70,6 +70,7 @@ def run(
 ):
     """Boot `kernel` with the kernel `arguments`, and run `script` under `sh -e` as root.
 
+    The guest has the kernel's architecture, and `cpu` is a model other than its usual one.
     `programs` go on the guest's PATH, and `files` maps paths in the guest to files on the host. The
     kernel's config is at /boot/config-RELEASE. Everything that comes back lands in the new
     `folder`. A guest that panics or overruns raises MeasurementError with its console log; with
@@ -80,7 +81,9 @@ def run(
     contents = {f"bin/{Path(program).name}": program for program in programs} | (files or {})
     archive = _initramfs(kernel, script, contents, folder)
     options = GuestOptions(qemu_cpu=cpu, accel="tcg", cpus=cpus, memory_mb=memory_mb)
-    command = qemu.command(fastest_image(kernel), archive, [*FAST_BOOT, *arguments], options)
+    command = qemu.command(
+        fastest_image(kernel), archive, [*FAST_BOOT, *arguments], options, kernel.architecture
+    )
     log = folder / "console.log"
     try:
         with qemu.running([*command, *qemu.share(reply, "reply", writable=True)], log) as process:
@@ -114,7 +117,10 @@ def _initramfs(kernel, script, contents, folder):
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
 
-    system = {"bin/busybox": initramfs.busybox(), f"boot/config-{kernel.release}": kernel.config}
+    system = {
+        "bin/busybox": _busybox(kernel),
+        f"boot/config-{kernel.release}": kernel.config,
+    }
     for number, module in enumerate(_modules(kernel)):
         system[f"modules/{number:02}-{module.name}"] = module
     for name, source in (system | contents).items():
@@ -128,6 +134,11 @@ def _initramfs(kernel, script, contents, folder):
     subprocess.run([*cpio, archive.resolve()], input=names, text=True, cwd=root, check=True)
     shutil.rmtree(root)
     return archive
+
+
+def _busybox(kernel):
+    native = kernel.architecture.machine == platform.machine()
+    return initramfs.busybox() if native else FOLDER / kernel.architecture.debian / "busybox"
 
 
 def _modules(kernel):

@@ -32,6 +32,15 @@ def realtime_kernel():
     return found[-1]
 
 
+@pytest.fixture(scope="session")
+def arm64_kernel():
+    """Debian's arm64 kernel, which is none of `kernels`."""
+    found = unpacked(FOLDER / "arm64")
+    if not found:
+        pytest.skip("no arm64 kernel is unpacked in build/kernels: run `make kernels`")
+    return found[-1]
+
+
 @pytest.fixture(scope="session", params=KERNELS or [None], ids=lambda k: k.label if k else "none")
 def each_kernel(request, kernels):
     """Repeats a test for every kernel."""

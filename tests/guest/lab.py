@@ -20,7 +20,7 @@ from functools import cache
 from pathlib import Path
 
 from kerntax.collect.targets.guest import qemu
-from kerntax.model.architectures import GUEST_MACHINE
+from kerntax.model.architectures import X86_64
 from tests.guest.bare import FAST_BOOT
 
 QUICK_CPU = "qemu64,+rdrand"
@@ -171,7 +171,7 @@ def running(folder, *, name="lab", uefi=False, cpu=QUICK_CPU, cpus=1, memory_mb=
         *("env", "--chdir", str(folder), f"TMPDIR={folder}", qemu.executable()),
         *("-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio"),
         # The BIOS would enter SMM for each read from the disk, which is slow to emulate.
-        *("-machine", f"{GUEST_MACHINE.board},smm=off", "-accel", "tcg,thread=single"),
+        *("-machine", f"{X86_64.guest.board},smm=off", "-accel", "tcg,thread=single"),
         *("-cpu", cpu, "-smp", str(cpus), "-m", f"{memory_mb}M"),
         *("-monitor", "unix:monitor,server=on,wait=off"),
         *("-drive", f"{disk},file={_escaped('disk')}"),

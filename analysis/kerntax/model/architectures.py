@@ -1,5 +1,6 @@
 """What the analysis knows of each CPU architecture: its kernel's entry code, and its guests."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -13,6 +14,9 @@ class GuestMachine:
     emulated_cpu: str
     console_arguments: tuple[str, ...]
     image_in_tree: str
+    drivers: tuple[str, ...]  # the kernel options that this board needs
+    port_device: tuple[str, ...]  # QEMU's arguments for a second serial port, on the chardev `port`
+    port_in_guest: str
     max_command_line_bytes: int  # COMMAND_LINE_SIZE less one; the kernel drops the rest in silence
 
 
@@ -21,6 +25,9 @@ class Architecture:
     """Which function unmasks interrupts depends on the release and on inlining."""
 
     name: str  # as reports give it
+    machine: str  # what `uname -m` prints under a 64-bit kernel
+    debian: str  # Debian's name for it, and its folder in build/
+    guest: GuestMachine
     uname: str  # a regular expression for what `uname -m` prints
     cpuinfo_mark: str  # a field of /proc/cpuinfo that the others lack
     cpuinfo_signature: dict[str, str]  # the fields that identify a CPU, each with its label
@@ -35,6 +42,20 @@ class Architecture:
 
 X86_64 = Architecture(
     name="x86",
+    machine="x86_64",
+    debian="amd64",
+    guest=GuestMachine(
+        qemu="qemu-system-x86_64",
+        debian_package="qemu-system-x86",
+        board="q35,sata=off,smbus=off",
+        emulated_cpu="Haswell",  # KPTI and retpolines come on, so there is something to measure
+        console_arguments=("console=ttyS0", "earlyprintk=serial"),
+        image_in_tree="arch/x86/boot/bzImage",
+        drivers=("SERIAL_8250_CONSOLE",),
+        port_device=("-serial", "chardev:port"),
+        port_in_guest="/dev/ttyS1",
+        max_command_line_bytes=2047,
+    ),
     uname="x86_64|amd64|i[3-6]86",
     cpuinfo_mark="flags",
     cpuinfo_signature={
@@ -60,6 +81,20 @@ X86_64 = Architecture(
 )
 ARM64 = Architecture(
     name="arm64",
+    machine="aarch64",
+    debian="arm64",
+    guest=GuestMachine(
+        qemu="qemu-system-aarch64",
+        debian_package="qemu-system-arm",
+        board="virt,gic-version=max",  # the default interrupt controller takes only 8 CPUs
+        emulated_cpu="neoverse-n1",  # it has KPTI, BHB and SSBD, and emulates faster than `max`
+        console_arguments=("console=ttyAMA0", "earlycon"),
+        image_in_tree="arch/arm64/boot/Image",
+        drivers=("SERIAL_AMBA_PL011_CONSOLE", "PCI_HOST_GENERIC", "SERIAL_8250_PCI"),
+        port_device=("-device", "pci-serial,chardev=port"),  # the board has only one of its own
+        port_in_guest="/dev/ttyS0",
+        max_command_line_bytes=2047,
+    ),
     uname="aarch64|arm64",
     cpuinfo_mark="CPU implementer",
     cpuinfo_signature={f"CPU {w}": w for w in ("implementer", "part", "variant", "revision")},
@@ -73,13 +108,7 @@ ARM64 = Architecture(
 # A profile does not say where it was taken, so its frames are matched against all of these.
 ARCHITECTURES = (X86_64, ARM64)
 
-# Guests are x86-64 on every host.
-GUEST_MACHINE = GuestMachine(
-    qemu="qemu-system-x86_64",
-    debian_package="qemu-system-x86",
-    board="q35,sata=off,smbus=off",
-    emulated_cpu="Haswell",  # KPTI and retpolines come on for it, so there is something to measure
-    console_arguments=("console=ttyS0", "earlyprintk=serial"),
-    image_in_tree="arch/x86/boot/bzImage",
-    max_command_line_bytes=2047,
-)
+
+def architecture_of(uname: str) -> Architecture | None:
+    """From what `uname -m` prints."""
+    return next((one for one in ARCHITECTURES if re.fullmatch(one.uname, uname)), None)

@@ -12,6 +12,7 @@ from kerntax.collect.targets.guest.kernel import (
     find_kernels,
 )
 from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.model.architectures import ARCHITECTURES
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.modes import parse_mode
@@ -31,7 +32,8 @@ def write_image(path, release=RELEASE):
 
 
 def config(value, without=None, transports=("9p",)):
-    names = *REQUIRED_OPTIONS, *(name for one in transports for name in TRANSPORTS[one])
+    drivers = (name for one in ARCHITECTURES for name in one.guest.drivers)
+    names = *REQUIRED_OPTIONS, *drivers, *(name for one in transports for name in TRANSPORTS[one])
     return "".join(f"CONFIG_{name}={value}\n" for name in names if name != without)
 
 
@@ -124,7 +126,7 @@ def touch(path):
         (lambda folder: f"..={tree(folder)}", "cannot label a kernel"),
         (lambda folder: folder, "holds no kernel"),
         (lambda folder: touch(folder / ".config").parent, "build the kernel first"),
-        (lambda folder: touch(folder / "vmlinux"), "not an x86 boot image"),
+        (lambda folder: touch(folder / "vmlinux"), "not an x86 or arm64 boot image"),
         (lambda folder: write_image(folder / "bzImage", "../etc"), "names no kernel release"),
         (lambda folder: package(folder, lib=None), "needs its modules.*dpkg-deb -x"),
         (lambda folder: tree(folder, config("m")), "run `make modules`"),
@@ -168,7 +170,7 @@ def test_a_missing_qemu_names_its_package(tmp_path, monkeypatch):
 
 
 def test_kvm_that_is_demanded_and_absent_is_an_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(qemu, "executable", lambda: "qemu")
+    monkeypatch.setattr(qemu, "executable", lambda _: "qemu")
     monkeypatch.setattr(target, "KVM_DEVICE", tmp_path / "kvm")
     with pytest.raises(MeasurementError, match=r"No such file.*--accel tcg"):
         boot(tmp_path, GuestOptions(accel="kvm"))

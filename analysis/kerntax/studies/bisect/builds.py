@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kerntax.collect.children import status_behind_shell
 from kerntax.collect.privileges import hand_over, make_folder
-from kerntax.collect.targets.guest.kernel import TREE_IMAGE, Kernel, find_kernels
+from kerntax.collect.targets.guest.kernel import TREE_IMAGES, Kernel, find_kernels, tree_of
 from kerntax.explain.bisection import short
 from kerntax.model.errors import InputError, MeasurementError
 from kerntax.studies.bisect.processes import run_logged
@@ -165,7 +165,8 @@ class KernelBuilds(Builds):
 
     def _prepare(self) -> None:
         """No earlier commit's image may pass for this one's, and no option that it lost stay so."""
-        images = self._place, self._objects / TREE_IMAGE, *self._place.glob("boot/vmlinuz-*")
+        built = (self._objects / image for image in TREE_IMAGES)
+        images = self._place, *built, *self._place.glob("boot/vmlinuz-*")
         for image in (one for one in images if one.is_file()):
             # Behind a link that a build has made, it may be anybody's.
             if image.parent.resolve() == image.parent and not self._worktrees.tracks(
@@ -206,7 +207,7 @@ def _note(commit: str, parent: Path) -> bytes:
 
 def _objects_of(place: Path) -> Path:
     """The build tree, which may be named by its image."""
-    return place.parents[len(TREE_IMAGE.parts) - 1] if place.match(str(TREE_IMAGE)) else place
+    return tree_of(place) or place
 
 
 def _copy_if_there(source: Path, copy: Path) -> None:

@@ -9,21 +9,15 @@ from itertools import starmap
 from pathlib import Path
 from typing import Literal
 
-from kerntax.model.architectures import GUEST_MACHINE
+from kerntax.collect.targets.guest.image import identify
+from kerntax.model.architectures import ARCHITECTURES, X86_64, Architecture
 from kerntax.model.errors import InputError
 
-TREE_IMAGE = Path(GUEST_MACHINE.image_in_tree)
+TREE_IMAGES = tuple(Path(one.guest.image_in_tree) for one in ARCHITECTURES)
 MAX_CONFIG_BYTES = 4 << 20
 
-# What a guest needs to print its log, see the host's files and keep its own writes.
-REQUIRED_OPTIONS = (
-    "BLK_DEV_INITRD",
-    "DEVTMPFS",
-    "TMPFS",
-    "SERIAL_8250_CONSOLE",
-    "VIRTIO_PCI",
-    "OVERLAY_FS",
-)
+# What a guest needs to see the host's files and keep its own writes, besides its board's drivers.
+REQUIRED_OPTIONS = ("BLK_DEV_INITRD", "DEVTMPFS", "TMPFS", "VIRTIO_PCI", "OVERLAY_FS")
 
 Transport = Literal["9p", "virtiofs"]
 # Besides those, one way to share folders, the first for choice: its options and their modules.
@@ -50,6 +44,7 @@ class Kernel:
     tree: Path | None
     """The build tree that holds the image."""
     transports: tuple[Transport, ...] = ("9p",)
+    architecture: Architecture = X86_64
 
 
 def find_kernel(spec: str) -> Kernel:
@@ -115,10 +110,11 @@ def _image(place: str) -> Path:
 
 
 def _image_in(folder: Path) -> Path:
-    if (folder / TREE_IMAGE).is_file():
-        return folder / TREE_IMAGE
+    if built := [folder / image for image in TREE_IMAGES if (folder / image).is_file()]:
+        return max(built, key=lambda image: image.stat().st_mtime_ns)  # .config is the last build's
     if (folder / ".config").exists() or (folder / "Kbuild").exists():
-        raise InputError(f"{folder} has no {TREE_IMAGE}: build the kernel first")
+        wanted = " or ".join(map(str, TREE_IMAGES))
+        raise InputError(f"{folder} has no {wanted}: build the kernel first")
     images = sorted(folder.glob("boot/vmlinuz-*"))
     if len(images) == 1:
         return images[0]
@@ -127,42 +123,34 @@ def _image_in(folder: Path) -> Path:
     raise InputError(f"{folder} holds no kernel: give an image file or a build tree")
 
 
+def tree_of(image: Path) -> Path | None:
+    """The top of the build tree, if that is where a build leaves an image, packed or not."""
+    folders = (str(one.parent) for one in TREE_IMAGES)
+    return image.parents[3] if any(map(image.parent.match, folders)) else None
+
+
 def _inspect(image: Path, for_guest: bool) -> Kernel:
     image = image.resolve()
-    release = _release(image)
+    architecture, release = identify(image)
+    if not _NAME.fullmatch(release):
+        raise InputError(f"{image} names no kernel release: it is damaged or cut short")
     tree = modules = None
-    if image.match(str(TREE_IMAGE)) and (image.parents[3] / ".config").is_file():
-        tree = image.parents[3]
+    if (top := tree_of(image)) and (top / ".config").is_file():
+        tree = top
         configs = [tree / ".config"]
     else:
         modules = _modules(image, release)
         names = [f"config-{release}", image.name.replace("vmlinuz", "config", 1)]
         configs = [image.with_name(name) for name in names if name != image.name]
         configs += [modules / "config", modules / "build/.config"] if modules else []
-    kernel = Kernel(release, image, release, _first_file(configs), modules, tree)
+    kernel = Kernel(
+        release, image, release, _first_file(configs), modules, tree, architecture=architecture
+    )
     if not for_guest:
         return kernel
     values = _config_values(kernel)
     _check_drivers(kernel, values)
     return replace(kernel, transports=_transports(kernel, values))
-
-
-def _release(image: Path) -> str:
-    """Read it from the setup header (the kernel's Documentation/arch/x86/boot.rst)."""
-    try:
-        with image.open("rb") as file:
-            header = file.read(0x10400)
-    except OSError as error:
-        raise InputError(f"{image}: {error.strerror}. A guest needs a readable image") from None
-    if header[0x202:0x206] != b"HdrS":
-        raise InputError(
-            f"{image} is not an x86 boot image: give a vmlinuz or bzImage file, or a build tree"
-        )
-    start = int.from_bytes(header[0x20E:0x210], "little") + 0x200
-    release = re.split(rb"[ \0]", header[start : start + 256])[0].decode("latin-1")
-    if not _NAME.fullmatch(release):
-        raise InputError(f"{image} names no kernel release: it is damaged or cut short")
-    return release
 
 
 def _modules(image: Path, release: str) -> Path | None:
@@ -209,7 +197,8 @@ def _configured(values: dict[str, str]) -> tuple[Transport, ...]:
 def _check_drivers(kernel: Kernel, values: dict[str, str]) -> None:
     if kernel.config is None:  # it may have everything built in, which only a boot can tell
         return
-    absent = [f"CONFIG_{name}" for name in REQUIRED_OPTIONS if name not in values]
+    required = *REQUIRED_OPTIONS, *kernel.architecture.guest.drivers
+    absent = [f"CONFIG_{name}" for name in required if name not in values]
     if not (configured := _configured(values)):
         lacking = " and ".join(f"CONFIG_{name}" for name in TRANSPORTS["9p"] if name not in values)
         absent.append(f"{lacking} or else CONFIG_VIRTIO_FS")
@@ -218,7 +207,7 @@ def _check_drivers(kernel: Kernel, values: dict[str, str]) -> None:
             f"{kernel.image} cannot run a guest without {', '.join(absent)}. "
             "Rebuild it with them, or use your distribution's generic kernel"
         )
-    needs = ((*REQUIRED_OPTIONS, *TRANSPORTS[one]) for one in configured)
+    needs = ((*required, *TRANSPORTS[one]) for one in configured)
     if any(all(values[name] == "y" for name in names) for names in needs):
         return
     if kernel.tree and not (kernel.tree / "modules.order").is_file():

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from kerntax.model.architectures import GUEST_MACHINE
 from kerntax.model.errors import InputError
 
 Accelerator = Literal["auto", "kvm", "tcg"]
@@ -20,7 +19,7 @@ class GuestOptions:
     """How to run QEMU. The same options suit every boot of one comparison."""
 
     qemu_cpu: str | None = None
-    """A model for QEMU's `-cpu`. By default `host` on KVM, and `Haswell` when emulated."""
+    """A model for QEMU's `-cpu`. By default `host` on KVM, and else the architecture's own."""
     accel: Accelerator = "auto"
     cpus: int = 2
     memory_mb: int = 2048
@@ -34,9 +33,7 @@ class GuestOptions:
         if self.accel not in ACCELERATORS:
             raise InputError(f"unknown accelerator '{self.accel}': use auto, kvm or tcg")
         if self.qemu_cpu is not None and not re.fullmatch(r"\w[\w.,=+ -]*", self.qemu_cpu):
-            raise InputError(
-                f"'{self.qemu_cpu}' is not a CPU model: `{GUEST_MACHINE.qemu} -cpu help` lists them"
-            )
+            raise InputError(f"'{self.qemu_cpu}' is not a CPU model: QEMU's `-cpu help` lists them")
         if not 1 <= self.cpus <= MAX_CPUS:
             raise InputError(f"a guest takes 1 to {MAX_CPUS} CPUs, not {self.cpus}")
         if self.memory_mb < MIN_MEMORY_MB:

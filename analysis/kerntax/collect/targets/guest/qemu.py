@@ -12,7 +12,7 @@ from pathlib import Path
 from kerntax.collect.children import ending_with_us
 from kerntax.collect.targets.faults import BootError
 from kerntax.collect.targets.guest.options import Accelerator, GuestOptions
-from kerntax.model.architectures import GUEST_MACHINE
+from kerntax.model.architectures import X86_64, Architecture
 from kerntax.model.errors import InputError
 
 LOG_TAIL_LINES = 40
@@ -29,35 +29,42 @@ def program(name: str, package: str) -> str:
     return path
 
 
-def executable() -> str:
+def executable(architecture: Architecture = X86_64) -> str:
     """The path of QEMU."""
-    return program(GUEST_MACHINE.qemu, GUEST_MACHINE.debian_package)
+    return program(architecture.guest.qemu, architecture.guest.debian_package)
 
 
 def command(
-    image: Path, initramfs: Path, kernel_arguments: Sequence[str], options: GuestOptions
+    image: Path,
+    initramfs: Path,
+    kernel_arguments: Sequence[str],
+    options: GuestOptions,
+    architecture: Architecture = X86_64,
 ) -> list[str]:
     """A machine with no network or disk, whose console is standard output. It ends on a panic."""
-    line = command_line(kernel_arguments, options.accel)
-    model = options.qemu_cpu or ("host" if options.accel == "kvm" else GUEST_MACHINE.emulated_cpu)
+    machine = architecture.guest
+    line = command_line(kernel_arguments, options.accel, architecture)
+    model = options.qemu_cpu or ("host" if options.accel == "kvm" else machine.emulated_cpu)
     return [
-        executable(),
+        executable(architecture),
         *("-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-name", "kerntax,debug-threads=on"),
-        *("-machine", GUEST_MACHINE.board, "-accel", _ACCELERATORS[options.accel]),
+        *("-machine", machine.board, "-accel", _ACCELERATORS[options.accel]),
         *("-cpu", model, "-smp", str(options.cpus)),
         *("-m", f"{options.memory_mb}M", "-serial", "stdio"),
         *("-kernel", str(image), "-initrd", str(initramfs), "-append", line),
     ]
 
 
-def command_line(kernel_arguments: Sequence[str], accel: Accelerator) -> str:
+def command_line(
+    kernel_arguments: Sequence[str], accel: Accelerator, architecture: Architecture
+) -> str:
     """The kernel's whole command line."""
-    ours = [*GUEST_MACHINE.console_arguments, "panic=-1", "oops=panic"]
-    if accel == "tcg":
+    ours = [*architecture.guest.console_arguments, "panic=-1", "oops=panic"]
+    if accel == "tcg" and architecture is X86_64:
         ours += emulated_clock_arguments(Path("/proc/cpuinfo").read_text())
     line = " ".join([*ours, *kernel_arguments])
-    if len(os.fsencode(line)) > (most := GUEST_MACHINE.max_command_line_bytes):
+    if len(os.fsencode(line)) > (most := architecture.guest.max_command_line_bytes):
         raise InputError(f"the kernel takes at most {most} bytes of arguments: use fewer")
     return line
 
@@ -89,10 +96,10 @@ def share(folder: Path, tag: str, *, writable: bool) -> list[str]:
     ]
 
 
-def connections(port_fd: int, monitor_fd: int) -> list[str]:
+def connections(port_fd: int, monitor_fd: int, architecture: Architecture) -> list[str]:
     """Arguments that put a second serial port, and QMP, on two sockets that QEMU inherits."""
     return [
-        *("-chardev", f"socket,id=port,fd={port_fd}", "-serial", "chardev:port"),
+        *("-chardev", f"socket,id=port,fd={port_fd}", *architecture.guest.port_device),
         *("-chardev", f"socket,id=qmp,fd={monitor_fd}", "-mon", "chardev=qmp,mode=control"),
     ]
 

@@ -94,7 +94,10 @@ class Session(ExitStack):
         self.enter_context(self.port)
         self.enter_context(self.monitor).settimeout(options.hang_timeout_s)
         with port, monitor:
-            command += *devices, *qemu.connections(port.fileno(), monitor.fileno())
+            command += (
+                *devices,
+                *qemu.connections(port.fileno(), monitor.fileno(), self._kernel.architecture),
+            )
             theirs = [one.fileno() for one in (port, monitor, *sockets)]
             self._process = self.enter_context(qemu.running(command, self.log, theirs))
         deadline = time.monotonic() + options.boot_timeout_s

@@ -56,11 +56,13 @@ class GuestTarget(Target):
         self._take(find_kernels(specs))
 
     def check(self, boot: Boot) -> None:
-        qemu.command_line(["init=/init", *boot.kernel_arguments], "tcg")
+        qemu.command_line(
+            ["init=/init", *boot.kernel_arguments], "tcg", self.kernels[boot.kernel].architecture
+        )
 
     @contextmanager
     def boot(self, boot: Boot, folder: Path) -> Iterator[None]:
-        qemu.executable()
+        qemu.executable(self.kernels[boot.kernel].architecture)
         if self.options.accel == "kvm" and (obstacle := _kvm_obstacle()):
             raise MeasurementError(f"KVM cannot be used: {obstacle}. Use --accel tcg to emulate")
         with (
