@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
 
 from kerntax.collect import recorder
 from kerntax.collect.recorder import OnProgress
@@ -93,8 +94,8 @@ def check_workload(request: Request) -> None:
         raise InputError("a bisection has one workload: end the line with -- COMMAND")
     # This machine's modes, CPUs and users say nothing of the target's.
     local = dict.fromkeys(("mode", "user", "cpus", "server_cpus", "background_cpus", "powercap"))
-    trial = request.changed(["true"], command=None, budget=None, output="/nonexistent", **local)
-    with suppress(MeasurementError):
+    with TemporaryDirectory() as empty, suppress(MeasurementError):
+        trial = request.changed(["true"], command=None, budget=None, output=empty, **local)
         recorder.record(["--check", *trial.arguments()])
 
 
