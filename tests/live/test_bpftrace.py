@@ -48,7 +48,9 @@ def tracing(script, pid):
             except subprocess.TimeoutExpired:
                 continue
     assert tracer.returncode == 0
-    found |= {key: int(n) for key, n in re.findall(r"^(@.*): (\d+)$", text, re.MULTILINE)}
+    # A map keyed by ksym() has a line for each address, so one function's name can repeat.
+    for key, n in re.findall(r"^(@.*): (\d+)$", text, re.MULTILINE):
+        found[key] = found.get(key, 0) + int(n)
     found["text"] = text
 
 
