@@ -47,6 +47,7 @@ def test_the_budget_ends_what_cannot_be_known_and_the_report_says_so(kerntax, ro
     assert "budget-spent" in {one["code"] for one in json.loads(result.stdout)["warnings"]}
 
 
+@pytest.mark.alone
 def test_the_rule_goes_by_the_time_for_an_operation(recorder, tmp_path):
     """These runs vary by a factor of two, and their time for an operation by little."""
     script = (
