@@ -23,6 +23,7 @@ BENCH ?= *
 BENCHMARKS = $(filter-out tests/bench/_%,$(wildcard tests/bench/$(BENCH).py))
 
 .PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels python
+.PHONY: arm64 arm64-programs
 .NOTPARALLEL:
 
 # Under sudo, Python writes no bytecode, and compiling it anew would add a second to each command.
@@ -36,7 +37,7 @@ suites: packages-build+suites all .venv/installed-ml
 
 # Only one test traces at a time, since probes slow every process. The rest get the CPU time it leaves.
 test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev kernels \
-		python
+		python arm64-programs
 	@status=0; \
 	chrt --idle 0 $(PYTEST) -m 'not alone' tests/unit tests/browser tests/guest \
 		>$(BUILD)/beside.log 2>&1 & \
@@ -85,6 +86,16 @@ recorder: packages-build
 programs: packages-build+live
 	@+$(SUBMAKE) -C tools/recorder BUILD="$(BUILD)" sanitized
 	@+$(SUBMAKE) -C tests/programs BUILD="$(BUILD)"
+
+# The same as `recorder` and `programs` make, for arm64 guests and hosts, in build/arm64.
+FOR_ARM64 := BUILD="$(BUILD)/arm64" CROSS=aarch64
+arm64: packages-build+cross
+	@$(AS_OWNER) scripts/fetch-sysroot.sh build/arm64/sysroot
+	@+$(SUBMAKE) -C tools/recorder $(FOR_ARM64)
+	@+$(SUBMAKE) -C tools/workloads $(FOR_ARM64)
+
+arm64-programs: arm64
+	@+$(SUBMAKE) -C tests/programs $(FOR_ARM64)
 
 kernels: packages-guest
 	@$(AS_OWNER) scripts/fetch-kernels.sh build/kernels

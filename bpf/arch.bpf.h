@@ -6,9 +6,13 @@
  *   ARCH_USER_FAULT_HOOK, ARCH_KERNEL_FAULT_HOOK  the sections of programs that see a fault begin
  *   ARCH_TIMER_VECTOR                             what arch_vector() gives for the CPU's timer
  *   ARCH_RESCHEDULE_VECTOR                        and for the interrupt that kicks a running task
+ *   ARCH_SAMPLER_VECTOR                           and for the PMU's, unless that is an NMI
+ *   ARCH_VECTORS_IN_HANDLERS                      a vector's tracepoint fires inside a handler's
+ *   ARCH_TRACES_FLUSHES                           whether there is a tlb_flush tracepoint
+ *   ARCH_CHILD_PASSES_SYS_EXIT                    as it returns from its parent's clone
+ *   ARCH_EXECVE                                   that syscall's number
  *   ARCH_USER_ADDRESS_BITS                        of code that does not ask for a high address
- *   ARCH_RED_ZONE_BYTES                           how far below its stack pointer code may keep
- * data
+ *   ARCH_RED_ZONE_BYTES                           how far below its stack pointer code keeps data
  *   __TARGET_ARCH_*                               for libbpf's headers
  */
 #ifndef KERNTAX_ARCH_BPF_H
@@ -17,13 +21,21 @@
 #include "kernel.h"
 #include "rows.h"
 
+struct pt_regs;
+
+struct user_place {
+	__u64 address;
+	__u64 stack_pointer;
+	__u64 fresh_return; /* what a call that was only just made would return to */
+};
+
 /* Of the registers that a task saved when it entered the kernel. Negative outside a syscall. */
 static __always_inline long arch_syscall_number(struct pt_regs *regs);
 /* At sys_exit: what it returns, and its first four arguments. */
 static __always_inline long arch_syscall_result(struct pt_regs *regs);
 static __always_inline void arch_syscall_arguments(struct pt_regs *regs, __u64 arguments[4]);
-/* Not by a syscall, not even one that has yet to reach sys_enter. */
-static __always_inline bool arch_entered_by_interrupt(struct pt_regs *regs);
+/* In an interrupt's hook: not by a syscall, not even one that has yet to reach sys_enter. */
+static __always_inline bool arch_entered_by_interrupt(void *ctx, struct pt_regs *regs);
 /* Whether the syscall is in the 32-bit ABI: that of any task, and that of the running one. */
 static __always_inline bool arch_task_in_compat_syscall(struct task_struct *task);
 static __always_inline bool arch_in_compat_syscall(struct pt_regs *regs);
@@ -31,16 +43,21 @@ static __always_inline bool arch_in_compat_syscall(struct pt_regs *regs);
 static __always_inline bool arch_syscalls_traced(struct task_struct *task);
 /* Whether the hardware flushes this address space on other CPUs, unseen. `mm` may be NULL. */
 static __always_inline bool arch_broadcasts_flushes(struct mm_struct *mm);
+/* At sched_switch: whether the address space is about to change, with no tlb_flush to say so. */
+static __always_inline bool arch_switches_mm_unseen(struct task_struct *prev,
+						    struct task_struct *next);
 
 /* Where the task's vDSO is mapped. */
 static __always_inline __u64 arch_vdso(struct task_struct *task);
 
-/* From the arguments of ARCH_USER_FAULT_HOOK. */
-static __always_inline __u64 arch_faulting_instruction(__u64 *args);
-/* From the arguments of ARCH_KERNEL_FAULT_HOOK, and of a vector's tracepoint. */
-static __always_inline struct pt_regs *arch_kernel_fault_registers(__u64 *args);
+/* In ARCH_USER_FAULT_HOOK. */
+static __always_inline __u64 arch_fault_address(void *ctx);
+static __always_inline __u64 arch_faulting_instruction(void *ctx);
+/* In ARCH_KERNEL_FAULT_HOOK: whether the code that faulted had interrupts masked. */
+static __always_inline bool arch_faulted_while_masked(void *ctx);
+/* From the arguments of a vector's tracepoint, and from a handler's name: 0 for a device's. */
 static __always_inline __u8 arch_vector(__u64 *args);
-static __always_inline bool arch_interrupts_masked(struct pt_regs *regs);
+static __always_inline __u8 arch_vector_of_handler(const __u64 name[4]);
 /* Whether the function with this name is where a timer interrupt enters. */
 static __always_inline bool arch_is_timer_entry(const __u64 name[4]);
 
@@ -53,12 +70,9 @@ static __always_inline __u32 arch_sample_pointed_at(struct bpf_perf_event_data *
 static __always_inline bool arch_sample_follows_syscall(struct bpf_perf_event_data *ctx);
 static __always_inline bool arch_sample_follows_fault(struct bpf_perf_event_data *ctx);
 
-/* Of registers from user mode. */
-static __always_inline __u64 arch_user_address(const struct pt_regs *regs);
-static __always_inline __u64 arch_user_stack_pointer(const struct pt_regs *regs);
-/* Sets `registers` and `is_32_bit`. */
-static __always_inline void arch_take_user_registers(const struct pt_regs *regs,
-						     struct user_context *context);
+/* From the registers that the task last had in user mode. Sets `registers` and `is_32_bit`. */
+static __always_inline struct user_place arch_take_user_registers(struct task_struct *task,
+								  struct user_context *context);
 /* The task's thread pointer, and whether that points at a C library's control block. */
 static __always_inline __u64 arch_thread_block(struct task_struct *task);
 static __always_inline bool arch_is_thread_block(__u64 address);

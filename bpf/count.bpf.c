@@ -176,7 +176,7 @@ SEC(ARCH_KERNEL_FAULT_HOOK)
 int count_kfault(__u64 *args)
 {
 	/* Somebody's stack walk that misses in an interrupt is not a fault of the task's. */
-	if (arch_interrupts_masked(arch_kernel_fault_registers(args)))
+	if (arch_faulted_while_masked(args))
 		return 0;
 	return add_to_current(1 << COUNTER_FAULTS);
 }
@@ -187,8 +187,8 @@ int count_irq(void *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	bool from_user =
-		!(task->flags & (PF_KTHREAD | PF_IO_WORKER)) && arch_entered_by_interrupt(regs);
+	bool from_user = !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) &&
+			 arch_entered_by_interrupt(ctx, regs);
 
 	return add_to_current(1 << COUNTER_IRQS | from_user << COUNTER_USER_IRQS);
 }
@@ -198,7 +198,9 @@ SEC("tp_btf/sched_switch")
 int count_switch(__u64 *args)
 {
 	struct cpu_notes *cpu = only_value(&count_cpus);
-	unsigned int state = ((struct task_struct *)args[1])->__state;
+	struct task_struct *prev = (struct task_struct *)args[1];
+	struct task_struct *next = (struct task_struct *)args[2];
+	unsigned int state = prev->__state;
 	bool preempted = args[0];
 	struct count_key key = {};
 
@@ -206,8 +208,9 @@ int count_switch(__u64 *args)
 		return 0;
 	if (!preempted && state && state != TASK_DEAD)
 		add_to_current(1 << COUNTER_SLEEPS);
-	if (find_key((struct task_struct *)args[2], &key))
-		add(&key, 1 << COUNTER_SWITCHES);
+	if (find_key(next, &key))
+		add(&key, 1 << COUNTER_SWITCHES | arch_switches_mm_unseen(prev, next)
+							  << COUNTER_MM_SWITCHES);
 	cpu->arriving = key;
 	cpu->leaving = bpf_get_current_task();
 	return 0;

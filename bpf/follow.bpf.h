@@ -5,8 +5,6 @@
 #include "arch.bpf.h"
 #include "submit.bpf.h"
 
-#define EXECVE 59
-
 __u32 slots_used;
 __u32 threads_made;
 __s64 threads_alive;
@@ -255,8 +253,9 @@ int on_new_task(__u64 *args)
 	t = follow((struct task_struct *)args[0], parent->record.role);
 	if (!t)
 		return 0;
-	/* The child returns from its parent's clone. */
-	if (KEY_KIND(t->at.base_state) == KIND_USER)
+	/* The child returns from its parent's clone. Where that has no end, it starts as user code.
+	 */
+	if (ARCH_CHILD_PASSES_SYS_EXIT && KEY_KIND(t->at.base_state) == KIND_USER)
 		t->at.task_state = parent->at.task_state;
 	t->at.off_cpu = true;
 	open_ledger(t);
@@ -271,7 +270,7 @@ int on_rename(__u64 *args)
 	struct thread *t = thread_in(slot_of(task));
 
 	if (t && t->at.waits_for_exec && task == bpf_get_current_task_btf()) {
-		t->at.task_state = STATE(KIND_SYSCALL, 0, EXECVE);
+		t->at.task_state = STATE(KIND_SYSCALL, 0, ARCH_EXECVE);
 		open_current_ledger(t, task);
 	}
 	return 0;

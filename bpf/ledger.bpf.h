@@ -144,11 +144,10 @@ int on_user_fault(void *ctx)
 SEC(ARCH_KERNEL_FAULT_HOOK)
 int on_kernel_fault(__u64 *args)
 {
-	struct pt_regs *regs = arch_kernel_fault_registers(args);
 	struct cpu_state *cpu = only_value(&cpus);
 
 	/* A stack walk that misses in an interrupt is not a fault of the thread's. */
-	if (!cpu || running_softirq(cpu) || arch_interrupts_masked(regs))
+	if (!cpu || running_softirq(cpu) || arch_faulted_while_masked(args))
 		return 0;
 	return submit_to_running(EVENT_FAULT_BEGIN, 0, 0);
 }
@@ -195,9 +194,15 @@ SEC("raw_tp")
 int on_vector_entry(__u64 *args)
 {
 	struct cpu_state *cpu = only_value(&cpus);
+	struct thread *t;
 
-	if (cpu)
-		begin_irq(cpu, ACTOR_VECTOR + arch_vector(args));
+	if (!cpu)
+		return 0;
+	begin_irq(cpu, ACTOR_VECTOR + arch_vector(args));
+	/* The interrupt begins anew, so the handler's probe falls to what it interrupted. */
+	t = ARCH_VECTORS_IN_HANDLERS ? thread_in(cpu->slot) : NULL;
+	if (t)
+		t->at.other_probes++;
 	return 0;
 }
 
@@ -207,11 +212,13 @@ int on_handler_entry(__u64 *args)
 	struct irqaction *action = (struct irqaction *)args[1];
 	struct cpu_state *cpu = only_value(&cpus);
 	struct actor_name name = {};
+	__u8 vector;
 
 	if (!cpu)
 		return 0;
 	bpf_probe_read_kernel_str(&name, sizeof(name), action->name);
-	begin_irq(cpu, named_actor(cpu, &name, ACTOR_DEVICE));
+	vector = arch_vector_of_handler(name.words);
+	begin_irq(cpu, vector ? ACTOR_VECTOR + vector : named_actor(cpu, &name, ACTOR_DEVICE));
 	return 0;
 }
 
@@ -235,7 +242,7 @@ int on_irq_exit(void *ctx)
 		struct task_struct *task = bpf_get_current_task_btf();
 		struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 
-		if (arch_entered_by_interrupt(regs))
+		if (arch_entered_by_interrupt(ctx, regs))
 			e.flags = FLAG_FROM_USER;
 		else if (cpu->irq == ACTOR_TIMER && KEY_KIND(running_state(t)) == KIND_USER &&
 			 has_seccomp_filter(task) && interrupted_seccomp(ctx))
@@ -256,7 +263,7 @@ static __always_inline void note_sampler_irq(void)
 {
 	struct cpu_state *cpu = only_value(&cpus);
 
-	if (cpu && cpu->irq == ACTOR_TIMER)
+	if (cpu && (cpu->irq == ACTOR_TIMER || cpu->irq == ACTOR_VECTOR + ARCH_SAMPLER_VECTOR))
 		cpu->irq = ACTOR_SAMPLER;
 }
 

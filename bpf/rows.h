@@ -207,7 +207,7 @@ struct surroundings {
 struct user_context {
 	__u64 registers[USER_REGISTERS]; /* by DWARF's numbers */
 	__u64 process_stack;		 /* the stack pointer with which the process started */
-	__u8 before_top_word[8];	 /* the code before the address on top of the stack */
+	__u8 before_top_word[8];	 /* the code before the top word or link register */
 	__u8 code[7];			 /* from one byte before the next instruction */
 	__u8 is_32_bit;
 };

@@ -66,7 +66,7 @@ static __always_inline void switch_in(struct cpu_state *cpu, __u32 slot, struct 
 		return;
 	}
 	e->type = EVENT_SWITCH_IN;
-	e->flags = 0;
+	e->flags = previous && arch_switches_mm_unseen(previous, task) ? TO_NEW_MM : 0;
 	e->name = bpf_get_smp_processor_id();
 	/* It did not wait behind a task of another CPU. */
 	e->length_ns = t->at.cpu == e->name && turn_ns < ~0U ? turn_ns : 0;

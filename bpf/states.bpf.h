@@ -2,6 +2,7 @@
 #ifndef KERNTAX_STATES_BPF_H
 #define KERNTAX_STATES_BPF_H
 
+#include "arch.bpf.h"
 #include "cells.bpf.h"
 
 enum event_type {
@@ -28,6 +29,7 @@ enum event_type {
 #define IN_IRQ 0x10
 #define TO_SLEEP 0x20
 #define TO_UNTRACED 0x40
+#define TO_NEW_MM 0x80 /* a switch in, where no flush will say that the address space changes */
 
 /* What the thread is doing, under any softirq and the scheduler. */
 static __always_inline __u32 own_state(struct thread *t)
@@ -313,6 +315,10 @@ static __always_inline void step(struct thread *t, const struct event *e, bool n
 		t->block.header.start_ns = t->at.since_ns;
 	}
 
+	if (!ARCH_TRACES_FLUSHES && e->type == EVENT_SWITCH_IN && e->flags & TO_NEW_MM) {
+		count_one(t, switch_key(t, SWITCH_MM));
+		t->at.switched_in = false;
+	}
 	if (e->type == EVENT_FLUSH)
 		add_to_cell(t, key_of(t, counted, running_state(t)), e->value, 1, 0);
 	else if (counted)

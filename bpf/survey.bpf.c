@@ -29,7 +29,8 @@
 #define TCGETS2_REQUEST 0x802c542a
 #define PROC_ROOT_INODE 1
 #define MEMORY_DEVICE(minor) (1 << 20 | (minor))
-#define VDSO_BYTES (4 * 4096)
+#define VDSO_PAGES 4
+#define VDSO_DATA_PAGES 16
 #define ATOMIC_BYTES 4096 /* no signal splits so few, in a pipe or from a memory device */
 
 struct super_block {
@@ -103,6 +104,7 @@ struct sleep {
 const volatile __u8 rules[SYSCALL_UNKNOWN + 1];
 const volatile __u64 pid_namespace_device;
 const volatile __u64 pid_namespace_inode;
+const volatile __u64 page_bytes;
 
 /* The recorder clears all of these before each run, and sets the first. */
 __u64 cgroup_id;
@@ -450,13 +452,13 @@ int survey_fault(__u64 *args)
 {
 	struct clock_reader reader = {};
 	struct bpf_pidns_info ids = {};
-	__u64 address = args[0];
+	__u64 address = arch_fault_address(args);
 
 	if (!surveying())
 		return 0;
 	reader.vdso = arch_vdso(bpf_get_current_task_btf());
-	if (address >= reader.vdso || reader.vdso - address > 16 * 4096 ||
-	    arch_faulting_instruction(args) - reader.vdso >= VDSO_BYTES)
+	if (address >= reader.vdso || reader.vdso - address > VDSO_DATA_PAGES * page_bytes ||
+	    arch_faulting_instruction(args) - reader.vdso >= VDSO_PAGES * page_bytes)
 		return 0;
 	if (bpf_get_ns_current_pid_tgid(pid_namespace_device, pid_namespace_inode, &ids,
 					sizeof(ids)))

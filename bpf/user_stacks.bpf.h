@@ -166,19 +166,16 @@ static __always_inline void read_code_at(__u8 code[8], __u64 address)
 		__builtin_memset(code, 0, 8);
 }
 
-static __always_inline void take_context(struct user_context *context, struct task_struct *task,
-					 const struct pt_regs *regs)
+/* Returns the stack pointer. */
+static __always_inline __u64 take_context(struct user_context *context, struct task_struct *task)
 {
-	__u64 top_word = 0;
+	struct user_place place = arch_take_user_registers(task, context);
 
-	arch_take_user_registers(regs, context);
 	context->process_stack = BPF_CORE_READ(task, mm, start_stack);
-	bpf_probe_read_user(context->code, sizeof(context->code),
-			    (void *)arch_user_address(regs) - 1);
-	bpf_probe_read_user(&top_word, sizeof(top_word), (void *)arch_user_stack_pointer(regs));
-	if (context->is_32_bit)
-		top_word = (__u32)top_word;
-	read_code_at(context->before_top_word, top_word - sizeof(context->before_top_word));
+	bpf_probe_read_user(context->code, sizeof(context->code), (void *)place.address - 1);
+	read_code_at(context->before_top_word,
+		     place.fresh_return - sizeof(context->before_top_word));
+	return place.stack_pointer;
 }
 
 /* Of the running task, from the registers that it last had in user mode. */
@@ -187,14 +184,12 @@ __noinline int copy_user_stack(struct sample_record *sample, __u64 parks)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct copying c = { .parks = parks };
 	__u64 pointer, first, count;
-	struct pt_regs regs;
 
-	if (!sample || bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task)))
+	if (!sample)
 		return 0;
-	take_context(&sample->context, task, &regs);
+	pointer = take_context(&sample->context, task);
 	c.time_ns = sample->time_ns;
 	c.slot = sample->slot;
-	pointer = arch_user_stack_pointer(&regs);
 	first = pointer / PIECE_BYTES;
 	c.start = pointer - ARCH_RED_ZONE_BYTES;
 	c.end = end_of_stack(task, pointer, sample->context.process_stack);

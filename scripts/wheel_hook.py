@@ -33,6 +33,8 @@ class RecorderHook(BuildHookInterface):
             str(root / "tools/bpftrace"): "kerntax/share/bpftrace",
             str(root / "tools/systemd"): "kerntax/share/systemd",
         }
+        if os.environ.get("KERNTAX_ARM64") == "1":
+            build_data["force_include"] |= _for_arm64(root, build / "arm64")
         # The programs are static, so the wheel depends on the machine but not on Python.
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-linux_{platform.machine()}"
@@ -42,7 +44,18 @@ class RecorderHook(BuildHookInterface):
             self._build.cleanup()
 
 
-def _compile(root: Path, build: Path) -> None:
+def _for_arm64(root: Path, build: Path) -> dict[str, str]:
+    """What `make arm64` builds, for guests and hosts, by its place in the wheel."""
+    if not shutil.which("aarch64-linux-gnu-ld"):
+        sys.exit("kerntax: KERNTAX_ARM64=1 needs Debian's binutils-aarch64-linux-gnu.")
+    if subprocess.run([root / "scripts/fetch-sysroot.sh", build / "sysroot"]).returncode:
+        sys.exit("kerntax: KERNTAX_ARM64=1 needs apt, to download Debian's arm64 libraries.")
+    _compile(root, build, "CROSS=aarch64")
+    names = "kerntax-record", "workloads", "sysroot/usr/bin/busybox"
+    return {str(build / name): f"kerntax/bin/arm64/{Path(name).name}" for name in names}
+
+
+def _compile(root: Path, build: Path, *settings: str) -> None:
     path = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
     missing = [tool for tool in TOOLS if not shutil.which(tool, path=path)]
     if missing:
@@ -50,7 +63,7 @@ def _compile(root: Path, build: Path) -> None:
     environment = os.environ | {"PATH": path, "PYTHON": sys.executable}
     for part in "recorder", "workloads":
         make = ["make", f"-j{os.cpu_count() or 1}", "-C", f"tools/{part}", f"BUILD={build}"]
-        if subprocess.run(make, cwd=root, env=environment).returncode:
+        if subprocess.run([*make, *settings], cwd=root, env=environment).returncode:
             sys.exit(
                 f"kerntax: the {part} did not build; a library may be missing. {_remedy(root)}"
             )

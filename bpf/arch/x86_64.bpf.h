@@ -4,6 +4,11 @@
 #define ARCH_KERNEL_FAULT_HOOK "tp_btf/page_fault_kernel"
 #define ARCH_TIMER_VECTOR 0xec
 #define ARCH_RESCHEDULE_VECTOR 0xfd
+#define ARCH_SAMPLER_VECTOR ARCH_TIMER_VECTOR
+#define ARCH_VECTORS_IN_HANDLERS false
+#define ARCH_TRACES_FLUSHES true
+#define ARCH_CHILD_PASSES_SYS_EXIT true
+#define ARCH_EXECVE 59
 #define ARCH_USER_ADDRESS_BITS 47
 #define ARCH_RED_ZONE_BYTES 128
 
@@ -56,7 +61,7 @@ static __always_inline void arch_syscall_arguments(struct pt_regs *regs, __u64 a
 	arguments[3] = regs->r10;
 }
 
-static __always_inline bool arch_entered_by_interrupt(struct pt_regs *regs)
+static __always_inline bool arch_entered_by_interrupt(void *ctx, struct pt_regs *regs)
 {
 	return arch_syscall_number(regs) == -1;
 }
@@ -87,23 +92,36 @@ static __always_inline bool arch_broadcasts_flushes(struct mm_struct *mm)
 	return bpf_core_field_exists(mm->context.global_asid) && mm && mm->context.global_asid;
 }
 
+static __always_inline bool arch_switches_mm_unseen(struct task_struct *prev,
+						    struct task_struct *next)
+{
+	return false;
+}
+
 static __always_inline __u64 arch_vdso(struct task_struct *task)
 {
 	return (__u64)BPF_CORE_READ(task, mm, context.vdso);
 }
 
-static __always_inline __u64 arch_faulting_instruction(__u64 *args)
+static __always_inline __u64 arch_fault_address(void *ctx)
 {
-	__u64 address = 0;
+	return *(__u64 *)ctx;
+}
+
+static __always_inline __u64 arch_faulting_instruction(void *ctx)
+{
+	__u64 *args = ctx, address = 0;
 
 	bpf_probe_read_kernel(&address, sizeof(address),
 			      (void *)args[1] + offsetof(struct pt_regs, rip));
 	return address;
 }
 
-static __always_inline struct pt_regs *arch_kernel_fault_registers(__u64 *args)
+static __always_inline bool arch_faulted_while_masked(void *ctx)
 {
-	return (struct pt_regs *)args[1];
+	struct pt_regs *regs = (struct pt_regs *)((__u64 *)ctx)[1];
+
+	return !(regs->eflags & EFLAGS_INTERRUPTS);
 }
 
 static __always_inline __u8 arch_vector(__u64 *args)
@@ -111,9 +129,9 @@ static __always_inline __u8 arch_vector(__u64 *args)
 	return args[0];
 }
 
-static __always_inline bool arch_interrupts_masked(struct pt_regs *regs)
+static __always_inline __u8 arch_vector_of_handler(const __u64 name[4])
 {
-	return !(regs->eflags & EFLAGS_INTERRUPTS);
+	return 0;
 }
 
 /* asm_sysvec_apic_timer_interrupt, or under FRED asm_fred_entrypoint_kernel. */
@@ -186,18 +204,7 @@ static __always_inline bool arch_sample_follows_fault(struct bpf_perf_event_data
 	return ctx->regs.eflags & EFLAGS_RESUME && !is_repeated_instruction(ctx->regs.rip);
 }
 
-static __always_inline __u64 arch_user_address(const struct pt_regs *regs)
-{
-	return regs->rip;
-}
-
-static __always_inline __u64 arch_user_stack_pointer(const struct pt_regs *regs)
-{
-	return regs->rsp;
-}
-
-static __always_inline void arch_take_user_registers(const struct pt_regs *regs,
-						     struct user_context *context)
+static __always_inline void take_registers(const struct pt_regs *regs, struct user_context *context)
 {
 	__u64 *next = context->registers;
 
@@ -211,6 +218,20 @@ static __always_inline void arch_take_user_registers(const struct pt_regs *regs,
 	}
 	TAKE(rax), TAKE(rdx), TAKE(rcx), TAKE(rbx), TAKE(rsi), TAKE(rdi), TAKE(rbp), TAKE(rsp);
 	TAKE(r8), TAKE(r9), TAKE(r10), TAKE(r11), TAKE(r12), TAKE(r13), TAKE(r14), TAKE(r15);
+}
+
+static __always_inline struct user_place arch_take_user_registers(struct task_struct *task,
+								  struct user_context *context)
+{
+	struct pt_regs regs;
+	__u64 top_word = 0;
+
+	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task));
+	take_registers(&regs, context);
+	bpf_probe_read_user(&top_word, sizeof(top_word), (void *)regs.rsp);
+	if (context->is_32_bit)
+		top_word = (__u32)top_word;
+	return (struct user_place){ regs.rip, regs.rsp, top_word };
 }
 
 static __always_inline __u64 arch_thread_block(struct task_struct *task)

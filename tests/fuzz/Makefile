@@ -5,7 +5,7 @@ BUILD ?= $(ROOT)/build
 OUT := $(BUILD)/fuzz
 OBJ := $(OUT)/objects
 RECORDER := $(ROOT)/tools/recorder
-CLANG ?= clang
+include $(ROOT)/tools/target.mk
 
 HARNESSES ?= $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
 SECONDS ?= 60
@@ -17,9 +17,9 @@ FLAGS := -O1 -g -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter $(if $(WERROR)
 PARSERS := base/cpus base/files base/messages config/passes config/values workload/markers \
 	$(addprefix symbols/,demangling elf_file elf_reading jit_file jit_map mapped_files perf_script \
 	processes stack_table symbols)
-PARSERS += $(patsubst $(RECORDER)/%.c,%,$(wildcard $(RECORDER)/symbols/naming/*.c $(RECORDER)/arch/*_plt.c))
+PARSERS += $(patsubst $(RECORDER)/%.c,%,$(wildcard $(RECORDER)/symbols/naming/*.c)) arch/$(ARCH)_plt
 PARSERS += $(addprefix symbols/unwinding/,frame_rules frame_state frame_table stack_copies) \
-	$(patsubst $(RECORDER)/%.c,%,$(wildcard $(RECORDER)/arch/*_frames.c))
+	arch/$(ARCH)_frames
 OBJECTS := $(PARSERS:%=$(OBJ)/%.o) $(OBJ)/surroundings.o
 # surroundings.c takes the place of these.
 WRAPPED := -Wl,--wrap=fail,--wrap=open_regular,--wrap=open_regular_in

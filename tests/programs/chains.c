@@ -10,10 +10,30 @@
 
 #include "actions.h"
 
+#ifdef __clang__
+#define KEPT __attribute__((noinline, used))
+#else
 #define KEPT __attribute__((noipa))
+#endif
 /* After a call, so that it does not become a jump. */
 #define THEN() __asm__ volatile("" ::: "memory")
 #define USED(place) __asm__ volatile("" : : "r"(place) : "memory")
+
+#ifdef __aarch64__
+#define SPOIL_FRAME_POINTER "mov x29, #1" :: : "x29"
+#define SAVED_BY_CALLEE "x19", "x20", "x21", "x22", "x30"
+/* stp x29, x30, [sp, #-48]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #48; ret */
+#define CALL_IN_FRAME \
+	"\xfd\x7b\xbd\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc3\xa8\xc0\x03\x5f\xd6"
+#define CALL_WITHOUT_FRAME \
+	"stp x29, x30, [sp, #-16]!; mov x29, #0; blr x0; ldp x29, x30, [sp], #16; ret"
+#else
+#define SPOIL_FRAME_POINTER "mov $1, %%ebp" :: : "rbp"
+#define SAVED_BY_CALLEE "rbx", "r12", "r13", "r14", "r15"
+/* push %rbp; mov %rsp, %rbp; sub $32, %rsp; call *%rdi; leave; ret */
+#define CALL_IN_FRAME "\x55\x48\x89\xe5\x48\x83\xec\x20\xff\xd7\xc9\xc3"
+#define CALL_WITHOUT_FRAME "push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp; ret"
+#endif
 
 static volatile sig_atomic_t is_over;
 
@@ -26,7 +46,7 @@ static void on_timer(int number)
 KEPT static void leaf(void)
 {
 	while (!is_over)
-		__asm__ volatile("mov $1, %%ebp" ::: "rbp");
+		__asm__ volatile(SPOIL_FRAME_POINTER);
 }
 
 KEPT static void inner(void)
@@ -44,7 +64,7 @@ KEPT static void outer(long unused)
 /* All prologue and epilogue. */
 KEPT static void brief(void)
 {
-	__asm__ volatile("mov $1, %%ebp" ::: "rbp", "rbx", "r12", "r13", "r14", "r15");
+	__asm__ volatile(SPOIL_FRAME_POINTER, SAVED_BY_CALLEE);
 }
 
 KEPT static void prologues(long unused)
@@ -175,12 +195,13 @@ KEPT static void called_back(void)
 	THEN();
 }
 
-/* As a JIT compiles: push %rbp; mov %rsp,%rbp; sub $32,%rsp; call *%rdi; leave; ret. */
+/* As a JIT compiles. */
 KEPT static void generated(long unused)
 {
-	static const char code[] = "\x55\x48\x89\xe5\x48\x83\xec\x20\xff\xd7\xc9\xc3";
+	static const char code[] = CALL_IN_FRAME;
 	void *page = memcpy((void *)fresh_pages(1), code, sizeof(code));
 
+	__builtin___clear_cache(page, (char *)page + sizeof(code));
 	must(mprotect(page, PAGE, PROT_READ | PROT_EXEC));
 	((void (*)(void (*)(void)))page)(called_back);
 	THEN();
@@ -188,8 +209,7 @@ KEPT static void generated(long unused)
 
 /* It has neither rules nor a frame pointer, so no stack through it can be whole. */
 void opaque(void (*callee)(void));
-__asm__(".text; .type opaque, @function; opaque: push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp;"
-	"ret; .size opaque, . - opaque");
+__asm__(".text; .type opaque, @function; opaque: " CALL_WITHOUT_FRAME "; .size opaque, . - opaque");
 
 KEPT static void hidden(long unused)
 {

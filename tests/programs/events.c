@@ -119,6 +119,7 @@ static void filtered_compute(long iterations)
 	compute(iterations);
 }
 
+#ifdef __x86_64__
 /* The 32-bit getppid, from a 64-bit program. */
 static void int80(long count)
 {
@@ -128,6 +129,7 @@ static void int80(long count)
 		__asm__ volatile("int $0x80" : "+a"(number) : : "r8", "r9", "r10", "r11", "memory");
 	}
 }
+#endif
 
 static sigjmp_buf after_fault;
 
@@ -154,7 +156,7 @@ static void failed_faults(long count)
 static void major_faults(long count)
 {
 	int fd = must(open("pages", O_RDWR | O_CREAT | O_TRUNC, 0600));
-	static char page[PAGE] = "x";
+	char *page = strcpy(fresh_pages(1), "x");
 	volatile char *pages;
 
 	for (long i = 0; i < count; i++)
@@ -217,12 +219,22 @@ static void sleeping_read(long milliseconds)
 static cpu_set_t allowed;
 static volatile long laps = 0, done = 0;
 
+/* An emulator gives the other CPU its turn. */
+static void spin_hint(void)
+{
+#ifdef __aarch64__
+	__asm__ volatile("yield");
+#else
+	__builtin_ia32_pause();
+#endif
+}
+
 static void *spin_elsewhere(void *unused)
 {
 	move_to(&allowed, 1);
 	while (!done) {
 		laps++;
-		__builtin_ia32_pause(); /* an emulator gives the other CPU its turn */
+		spin_hint();
 	}
 	return NULL;
 }
@@ -240,7 +252,7 @@ static void shootdowns(long count)
 		*page = 1;
 		/* Only a CPU that is running the other thread right now needs the interrupt. */
 		for (long seen = laps; seen == laps;)
-			__builtin_ia32_pause();
+			spin_hint();
 		must(munmap(page, PAGE));
 	}
 	done = 1;
@@ -355,7 +367,9 @@ static const struct action actions[] = {
 	{ "slow_filter", slow_filter },
 	{ "filtered_compute", filtered_compute },
 	{ "preempts", preempts },
+#ifdef __x86_64__
 	{ "int80", int80 },
+#endif
 	{ "failed_faults", failed_faults },
 	{ "major_faults", major_faults },
 	{ "storm", storm },

@@ -3,10 +3,9 @@
 ROOT := $(abspath ../..)
 BUILD ?= $(ROOT)/build
 OBJ := $(BUILD)/recorder
-CLANG ?= clang
 BPFTOOL ?= $(shell PATH=$$PATH:/usr/sbin:/sbin command -v bpftool)
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-$(if $(wildcard arch/$(ARCH).c),,$(error kerntax cannot record on $(ARCH): it needs x86-64))
+include $(ROOT)/tools/target.mk
+$(if $(wildcard arch/$(ARCH).c),,$(error kerntax cannot record on $(ARCH): it needs x86-64 or arm64))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
@@ -15,7 +14,11 @@ INCLUDES := -D_GNU_SOURCE -iquote . -iquote $(ROOT)/bpf -iquote $(ROOT)/tools/ti
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBS := -lbpf -lelf -lz -lzstd -llzma -ljansson -liberty -lpthread -lm
 
-include arch/$(ARCH)_thunks.mk
+# Some distributions ship no archives. The recorder then runs only where their libraries are.
+ARCHIVES := $(patsubst -l%,lib%.a,$(filter-out -lpthread,$(LIBS)))
+NO_ARCHIVE = $(filter-out /%,$(foreach name,$(ARCHIVES),$(shell $(CC) -print-file-name=$(name))))
+
+-include arch/$(ARCH)_thunks.mk
 
 BODIES := session/calibration/thunk_bodies.c
 SOURCES := $(filter-out arch/% $(BODIES),$(wildcard */*.c */*/*.c)) $(wildcard arch/$(ARCH)*.c)
@@ -33,7 +36,8 @@ sanitized: $(BUILD)/kerntax-record-sanitized
 include tables.mk
 
 $(BUILD)/kerntax-record: $(PLAIN)
-	$(CC) $(CFLAGS) -static -o $@.new $^ $(LIBS)
+	$(if $(NO_ARCHIVE),@echo "Without $(NO_ARCHIVE) the recorder is not static and is no use to --host")
+	$(CC) $(CFLAGS) $(if $(NO_ARCHIVE),,-static) -o $@.new $^ $(LIBS)
 	mv $@.new $@
 
 $(BUILD)/kerntax-record-sanitized: $(SANITIZED)
@@ -58,7 +62,8 @@ $(OBJ)/kerntax.bpf.o $(OBJ)/count.bpf.o $(OBJ)/survey.bpf.o: $(OBJ)/%.bpf.o: \
 		$(OBJ)/generated/kinds.h $(wildcard $(ROOT)/bpf/*.[ch] $(ROOT)/bpf/arch/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) -target bpf -mcpu=v3 -O2 -g $(WARNINGS) -DARCH_FILE='"arch/$(ARCH).bpf.h"' \
-		-iquote $(OBJ) -isystem /usr/include/$(shell $(CC) -print-multiarch) \
+		-iquote $(OBJ) -isystem $(SYSROOT)/usr/include/$(ARCH)-linux-gnu \
+		-isystem $(SYSROOT)/usr/include \
 		-c -o $@.full $(ROOT)/bpf/$*.bpf.c
 	$(BPFTOOL) gen object $@ $@.full
 
@@ -66,9 +71,11 @@ $(SKELETONS): $(OBJ)/skeletons/%.skel.h: $(OBJ)/%.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
+# Twice through the preprocessor, since some numbers are given by other macros.
 $(SYSCALL_LISTS): $(OBJ)/generated/%:
 	@mkdir -p $(@D)
 	echo '#include <$*>' | $(CC) -dM -E - | \
-		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+		sed -En '/_(arch_specific_syscall|syscalls) /d; s/^#define (__NR_(\w+)) .*/[\1] = "\2",/p' | \
+		$(CC) -E -P -imacros $* - > $@
 
 -include $(PLAIN:.o=.d) $(SANITIZED:.o=.d)

@@ -16,7 +16,7 @@
 /* Another cache line in each page, or they would all compete for one set of the cache. */
 static long place_in(long page)
 {
-	return page * PAGE + page * 64 % PAGE;
+	return page * PAGE + (page * 64 & (PAGE - 1));
 }
 
 int main(int argc, char **argv)

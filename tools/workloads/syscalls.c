@@ -14,7 +14,7 @@ int main(int argc, char **argv)
 
 	while (calls--) {
 		for (long page = 0; page < pages; page++)
-			working_set[page * PAGE + page * 64 % PAGE]++;
+			working_set[page * PAGE + (page * 64 & (PAGE - 1))]++;
 		syscall(SYS_getppid);
 	}
 	return 0;

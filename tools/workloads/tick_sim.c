@@ -121,7 +121,7 @@ static const struct map maps[] = {
 static void benchmark(const struct map *map, long ticks, struct timing *timings)
 {
 	entities = map->entities;
-	world = (uint64_t *)fresh_pages(entities * sizeof(*world) / PAGE);
+	world = (uint64_t *)fresh_pages((entities * sizeof(*world) + PAGE - 1) / PAGE);
 	for (long i = 0; i < entities; i++)
 		world[i] = scramble(i);
 	checksum = walk(world, entities, 0, LOADING_TICKS * map->steps);

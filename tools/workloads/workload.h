@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#define PAGE 4096L
+#define PAGE ((long)getpagesize())
 
 /* The result of a call that returns a negative number on failure. */
 #define must(call)                           \

@@ -1,6 +1,6 @@
 /*
- * All that the recorder knows of the CPU architecture. The build compiles one file of this folder,
- * the one named after the compiler's target. bpf/arch.bpf.h is the same for the probes.
+ * All that the recorder knows of the CPU architecture. The build compiles those files of this
+ * folder that are named after the compiler's target. bpf/arch.bpf.h is the same for the probes.
  */
 #ifndef KERNTAX_ARCH_H
 #define KERNTAX_ARCH_H
@@ -20,19 +20,28 @@ struct syscall_table {
 	const char *names[SYSCALL_UNKNOWN];
 };
 
-/* An interrupt that has tracepoints of its own, and no handler's. */
+/* An interrupt of the CPU's own, and no device's. */
 struct vector {
 	uint32_t number;
 	const char *name;
-	const char *tracepoint; /* without _entry or _exit */
+	const char *tracepoint; /* without _entry or _exit; NULL if its handler tells */
 	bool rare;
+	bool in_handler; /* the tracepoints of a handler lie around its own */
 };
 
 struct architecture {
+	const char *name; /* as uname gives it */
+	/* What the probes cannot see, in the words of the recording's manifest, up to a NULL. */
+	const char *const *unobserved;
+	bool traces_flushes;
+	bool pmu_raises_nmi;
+	bool logs_mitigations; /* some that are in force show only in the kernel's log */
+
 	const struct syscall_table *native_syscalls;
 	const struct syscall_table *compat_syscalls; /* those of 32-bit programs */
 	const struct vector *vectors;		     /* up to one without a name */
 	const char *library_folder;
+	const char *const *vdso_clocks; /* up to a NULL */
 
 	/* Patterns for fnmatch(), up to a NULL. */
 	const char *const *thunk_symbols;

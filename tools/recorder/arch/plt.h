@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 #define PLT_ALIGNMENT 8
-#define PLT_STUB_BYTES 16 /* at most */
+
+extern const size_t arch_plt_stub_bytes; /* at most */
 
 /* The address of the pointer that the stub at `address` jumps through. 0 if none starts there. */
 uint64_t arch_plt_slot(const uint8_t *code, size_t size, uint64_t address);

@@ -31,7 +31,8 @@ struct thunk_build {
 	struct thunk_body bodies[THUNK_BODIES];
 };
 
-/* The linker makes this list. */
-extern const struct thunk_build *const __start_thunk_builds[], *const __stop_thunk_builds[];
+/* The linker makes this list, unless the architecture has no thunks. */
+extern const struct thunk_build *const __start_thunk_builds[] __attribute__((weak));
+extern const struct thunk_build *const __stop_thunk_builds[] __attribute__((weak));
 
 #endif

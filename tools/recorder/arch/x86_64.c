@@ -47,6 +47,8 @@ static const char *const interrupt_entries[] = { "asm_sysvec_*", "asm_common_int
 						 "asm_fred_entrypoint_*", NULL };
 /* __pi_ names are for start-up code. A syscall without arguments has a name for each ABI. */
 static const char *const aliases[] = { "__pi_*", "__ia32_*", "__x32_*", NULL };
+static const char *const clocks[] = { "__vdso_clock_gettime", "__vdso_gettimeofday", "__vdso_time",
+				      NULL };
 
 static const char *hypervisor(void)
 {
@@ -121,10 +123,15 @@ static long clone_and_call(struct clone_args *request, void (*start)(void *), vo
 }
 
 const struct architecture arch = {
+	.name = "x86_64",
+	.unobserved = (const char *const[]){ NULL },
+	.traces_flushes = true,
+	.pmu_raises_nmi = true,
 	.native_syscalls = &syscalls_64,
 	.compat_syscalls = &syscalls_32,
 	.vectors = vectors,
 	.library_folder = "/usr/lib/x86_64-linux-gnu",
+	.vdso_clocks = clocks,
 	.thunk_symbols = thunks,
 	.interrupt_entry_symbols = interrupt_entries,
 	.alias_symbols = aliases,

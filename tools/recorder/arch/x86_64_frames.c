@@ -36,6 +36,11 @@ const struct frame_abi *arch_frame_abi(const struct user_context *context)
 	return context->is_32_bit ? &narrow : &wide;
 }
 
+uint64_t arch_code_address(const struct frame_abi *abi, uint64_t saved)
+{
+	return saved;
+}
+
 int arch_word_before_frame(const struct user_context *context)
 {
 	const uint8_t *next = context->code + 1;

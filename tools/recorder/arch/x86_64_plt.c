@@ -8,6 +8,8 @@
 #define BND "\xf2"
 #define JUMP_THROUGH_RIP "\xff\x25"
 
+const size_t arch_plt_stub_bytes = 16;
+
 /* Steps over an instruction or prefix if it starts with `opcode`. */
 static bool skip(const uint8_t *code, size_t size, size_t *at, const char *opcode, size_t operand)
 {

@@ -34,6 +34,6 @@ char *text_of(const char *format, ...) PRINTS(1);
 void free_at_exit_of_scope(void *pointer);
 void close_at_exit_of_scope(int *fd);
 #define auto_free __attribute__((cleanup(free_at_exit_of_scope)))
-#define auto_close __attribute__((cleanup(close_at_exit_of_scope)))
+#define auto_close __attribute__((cleanup(close_at_exit_of_scope), unused))
 
 #endif

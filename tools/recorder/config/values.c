@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/cpus.h"
@@ -80,7 +81,8 @@ uint32_t parse_buffer_bytes(const char *option, const char *text)
 
 	if (bytes < rounded || bytes > 1 << 30)
 		refuse(option, text, "a size from 4K to 1024M");
-	while (rounded < bytes)
+	/* A ring is made of whole pages. */
+	while (rounded < bytes || rounded < (uint32_t)getpagesize())
 		rounded *= 2;
 	return rounded;
 }

@@ -9,11 +9,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/messages.h"
 #include "base/perf_events.h"
-
-static const char *const clocks[] = { "__vdso_clock_gettime", "__vdso_gettimeofday",
-				      "__vdso_time" };
 
 static int *events;
 static size_t event_count;
@@ -41,8 +39,8 @@ static uint64_t offset_in_vdso(const char *name)
 
 static bool watch_thread(pid_t tid, uint64_t vdso)
 {
-	for (size_t i = 0; i < COUNT_OF(clocks); i++) {
-		uint64_t offset = offset_in_vdso(clocks[i]);
+	for (const char *const *clock = arch.vdso_clocks; *clock; clock++) {
+		uint64_t offset = offset_in_vdso(*clock);
 		struct perf_event_attr event = { .type = PERF_TYPE_BREAKPOINT,
 						 .bp_type = HW_BREAKPOINT_X,
 						 .bp_addr = vdso + offset,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/files.h"
 #include "base/messages.h"
 #include "base/perf_events.h"
@@ -58,7 +59,10 @@ void print_features(struct options *options)
 	add_feature(features, "uprobes", !access("/sys/bus/event_source/devices/uprobe", F_OK),
 		    "ticks from functions and USDT probes", "needs CONFIG_UPROBE_EVENTS=y");
 	if (!geteuid())
-		add_feature(features, "pmu", has_cycle_counter(), "samples see entry and exit code",
+		add_feature(features, "pmu", has_cycle_counter(),
+			    arch.pmu_raises_nmi ?
+				    "samples see entry and exit code" :
+				    "samples count cycles, but are blind to masked code",
 			    "samples come from a timer, blind to masked code");
 	add_feature(features, "perf", perf, "--sampler perf",
 		    "install linux-perf for --sampler perf");

@@ -8,9 +8,9 @@
 
 #include "arch/arch.h"
 #include "base/clock.h"
-#include "base/cpus.h"
 #include "base/messages.h"
 #include "base/perf_events.h"
+#include "probes/perf_hooks.h"
 #include "probes/skeleton.h"
 #include "probes/syscall_hooks.h"
 #include "probes/system_totals.h"
@@ -60,12 +60,16 @@ static void on_locks(struct bpf_program *program)
 		system_totals_see_locks();
 }
 
-static void on_vectors(struct bpf_program *program, const char *edge)
+static void on_vectors(struct bpf_program *program, bool is_entry)
 {
 	for (const struct vector *vector = arch.vectors; vector->name; vector++) {
-		auto_free char *name = text_of("%s_%s", vector->tracepoint, edge);
-		struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, name);
+		auto_free char *name = NULL;
+		struct bpf_link *link;
 
+		if (!vector->tracepoint || (vector->in_handler && !is_entry))
+			continue;
+		name = text_of("%s_%s", vector->tracepoint, is_entry ? "entry" : "exit");
+		link = bpf_program__attach_raw_tracepoint(program, name);
 		/* Which vectors exist depends on the kernel's configuration. */
 		if (link || errno != ENOENT)
 			keep(link, program);
@@ -74,36 +78,33 @@ static void on_vectors(struct bpf_program *program, const char *edge)
 
 static void on_irq_entries(struct bpf_program *program)
 {
-	on_vectors(program, "entry");
+	on_vectors(program, true);
 }
 
 static void on_irq_exits(struct bpf_program *program)
 {
 	by_section(program);
-	on_vectors(program, "exit");
+	on_vectors(program, false);
 }
 
-/* For each CPU, filtered in BPF: events that a task inherits would slow each of its switches. */
-static void on_each_cpu(struct bpf_program *program, struct perf_event_attr event)
+static void on_user_faults(struct bpf_program *program)
 {
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int fd;
+	attach_to_faults(program, true, keep);
+}
 
-		if (!cpu_is_online(cpu))
-			continue;
-		fd = check(open_perf_event(&event, -1, cpu), "open a perf event");
-		keep(bpf_program__attach_perf_event(program, fd), program);
-	}
+static void on_kernel_faults(struct bpf_program *program)
+{
+	attach_to_faults(program, false, keep);
 }
 
 static void on_minor_faults(struct bpf_program *program)
 {
-	on_each_cpu(program, software_event(PERF_COUNT_SW_PAGE_FAULTS_MIN, 1));
+	attach_on_each_cpu(program, software_event(PERF_COUNT_SW_PAGE_FAULTS_MIN, 1), keep);
 }
 
 static void on_major_faults(struct bpf_program *program)
 {
-	on_each_cpu(program, software_event(PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1));
+	attach_on_each_cpu(program, software_event(PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1), keep);
 }
 
 static struct {
@@ -126,7 +127,7 @@ static void on_sampling_clock(struct bpf_program *program)
 			     check(open_perf_event(&event, -1, aim.cpu), "open a perf event")),
 		     program);
 	else
-		on_each_cpu(program, event);
+		attach_on_each_cpu(program, event, keep);
 	aim.frequency = 0;
 }
 
@@ -164,8 +165,8 @@ static const struct hook hooks[] = {
 	{ "on_handler_entry", IN(PASS_LEDGER), by_section },
 	{ "on_softirq_exit", IN(PASS_LEDGER), by_section },
 	{ "on_softirq_entry", IN(PASS_LEDGER), by_section },
-	{ "on_user_fault", IN(PASS_LEDGER), by_section },
-	{ "on_kernel_fault", IN(PASS_LEDGER), by_section },
+	{ "on_user_fault", IN(PASS_LEDGER), on_user_faults },
+	{ "on_kernel_fault", IN(PASS_LEDGER), on_kernel_faults },
 	{ "on_minor_fault_end", IN(PASS_LEDGER), on_minor_faults },
 	{ "on_major_fault_end", IN(PASS_LEDGER), on_major_faults },
 	{ "on_signal", IN(PASS_LEDGER), by_section },
@@ -180,7 +181,7 @@ static const struct hook hooks[] = {
 	{ "on_lock_wait", IN(PASS_SAMPLE), on_locks },
 	{ "on_sample", IN(PASS_SAMPLE), on_sampling_clock },
 	{ "tax_syscall", IN(PASS_TAX), by_section },
-	{ "tax_fault", IN(PASS_TAX), by_section },
+	{ "tax_fault", IN(PASS_TAX), on_user_faults },
 	{ "tax_switch", IN(PASS_TAX), by_section },
 	{ "offcpu_switch", IN(PASS_OFFCPU), by_section },
 };
@@ -216,8 +217,9 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	load_if(bpf->progs.adopt_running, o->attach.type);
 	load_if(bpf->progs.take_stock, o->attach.type);
 	load_if(bpf->progs.adopt_on_move, o->attach.type == ATTACH_CGROUP);
+	load_if(bpf->progs.on_tlb_flush, arch.traces_flushes);
 	/* It runs in every switch, and is only for threads that shoot at each other's TLBs. */
-	load_if(bpf->progs.on_tlb_flush_again, !stays_on_one_cpu(o));
+	load_if(bpf->progs.on_tlb_flush_again, arch.traces_flushes && !stays_on_one_cpu(o));
 	load_if(bpf->progs.on_sample, !o->perf_sampler);
 	load_if(bpf->progs.tick_on_syscall, o->tick.type == TICK_SYSCALL);
 	load_if(bpf->progs.tick_on_uprobe, o->tick.type > TICK_SYSCALL);

@@ -1,24 +1,25 @@
 #include "probes/survey_probes.h"
 
 #include <bpf/bpf.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/messages.h"
 #include "probes/harmless_calls.h"
 #include "probes/obstacles.h"
+#include "probes/perf_hooks.h"
 #include "probes/syscall_hooks.h"
 #include "rows.h"
 #include "symbols/syscall_names.h"
 
 #include <survey.skel.h>
 
-#define MAX_PROGRAMS 8
-
 static struct survey_bpf *bpf;
 static struct ring_buffer *readers;
-static struct bpf_link *links[MAX_PROGRAMS];
+static struct bpf_link **links;
 static int link_count;
 static uint64_t earlier_misses;
 
@@ -44,6 +45,7 @@ bool survey_probes_load(clock_reader_handler *handler)
 	/* As the kernel writes a device's number. */
 	bpf->rodata->pid_namespace_device = major(pids.st_dev) << 20 | minor(pids.st_dev);
 	bpf->rodata->pid_namespace_inode = pids.st_ino;
+	bpf->rodata->page_bytes = getpagesize();
 	syscall_hooks_choose(bpf->obj);
 	if (survey_bpf__load(bpf)) {
 		survey_probes_unload();
@@ -54,6 +56,16 @@ bool survey_probes_load(clock_reader_handler *handler)
 	return true;
 }
 
+static void keep(struct bpf_link *link, struct bpf_program *program)
+{
+	if (!link) {
+		bpf->bss->findings.hazard = HAZARD_UNSEEN;
+		return;
+	}
+	links = allocated(reallocarray(links, link_count + 1, sizeof(link)));
+	links[link_count++] = link;
+}
+
 void survey_probes_attach(uint64_t cgroup_id)
 {
 	struct bpf_program *program;
@@ -61,15 +73,10 @@ void survey_probes_attach(uint64_t cgroup_id)
 	memset(bpf->bss, 0, sizeof(*bpf->bss));
 	bpf->bss->cgroup_id = cgroup_id;
 	bpf_object__for_each_program(program, bpf->obj) {
-		struct bpf_link *link;
-
-		if (!bpf_program__autoload(program))
-			continue;
-		link = syscall_hooks_attach(program);
-		if (link)
-			links[link_count++] = link;
-		else
-			bpf->bss->findings.hazard = HAZARD_UNSEEN;
+		if (program == bpf->progs.survey_fault)
+			attach_to_faults(program, true, keep);
+		else if (bpf_program__autoload(program))
+			keep(syscall_hooks_attach(program), program);
 	}
 }
 

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/messages.h"
 #include "probes/obstacles.h"
+#include "probes/perf_hooks.h"
 #include "probes/syscall_hooks.h"
 #include "store/store.h"
 
@@ -25,8 +26,8 @@ static const char *const counter_names[COUNTER_COUNT] = {
 };
 
 static struct count_bpf *bpf;
-static struct bpf_link **vector_links;
-static size_t vector_link_count;
+static struct bpf_link **links; /* those that the skeleton does not make */
+static size_t link_count;
 
 void counters_load(const struct selection *selection, uint32_t max_rows)
 {
@@ -47,6 +48,10 @@ void counters_load(const struct selection *selection, uint32_t max_rows)
 	check(bpf_map__set_max_entries(bpf->maps.count_rows, max_rows), "size the BPF maps");
 	syscall_hooks_choose(bpf->obj);
 	bpf_program__set_autoattach(bpf->progs.count_syscall_by_perf, false);
+	bpf_program__set_autoattach(bpf->progs.count_fault, false);
+	bpf_program__set_autoattach(bpf->progs.count_kfault, false);
+	check(bpf_program__set_autoload(bpf->progs.count_flush, arch.traces_flushes),
+	      "leave out a BPF program");
 	if (count_bpf__load(bpf))
 		fail(FAILED, "%s", explain_load_failure(errno));
 	check(bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.count_locate), &run),
@@ -58,15 +63,21 @@ void counters_forget_pid(int index)
 	bpf->bss->chosen_pids[index] = 0;
 }
 
+static void keep(struct bpf_link *link, struct bpf_program *program)
+{
+	check(link ? 0 : -1, "attach the counters");
+	links = allocated(reallocarray(links, link_count + 1, sizeof(link)));
+	links[link_count++] = link;
+}
+
 static void attach_to_vector(const struct vector *vector)
 {
 	auto_free char *name = text_of("%s_entry", vector->tracepoint);
 	struct bpf_link *link = bpf_program__attach_raw_tracepoint(bpf->progs.count_irq, name);
 
 	/* Which vectors exist depends on the kernel's configuration. */
-	check(link || errno == ENOENT ? 0 : -1, "attach the counters");
-	vector_links = allocated(reallocarray(vector_links, vector_link_count + 1, sizeof(link)));
-	vector_links[vector_link_count++] = link;
+	if (link || errno != ENOENT)
+		keep(link, bpf->progs.count_irq);
 }
 
 void counters_attach(void)
@@ -77,17 +88,19 @@ void counters_attach(void)
 			syscall_hooks_attach(bpf->progs.count_syscall_by_perf);
 		check(bpf->links.count_syscall_by_perf ? 0 : -1, "attach the counters");
 	}
+	attach_to_faults(bpf->progs.count_fault, true, keep);
+	attach_to_faults(bpf->progs.count_kfault, false, keep);
 	/* Each costs two patches of kernel code in every interval, so the rare ones stay out. */
 	for (const struct vector *vector = arch.vectors; vector->name; vector++)
-		if (!vector->rare)
+		if (vector->tracepoint && !vector->rare && !vector->in_handler)
 			attach_to_vector(vector);
 }
 
 void counters_detach(void)
 {
 	count_bpf__detach(bpf);
-	while (vector_link_count)
-		check(bpf_link__destroy(vector_links[--vector_link_count]), "detach a probe");
+	while (link_count)
+		check(bpf_link__destroy(links[--link_count]), "detach a probe");
 }
 
 static int by_time(const void *a, const void *b)
@@ -133,6 +146,8 @@ static json_t *describe(const struct count_owner *owner, const struct counts *co
 
 	for (int i = 0; i < COUNTER_COUNT; i++)
 		json_object_set_new(row, counter_names[i], json_integer(counts->of[i]));
+	if (!arch.traces_flushes)
+		json_object_set_new(row, counter_names[COUNTER_TLB_FLUSHES], json_null());
 	return row;
 }
 

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/klog.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -14,6 +16,8 @@
 #include "store/store.h"
 
 #define MAX_FILE_BYTES (16 << 20)
+#define LOG_READ_ALL 3
+#define LOG_SIZE 10
 
 static const char *const copied[] = {
 	"/proc/{cmdline,cpuinfo,version,meminfo,config.gz}",
@@ -67,8 +71,28 @@ static void save_build_id(void)
 	}
 }
 
+/* Only the lines that name the CPU's features: the rest of the log is not ours to pass on. */
+static void save_logged_features(void)
+{
+	int size = klogctl(LOG_SIZE, NULL, 0);
+	auto_free char *log = size > 0 ? allocated(calloc(size + 1, 1)) : NULL;
+	size_t kept = 0;
+
+	if (!log || klogctl(LOG_READ_ALL, log, size) < 0)
+		return;
+	for (char *line = log, *end; (line = strstr(line, "CPU features: ")); line = end) {
+		end = strchrnul(line, '\n');
+		end += !!*end;
+		memmove(log + kept, line, end - line);
+		kept += end - line;
+	}
+	if (kept)
+		store_write("machine/kernel-log", log, kept);
+}
+
 void machine_save(void)
 {
+	auto_free char *page_size = text_of("%d", getpagesize());
 	auto_free char *features = arch.hidden_features();
 	const char *hypervisor = arch.hypervisor();
 	auto_free char *config = NULL;
@@ -86,6 +110,9 @@ void machine_save(void)
 	config = text_of("/boot/config-%s", system.release);
 	copy_file(config);
 	save_build_id();
+	if (arch.logs_mitigations)
+		save_logged_features();
+	store_write("machine/page-size", page_size, strlen(page_size));
 	store_write("machine/cpuid-features", features, strlen(features));
 	if (*hypervisor)
 		store_write("machine/hypervisor", hypervisor, strlen(hypervisor));

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "arch/arch.h"
 #include "store/format.h"
 #include "store/store.h"
 
@@ -51,6 +52,8 @@ void manifest_begin(const struct options *o, const char *input)
 	set("version", json_integer(FORMAT_VERSION));
 	set("complete", json_false());
 	set("created", json_string(created));
+	set("architecture", json_string(arch.name));
+	set("unobserved", json_texts((char **)arch.unobserved));
 	set("arguments", json_texts(o->arguments));
 	set("label", json_text(o->label));
 	set("workload", json_text(o->workload));

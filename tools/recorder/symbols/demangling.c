@@ -5,12 +5,17 @@
  */
 #include "symbols/demangling.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #include "base/clock.h"
 #include "base/messages.h"

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "session/calibration/loop.h"
 
-#define PAGE 4096
+#define PAGE ((long)getpagesize())
 #define CACHE_LINE 64
 #define BRANCHES_PER_PAGE 4
 
@@ -38,7 +38,7 @@ static inline void use_working_set(void)
 	if (!loop_setting.pages)
 		return;
 	for (long page = 0; page < loop_setting.pages; page++)
-		working_set[page * PAGE + page * CACHE_LINE % PAGE];
+		working_set[page * PAGE + (page * CACHE_LINE & (PAGE - 1))];
 	arch_run_branches(BRANCHES_PER_PAGE * loop_setting.pages);
 }
 

@@ -41,7 +41,7 @@ static void find_stubs(struct stubs *stubs, const Elf_Data *code, uint64_t addre
 
 	stubs->list = allocated(reallocarray(stubs->list, room, sizeof(struct stub)));
 	for (size_t at = 0; at < code->d_size && stubs->count < room; at += PLT_ALIGNMENT) {
-		size_t size = MIN(code->d_size - at, PLT_STUB_BYTES);
+		size_t size = MIN(code->d_size - at, arch_plt_stub_bytes);
 		uint64_t slot = arch_plt_slot((uint8_t *)code->d_buf + at, size, address + at);
 
 		if (slot)

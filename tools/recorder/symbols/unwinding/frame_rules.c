@@ -5,6 +5,9 @@
 
 /* Compilers nest DW_CFA_remember_state one deep. */
 #define MAX_REMEMBERED 8
+/* arm64's DW_CFA_AARCH64_negate_ra_state and its twin. Every address is stripped, signed or not. */
+#define SIGNS_RETURN_ADDRESS 0x2d
+#define SIGNS_RETURN_ADDRESS_WITH_PC 0x2c
 
 struct machine {
 	const struct frame_entry *entry;
@@ -108,6 +111,8 @@ static void run_instruction(struct machine *machine, struct cursor *program)
 
 	switch (code & 0xc0 ?: code) {
 	case DW_CFA_nop:
+	case SIGNS_RETURN_ADDRESS:
+	case SIGNS_RETURN_ADDRESS_WITH_PC:
 		break;
 	case DW_CFA_advance_loc:
 		machine->location += operand * machine->entry->code_factor;

@@ -157,6 +157,22 @@ static bool find_cfa(const struct frame_state *state, const struct rule *rule, u
 	return true;
 }
 
+/* From the frame pointer, if the rules save it and the return address as a frame's record. */
+static bool find_cfa_by_record(const struct frame_state *state, const struct frame_rules *rules,
+			       uint64_t *cfa)
+{
+	const struct frame_abi *abi = state->abi;
+	const struct rule *pointer = &rules->registers[abi->frame_pointer];
+	const struct rule *link = &rules->registers[abi->link_register];
+
+	if (pointer->type != RULE_AT_OFFSET || link->type != RULE_AT_OFFSET ||
+	    link->offset != pointer->offset + abi->word_bytes ||
+	    !frame_state_register(state, abi->frame_pointer, cfa))
+		return false;
+	*cfa -= pointer->offset;
+	return true;
+}
+
 static bool recover(const struct frame_state *state, int number, const struct rule *rule,
 		    uint64_t cfa, uint64_t *value)
 {
@@ -187,8 +203,11 @@ bool frame_state_step(struct frame_state *state, const struct frame_rules *rules
 	struct frame_state caller = *state;
 	uint64_t cfa;
 
-	if (!find_cfa(state, &rules->cfa, &cfa))
+	if (!(state->stack_pointer_is_guess && find_cfa_by_record(state, rules, &cfa)) &&
+	    !find_cfa(state, &rules->cfa, &cfa))
 		return false;
+	caller.stack_pointer_is_guess = false;
+	caller.known |= 1U << state->abi->stack_pointer;
 	caller.registers[state->abi->stack_pointer] = cfa;
 	caller.known &= state->abi->preserved & ~rules->changed;
 	for (uint32_t left = rules->changed; left; left &= left - 1) {
@@ -201,6 +220,7 @@ bool frame_state_step(struct frame_state *state, const struct frame_rules *rules
 	if (!(caller.known >> state->abi->stack_pointer & 1) ||
 	    !frame_state_register(&caller, rules->return_column, &caller.address))
 		return false;
+	caller.address = arch_code_address(state->abi, caller.address);
 	*state = caller;
 	return true;
 }

@@ -11,7 +11,8 @@ struct frame_state {
 	const struct stack_copy *stack;
 	uint64_t address; /* of the next instruction */
 	uint64_t registers[USER_REGISTERS];
-	uint32_t known; /* a bit for each register */
+	uint32_t known;		     /* a bit for each register */
+	bool stack_pointer_is_guess; /* the callee had no rules, and its frame may be larger */
 };
 
 static inline bool frame_state_register(const struct frame_state *state, uint64_t number,

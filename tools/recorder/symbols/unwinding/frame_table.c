@@ -124,7 +124,8 @@ static bool read_augmentation(const struct section *section, const char *letters
 			take_unsigned(&data, 1);
 		else if (*letters == 'S')
 			entry->is_signal_frame = true;
-		else
+		else if (*letters != 'B' &&
+			 *letters != 'G') /* arm64's second key, and tagged stacks */
 			break;
 	}
 	return !data.failed;

@@ -58,19 +58,76 @@ static uint64_t stack_pointer(const struct frame_state *state)
 	return state->registers[state->abi->stack_pointer];
 }
 
-static bool stack_word(const struct frame_state *state, int word, uint64_t *value)
+static bool return_address_in(const struct frame_state *state, int word, uint64_t *address)
 {
-	return frame_state_word(state, stack_pointer(state) + word * state->abi->word_bytes, value);
+	const struct frame_abi *abi = state->abi;
+
+	if (word == NO_WORD ||
+	    !(word == IN_LINK_REGISTER ?
+		      frame_state_register(state, abi->link_register, address) :
+		      frame_state_word(state, stack_pointer(state) + word * abi->word_bytes,
+				       address)))
+		return false;
+	*address = arch_code_address(abi, *address);
+	return true;
+}
+
+/* The link register keeps its value after a function has made a frame, until it makes a call. */
+static bool frame_returns_to(const struct frame_state *state, uint64_t address)
+{
+	uint64_t pointer, saved;
+
+	return frame_state_register(state, state->abi->frame_pointer, &pointer) &&
+	       frame_state_word(state, pointer + state->abi->word_bytes, &saved) &&
+	       arch_code_address(state->abi, saved) == address;
 }
 
 /* For a function that has changed no register that its caller needs. */
 static bool return_from_word(struct frame_state *state, int word)
 {
-	if (word == NO_WORD || !stack_word(state, word, &state->address))
+	uint64_t address;
+
+	if (!return_address_in(state, word, &address) ||
+	    (word == IN_LINK_REGISTER && frame_returns_to(state, address)))
 		return false;
-	state->registers[state->abi->stack_pointer] += (word + 1) * state->abi->word_bytes;
+	state->address = address;
+	if (word == IN_LINK_REGISTER)
+		state->stack_pointer_is_guess = true;
+	else
+		state->registers[state->abi->stack_pointer] += (word + 1) * state->abi->word_bytes;
 	state->known &= state->abi->preserved;
 	return true;
+}
+
+/*
+ * For a signal's trampoline that has no rules. The kernel saves the frame pointer and the link
+ * register twice, with the others and as a frame's record, and that tells its frame from any other.
+ */
+static bool return_from_signal(struct frame_state *state)
+{
+	const struct frame_abi *abi = state->abi;
+	uint64_t first = stack_pointer(state) + abi->signal_registers;
+	uint64_t saved[USER_REGISTERS + 1], record, pointer, link;
+
+	if (!abi->signal_registers || !frame_state_register(state, abi->frame_pointer, &record) ||
+	    record < first + sizeof(saved) || !frame_state_word(state, record, &pointer) ||
+	    !frame_state_word(state, record + sizeof(pointer), &link))
+		return false;
+	for (size_t i = 0; i <= USER_REGISTERS; i++)
+		if (!frame_state_word(state, first + i * sizeof(*saved), &saved[i]))
+			return false;
+	if (!link || link != saved[abi->link_register] || pointer != saved[abi->frame_pointer])
+		return false;
+	memcpy(state->registers, saved, sizeof(state->registers));
+	state->address = saved[USER_REGISTERS];
+	state->known = abi->sampled;
+	state->stack_pointer_is_guess = false;
+	return true;
+}
+
+static bool is_at_signal(struct frame_state copy)
+{
+	return return_from_signal(&copy);
 }
 
 static bool is_in_python(const struct walk *walk, int word)
@@ -78,7 +135,7 @@ static bool is_in_python(const struct walk *walk, int word)
 	const char *name;
 	uint64_t address;
 
-	if (word == NO_WORD || !stack_word(&walk->state, word, &address))
+	if (!return_address_in(&walk->state, word, &address))
 		return false;
 	name = processes_file_at(walk->sample->pid, address);
 	return name && (!strncmp(name, "python", 6) || !strncmp(name, "libpython", 9));
@@ -88,10 +145,11 @@ static bool is_in_python(const struct walk *walk, int word)
 static int word_of_trampoline(const struct walk *walk)
 {
 	int word = walk->state.abi->python_trampoline_word;
+	int fresh = walk->state.abi->fresh_word;
 
 	if (is_in_python(walk, word))
 		return word;
-	return !walk->follows_call && is_in_python(walk, 0) ? 0 : NO_WORD;
+	return !walk->follows_call && is_in_python(walk, fresh) ? fresh : NO_WORD;
 }
 
 /*
@@ -101,16 +159,17 @@ static int word_of_trampoline(const struct walk *walk)
 static int word_of_frameless_leaf(const struct walk *walk, const struct frame *leaf)
 {
 	const struct user_context *context = &walk->sample->context;
+	int fresh = walk->state.abi->fresh_word;
 	uint64_t top_word, callee;
 
 	if (processes_have_no_frame_at(walk->sample->pid, walk->state.address))
-		return 0;
-	if (!stack_word(&walk->state, 0, &top_word) ||
+		return fresh;
+	if (!return_address_in(&walk->state, fresh, &top_word) ||
 	    !arch_top_word_follows_call(context, top_word, &callee) || leaf->site)
 		return NO_WORD;
 	return callee == walk->state.address - leaf->offset ||
 			       rules_at(walk->sample->pid, top_word - 1) ?
-		       0 :
+		       fresh :
 		       NO_WORD;
 }
 
@@ -162,7 +221,10 @@ static bool follow_frame_pointer(struct walk *walk)
 		   frame_state_word(state, pointer + abi->word_bytes, &state->address)) {
 		state->registers[abi->frame_pointer] = next;
 		state->registers[abi->stack_pointer] = pointer + 2 * abi->word_bytes;
-		state->known = 1U << abi->frame_pointer | 1U << abi->stack_pointer;
+		state->address = arch_code_address(abi, state->address);
+		state->stack_pointer_is_guess = abi->link_register;
+		state->known = 1U << abi->frame_pointer | (uint32_t)!abi->link_register
+								  << abi->stack_pointer;
 		return true;
 	} else {
 		walk->link = link_at(walk, pointer);
@@ -220,6 +282,7 @@ size_t unwind(const struct sample_record *sample, struct leaf_hint hint, struct 
 	for (;; depth++) {
 		const struct frame *frame = &frames[depth - 1];
 		bool is_leaf = depth == 1, had_rules = rules, has_caller;
+		bool was_signal = rules && rules->is_signal_frame;
 		uint64_t address;
 
 		*is_whole = frame->is_root || is_outermost(&walk, rules);
@@ -231,6 +294,8 @@ size_t unwind(const struct sample_record *sample, struct leaf_hint hint, struct 
 			has_caller = true;
 		else if (rules)
 			has_caller = follow_rules(&walk, rules);
+		else if (return_from_signal(&walk.state))
+			has_caller = was_signal = true;
 		else
 			has_caller = return_from_word(&walk.state,
 						      word_without_rules(&walk, frame, is_leaf)) ||
@@ -239,12 +304,12 @@ size_t unwind(const struct sample_record *sample, struct leaf_hint hint, struct 
 			return depth;
 
 		/* A return address may lie just past the end of the function that made the call. */
-		walk.follows_call = !rules || !rules->is_signal_frame;
+		walk.follows_call = !was_signal;
 		address = walk.state.address - walk.follows_call;
 		rules = rules_at(sample->pid, address);
 		*is_whole = !rules && had_rules && is_planted(sample->pid, walk.state.address);
 		/* A handler returns to the start of the signal's trampoline. */
-		if (*is_whole || (rules && rules->is_signal_frame))
+		if (*is_whole || (rules ? rules->is_signal_frame : is_at_signal(walk.state)))
 			address = walk.state.address;
 		if (!processes_resolve(sample->pid, address, &frames[depth]))
 			return depth;
