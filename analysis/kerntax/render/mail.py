@@ -7,21 +7,8 @@ from rich.cells import cell_len
 
 from kerntax.model.units import printable
 from kerntax.model.wrapping import wrapped
-from kerntax.render.terminal import flattened
-from kerntax.reports.blocks import (
-    Block,
-    Column,
-    Details,
-    Facts,
-    Heading,
-    Note,
-    Paragraph,
-    Table,
-    Text,
-    Verbatim,
-    Warnings,
-    plain,
-)
+from kerntax.render.prose import worded
+from kerntax.reports.blocks import Block, Column, Facts, Table, Text, Verbatim, plain
 
 WIDTH = 72
 
@@ -44,21 +31,10 @@ def render_mail(document: Iterable[Block], *, everything: bool = False) -> str:
 
 
 def _parts(document: Iterable[Block], everything: bool) -> Iterator[Iterable[str]]:
-    for block in flattened(document, everything):
+    for block in worded(document, everything):
         match block:
-            case Heading():
-                text = plain(block.text)
-                yield _prose(text + ("." if ": " in text else ":"))
-            case Paragraph() | Note():
-                yield _prose(plain(block.text))
-            case Warnings():
-                for shown, folded in block.by_code():
-                    for notice in shown + folded if everything else shown:
-                        yield _prose(f"Warning ({notice.code}): {notice.message}")
-                    if folded and not everything:
-                        yield _prose(f"There are {len(folded):,} more warnings like it.")
-            case Details():
-                yield from _parts([Heading(block.summary), *block.blocks], everything)
+            case str():
+                yield _prose(block)
             case Verbatim():
                 yield (part for line in block.lines for part in _verbatim(printable(line)))
             case Facts():

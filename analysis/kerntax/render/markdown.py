@@ -5,14 +5,15 @@ Tables are indented, which keeps their columns in mail and makes them literal in
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from rich.console import Console
 
 from kerntax.model.units import printable
 from kerntax.model.wrapping import UNBROKEN, wrapped
-from kerntax.render.terminal import flattened, print_blocks
-from kerntax.reports.blocks import Block, Details, Heading, Note, Paragraph, Warnings, plain
+from kerntax.render.prose import worded
+from kerntax.render.terminal import print_blocks
+from kerntax.reports.blocks import Block
 
 WIDTH = 72
 TABLE_WIDTH = 78
@@ -24,30 +25,19 @@ _BLOCK_START = re.compile(r"^(?:(?=#|[-+](?: |$)|[-=]+ *$|=)|\d+(?=[.)](?: |$)))
 
 
 def render_markdown(document: Iterable[Block], *, everything: bool = False) -> str:
-    return "\n\n".join(_parts(document, everything)) + "\n"
+    parts = (
+        _prose(part) if isinstance(part, str) else _indented(part, everything)
+        for part in worded(document, everything)
+    )
+    return "\n\n".join(parts) + "\n"
 
 
-def _parts(document: Iterable[Block], everything: bool) -> Iterator[str]:
-    for block in flattened(document, everything):
-        match block:
-            case Heading():
-                text = plain(block.text)
-                yield _prose(text + ("." if ": " in text else ":"))
-            case Paragraph() | Note():
-                yield _prose(plain(block.text))
-            case Warnings():
-                yield from (_prose(f"Warning ({n.code}): {n.message}") for n in block.notices)
-            case Details():
-                yield from _parts([Heading(block.summary), *block.blocks], everything)
-            case _:
-                text_file = io.StringIO()
-                width = TABLE_WIDTH - len(_INDENT)
-                out = Console(
-                    file=text_file, width=width, color_system=None, markup=False, emoji=False
-                )
-                print_blocks(out, [block], everything=everything)
-                lines = text_file.getvalue().splitlines()
-                yield "\n".join(f"{_INDENT}{line}".rstrip() for line in lines)
+def _indented(block: Block, everything: bool) -> str:
+    text_file = io.StringIO()
+    width = TABLE_WIDTH - len(_INDENT)
+    out = Console(file=text_file, width=width, color_system=None, markup=False, emoji=False)
+    print_blocks(out, [block], everything=everything)
+    return "\n".join(f"{_INDENT}{line}".rstrip() for line in text_file.getvalue().splitlines())
 
 
 def _prose(text: str) -> str:

@@ -7,10 +7,12 @@ import re
 import pytest
 from rich.console import Console
 
+from kerntax.model.notices import Notice
 from kerntax.render.html.page import render_page
+from kerntax.render.mail import render_mail
 from kerntax.render.markdown import render_markdown
 from kerntax.render.terminal import print_blocks
-from kerntax.reports.blocks import Column, Details, Paragraph, Table
+from kerntax.reports.blocks import Column, Details, Paragraph, Table, Warnings
 from kerntax.reports.figures import Page
 
 ODD_NAME = "<i>[bold]*x*\x1b"
@@ -43,6 +45,14 @@ def test_text_shows_either_the_folded_rows_or_their_sum(write):
     whole = " ".join(write(sample(), everything=True).split())
     assert whole.startswith(f"{start} second 2 ms third 3 ms total 6 ms Folded")
     assert whole.endswith("inside")
+
+
+@pytest.mark.parametrize("write", [terminal, render_markdown, render_mail])
+def test_text_folds_a_warning_that_many_workloads_repeat(write):
+    blocks = [Warnings([Notice("noisy", f"workload{n} is noisy") for n in range(9)], folded=True)]
+    assert re.findall(r"workload(\d)", write(blocks)) == ["0", "1"]
+    assert "7 more" in write(blocks)
+    assert len(re.findall(r"workload\d", write(blocks, everything=True))) == 9
 
 
 def test_a_page_holds_the_folded_rows_under_their_sum():
