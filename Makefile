@@ -24,6 +24,7 @@ BENCHMARKS = $(filter-out tests/bench/_%,$(wildcard tests/bench/$(BENCH).py))
 
 .PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels python
 .PHONY: arm64 arm64-programs
+.PHONY: speedscope
 .NOTPARALLEL:
 
 # Under sudo, Python writes no bytecode, and compiling it anew would add a second to each command.
@@ -36,8 +37,8 @@ demo: packages-build+demo all
 suites: packages-build+suites all .venv/installed-ml
 
 # Only one test traces at a time, since probes slow every process. The rest get the CPU time it leaves.
-test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev kernels \
-		python arm64-programs
+test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev \
+		kernels python arm64-programs speedscope
 	@status=0; \
 	chrt --idle 0 $(PYTEST) -m 'not alone' tests/unit tests/browser tests/guest \
 		>$(BUILD)/beside.log 2>&1 & \
@@ -102,6 +103,11 @@ kernels: packages-guest
 
 python:
 	@$(AS_OWNER) scripts/fetch-python.sh build/python
+
+# Node's own packages hold npm, and conflict with Debian's.
+speedscope:
+	@command -v npm >/dev/null || $(INSTALL) npm
+	@$(AS_OWNER) scripts/fetch-speedscope.sh build/speedscope
 
 # packages-a+b installs the groups a and b in one call of apt.
 packages-%:

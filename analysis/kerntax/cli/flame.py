@@ -5,7 +5,15 @@ import dataclasses
 from pathlib import Path
 
 from kerntax.cli.arguments import add_output_argument
-from kerntax.cli.writing import check_output, say, say_written, write_text
+from kerntax.cli.profile_files import PROFILE_FORMATS, profile_format
+from kerntax.cli.writing import (
+    check_not_terminal,
+    check_output,
+    say,
+    say_written,
+    write_bytes,
+    write_text,
+)
 from kerntax.collect.privileges import drop_to_caller
 from kerntax.model.errors import InputError
 from kerntax.render.flame import (
@@ -14,12 +22,16 @@ from kerntax.render.flame import (
     render_folded,
     render_folded_pair,
 )
+from kerntax.render.profiles.pprof import render_pprof
+from kerntax.render.profiles.speedscope import render_speedscope
 from kerntax.render.terminal import console, print_blocks
 from kerntax.reports.flame_captions import drawn_blocks
 from kerntax.stacks.alignment import lined_up
 from kerntax.stacks.files import STANDARD_INPUT, read_profile
 from kerntax.stacks.perf_data import is_perf_folder
 from kerntax.stacks.profile import Profile
+from kerntax.stacks.secrets import masked_profiles
+from kerntax.stacks.tree import check_comparable
 
 KINDS = {
     "cpu": "sample in --passes",
@@ -33,6 +45,8 @@ examples:
   kerntax flame out --mode ibpb -o ibpb.svg
   kerntax flame out --mode ibpb --diff default -o change.svg
   kerntax flame perf.data --diff perf.data.old -o change.svg
+  kerntax flame out --mode ibpb --diff default -o change.pb.gz
+  kerntax flame perf.data -o perf.speedscope.json
   perf script | kerntax flame - --folded -o out.folded"""
 
 
@@ -48,7 +62,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_argument(parser, "FILE", "the file to write")
     add("--mode", metavar="M", help="the mode to draw (the first that is not the baseline)")
     add("--diff", metavar="BASELINE", help="draw the change from this mode, or this other source")
-    add("--folded", action="store_true", help="write folded stacks, not SVG")
+    form = parser.add_mutually_exclusive_group().add_argument
+    form(
+        "--format",
+        choices=["svg", "folded", *PROFILE_FORMATS],
+        help="what to write (svg, unless FILE ends in .folded, .pb.gz, .pprof or .speedscope.json)",
+    )
+    form("--folded", action="store_const", const="folded", dest="format", help="--format folded")
     add("--kind", choices=KINDS, default="cpu", help="which stacks of a recording (cpu)")
     add("--event", metavar="NAME", help="which event of perf's (the most sampled)")
 
@@ -56,27 +76,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     drop_to_caller([args.source, *([Path(args.diff)] if args.diff else [])])
     check_output(args.output, [args.source])
+    by_ending = "folded" if args.output.suffix.lower() == ".folded" else profile_format(args.output)
+    form = args.format or by_ending or "svg"
+    if form == "pprof":
+        check_not_terminal(args.output, form)
     if args.event and _is_recording(args.source) and not args.diff:
         raise InputError(f"{args.source} is a recording, and --event is for perf's files.")
     if args.mode is not None and not _is_recording(args.source) and args.source.exists():
         raise InputError(f"{args.source} is a file, which has no modes. Leave out --mode.")
     modes = _load(args.source, args)
     profile = _choose(modes, args)
-    scale = max(each.total for each in modes.values())
-    if args.diff is None:
-        drawn = [profile]
-        text = render_folded(profile) if args.folded else render_flame(profile, scale=scale)
+    paired = args.diff is not None
+    drawn = list(lined_up(*_pair(modes, profile, args))) if paired else [profile]
+    if form in PROFILE_FORMATS:
+        write_bytes(args.output, _for_viewer(form, args.kind, drawn))
+    elif form == "folded":
+        write_text(args.output, render_folded_pair(*drawn) if paired else render_folded(profile))
     else:
-        baseline, profile = _pair(modes, profile, args)
-        drawn = list(lined_up(baseline, profile))
-        if args.folded:
-            text = render_folded_pair(*drawn)
-        else:
-            text = render_differential(*drawn, scale=scale)
-    write_text(args.output, text)
+        scale = max(each.total for each in modes.values())
+        render = render_differential if paired else render_flame
+        write_text(args.output, render(*drawn, scale=scale))
     # On standard error, since the picture may be on standard output.
     print_blocks(console(stderr=True), drawn_blocks(drawn))
     say_written(args.output)
+
+
+def _for_viewer(form: str, kind: str, drawn: list[Profile]) -> bytes:
+    check_comparable(drawn[0], drawn[-1])
+    *baseline, profile = profiles = masked_profiles(*drawn)
+    if form == "pprof":
+        return render_pprof(kind, profile, *baseline)
+    return render_speedscope(profiles, first_shown=len(baseline))
 
 
 def _is_recording(source: Path) -> bool:

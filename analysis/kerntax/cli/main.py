@@ -24,9 +24,9 @@ COMMANDS = {
     "report": "show where the time goes in each mode of a recording",
     "compare": "say how much slower each mode is, and why",
     "ticks": "show tick times, and why the worst ticks were slow",
-    "flame": "draw a flame graph",
+    "flame": "draw a flame graph, or write its stacks for pprof or speedscope",
     "estimate": "predict the slowdown in a mode without running the workload there",
-    "export": "write a timeline for Perfetto, or tables as CSV or Parquet",
+    "export": "write a timeline for Perfetto, tables, or profiles for pprof or speedscope",
     "status": "show which mitigations are in force",
     "top": "show live which processes enter the kernel most, and what that costs",
 }

@@ -14,7 +14,10 @@ from kerntax.model.units import printable
 STANDARD_STREAM = Path("-")
 
 # What may be replaced inside a recording. None of its own files ends so.
-_MADE_FROM_RECORDINGS = (".svg", ".folded", ".html", ".md", ".pftrace", ".csv", ".parquet")
+_MADE_FROM_RECORDINGS = (
+    *(".svg", ".folded", ".pb.gz", ".pprof", ".speedscope.json"),
+    *(".html", ".md", ".pftrace", ".csv", ".parquet"),
+)
 _LONGEST_STEM = 100
 
 
@@ -37,7 +40,7 @@ def _is_part_of(output: Path, source: Path) -> bool:
         return os.path.samestat(os.fstat(sys.stdin.fileno()), output.stat())
     if source.is_dir():
         inside = output.resolve().is_relative_to(source.resolve())
-        return inside and output.resolve().suffix not in _MADE_FROM_RECORDINGS
+        return inside and not output.resolve().name.endswith(_MADE_FROM_RECORDINGS)
     return source.exists() and output.samefile(source)
 
 
@@ -64,8 +67,18 @@ def opened_output(output: Path) -> Iterator[BinaryIO]:
 
 def write_text(output: Path, text: str) -> None:
     """Write `text` as UTF-8, with a final newline."""
+    write_bytes(output, (text if text.endswith("\n") or not text else f"{text}\n").encode())
+
+
+def write_bytes(output: Path, data: bytes) -> None:
     with opened_output(output) as stream:
-        stream.write((text if text.endswith("\n") or not text else f"{text}\n").encode())
+        stream.write(data)
+
+
+def check_not_terminal(output: Path, form: str) -> None:
+    """For a binary format."""
+    if output == STANDARD_STREAM and sys.stdout.isatty():
+        raise InputError(f"{form} is binary, and would garble the terminal. Give -o a file.")
 
 
 def file_stems(names: Iterable[str]) -> list[str]:

@@ -14,7 +14,7 @@ from kerntax.explain.frames import fetch_notices
 from kerntax.explain.guards import check_mode
 from kerntax.explain.prices.thunks import ThunkCost, thunk_costs, thunk_prices
 from kerntax.explain.samples import Weighed, cpu_samples, samples_and_stacks
-from kerntax.explain.study import load_study
+from kerntax.explain.study import Study, load_study
 from kerntax.explain.tax import taxed
 from kerntax.explain.ticks.placement import windows
 from kerntax.model.states import Kind, State
@@ -39,6 +39,15 @@ def load_profiles(path: Path, kind: str) -> dict[str, Profile]:
         return profiles_of(load_modes([(None, path)]), kind)
     study = load_study([(None, path)])
     return profiles_of(study.recorded, kind, lambda mode: bill_among(mode, study))
+
+
+def every_profile(modes: Sequence[RecordedMode], study: Study) -> list[tuple[str, Profile]]:
+    """Each kind of profile that some of a study's modes have, with the name of the kind."""
+    return [
+        (kind, profile)
+        for kind in PASS_OF_KIND
+        for profile in profiles_of(modes, kind, lambda mode: bill_among(mode, study)).values()
+    ]
 
 
 def profiles_of(

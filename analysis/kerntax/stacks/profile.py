@@ -2,9 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar
+
+import numpy as np
 
 from kerntax.model.notices import Notice
 
@@ -105,3 +107,11 @@ def summed(weights: Iterable[tuple[_Key, float]]) -> dict[_Key, float]:
     for key, weight in weights:
         sums[key] += weight
     return dict(sums)
+
+
+def whole_weights(weights: Sequence[float]) -> np.ndarray:
+    """For readers that take only whole numbers. Rounding the running sum keeps the total."""
+    exact = np.array(weights, dtype=float)
+    whole = np.floor(exact)
+    rounded: np.ndarray = whole + np.diff(np.round(np.cumsum(exact - whole)), prepend=0)
+    return rounded

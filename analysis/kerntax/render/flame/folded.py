@@ -8,7 +8,7 @@ import numpy as np
 
 from kerntax.model.units import printable
 from kerntax.stacks.alignment import lined_up
-from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Frame, Profile
+from kerntax.stacks.profile import NS_PER_RUN, UNKNOWN, Frame, Profile, whole_weights
 from kerntax.stacks.secrets import masked_profiles
 from kerntax.stacks.tree import ROOT, check_comparable
 
@@ -40,11 +40,8 @@ def _fold(profile: Profile) -> dict[str, str]:
         if weight:
             sums[";".join(map(word, stack or (ROOT,)))] += weight
     stacks = sorted(sums)
-    weights = np.array([sums[stack] for stack in stacks])
-    if profile.unit == NS_PER_RUN:
-        # Some readers take only whole numbers. Rounding the running sum keeps the total.
-        whole = np.floor(weights)
-        weights = whole + np.diff(np.round(np.cumsum(weights - whole)), prepend=0)
+    exact = [sums[stack] for stack in stacks]
+    weights = whole_weights(exact) if profile.unit == NS_PER_RUN else np.array(exact)
     return {
         stack: np.format_float_positional(weight, trim="-")
         for stack, weight in zip(stacks, weights, strict=True)

@@ -1,0 +1,1 @@
+"""Profiles for other viewers: pprof and speedscope."""
