@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -29,7 +30,7 @@ class Node:
         if self.parent:
             return os.path.join(self.parent.path(), self.name)  # noqa: PTH118 - they are bytes
         if self.number != _ROOT:
-            raise OSError(errno.ENOENT, "it has lost its name")
+            raise OSError(errno.ESTALE, "it has lost its name")  # the guest then looks it up anew
         return self.name
 
     def below(self, name: bytes) -> bytes:
@@ -52,6 +53,17 @@ class Folder:
         self.numbers = count(_ROOT + 1)
         self._named: dict[tuple[Node | None, bytes], Node] = {}
         self._devices: dict[int, int] = {}
+
+    def node(self, number: int) -> Node:
+        """The host, or another guest, may have put another file or a link where it was."""
+        if (node := self.nodes.get(number)) is None:
+            raise OSError(errno.ESTALE, "it was forgotten")
+        if self.writable and node.parent:
+            with suppress(OSError):
+                if _identity(os.lstat(node.path())) == node.identity:
+                    return node
+            self.unname(node.parent, node.name)
+        return node
 
     def look_up(self, parent: Node, name: bytes) -> tuple[Node, os.stat_result]:
         """The guest holds the node until it has forgotten it as often as it has looked it up."""

@@ -27,7 +27,7 @@ _PAGES_IN_A_REQUEST = 128
 _KEEP_CACHE, _CACHE_DIR = 1 << 1, 1 << 3
 _MODE, _UID, _GID, _SIZE, _ATIME, _MTIME, _FH, _ATIME_NOW, _MTIME_NOW = (1 << n for n in range(9))
 _FORGET, _BATCH_FORGET = 2, 42
-_OPEN_FLAGS = os.O_ACCMODE | os.O_APPEND | os.O_SYNC | os.O_DSYNC
+_OPEN_FLAGS = os.O_ACCMODE | os.O_SYNC | os.O_DSYNC
 _CACHED_S = 1 << 30
 
 
@@ -72,7 +72,7 @@ def answer(folder: Folder, message: bytes) -> bytes:
         error = errno.ENOSYS
     else:
         try:
-            reply = operation(_Request(folder, folder.nodes[number or 1], (uid, gid), body)) or b""
+            reply = operation(_Request(folder, folder.node(number or 1), (uid, gid), body)) or b""
         except OSError as failure:
             error = failure.errno or errno.EIO
     return _OUT_HEADER.pack(_OUT_HEADER.size + len(reply), -error, unique) + reply
@@ -114,7 +114,10 @@ def _open(request: _Request) -> bytes:
         raise OSError(errno.EROFS, "read-only")
     if node.kind != stat.S_IFREG:  # the guest opens its own pipes and devices
         raise OSError(errno.EINVAL, "not a file")
-    return _opened(request, node, os.open(node.path(), flags & _OPEN_FLAGS | os.O_NOFOLLOW))
+    flags &= _OPEN_FLAGS
+    if node.descriptors:  # /dev/stdin, for one, opens a file anew that may have been removed
+        return _opened(request, node, os.open(f"/proc/self/fd/{min(node.descriptors)}", flags))
+    return _opened(request, node, os.open(node.path(), flags | os.O_NOFOLLOW))
 
 
 def _opened(request: _Request, node: Node, descriptor: int) -> bytes:
@@ -219,7 +222,7 @@ def _symlink(request: _Request) -> bytes:
 
 
 def _link(request: _Request) -> bytes:
-    old, name = request.folder.nodes[request.fields("Q")[0]], request.names(8)[0]
+    old, name = request.folder.node(*request.fields("Q")), request.names(8)[0]
     os.link(old.path(), request.node.below(name), follow_symlinks=False)
     return _entry(request, *request.folder.look_up(request.node, name))
 
@@ -231,16 +234,16 @@ def _remove(request: _Request, how: Callable[[bytes], None]) -> None:
 
 
 def _rename(request: _Request) -> None:
-    new_parent, (name, new_name) = (
-        request.folder.nodes[request.fields("Q")[0]],
-        request.names(8)[:2],
-    )
+    new_parent, (name, new_name) = request.folder.node(*request.fields("Q")), request.names(8)[:2]
     request.folder.rename(request.node, name, new_parent, new_name)
 
 
 def _write(request: _Request) -> bytes:
-    _, offset, size = request.fields("QQI")
-    return struct.pack("<I4x", os.pwrite(request.descriptor(), request.body[40:][:size], offset))
+    """Each write says whether it appends. A mapping's do not, however the file was opened."""
+    _, offset, size, flags = request.fields("QQI12xI")
+    how = os.RWF_APPEND if flags & os.O_APPEND else 0
+    written = os.pwritev(request.descriptor(), [request.body[40:][:size]], offset, how)
+    return struct.pack("<I4x", written)
 
 
 def _setattr(request: _Request) -> bytes:
