@@ -154,8 +154,9 @@ def test_ends_that_do_not_differ_blame_nobody_and_leave_nothing(kerntax, tmp_pat
     words += "--pairing", "rounds", "--prepare", "cp pause prepared"
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     workload = "--command", "mine=sleep $(cat prepared)"
-    result = kerntax(*words, *workload, status=4, cwd=checkout, env=environment)
-    assert "No commit is blamed" in result.stdout
+    result = kerntax(*words, "--mail", *workload, status=4, cwd=checkout, env=environment)
+    assert result.stdout.startswith("No commit is blamed")
+    assert result.stdout.count("  Pause\n") == 2 and "good end\n" in result.stdout
     assert "no slowdown to find" in (tmp_path / "page.html").read_text()
     assert list((tmp_path / "cache/kerntax").iterdir()) == []
 

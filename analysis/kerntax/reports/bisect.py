@@ -110,7 +110,7 @@ def brief_bisection(
 ) -> Iterator[Block]:
     """For a bug report, or for a mailing list."""
     yield Paragraph(f"{headline(bisection)}. {explanation(bisection)}")
-    yield from _tables(bisection)
+    yield from _tables(bisection, narrow=mail)
     if bisection.compared:
         compared = replace(bisection.compared, notices=bisection.notices)
         report = mail_report if mail else brief_report
@@ -140,20 +140,30 @@ def _tiles(finding: Finding) -> list[Tile]:
     return tiles
 
 
-def _tables(bisection: Bisection) -> Iterator[Block]:
-    yield from section("Steps", _step_blocks(bisection))
+def _tables(bisection: Bisection, *, narrow: bool = False) -> Iterator[Block]:
+    yield from section("Steps", _step_blocks(bisection, narrow))
     if not bisection.finding.first_bad and bisection.finding.candidates:
-        table = Table(["commit", Column("subject", is_text=True)])
-        for commit in bisection.finding.candidates:
-            table.add(Span(short(commit), "code"), _subject(bisection, commit))
+        table = _subjects(bisection, bisection.finding.candidates)
         table.fold(_CANDIDATES_SHOWN)
         yield from section("Candidates", [table])
     if bisection.compared is None:
         yield Warnings(bisection.notices)
 
 
-def _step_blocks(bisection: Bisection) -> Iterator[Block]:
+def _subjects(bisection: Bisection, commits: Sequence[str]) -> Table:
+    table = Table(["commit", Column("subject", is_text=True)])
+    for commit in commits:
+        table.add(Span(short(commit), "code"), _subject(bisection, commit))
+    return table
+
+
+def _step_blocks(bisection: Bisection, narrow: bool) -> Iterator[Block]:
+    """A `narrow` page has no room for the subjects beside the figures."""
     finding = bisection.finding
+
+    def subject(commit: str) -> list[str]:
+        return [] if narrow else [_subject(bisection, commit)]
+
     table = Table(
         [
             "commit",
@@ -161,11 +171,11 @@ def _step_blocks(bisection: Bisection) -> Iterator[Block]:
             "against good",
             Column("95% interval", faint=True),
             Column("rounds", faint=True, spare=True),
-            Column("subject", is_text=True),
+            *[Column("subject", is_text=True)] * (not narrow),
         ]
     )
     good = finding.good
-    table.add(Span(short(good), "code"), "good end", "", "", "", _subject(bisection, good))
+    table.add(Span(short(good), "code"), "good end", "", "", "", *subject(good))
     for step in finding.ends, *finding.steps:
         verdict = "bad end" if step.commit == finding.bad else step.verdict
         figures = percent(step.mean_pct), percent_interval(step.mean_pct_ci), f"{step.rounds:,}"
@@ -173,9 +183,11 @@ def _step_blocks(bisection: Bisection) -> Iterator[Block]:
             Span(short(step.commit), "code"),
             Span(verdict, _TONES.get(step.verdict, "")),
             *(figures if step.rounds else ("", "", "")),
-            _subject(bisection, step.commit),
+            *subject(step.commit),
         )
     yield table
+    if narrow:
+        yield _subjects(bisection, [good, finding.bad, *(step.commit for step in finding.steps)])
     for step in finding.steps:
         if step.reason:
             yield Note(f"{short(step.commit)} {_first_line(step.reason)}")

@@ -85,7 +85,7 @@ def _machines(results: Sequence[HostResult]) -> Iterator[Block]:
     yield table
     for one in results:
         if one.error:
-            yield Paragraph((Span(f"{one.label}: ", "warning"), " ".join(one.error.split())))
+            yield Paragraph((Span(f"{one.label}:", "warning"), " ", " ".join(one.error.split())))
 
 
 def _listed(words: Iterable[str | None]) -> str:

@@ -49,10 +49,13 @@ def mail_bills(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator[B
 
 def mail_hosts(results: Sequence[HostResult], invocation: Sequence[str]) -> Iterator[Block]:
     yield from side_by_side(results)
-    for one in results:
-        if one.compared:
-            blocks = (mail_bills if one.compared.billed else mail_report)(one.compared, invocation)
-            yield from section(f"Host {one.label}", blocks)
+    studies = {one.label: one.compared for one in results if one.compared}
+    first, *others = (list(_repeating(compared, invocation)) for compared in studies.values())
+    shared = first if all(other == first for other in others) else []
+    for label, compared in studies.items():
+        blocks = list((mail_bills if compared.billed else mail_report)(compared, invocation))
+        yield from section(f"Host {label}", blocks[: len(blocks) - len(shared)])
+    yield from shared
 
 
 def without_noise(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -140,5 +143,9 @@ def _setting(report: Report, invocation: Sequence[str]) -> Iterator[Block]:
     options = [one for one in differences if isinstance(one, Table) and not report.several]
     machine = list(machine_blocks(report))
     yield from section("Machine", [*machine, *options, *pairing_notes(compared)] * bool(machine))
+    yield from _repeating(compared, invocation)
+
+
+def _repeating(compared: ComparedStudy, invocation: Sequence[str]) -> Iterator[Block]:
     commands = repeat_blocks(compared, invocation, _COMMAND_COLUMNS, break_words=True)
     yield from section(f"To repeat, with kerntax {version('kerntax')}", commands)
