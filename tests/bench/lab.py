@@ -30,6 +30,17 @@ from tests.guest.lab_campaigns import (
 TWO_BOOTS = ("--mode", "default", "--mode", "off", "--boots", "1")
 OFF = "mitigations=off"
 MODULES = ("virtio_pci", "virtio_blk", "virtio_net", "ext4", "crc32c_generic")
+# mkfs.xfs makes so small a file system only for xfstests. The journal is left alone for two hours.
+TO_XFS = """set -e
+uuid=$(grub-probe --target=fs_uuid /boot); cp -a /boot /root/boot; umount /boot
+TEST_DIR=1 TEST_DEV=1 QA_CHECK_FS=1 mkfs.xfs -q -f -m uuid=$uuid /dev/vda3
+mounting='modprobe xfs; echo 720000 >/proc/sys/fs/xfs/xfssyncd_centisecs; mount -t xfs'
+sed -i "s|busybox mount -t ext4|$mounting|" /etc/lab/start; eval "$mounting /dev/vda3 /boot"
+cp -a /root/boot/. /boot; grub-install --target=i386-pc /dev/vda; sync
+"""
+AS_GRUB_SEES_IT = """blockdev --flushbufs /dev/vda3
+grub-fstest /dev/vda3 ls /grub; grub-fstest /dev/vda3 cat /grub/grubenv"""
+AS_LINUX_SEES_IT = "ls -p /boot/grub; cat /boot/grub/grubenv"
 
 
 def whole(result, out, boots):
@@ -132,6 +143,12 @@ def hang(guest, out):
     yield "power cycles", len((out.parent / "cycles").read_text()), 1
 
 
+def power_cycled(guest):
+    boots = guest.boots()
+    guest.cycle_power()
+    guest.wait_for_boot(boots + 1)
+
+
 def power_cycle(guest, out):
     """After a killed controller, and then the undo script by hand."""
     before = state_of(guest)
@@ -139,9 +156,7 @@ def power_cycle(guest, out):
     await_stall(guest, controller)
     controller.kill()
     finish(controller)
-    boots = guest.boots()
-    guest.cycle_power()
-    guest.wait_for_boot(boots + 1)
+    power_cycled(guest)
     left = [line for line in state_of(guest) if line not in before]
     yield "changes but for our folders", [line for line in left if "kerntax-" not in line], []
     guest.run("sh /var/lib/kerntax-campaign/booting/undo reboot; rm -r /var/*/kerntax-*")
@@ -154,15 +169,67 @@ def stuck(guest, out):
     yield "says why", "GRUB did not use up the entry" in result.stderr, True
 
 
+def modules_of(kernel):
+    """Those that it needs in the guest, in the order of their loading."""
+    asking = ["/sbin/modprobe", "-C", "/dev/null", "-d", kernel.modules.parents[2]]
+    listing = subprocess.check_output([*asking, "-S", kernel.release, "-Da", *MODULES], text=True)
+    lines = (line for line in listing.splitlines() if line.startswith("insmod"))
+    return list(dict.fromkeys(Path(line.split()[1]) for line in lines))
+
+
+def upgraded(guest, out):
+    """It has a newer default than the kernel it runs, and so Ctrl-C leaves it in another one."""
+    new, own = unpacked()[0], guest.run("uname -r").strip()
+    folder = f"/tmp/modules/{new.release}"
+    for number, path in enumerate(modules_of(new), start=10):
+        guest.run(f"mkdir -p {folder}; cat >{folder}/{number}.ko", stdin=path.read_bytes())
+    installing = f"""cd /tmp; cat >/boot/vmlinuz-{new.release}; mkdir /lib/modules/{new.release}
+        find modules | cpio -o -H newc >more
+        cat /boot/initrd.img-{own} more >/boot/initrd.img-{new.release}
+        sed -i 's/{own}/{new.release}/' /boot/grub/grub.cfg"""
+    guest.run(installing, stdin=new.image.read_bytes())
+    workload = once_in(OFF, "sleep 600")
+    controller = start(guest, out, *TWO_BOOTS, workload=workload)
+    await_stall(guest, controller)
+    controller.send_signal(signal.SIGINT)
+    yield (
+        "says that it is in another kernel",
+        "not the one it was" in finish(controller).stderr,
+        True,
+    )
+    yield from whole(finish(start(guest, out, *TWO_BOOTS, workload=workload)), out, 2)
+    yield "releases", [one.release for one in boots_in(out).values()], [own, own]
+    guest.run(f"""sed -i 's/{new.release}/{own}/' /boot/grub/grub.cfg
+        rm -r /boot/*-{new.release} /lib/modules/{new.release}; sync""")
+    power_cycled(guest)
+
+
+def move_boot_to_xfs(guest, folder):
+    asking = "apt-get -qq -o APT::Sandbox::User=root download xfsprogs libinih1 liburcu8"
+    subprocess.run(asking.split(), cwd=folder, check=True)
+    for package in folder.glob("*.deb"):
+        files = subprocess.check_output(["dpkg-deb", "--fsys-tarfile", package])
+        guest.run("tar -x -C / --keep-directory-symlink", stdin=files)
+    guest.run(TO_XFS)
+
+
+def xfs(guest, out):
+    """GRUB does not read XFS's journal, so a panic must not leave our changes there."""
+    options = (*TWO_BOOTS, "--hang-timeout", "30s")
+    controller = start(guest, out, *options, workload=once_in(OFF, "sleep 600"))
+    await_stall(guest, controller)
+    by_grub, by_linux = guest.run(AS_GRUB_SEES_IT), guest.run(AS_LINUX_SEES_IT)
+    yield "files that GRUB sees otherwise", sorted({*by_grub.split()} ^ {*by_linux.split()}), []
+    guest.cycle_power()
+    yield from whole(finish(controller), out, 2)
+
+
 def sent(guest, out):
     """Debian's newest generic kernel with its modules, against the installed one."""
     kernel, package = unpacked()[-1], out.parent / "package"
     modules = package / "lib/modules" / kernel.release
     shutil.copytree(kernel.image.parent, package / "boot")
-    asking = ["/sbin/modprobe", "-C", "/dev/null", "-d", kernel.modules.parents[2]]
-    listing = subprocess.check_output([*asking, "-S", kernel.release, "-Da", *MODULES], text=True)
-    paths = [Path(line.split()[1]) for line in listing.splitlines() if line.startswith("insmod")]
-    for path in (*paths, *kernel.modules.glob("modules.[bo]*")):
+    for path in (*modules_of(kernel), *kernel.modules.glob("modules.[bo]*")):
         copy = modules / path.resolve().relative_to(kernel.modules.resolve())
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
@@ -194,7 +261,7 @@ def systemd_kexec(guest, out):
 
 
 PARTS = (ladder_kexec, ladder_grub, killed, killed_in_a_boot, interrupted, panic, cut, hang)
-PARTS += (power_cycle, stuck, sent, mkconfig, systemd_boot, systemd_kexec)
+PARTS += (power_cycle, upgraded, xfs, stuck, sent, mkconfig, systemd_boot, systemd_kexec)
 SETUP = {
     stuck: "sed -i 's/save_env next_entry/set unsaved=next_entry/' /boot/grub/grub.cfg",
     sent: f"""cd /etc/initramfs-tools; mkdir -p conf.d; printf '%s\\n' {" ".join(MODULES)} >modules
@@ -214,8 +281,9 @@ def run_part(part, folder):
     with lab.running(folder / "lab", uefi=part in (systemd_boot, systemd_kexec), cpu=cpu) as guest:
         guest.run(SETUP.get(part, "true"))
         if part is mkconfig:
-            guest.cycle_power()
-            guest.wait_for_boot(2)
+            power_cycled(guest)
+        if part is xfs:
+            move_boot_to_xfs(guest, folder)
         before = state_of(guest)
         rows = list(part(guest, folder / "out"))
         rows.append(("changes to its boot and files", sorted({*state_of(guest)} ^ {*before}), []))

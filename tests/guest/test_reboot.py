@@ -24,7 +24,7 @@ from tests.guest.lab_campaigns import (
     state_of,
 )
 
-STATE = PurePosixPath("/root/state")
+STATE, PROOF = PurePosixPath("/root/state"), PurePosixPath("/root/proof")
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_the_controllers_own_machine_is_refused(guest, monkeypatch):
     reading = "echo another boot id; cat /proc/version /proc/stat"
     monkeypatch.setattr(own_machine, "_read_here", lambda: guest.run(reading))
     with pytest.raises(InputError, match="lab is the machine that kerntax runs on"):
-        rebooter_for(guest).begin(STATE)
+        rebooter_for(guest).begin(STATE, PROOF)
 
 
 def test_a_killed_campaign_resumes_by_grub_and_leaves_the_host_as_it_was(guest, tmp_path):
@@ -73,15 +73,16 @@ def test_a_killed_campaign_resumes_by_grub_and_leaves_the_host_as_it_was(guest, 
 def test_a_kernel_that_panics_after_a_kexec_gives_way_to_the_hosts_own(guest, tmp_path):
     before, logged = state_of(guest), len(guest.console_log.read_bytes())
     rebooter = rebooter_for(guest, method="kexec", settle_s=1)
-    rebooter.begin(STATE)
+    guest.run(f"touch {PROOF}")
+    rebooter.begin(STATE, PROOF)
     rebooter.enter(Boot(1, None, (parse_mode("noretpoline"),)), tmp_path)
     assert guest.run("cat /proc/cmdline").split()[-1] == "nospectre_v2"
     assert rebooter.caveats()[0].code == "kexec"
 
-    guest.run(f"mv {STATE} /root/aside")  # as if the name had come to mean another machine
+    guest.run(f"rm {PROOF}")  # as if a rival had taken it over, or its name meant another machine
     with pytest.raises(MeasurementError, match="not the machine that this command holds"):
         rebooter.enter(Boot(2, None, (parse_mode("off"),)), tmp_path)
-    guest.run(f"mv /root/aside {STATE}")
+    guest.run(f"touch {PROOF}")
 
     with pytest.raises(BootError, match="fell back to its own boot"):
         rebooter.enter(Boot(2, None, (parse_mode(PANICS),)), tmp_path)

@@ -15,9 +15,11 @@ import pytest
 from kerntax import open_recording
 from kerntax.collect.targets.faults import LostError
 from kerntax.collect.targets.ssh.connection import Connection
+from kerntax.collect.targets.ssh.scripts import LOCK, Scripts
 from kerntax.collect.targets.ssh.target import HostOptions, HostTarget
 from kerntax.model.errors import InputError, MeasurementError
-from kerntax.studies.command import CommandSeries
+from kerntax.model.notices import Notice
+from kerntax.studies.command import CommandSeries, recorder_on
 from tests import sshd
 from tests.sshd import wait_for
 from tests.unit.studies.test_turns import request_with
@@ -153,7 +155,17 @@ def test_ssh_keeps_its_checks_and_root_is_needed(host):
     assert not known.read_text()
 
 
-def test_a_connection_of_our_own_goes_past_the_users_master(host, here):
+def test_a_sudo_that_has_worked_before_is_waited_for(host):
+    connection, rules = Connection("tester@host", host.config), host.path("/etc/sudoers")
+    boot_id, allowing = connection.boot_id(), rules.read_text()
+    rules.write_text("Defaults !fqdn\n")
+    with pytest.raises(LostError, match="sudo no longer gives root"):
+        connection.wait_until_reachable(0)
+    rules.write_text(allowing)
+    assert connection.wait_until_reachable(60) == boot_id
+
+
+def test_the_users_master_is_used_unless_we_reboot_and_hides_no_hang(host, here):
     config = here / "config"
     config.write_text(f"ControlPath master\n{host.config.read_text()}")
 
@@ -164,6 +176,13 @@ def test_a_connection_of_our_own_goes_past_the_users_master(host, here):
         try:
             wait_for((here / "master").exists)
             assert port() == port() != port(own=True)
+            hasty = Connection("host", config, silence_s=2)
+            with (
+                pytest.raises(LostError, match="did not answer in time"),
+                hasty.call("cat") as call,
+            ):
+                host.signal_sessions(signal.SIGSTOP)
+                call.stdout.read()
         finally:
             master.terminate()
 
@@ -231,11 +250,43 @@ def test_a_campaign_that_was_taken_over_can_do_nothing_more(host):
     host.assert_untouched()
 
 
+@pytest.mark.parametrize("holder", ["dead", ""])
+def test_of_two_that_found_the_same_holder_only_one_takes_over(small, holder):
+    """A campaign that died as it made the lock has left it with no holder."""
+    (lock := small.path(LOCK)).mkdir()
+    if holder:
+        (lock / f"held-{holder}").touch()
+    rivals = [Scripts(Connection("small", small.config)) for _ in range(2)]
+    assert [one.run("take_over", "who", holder).status for one in rivals] == [0, 1]
+    assert [small.path(one.proof).exists() for one in rivals] == [True, False]
+    assert rivals[1].run("take", "me").text.endswith("\nwho")
+
+
+def test_a_recording_has_its_boots_warnings_whoever_fetches_it(host):
+    def target_with(*caveats):
+        rebooter = SimpleNamespace(
+            begin=lambda *_: None, restore=lambda: None, caveats=lambda: caveats
+        )
+        return HostTarget(Connection("host", host.config), HostOptions(), rebooter)
+
+    busy, path = Notice("unsettled", "It's busy.\\n"), Path("out/001")
+    first, second = target_with(busy), target_with()
+    with first.held(path.parent):
+        first.take_along([], None, "tag")
+        words = "-o", first.place(path), *BARE, "--runs", 1, "--", "true"
+        assert first.run([*recorder_on(first), *map(str, words)], print) == 0
+        with second.held(path.parent):
+            second.take_along([], None, "tag")
+            second.recover(path)
+    assert busy in open_recording(path).manifest.warnings
+    host.assert_untouched()
+
+
 def test_a_host_is_released_although_nobody_hears_that_it_is_back(host):
     def say(_):
         raise BrokenPipeError
 
-    rebooter = SimpleNamespace(begin=lambda _: None, restore=lambda: "It is back.")
+    rebooter = SimpleNamespace(begin=lambda *_: None, restore=lambda: "It is back.")
     target = HostTarget(Connection("host", host.config), HostOptions(say=say), rebooter)
     with pytest.raises(BrokenPipeError), target.held(Path("out")):
         pass

@@ -123,7 +123,7 @@ def _target(args: argparse.Namespace, folder: Path) -> Target:
     """With no kernel yet."""
     if args.kernel and args.host and not args.reboot:
         raise InputError("each commit's kernel has to be booted on the host: add --reboot")
-    without = argparse.Namespace(**vars(args) | {"kernel": None, "results": folder})
+    without = argparse.Namespace(**vars(args) | {"kernel": None, "output": str(folder)})
     return study_of(without, guests=bool(args.kernel))[0]
 
 

@@ -29,7 +29,7 @@ from kerntax.recording.reader import Recording
 _LINES, _ABOUT = "calibration.jsonl", "about.json"
 _BOOTS_KEPT = 3
 # A later bill would use the calibration without these warnings.
-_SPOILED_BY = {"changed-recording", "other-tracer"}
+_SPOILED_BY = {"changed-recording", "other-tracer", "unsettled", "kexec"}
 _NO_RUNS = pd.DataFrame(columns=["mode", "pass"])
 
 

@@ -98,7 +98,11 @@ class CommandSeries(Series):
                     campaign.clear_place(self.folder / Path(name).name)
         known = self._campaign.boots
         planned = self.boots[:1] if self.unplanned and not self.finished else self.boots
+        for boot in planned:
+            if not (self._is_as_before(boot) or (self.folder / boot.folder).exists()):
+                self._recover(boot)  # now or never, since it will not be of the kernel to come
         done = {boot: found for boot in planned if (found := complete(self.folder / boot.folder))}
+        self.target.seek(lambda: all(map(self._is_as_before, done)))
         for boot in planned:
             machine = campaign.digest_of(self.target.fingerprint(boot))
             if known.get(boot.folder) != machine:
@@ -118,13 +122,24 @@ class CommandSeries(Series):
         self.kept_boots += len(set(kept) - set(self.finished))
         self.finished = kept
 
-    def record(self, boot: Boot, report: Report) -> None:
+    def _is_as_before(self, boot: Boot) -> bool:
+        now = campaign.digest_of(self.target.fingerprint(boot))
+        return self._campaign.boots.get(boot.folder) == now
+
+    def _recover(self, boot: Boot) -> bool:
+        """Gives whether an earlier attempt finished its recording after all."""
         path = self.folder / boot.folder
-        if boot.folder in self._tried:
+        if boot.folder not in self._tried:
+            return False
+        if not complete(path):
             campaign.clear_place(path)
             self.target.recover(path)
-            if complete(path):
-                return
+        return bool(complete(path))
+
+    def record(self, boot: Boot, report: Report) -> None:
+        path = self.folder / boot.folder
+        if self._recover(boot):
+            return
         self._tried.add(boot.folder)
         report(0, "starting" if self.target.booted else "booting")
         began = time.monotonic()

@@ -18,7 +18,10 @@ from kerntax.collect.targets.ssh.booting.options import RebootOptions
 from kerntax.collect.targets.ssh.booting.rebooter import HostRebooter
 from kerntax.collect.targets.ssh.booting.survey import Survey
 from kerntax.collect.targets.ssh.connection import Connection, Result
+from kerntax.collect.targets.ssh.target import first_threads_last
+from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.modes import parse_mode
 
 DEBIAN = {
     "system": ["6.1.0\tx86_64"],
@@ -139,12 +142,50 @@ def test_somebody_elses_next_boot_is_not_used_up(changes):
     assert chosen(grub_next=["next_entry="]).name == "grub"
 
 
+def begun(specs=(), **changes):
+    answers = "id\n6.1.0\nro", identity("other", "Linux 6.1.0"), "", survey(**changes).text
+    rebooter = HostRebooter(StandIn(*answers), RebootOptions(), specs)
+    rebooter.begin(PurePosixPath("/state"), PurePosixPath("/proof"))
+    return rebooter
+
+
 def test_the_hosts_own_mitigation_arguments_are_a_caveat_of_every_recording():
-    found = survey(cmdline=["root=/dev/sda2 mitigations=off"])
-    answers = "id\n6.1.0\nro", identity("other", "Linux 6.1.0"), "", found.text
-    rebooter = HostRebooter(StandIn(*answers), RebootOptions())
-    rebooter.begin(PurePosixPath("/state"))
+    rebooter = begun(cmdline=["root=/dev/sda2 mitigations=off"])
     assert [notice.code for notice in rebooter.caveats()] == ["kexec", "host-arguments"]
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "found"),
+    [((), (), "6.1.0"), ((), ["6.2.0"], None), (["6.1.0"], (), None)],
+)
+def test_a_campaign_keeps_its_kernel_when_the_host_gets_a_newer_default(before, now, found):
+    upgraded = {
+        "system": ["6.2.0\tx86_64"],
+        "cmdline": ["BOOT_IMAGE=/vmlinuz-6.2.0 root=/dev/sda2 ro"],
+        "kernel": [*DEBIAN["kernel"], "6.2.0\t/boot/vmlinuz-6.2.0"],
+        "file": [*DEBIAN["file"], "/boot/vmlinuz-6.2.0\t9000000\t2"],
+    }
+    boot = Boot(1, None, (parse_mode("off"),))
+    earlier, rebooter = begun(before).fingerprint(boot), begun(now, **upgraded)
+    newer = rebooter.fingerprint(boot)
+    assert newer != earlier
+    assert rebooter.seek(lambda: rebooter.fingerprint(boot) == earlier) == found
+    assert rebooter.fingerprint(boot) == (earlier if found else newer)
+
+
+def test_grub_on_xfs_has_each_change_written_out_of_the_journal():
+    on_xfs = {"grub_disk": ["abcd\t\txfs"]}
+    with pytest.raises(InputError, match="fsfreeze is not there"):
+        chosen("grub", **on_xfs)
+    grub = chosen(**on_xfs, fsfreeze=["yes"])
+    for script in grub.arming(grub.survey.copies_of("6.1.0")[0], ["ro"]), grub.disarming():
+        assert "fsfreeze --unfreeze" in script.strip().splitlines()[-2]
+
+
+@pytest.mark.parametrize(("cores", "last"), [("0,2 1,3 0,2 1,3", 1), ("0-1 2-3", 2), ("", 3)])
+def test_the_cpu_for_a_single_workload_is_one_that_nosmt_leaves(cores, last):
+    cpus = first_threads_last("0-3", cores)
+    assert (sorted(cpus), cpus[-1]) == ([0, 1, 2, 3], last)
 
 
 def test_a_full_boot_partition_matters_only_for_a_kernel_that_is_sent(tmp_path):

@@ -1,6 +1,7 @@
 """A series of boots that fails, is tried again, and is resumed. No kernel is really booted."""
 
 import json
+import shutil
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -138,6 +139,22 @@ def test_a_changed_command_is_refused_and_the_folder_left_alone(change, message)
     with pytest.raises(InputError, match=message):
         make(*change())
     assert {path: path.stat().st_mtime_ns for path in Path("out").rglob("*")} == before
+
+
+@pytest.mark.parametrize("still_installed", [True, False])
+def test_a_recording_that_waits_on_a_host_with_another_kernel_now_is_fetched(still_installed):
+    with pytest.raises(DownError):
+        make(Pretence({1: [DownError("cannot store it")]}))
+    shutil.rmtree(waiting := Path("out/001-nopti"))
+    target = Pretence(kernel="6.2")
+    target.recover = lambda path: path == waiting and write_recording(path, {"default": World()})
+    if still_installed:
+        target.seek = lambda fits: fits() or setattr(target, "kernel", "6.1")
+        assert make(target) == [2, 3, 4]
+    else:
+        with pytest.raises(InputError, match="another machine or kernel"):
+            make(target)
+    assert open_recording(waiting).manifest.complete
 
 
 def test_a_folder_without_a_finished_boot_takes_a_mended_command():

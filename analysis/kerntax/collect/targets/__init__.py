@@ -5,7 +5,7 @@ tests/guest/test_targets.py, which holds every target to what is promised here.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import MappingProxyType
@@ -53,7 +53,7 @@ class Target(ABC):
     kernels: Collection[str | None] = (None,)
     """The labels of the kernels that it can boot. A single one needs none."""
     cpus: Sequence[int]
-    """Where workloads may run."""
+    """Where workloads may run. One that needs a single CPU gets the last."""
     uid: int
     """Whom commands run as."""
     notices: Sequence[Notice] = ()
@@ -138,6 +138,9 @@ class Target(ABC):
     @abstractmethod
     def fingerprint(self, boot: Boot) -> str:
         """Equal for boots whose runs may be pooled. Suites store its digest: keep its form."""
+
+    def seek(self, fits: Callable[[], bool]) -> None:  # noqa: B027 - most have no choice
+        """Where the user named no kernel, take the one whose fingerprints `fits` accepts."""
 
     @abstractmethod
     def medium(self, folder: Path) -> str:

@@ -14,6 +14,7 @@ from kerntax.collect.targets.faults import DownError
 from kerntax.explain.bisection import short
 from kerntax.explain.study import Study, load_study
 from kerntax.model.errors import InputError, MeasurementError
+from kerntax.model.notices import Notice
 from kerntax.statistics.effect import measure_effect
 from kerntax.statistics.matching import match
 from kerntax.studies.bisect.search import UnusableError
@@ -48,6 +49,8 @@ class Batches:
         self._began: dict[str, float] = {}
         self._side_s = 0.0  # what one side of one round has lately taken
         self._timeout: str | None = sides.request.options["timeout"]
+        self.unsettled: list[Notice] = []
+        """The first such warning of any batch, since each of them steers the search."""
 
     def paths(self, name: str) -> list[Path]:
         """The finished batches of one measurement."""
@@ -133,6 +136,10 @@ class Batches:
     def _read(self, path: Path, commits: Sequence[str]) -> pd.DataFrame:
         study = load_study([(None, path)], self._timing)
         times = times_of(study, commits)
+        warnings = (
+            one for mode in study.recorded for part in mode.parts for one in part.manifest.warnings
+        )
+        self.unsettled = self.unsettled or [one for one in warnings if one.code == "unsettled"][:1]
         self._side_s = self._side_s or float(study.recorded[0].runs["time_ns"].mean()) / 1e9
         self._timeout = self._timeout or f"{_HUNG_S + _HUNG_TIMES * _longest_round_s(study):.0f}s"
         return times

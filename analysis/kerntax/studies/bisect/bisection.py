@@ -99,6 +99,7 @@ class Bisector(ExitStack):
             least = float(wishes.request.options["precision"] or NO_DIFFERENCE_PCT) / 100
             finding = Search(history, batches, least, journal.steps, on_step).run()
             self._first_of_ends = batches.paths(ENDS)[:1]
+            self._notices += batches.unsettled
             if finding.first_bad and finding.confirmation:
                 self._explained_by = self._explain(sides, batches, finding.confirmation)
         if finding.outcome != "out-of-time":

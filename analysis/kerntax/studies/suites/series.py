@@ -6,7 +6,7 @@ import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kerntax.collect import recorder
@@ -100,8 +100,19 @@ class SuiteSeries(Series):
 
     def plan(self, modes: Sequence[Mode]) -> list[Boot]:
         boots = [Boot(1, None, tuple(modes))] if self.target.booted else super().plan(modes)
-        for boot in boots:
-            self.store.check(self._entry(boot))
+
+        def check() -> None:
+            for boot in boots:
+                self.store.check(self._entry(boot))
+
+        def fits() -> bool:
+            with suppress(InputError):
+                check()
+                return True
+            return False
+
+        self.target.seek(fits)
+        check()
         return boots
 
     def mode_names(self) -> list[str]:

@@ -13,7 +13,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -21,6 +21,7 @@ from typing import IO
 
 from kerntax.collect.children import ending_with_us
 from kerntax.collect.targets.faults import LostError, RefusedError
+from kerntax.collect.targets.ssh.vigil import Vigil
 from kerntax.model.errors import InputError, MeasurementError
 
 Word = str | PurePath
@@ -67,6 +68,8 @@ class Call:
 
     stdin: IO[bytes]
     stdout: IO[bytes]
+    heard: Callable[[], None]
+    """Call it when output comes, so that a host which is at work is not asked whether it lives."""
     status: int = 0
     """Set, as `stderr` is, once the block of `Connection.call` has ended."""
     stderr: str = ""
@@ -89,8 +92,8 @@ class Connection:
     ) -> None:
         """A host that sends nothing for half of `silence_s` is asked once whether it is there.
 
-        A master connection of the user's does not ask, and would outlive a reboot as a dead line.
-        With `own`, none is used.
+        A master connection of the user's would outlive a reboot as a dead line. With `own`, none
+        is used.
         """
         if not re.fullmatch(r"[^-\s\x00-\x1f][^\s\x00-\x1f]*", destination):
             raise InputError(
@@ -100,6 +103,8 @@ class Connection:
         self.destination, self.silence_s = destination, silence_s
         self._config: tuple[str, ...] = ("-F", str(config.absolute())) if config else ()
         self._config += ("-oControlPath=none",) * own
+        self.had_root = False
+        """From then on, a sudo that fails is waited for: after a boot it may lack its directory."""
 
     def run(
         self, command: Sequence[Word], *, stdin: bytes = b"", timeout_s: float | None = None
@@ -189,10 +194,21 @@ class Connection:
         )
         with ExitStack() as stack:
             said = stack.enter_context(os.fdopen(os.memfd_create("ssh"), "w+b"))
-            process = self._start(said)
+            ssh = self._ssh()
+            process = subprocess.Popen(
+                [*ssh, "--", self.destination, f"exec {_READER}"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=said,
+                start_new_session=True,  # Ctrl-C must not cut the line over which we tidy up
+                preexec_fn=ending_with_us(signal.SIGTERM),
+            )
             assert process.stdin and process.stdout
-            call = Call(process.stdin, process.stdout)
+            vigil = Vigil(ssh, self.destination, self._half_silence_s, process.kill)
+            call = Call(process.stdin, process.stdout, vigil.heard)
             stack.callback(_end, process, call)
+            stack.callback(vigil.end)
+            vigil.start()
             if timeout_s is not None:
                 timer = threading.Timer(timeout_s, process.kill)
                 stack.callback(timer.cancel)
@@ -201,6 +217,7 @@ class Connection:
                 call.stdin.write(_line(_AS_ROOT) + _line(whole))
                 call.stdin.flush()
             if began := f"{mark}\n".encode() in call.stdout:
+                self.had_root = True
                 yield call
             _feed(call.stdin, b"")
             while call.stdout.read(1 << 16):
@@ -213,21 +230,15 @@ class Connection:
             raise self._failure(status, began, stderr.rpartition(f"{mark}\n")[2].replace(mark, ""))
         call.stderr, call.status = ended[1], int(ended[2])
 
-    def _start(self, stderr: IO[bytes]) -> "subprocess.Popen[bytes]":
+    @property
+    def _half_silence_s(self) -> int:
+        return max(round(self.silence_s / 2), 1)
+
+    def _ssh(self) -> list[str]:
         if not (ssh := shutil.which("ssh")):
             raise InputError("--host needs OpenSSH's ssh: install openssh-client")
-        limits = (
-            f"-oConnectTimeout={_CONNECT_S}",
-            f"-oServerAliveInterval={max(round(self.silence_s / 2), 1)}",
-        )
-        return subprocess.Popen(
-            [ssh, *self._config, *_OPTIONS, *limits, "--", self.destination, f"exec {_READER}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=stderr,
-            start_new_session=True,  # Ctrl-C must not cut the line over which we tidy up
-            preexec_fn=ending_with_us(signal.SIGTERM),
-        )
+        limits = f"-oConnectTimeout={_CONNECT_S}", f"-oServerAliveInterval={self._half_silence_s}"
+        return [ssh, *self._config, *_OPTIONS, *limits]
 
     def _failure(self, status: int, began: bool, stderr: str) -> InputError | LostError:
         host, why = self.destination, _tail(stderr)
@@ -240,6 +251,8 @@ class Connection:
                 f"ssh does not trust the host key of {host}: check it with `ssh {host}`\n{why}"
             )
         if status != _SSH_FAILED and "sudo" in why:
+            if self.had_root:
+                return LostError(f"sudo no longer gives root on {host}: {why}")
             return InputError(
                 f"kerntax needs root on {host}: log in as root, or allow sudo without a password\n"
                 f"{why}"

@@ -56,26 +56,43 @@ stop_leftover() {
 take() {
 	mkdir -p "${lock%/*}" || exit
 	if problem=$(mkdir -m 700 "$lock" 2>&1); then
-		mkdir "$lock/booting" && own "$1" && return
-		remove "$lock"
+		own "$1" '' && return
+		rmdir "$lock" 2>/dev/null
 		exit 1
 	fi
 	is_ours "$lock" || fail "$problem"
 	for file in "$lock"/held-*; do
-		[ ! -e "$file" ] || { echo "${file##*/held-}" && cat "$file"; }
+		[ ! -e "$file" ] || { echo "${file##*/held-}" && cat "$lock/owner-${file##*/held-}"; break; }
 	done
 	exit 3
 }
 
+# `own OWNER TOKEN` says who we are before it makes us the holder in place of TOKEN, if there is one.
 own() {
-	printf %s "$1" >"$lock/held-$token" && { sync "$lock/held-$token" "$lock" "${lock%/*}" || sync; }
+	printf %s "$1" >"$lock/owner-$token" && claim "$2" || {
+		rm -f "$lock/held-$token" "$lock/owner-$token"
+		return 1
+	}
+	rm -f "$lock/owner-$2"
+	sync "$lock/owner-$token" "$lock" "${lock%/*}" || sync
 }
 
-# `take_over OWNER TOKEN` prints what the last campaign changed. Only one rival's rename succeeds.
+# Only one rival's rename succeeds. Of rivals for a lock with no holder, none stays that sees another.
+claim() {
+	if [ -n "$1" ]; then
+		mv "$lock/held-$1" "$lock/held-$token" 2>/dev/null && return
+	else
+		touch "$lock/held-$token" || return
+		set -- "$lock"/held-*
+		[ "$*" != "$lock/held-$token" ] || return 0
+	fi
+	echo "another campaign has just taken the host" >&2
+	return 1
+}
+
+# `take_over OWNER TOKEN` prints what the last campaign changed.
 take_over() {
-	[ -z "$2" ] || mv "$lock/held-$2" "$lock/held-$token" 2>/dev/null ||
-		fail "another campaign has just taken the host"
-	mkdir -p "$lock/booting" && own "$1" && keep_finished && ls -A "$lock/booting"
+	own "$1" "$2" && keep_finished && { [ ! -d "$lock/booting" ] || ls -A "$lock/booting"; }
 }
 
 remove_work() {
@@ -134,10 +151,10 @@ put() {
 		{ [ ! -d "$1/$2" ] || chown -Rh "$(stat -c %u:%g "$1/../../files")" "$1/$2"; }
 }
 
-# `pack FOLDER NAME` writes an archive, or nothing if NAME was never made.
+# `pack FOLDER NAME` writes its line of caveats and an archive, or nothing if NAME was never made.
 pack() {
 	check_held
-	[ ! -e "$1/$2" ] || tar -cf - -C "$1" "./$2"
+	[ ! -e "$1/$2" ] || { cat "$1/.caveats" && tar -cf - -C "$1" "./$2"; }
 }
 
 # Flushes and marks the complete recordings that a later attempt can use. After a crash their files
@@ -175,14 +192,14 @@ watch() {
 	signal TERM "$1"
 }
 
-# `run WORK FOLDER INPUT PLACES COMMAND...` has the command's standard error as its output.
+# `run WORK FOLDER INPUT PLACES CAVEATS COMMAND...` has the command's standard error as its output.
 run() {
 	check_held
-	work=$1 folder=$2 input=$3 places=$4
-	shift 4
+	work=$1 folder=$2 input=$3 places=$4 caveats=$5
+	shift 5
 	cd "$work" || exit
 	for place in $places; do
-		remove "$place" && mkdir "$place" || exit
+		remove "$place" && mkdir "$place" && printf '%s\n' "$caveats" >"$place/.caveats" || exit
 	done
 	exec 3<&0
 	case $input in

@@ -1,7 +1,7 @@
 """What a host's target asks of whatever reboots it. The package `booting` implements this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from kerntax.model.boot_schedule import Boot
@@ -19,11 +19,12 @@ class Rebooter(ABC):
         """Wait for a silent host, and cycle its power if the user has said how."""
 
     @abstractmethod
-    def begin(self, state: PurePosixPath) -> None:
+    def begin(self, state: PurePosixPath, proof: PurePosixPath) -> None:
         """Note how the host is, or read that from `state`, and refuse what cannot be done there.
 
         `state` is root's private folder on the host, and outlasts reboots. After a campaign that
         died, it holds what that one left. While it is not empty, the host counts as changed.
+        Once the file `proof` is gone, the host is no longer ours to change.
         """
 
     def use_kernels(self, specs: Sequence[str]) -> None:
@@ -54,5 +55,9 @@ class Rebooter(ABC):
         """The kernel and the arguments of `boot`, the same in whichever boot the host is now."""
 
     @abstractmethod
+    def seek(self, fits: Callable[[], bool]) -> str | None:
+        """As `Target.seek`. Gives the release, if it has changed to another."""
+
+    @abstractmethod
     def caveats(self) -> Sequence[Notice]:
-        """The warnings about the boots so far, to be stored in each recording."""
+        """The warnings about the present boot, to be stored in its recordings."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
+from pathlib import PurePosixPath
 
 from kerntax.collect.targets.ssh.connection import Call, Connection, Result, Word
 
@@ -17,6 +18,8 @@ class Scripts:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._token = os.urandom(8).hex()
+        self.proof = PurePosixPath(LOCK, f"held-{self._token}")
+        """A file that is there for just as long as we hold the lock."""
 
     def run(self, function: str, *arguments: Word) -> Result:
         return self.connection.shell(_script(function), LOCK, self._token, *arguments)

@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -23,13 +23,13 @@ from kerntax.machine.reader import arch_named
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.errors import InputError, KerntaxError, MeasurementError
-from kerntax.model.notices import Notice
 
 _SURVEY = """
 uname -m
 echo "$(cat /etc/machine-id 2>/dev/null || uname -n)"
 while read -r key cpus; do [ "$key" != Cpus_allowed_list: ] || echo "$cpus"; done </proc/self/status
-echo "$PATH"
+cat /sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list 2>/dev/null | tr '\\n' ' '
+echo; echo "$PATH"
 """
 _FIRST_CONTACT_S = 3
 
@@ -63,7 +63,7 @@ class HostTarget(Target):
         self._name, self.sent = connection.destination, options.send
         self._held_for: Path | None = None
         self._lost = False
-        arch, self._identity, cpus, self.search_path = self._reach().split("\n", 3)
+        arch, self._identity, cpus, cores, self.search_path = self._reach().split("\n", 4)
         if arch_named(arch) != arch_named(platform.machine()):
             raise InputError(
                 f"{self._name} is an {arch} machine, and this recorder is built for "
@@ -71,7 +71,7 @@ class HostTarget(Target):
             )
         self._machine = read_host(connection)
         self.may_be_emulated = bool(self._machine.virtual)
-        self.cpus = cpus_in(cpus) or ()
+        self.cpus = first_threads_last(cpus, cores)
         self.booted = None if rebooter else self._machine
 
     @property
@@ -80,7 +80,7 @@ class HostTarget(Target):
 
     def _reach(self) -> str:
         """A campaign that is resumed may find the host in the middle of a boot."""
-        resumed = self.options.resumed
+        self.connection.had_root = resumed = self.options.resumed
         try:
             return self.connection.checked("look around", _SURVEY)
         except LostError:
@@ -120,7 +120,7 @@ class HostTarget(Target):
 
     def _begin(self) -> None:
         if self.rebooter:
-            self.rebooter.begin(PurePosixPath(LOCK, "booting"))
+            self.rebooter.begin(PurePosixPath(LOCK, "booting"), self._scripts.proof)
             self._begun = True
         elif self._changed:
             raise InputError(
@@ -223,7 +223,8 @@ class HostTarget(Target):
         return self._workspace.put(path)
 
     def run(self, command: Sequence[str], on_line: children.OnLine, lock: int | None = None) -> int:
-        return self._workspace.run(command, on_line)
+        caveats = self.rebooter.caveats() if self.rebooter else ()
+        return self._workspace.run(command, on_line, caveats)
 
     def place(self, path: Path) -> Path:
         return self._workspace.place(path)
@@ -248,13 +249,23 @@ class HostTarget(Target):
         kernel = self.rebooter.fingerprint(boot) if self.rebooter else _setting(self._machine)
         return repr((self._identity, self._machine.cpu_model, kernel))
 
-    def caveats(self, machines: Iterable[Machine]) -> Sequence[Notice]:
-        return self.rebooter.caveats() if self.rebooter else ()
+    def seek(self, fits: Callable[[], bool]) -> None:
+        if self.rebooter and (release := self.rebooter.seek(fits)):
+            self.options.say(
+                f"{self._name} now boots another kernel by itself. The finished boots are of "
+                f"{release}, and so the others will be."
+            )
 
     def medium(self, folder: Path) -> str:
         script = 'cd "$1" && stat -f -c %T .'
         kind = self.connection.checked(f"use {folder} (see --scratch)", script, folder)
         return "memory" if kind in ("tmpfs", "ramfs") else "disk"
+
+
+def first_threads_last(cpus: str, cores: str) -> list[int]:
+    """So the last of `cpus` is there in a boot with nosmt too. `cores` has each one's threads."""
+    siblings = {cpu for core in cores.split() for cpu in (cpus_in(core) or ())[1:]}
+    return sorted(cpus_in(cpus) or (), key=lambda cpu: cpu not in siblings)
 
 
 def _setting(machine: Machine) -> str:

@@ -17,8 +17,10 @@ from kerntax.collect.targets.ssh.incoming import Arrival
 from kerntax.collect.targets.ssh.outgoing import INPUT, WorkloadFiles, pack
 from kerntax.collect.targets.ssh.scripts import Scripts
 from kerntax.model.errors import KerntaxError
+from kerntax.model.notices import Notice
 
 _SIGNALS = b"TERM\n", b"USR1\n"
+_MAX_CAVEAT_BYTES = 1 << 16
 
 
 class Workspace:
@@ -82,10 +84,16 @@ class Workspace:
         self._unmade.append(place)
         return Path(self.folder, place, path.name)
 
-    def run(self, command: Sequence[str], on_line: children.OnLine) -> int:
-        """Ctrl-C sends it SIGTERM, and a second SIGUSR1. A third stops waiting for it."""
+    def run(
+        self, command: Sequence[str], on_line: children.OnLine, caveats: Sequence[Notice]
+    ) -> int:
+        """Ctrl-C sends it SIGTERM, and a second SIGUSR1. A third stops waiting for it.
+
+        `caveats` wait beside its recording, since another command may be the one to fetch that.
+        """
+        warnings = json.dumps({notice.code: notice.message for notice in caveats})
         here = self.files.place_of(Path())
-        arguments = self.folder, here, self.files.input, " ".join(self._unmade)
+        arguments = self.folder, here, self.files.input, " ".join(self._unmade), warnings
         self._unmade, signals = [], list(_SIGNALS)
         with self._scripts.call("run", *arguments, *command) as call:
 
@@ -97,6 +105,7 @@ class Workspace:
 
             with children.when_stopped(pass_on):
                 for line in call.stdout:
+                    call.heard()
                     on_line(self._in_our_terms(os.fsdecode(line).removesuffix("\n")))
             if len(signals) < len(_SIGNALS):
                 raise KeyboardInterrupt
@@ -112,19 +121,17 @@ class Workspace:
         source = ("pack_left", place) if left else ("pack", str(self.folder / place))
         try:
             with self._scripts.call(*source, path.name) as call:
-                if sent := bool(call.stdout.peek(1)):  # type: ignore[attr-defined]
+                if caveats := call.stdout.readline(_MAX_CAVEAT_BYTES):
                     try:
                         arrival.unpack(call.stdout)
-                    except (
-                        tarfile.TarError
-                    ) as error:  # most likely the connection, which comes first
+                    except tarfile.TarError as error:  # a broken connection is raised first
                         damage = str(error)
             connection = self._scripts.connection
             connection.check(
                 f"read {path.name}", call.status or bool(damage), damage or call.stderr
             )
-            if sent:
-                self._restate(arrival.manifest)
+            if caveats:
+                self._restate(arrival.manifest, caveats)
                 arrival.accept()
         except OSError as error:
             with suppress(KerntaxError):
@@ -134,24 +141,24 @@ class Workspace:
             ) from None
         finally:
             arrival.discard()
-        if sent:
+        if caveats:
             with suppress(LostError):  # it goes with the whole folder, at the latest
                 self._scripts.run("discard", place)
 
-    def _restate(self, manifest: Path) -> None:
-        """Name standard input as the user did."""
+    def _restate(self, manifest: Path, caveats: bytes) -> None:
+        """Add the warnings about its boot, and name standard input as the user did."""
         try:
             content = json.loads(manifest.read_bytes())
-            named = str(content["input"])
+            content["warnings"] |= json.loads(caveats)
         except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
             return
-        if named.endswith(f"/{self._name}/{INPUT}"):
+        if str(content.get("input")).endswith(f"/{self._name}/{INPUT}"):
             given = children.input_file()
             content["input"] = given and os.fsencode(given).decode(errors="replace")
-            with manifest.open("w") as file:
-                json.dump(content, file, indent=2)
-                file.flush()
-                os.fsync(file.fileno())
+        with manifest.open("w") as file:
+            json.dump(content, file, indent=2)
+            file.flush()
+            os.fsync(file.fileno())
 
     def _place(self, path: Path) -> str:
         return f"out/{'tagged-' * bool(self._tag)}{_digest((self._tag, path.resolve()))}"

@@ -3,8 +3,7 @@
 Before the first change, the survey and a script that undoes everything are on the host's own disk.
 """
 
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 from shlex import join
 
@@ -32,9 +31,8 @@ _SURVEYING = "\n".join([survey.SCRIPT, *(method.surveying for method in METHODS)
 _NOTING = """set -e; umask 077
 mkdir -p "$1"; cd "$1"
 printf '%s\\n' "$2" >undo.part; printf '%s\\n' "$3" >survey.part; sync
-mv undo.part undo; mv survey.part survey; rm -f by-*; : >"$4"; sync
+mv undo.part undo; mv survey.part survey; sync
 """
-_RESUMING = 'cd "$1" && cat survey && rm -f by-* && : >"$2" && sync'
 # The host's name may since have come to mean another machine, or a rival may have taken it over.
 _OURS_OR_EXIT = "[ -e {} ] || {{ echo it is not the machine that this command holds >&2; exit 1; }}"
 # A file in /etc/sysctl.d may have overruled the command line.
@@ -62,6 +60,7 @@ class HostRebooter(Rebooter):
     _survey: Survey
     _method: Method
     _state: PurePosixPath
+    _proof: PurePosixPath
     _kernels: dict[str | None, HostKernel]
 
     def __init__(
@@ -75,7 +74,6 @@ class HostRebooter(Rebooter):
         self._unsettled: Notice | None = None
         self._begun = self._changed = False
         self._delivered: set[str] | None = None
-        self._signature = f"by-{os.urandom(8).hex()}"
 
     def use_kernels(self, specs: Sequence[str]) -> None:
         """Boot these from now on. Those that were sent before are removed as room is needed."""
@@ -90,11 +88,11 @@ class HostRebooter(Rebooter):
     def revive(self) -> None:
         self._watch.reach()
 
-    def begin(self, state: PurePosixPath) -> None:
+    def begin(self, state: PurePosixPath, proof: PurePosixPath) -> None:
         present = self._watch.reach()
         refuse_own_machine(self._connection)
-        self._state, self._delivered = state, None
-        noted = self._connection.shell(_RESUMING, state, self._signature).text
+        self._state, self._proof, self._delivered = state, proof, None
+        noted = self._connection.run(["cat", state / "survey"]).text
         self._changed = bool(noted)
         if noted and not present.kernel_key:
             self._undo()  # and look afresh, because it may have been upgraded since
@@ -122,7 +120,20 @@ class HostRebooter(Rebooter):
             )
 
     def fingerprint(self, boot: Boot) -> str:
-        return repr((self._method.name, self._words(boot)))
+        named = self._wishes.by_label[boot.kernel] is not None
+        return repr((self._method.name, self._words(boot), named))
+
+    def seek(self, fits: Callable[[], bool]) -> str | None:
+        """Our first reboot, or an upgrade in the night, may have brought a newer default."""
+        if any(self._wishes.by_label.values()) or fits():
+            return None
+        own = self._kernels
+        for release in self._survey.releases():
+            self._kernels = {None: resolve(release, self._survey, self._connection)}
+            if fits() and not self._obstacle_to_kernels(self._method):
+                return release
+        self._kernels = own
+        return None
 
     def caveats(self) -> Sequence[Notice]:
         not_reset = NOT_RESET if isinstance(self._method, Kexec) else None
@@ -148,7 +159,7 @@ class HostRebooter(Rebooter):
             raise BootError(f"{self._host} crashed soon after it had come up")
         for notice in check_took_effect(boot.modes[0].boot_name, machine):
             raise BootError(notice.message.removesuffix("."))
-        self._unsettled = settle(self._connection, self._options.settle_s) or self._unsettled
+        self._unsettled = settle(self._connection, self._options.settle_s)
 
     def restore(self) -> str | None:
         if not self._changed:
@@ -183,7 +194,7 @@ class HostRebooter(Rebooter):
         return command_line.compose(self._survey.cmdline, key, boot.kernel_arguments)
 
     def _if_ours(self, *scripts: str) -> str:
-        return "\n".join([_OURS_OR_EXIT.format(quoted(self._state / self._signature)), *scripts])
+        return "\n".join([_OURS_OR_EXIT.format(quoted(self._proof)), *scripts])
 
     def _disarming(self) -> str:
         """For every method, since a campaign that died may have used another."""
@@ -195,12 +206,12 @@ class HostRebooter(Rebooter):
         undo = _UNDO.format(
             disarming=self._disarming(), functions=delivery.FUNCTIONS, rebooting=THROUGH_FIRMWARE
         )
-        note = undo, self._survey.text, self._signature
-        self._connection.checked("note how it is", _NOTING, self._state, *note)
+        script = self._if_ours(_NOTING)
+        self._connection.checked("note how it is", script, self._state, undo, self._survey.text)
         self._changed = True
 
     def _undo(self) -> None:
-        script = self._if_ours('cd "$1" && sh undo && rm -f survey undo by-* && sync')
+        script = self._if_ours('cd "$1" && sh undo && rm -f survey undo && sync')
         self._connection.checked("take our changes back", script, self._state)
         self._changed, self._delivered = False, None
 

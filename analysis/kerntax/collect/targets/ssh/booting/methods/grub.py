@@ -38,6 +38,15 @@ if [ "$kerntax_asked" = {name} ]; then
 fi
 """
 
+# On XFS, sync leaves names and sizes in the journal, which GRUB does not read. After a panic it
+# would use blocks that the files no longer have. Freezing writes the journal out.
+_WRITING_THROUGH = """
+for folder in {folders}; do
+    [ "$(stat -f -c %T "$folder")" != xfs ] ||
+        (trap '' HUP INT PIPE TERM; fsfreeze --freeze "$folder" && fsfreeze --unfreeze "$folder")
+done
+"""
+
 
 class Grub(Loader):
     name, title = "grub", "GRUB"
@@ -57,6 +66,7 @@ for config in $configs; do
     fact grub_block yes
     grep ^next_entry= "$block" | while read -r line; do fact grub_next "$line"; done
     fact_of_room grub_room /boot
+    ! command -v fsfreeze >/dev/null || fact fsfreeze yes
     for name in {_MICROCODE}; do [ ! -f /boot/$name ] || fact grub_microcode /boot/$name; done
     layers=$($tool-probe --target=abstraction "$block") &&
         uuid=$($tool-probe --target=fs_uuid /boot) && inside=$($tool-mkrelpath /boot) &&
@@ -80,6 +90,10 @@ done
         if layer := _UNWRITABLE.search(self.survey.rows("grub_disk")[0][2]):
             place = _TITLES.get(layer[1], layer[1])
             return f"it cannot write to its environment block on {place}, so an entry would stick"
+        if "xfs" in self.survey.rows("grub_disk")[0][2].split() and not self.survey.get("fsfreeze"):
+            return (
+                "it does not read XFS's journal, and util-linux's fsfreeze is not there to empty it"
+            )
         if not self.survey.room("grub_room"):
             return "/boot is full or read-only"
         return None
@@ -118,6 +132,7 @@ if [ -e {custom} ] || [ -L {custom} ]; then mv {custom} {aside}; fi
 mv {draft} {custom}
 sync
 {self._editing()} set next_entry={ENTRY}
+{self._writing_through()}
 """
 
     def entry(self, paths: Sequence[PurePosixPath], words: Sequence[str]) -> str:
@@ -150,7 +165,17 @@ fi
 if grep -qsxF {quote(_HEADING)} {custom}; then rm {custom}; fi
 if [ -e {aside} ] || [ -L {aside} ]; then mv {aside} {custom}; fi
 rm -rf {draft} {quoted(self.staging)}
+{self._writing_through()}
 """
+
+    def _writing_through(self) -> str:
+        if not self.survey.get("fsfreeze"):
+            return ""
+        _, folder, block = self.survey.rows("grub")[0]
+        folders = dict.fromkeys(
+            (self.partition, PurePosixPath(folder), PurePosixPath(block).parent)
+        )
+        return _WRITING_THROUGH.format(folders=" ".join(map(quoted, folders)))
 
     def _lines(self) -> list[str]:
         lines = (" ".join(row) for row in self.survey.rows("grub_line"))
