@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from kerntax import open_recording
-from kerntax.collect.targets.faults import LostError
+from kerntax.collect.targets.faults import LostError, RefusedError
 from kerntax.collect.targets.ssh.connection import Connection
 from kerntax.collect.targets.ssh.scripts import LOCK, Scripts
 from kerntax.collect.targets.ssh.target import HostOptions, HostTarget
@@ -159,8 +159,8 @@ def test_a_sudo_that_has_worked_before_is_waited_for(host):
     connection, rules = Connection("tester@host", host.config), host.path("/etc/sudoers")
     boot_id, allowing = connection.boot_id(), rules.read_text()
     rules.write_text("Defaults !fqdn\n")
-    with pytest.raises(LostError, match="sudo no longer gives root"):
-        connection.wait_until_reachable(0)
+    with pytest.raises(RefusedError, match="sudo no longer gives root"):
+        connection.boot_id()
     rules.write_text(allowing)
     assert connection.wait_until_reachable(60) == boot_id
 

@@ -12,7 +12,7 @@ class LostError(BootError):
 
 
 class RefusedError(LostError):
-    """An sshd answered and refused the login, as it does once a key or a ticket has expired."""
+    """The host answered, and its sshd or sudo refused, as when a key or a ticket has expired."""
 
 
 class DownError(MeasurementError):

@@ -252,7 +252,7 @@ class Connection:
             )
         if status != _SSH_FAILED and "sudo" in why:
             if self.had_root:
-                return LostError(f"sudo no longer gives root on {host}: {why}")
+                return RefusedError(f"sudo no longer gives root on {host}: {why}")
             return InputError(
                 f"kerntax needs root on {host}: log in as root, or allow sudo without a password\n"
                 f"{why}"

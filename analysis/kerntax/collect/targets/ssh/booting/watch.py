@@ -72,7 +72,7 @@ class Watch:
             self._given_up = True
             raise DownError(
                 f"{error}\nIt refuses the login, which a power cycle does not mend. Check your ssh "
-                "agent or ticket"
+                "agent, ticket or sudo rule"
             ) from None
         except LostError as error:
             silent = f"{host} has not come back within {limit_s:g} s ({error})"
