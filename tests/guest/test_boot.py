@@ -171,6 +171,20 @@ def test_auto_emulates_when_kvm_hangs_and_then_notices_a_hung_guest(kernel, tmp_
     assert (tmp_path / "tried").exists()
 
 
+def test_a_kvm_that_gives_up_is_not_waited_for(kernel, tmp_path, monkeypatch):
+    stand_in = tmp_path / "qemu-system-x86_64"
+    gives_up = "echo 'KVM internal error. Suberror: 1'; exec sleep 600"
+    stand_in.write_text(
+        f'#!/bin/sh\ncase "$*" in *"-accel kvm"*) {gives_up}; esac\nexec {qemu.executable()} "$@"\n'
+    )
+    stand_in.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(target, "KVM_DEVICE", Path(os.devnull))
+    with pytest.raises(MeasurementError, match=r"cannot run the guest \(KVM internal error"):
+        boot(kernel, ["true"], tmp_path / "out", GuestOptions(accel="kvm"))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

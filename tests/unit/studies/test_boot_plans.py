@@ -11,9 +11,11 @@ import pytest
 from kerntax.cli.main import main
 from kerntax.collect import recorder
 from kerntax.collect.targets.guest import initramfs, target
+from kerntax.collect.targets.guest.kernel import find_kernel
+from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.collect.targets.guest.session import Session
 from kerntax.machine.mitigations.ladder import plan_ladder_from
-from kerntax.model.boot_schedule import schedule
+from kerntax.model.boot_schedule import Boot, schedule
 from kerntax.model.errors import InputError
 from kerntax.model.modes import parse_mode
 from tests.unit.machines import KPTI
@@ -119,6 +121,22 @@ def test_the_first_boot_settles_the_accelerator(image, monkeypatch, capsys):
     printed = " ".join(capsys.readouterr().err.split())
     assert "it crawled" in printed
     assert "2 of 4 boots finished" in printed
+
+
+@pytest.mark.parametrize(("flags", "tried"), [("lm", "tcg"), ("lm vmx", "kvm"), ("lm svm", "kvm")])
+def test_a_kvm_without_hardware_support_is_not_chosen(image, monkeypatch, flags, tried):
+    asked, exists = [], Path.exists
+    monkeypatch.setattr(target, "KVM_DEVICE", Path(os.devnull))
+    monkeypatch.setattr(Path, "exists", lambda p: p == Path("/sys/class/misc/null") or exists(p))
+    monkeypatch.setattr(target, "read_machine", lambda _: replace(KPTI, flags={*flags.split()}))
+    monkeypatch.setattr(initramfs, "build", lambda *_: None)
+    monkeypatch.setattr(Session, "start", lambda _, options: asked.append(options.accel))
+    guest = target.GuestTarget([find_kernel("bzImage")], GuestOptions())
+    with guest.boot(Boot(1, None, (parse_mode("default"),)), Path("out")):
+        assert asked == [tried]
+    assert ["software backend" in notice.message for notice in guest.notices] == [True] * (
+        tried == "tcg"
+    )
 
 
 def test_without_a_kernel_a_ladder_prints_its_boots_and_runs_nothing(image, tmp_path, capsys):

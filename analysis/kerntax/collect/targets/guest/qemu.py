@@ -19,6 +19,9 @@ LOG_TAIL_LINES = 40
 # Attaching a probe patches kernel code. With a thread for each CPU, the emulator can go on running
 # the old code, and the guest dies of a stray int3.
 _ACCELERATORS = {"kvm": "kvm", "tcg": "tcg,thread=single"}
+_KVM_FAILURE = re.compile(
+    r"(KVM internal error|KVM: entry failed|KVM: unknown exit|error: kvm run failed).*"
+)
 
 
 def program(name: str, package: str) -> str:
@@ -141,6 +144,12 @@ def failure(what: str, log: Path) -> BootError:
     tail = "".join(f"\n  {line}" for line in log_tail(log))
     shown = f"Its console log ends:{tail}" if tail else "It printed nothing."
     return BootError(f"{what}. {shown}\nThe whole log is kept in {log}")
+
+
+def kvm_failure(log: Path) -> str | None:
+    """Why KVM gave up on the guest, if it did. QEMU then stays alive, with the guest paused."""
+    found = next(filter(None, map(_KVM_FAILURE.search, log_tail(log, 1000))), None)
+    return f"KVM cannot run the guest ({found[0].strip()})" if found else None
 
 
 def how_it_ended(status: int, log: Path) -> str:

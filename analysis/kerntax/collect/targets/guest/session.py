@@ -104,6 +104,8 @@ class Session(ExitStack):
         while not self._alive.exists():
             if (ended := self._process.poll()) is not None:
                 return qemu.how_it_ended(ended, self.log)
+            if options.accel == "kvm" and (problem := qemu.kvm_failure(self.log)):
+                return problem
             if time.monotonic() > deadline:
                 return f"the guest did not boot within {options.boot_timeout_s:g} s"
             time.sleep(POLL_S)
@@ -194,7 +196,8 @@ class Job:
             self._beats, self._deadline = beats, time.monotonic() + self._hang_s
         elif now > self._deadline:
             silence = f"no sign of life for {self._hang_s:g} s"
-            raise self._session.failure(f"the guest hung, with {silence}")
+            reason = qemu.kvm_failure(self._session.log) or f"the guest hung, with {silence}"
+            raise self._session.failure(reason)
         return None
 
 

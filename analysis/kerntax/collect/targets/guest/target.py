@@ -80,11 +80,12 @@ class GuestTarget(Target):
             return session.start(options)
         trial_s = min(options.boot_timeout_s, KVM_TRIAL_S)
         trial = replace(options, accel="kvm", boot_timeout_s=trial_s)
-        kvm_problem = _kvm_obstacle() or session.start(trial)
+        kvm_problem = _kvm_obstacle() or _software_kvm() or session.start(trial)
         self.options = replace(options, accel="tcg" if kvm_problem else "kvm")
         if not kvm_problem:
             return None
-        why = ": ".join([kvm_problem, *qemu.log_tail(session.log, 1)])
+        last_words = [] if qemu.kvm_failure(session.log) else qemu.log_tail(session.log, 1)
+        why = ": ".join([kvm_problem, *last_words])
         if not (problem := session.start(self.options)):  # or else the kernel is to blame, not KVM
             message = f"the guests were emulated, as KVM did not work ({why})."
             self.notices = [Notice("no-kvm", f"{message} --accel tcg skips the attempt.")]
@@ -157,6 +158,17 @@ def _kvm_obstacle() -> str | None:
         os.close(os.open(KVM_DEVICE, os.O_RDWR))
     except OSError as error:
         return f"{KVM_DEVICE}: {error.strerror}"
+    return None
+
+
+def _software_kvm() -> str | None:
+    """Backends such as PVM need no VT-x or AMD-V. They run a kernel that was made for them outside
+    ring 0, where its mitigations do not cost what they would, and any other hardly at all.
+    """
+    flags = read_machine(Path("/")).flags
+    registered = Path("/sys/class/misc", KVM_DEVICE.name).exists()
+    if registered and flags and "lm" in flags and not {"vmx", "svm"}.intersection(flags):
+        return f"the CPU has neither vmx nor svm, so {KVM_DEVICE} is a software backend"
     return None
 
 
