@@ -234,5 +234,18 @@ int count_flush(__u64 *args)
 	return flushed && reason != TLB_REASON_IPI_SENT ? add_to_current(flushed) : 0;
 }
 
+/* The recorder attaches these two once KVM is loaded. */
+SEC("raw_tp/kvm_exit")
+int count_vm_exit(void *ctx)
+{
+	return add_to_current(1 << COUNTER_VM_EXITS);
+}
+
+SEC("raw_tp/kvm_userspace_exit")
+int count_vm_return(void *ctx)
+{
+	return add_to_current(1 << COUNTER_VM_USER_EXITS);
+}
+
 /* The kernel keeps its tracing helpers for programs that declare a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

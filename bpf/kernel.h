@@ -18,6 +18,7 @@
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_DEAD 0x80
 #define JOBCTL_TRAP_FREEZE (1UL << 23)
+#define PF_VCPU 0x1
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000

@@ -1,5 +1,6 @@
 /* All of the recorder's BPF programs, as one object that shares its maps. */
 #include "attach.bpf.h"
+#include "kvm.bpf.h"
 #include "ledger.bpf.h"
 #include "locks.bpf.h"
 #include "scheduler.bpf.h"

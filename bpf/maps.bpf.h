@@ -47,7 +47,7 @@ struct position {
 	__u64 since_ns; /* all time up to here is booked */
 	__u64 slice_end_ns;
 	__u32 boundary;
-	__u32 task_state; /* `base_state`, or a syscall */
+	__u32 task_state; /* `base_state`, a syscall, or within KVM_RUN a guest or its exit */
 	__u32 base_state;
 	__u32 cpu;
 	__u32 used_cells;
@@ -65,6 +65,8 @@ struct position {
 	__u32 fault_probes;
 	__u64 fault_ns; /* held back until the fault's end gives it a name */
 	__u32 softirq_state;
+	__u32 open_exit; /* a VM exit that has been counted, until the next entry */
+	__u64 exit_ns;
 
 	bool off_cpu;
 	bool asleep;

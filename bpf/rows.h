@@ -11,6 +11,8 @@
 #define FLAG_FROM_USER 1 /* a fault or interrupt that crossed from user mode */
 #define FLAG_FULL_FLUSH 2
 #define FLAG_IN_SECCOMP 4 /* a timer interrupt in a filter; the recording has it in `other` */
+#define FLAG_TO_USER 8	  /* a VM exit that goes on to user space; that is in `other` too */
+#define FLAG_UNDECIDED FLAG_IN_SECCOMP /* on a VM exit: that is not known yet */
 
 /* Syscall names are their numbers. */
 #define SYSCALL_UNKNOWN 0x3ff
@@ -42,6 +44,20 @@ enum runqueue_name {
 /* Blocked names are the syscall that slept, or one of these. */
 #define BLOCKED_IN_FAULT 0x800
 #define BLOCKED_ELSEWHERE 0x801
+#define BLOCKED_IN_EXIT 0x802
+
+/* A VM exit's name is the place of its EXIT_REASON() in `exit_reasons`, which is never 0. */
+#define EXIT_NAMES 512
+#define EXIT_UNREPORTED EXIT_NAMES
+#define EXIT_REASON(table, reason) (1ULL << 63 | (__u64)(table) << 32 | (reason))
+#define EXIT_TABLE(reason) ((__u32)((reason) >> 32 & 0x7fffffff))
+
+/* A VM exit's `other`. */
+enum exit_part {
+	EXIT_IN_KERNEL,
+	EXIT_HANDLER,  /* its time in user code */
+	EXIT_TO_ENTRY, /* all the time up to the next entry, which other cells have too */
+};
 
 /*
  * A state is a kind, flags and a name in 20 bits. A cell's key adds the CPU and `other`: the
@@ -129,6 +145,7 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_TICK,
 	RECORD_STACK_PIECE,
+	RECORD_KVM, /* a module was loaded or a guest began, so more hooks may be due */
 };
 
 struct cell {
@@ -240,7 +257,7 @@ struct sample_record {
 	__u8 flags;
 	__u16 kernel_frames;
 	__u16 user_frames;
-	__u32 syscall; /* with kernel frames: the state of the syscall that they are in, or 0 */
+	__u32 syscall; /* with kernel frames: the syscall or guest that they are in, or 0 */
 	__u32 slot;
 	__u32 parked_pieces;
 	char process[COMM_BYTES];

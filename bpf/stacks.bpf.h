@@ -53,6 +53,9 @@ static __always_inline __u32 syscall_in_progress(struct task_struct *task)
 
 	if (number < 0 || task->flags & (PF_KTHREAD | PF_IO_WORKER))
 		return 0;
+	/* KVM keeps this set until it has taken the interrupt that made the guest exit. */
+	if (task->flags & PF_VCPU)
+		return STATE(KIND_GUEST, 0, 0);
 	return STATE(KIND_SYSCALL, 0, syscall_name(regs, number));
 }
 

@@ -4,6 +4,7 @@
 
 #include "arch.bpf.h"
 #include "cells.bpf.h"
+#include "exits.bpf.h"
 
 enum event_type {
 	EVENT_SYSCALL_BEGIN, /* name */
@@ -21,6 +22,8 @@ enum event_type {
 	EVENT_PAUSE,  /* a switch out for the freezer's sake */
 	EVENT_RESUME, /* the switch in after it; value: the task that it waited behind; name: the
 			 CPU */
+	EVENT_VM_ENTRY,
+	EVENT_VM_EXIT, /* name */
 	EVENT_END,
 };
 
@@ -60,14 +63,21 @@ static __always_inline __u32 take_probes(struct thread *t)
 	return probes;
 }
 
+/* The `other` under which a running state's time is booked. */
+static __always_inline __u32 surroundings_of(struct thread *t, __u32 state)
+{
+	if (KEY_KIND(state) == KIND_SWITCH)
+		return own_state(t);
+	return KEY_KIND(state) == KIND_USER ? t->at.open_exit : 0;
+}
+
 /* Book the time up to `now_ns` to whatever the thread is running. */
 static __always_inline void run_until(struct thread *t, __u64 now_ns)
 {
 	__u32 state = running_state(t);
 
 	if (KEY_KIND(state) != KIND_FAULT || t->at.spanning) {
-		book(t, key_of(t, state, KEY_KIND(state) == KIND_SWITCH ? own_state(t) : 0), now_ns,
-		     0, take_probes(t));
+		book(t, key_of(t, state, surroundings_of(t, state)), now_ns, 0, take_probes(t));
 		return;
 	}
 	if (now_ns > t->at.since_ns) {
@@ -122,7 +132,7 @@ static __always_inline __u32 blocked_name(struct thread *t)
 		return BLOCKED_IN_FAULT;
 	if (KEY_KIND(t->at.task_state) == KIND_SYSCALL)
 		return KEY_NAME(t->at.task_state);
-	return BLOCKED_ELSEWHERE;
+	return runs_vcpu(t) ? BLOCKED_IN_EXIT : BLOCKED_ELSEWHERE;
 }
 
 /* Book the time off the CPU, up to the switch or the end `e`. */
@@ -173,7 +183,16 @@ static __always_inline bool is_switch_flush(const struct event *e)
 static __always_inline bool is_top_level(struct thread *t, const struct event *e)
 {
 	return e->type == EVENT_SYSCALL_BEGIN || e->type == EVENT_SYSCALL_END ||
-	       e->type == EVENT_FAULT_BEGIN || (e->type == EVENT_END && !t->at.in_scheduler);
+	       e->type == EVENT_FAULT_BEGIN || e->type == EVENT_VM_ENTRY ||
+	       e->type == EVENT_VM_EXIT || (e->type == EVENT_END && !t->at.in_scheduler);
+}
+
+/* Whether `e` shows that the kernel is done with an exit, even one that it did not report. */
+static __always_inline bool ends_exit(struct thread *t, const struct event *e)
+{
+	if (e->type == EVENT_VM_EXIT || e->type == EVENT_END)
+		return KEY_KIND(t->at.task_state) == KIND_VMEXIT;
+	return (e->type == EVENT_VM_ENTRY || e->type == EVENT_SYSCALL_END) && runs_vcpu(t);
 }
 
 /* Book the time that `e` ends. */
@@ -213,6 +232,14 @@ static __always_inline void begin_state(struct thread *t, const struct event *e)
 	case EVENT_SYSCALL_END:
 		t->at.task_state = t->at.base_state;
 		break;
+	case EVENT_VM_ENTRY:
+		t->at.task_state = STATE(KIND_GUEST, 0, 0);
+		break;
+	case EVENT_VM_EXIT:
+		t->at.task_state = STATE(KIND_VMEXIT, FLAG_UNDECIDED, e->name);
+		t->at.exit_ns = e->time_ns;
+		t->at.open_exit = 0;
+		break;
 	case EVENT_FAULT_BEGIN:
 		t->at.fault_state = STATE(KIND_FAULT, e->flags & STATE_FLAGS, FAULT_MINOR);
 		t->at.in_fault = true;
@@ -244,6 +271,8 @@ static __always_inline __u32 counted_state(struct thread *t, const struct event 
 		return STATE(KIND_SYSCALL, 0, e->name);
 	case EVENT_SYSCALL_END:
 		return KEY_KIND(t->at.task_state) == KIND_USER ? STATE(KIND_DENIED, 0, e->name) : 0;
+	case EVENT_VM_ENTRY:
+		return STATE(KIND_GUEST, 0, 0);
 	case EVENT_SOFTIRQ_BEGIN:
 		return STATE(KIND_SOFTIRQ, 0, e->name);
 	case EVENT_FLUSH:
@@ -291,6 +320,7 @@ static __always_inline bool skips_pause(struct thread *t, const struct event *e)
 static __always_inline void step(struct thread *t, const struct event *e, bool new_block)
 {
 	__u32 counted = counted_state(t, e);
+	bool exit_ends = ends_exit(t, e), to_user = e->type == EVENT_SYSCALL_END;
 
 	if (t->at.switched_in && !is_switch_flush(e)) {
 		count_one(t, switch_key(t, SWITCH_THREAD));
@@ -306,7 +336,11 @@ static __always_inline void step(struct thread *t, const struct event *e, bool n
 	if (new_block)
 		send_block(t);
 	t->at.spanning = new_block;
+	if (exit_ends)
+		decide_exit(t, to_user);
 	end_state(t, e);
+	if (exit_ends)
+		count_exit(t, to_user, e->time_ns);
 	begin_state(t, e);
 	if (new_block) {
 		t->at.spanning = false;
@@ -323,6 +357,8 @@ static __always_inline void step(struct thread *t, const struct event *e, bool n
 		add_to_cell(t, key_of(t, counted, running_state(t)), e->value, 1, 0);
 	else if (counted)
 		add_to_cell(t, key_of(t, counted, 0), 0, 1, 0);
+	if (e->type == EVENT_VM_ENTRY)
+		close_exit(t, e->time_ns);
 }
 
 __noinline int apply(struct thread *t, const struct event *e)

@@ -121,7 +121,7 @@ def _initramfs(kernel, script, contents, folder):
         "bin/busybox": _busybox(kernel),
         f"boot/config-{kernel.release}": kernel.config,
     }
-    for number, module in enumerate(_modules(kernel)):
+    for number, module in enumerate(modules_for(kernel, "virtio_pci", "9pnet_virtio", "9p")):
         system[f"modules/{number:02}-{module.name}"] = module
     for name, source in (system | contents).items():
         target = root / str(name).lstrip("/")
@@ -141,14 +141,14 @@ def _busybox(kernel):
     return initramfs.busybox() if native else FOLDER / kernel.architecture.debian / "busybox"
 
 
-def _modules(kernel):
-    """The modules that 9p needs, in the order to load them."""
+def modules_for(kernel, *names):
+    """The files of these modules and of those that they need, in the order to load them."""
     listing = subprocess.check_output(
         [
             qemu.program("modprobe", "kmod"),
             *("--config", "/dev/null", "--dirname", kernel.modules.parents[2]),
             *("--set-version", kernel.release, "--show-depends"),
-            *("--all", "virtio_pci", "9pnet_virtio", "9p"),
+            *("--all", *names),
         ],
         text=True,
     )

@@ -10,12 +10,13 @@ import pandas as pd
 from kerntax.explain.caching import once_per_mode
 from kerntax.explain.frames import frame_tree
 from kerntax.model.errors import InputError
+from kerntax.model.states import Kind
 from kerntax.recording import RecordedMode, Recording
 from kerntax.recording.manifest import Manifest
 from kerntax.stacks.kernel_names import add_rightly_named
 from kerntax.stacks.limits import MAX_DEPTH, check_stacks
 from kerntax.stacks.own_probes import without_own_probes
-from kerntax.stacks.profile import Stack
+from kerntax.stacks.profile import GUEST, Stack
 from kerntax.stacks.transitions import find_transitions, is_in_interrupt
 
 _STACKS_PER_PART = 2**32
@@ -93,8 +94,15 @@ def _cpu(mode: RecordedMode, samples: pd.DataFrame, stacks: dict[int, Stack]) ->
         if len(timed):
             found = _transitions(timed, stacks, part.recording.manifest)
             samples.loc[timed.index, "top"] = found
+    # A sample's interrupt ends the guest's turn, and so shows the host's code that takes it.
+    named = samples[samples["name"] == Kind.GUEST]
+    nested = named["stack"].map(lambda row: is_in_interrupt(stacks[row])).astype(bool)
+    samples.loc[named.index[~nested], "top"] = GUEST
     note = "Sampled on the cycle counter, and brought to time with each run's own CPU time."
-    return Weighed("CPU time", samples, (note,) if in_cycles.any() else ())
+    notes = [note] if in_cycles.any() else []
+    if mode.first.manifest.guests and sampled_by_perf(mode.first.manifest):
+        notes.append("perf's samples do not tell a guest from its exits: KVM's stacks hold both.")
+    return Weighed("CPU time", samples, tuple(notes))
 
 
 def _outside_probes(stacks: dict[int, Stack], cpu: Weighed) -> Weighed:

@@ -105,8 +105,13 @@ def _notes(mode: RecordedMode, bill: Bill | None, own_ns: dict[str, float]) -> I
     if not bill or not bill.lines:
         return
     yield "On top of that, a frame such as [verw] is that line of the bill, without interrupts."
+    if mode.conditions().guests:
+        yield "VM exits are not in this graph. The CPU graph has their stacks."
+    seen = {occasion for _, occasion in _CROSSINGS.values()} | {"nested_entries"}
     placed = {
-        line.mitigation: math.fsum(p.cost_ns or 0 for p in line.parts if p.occasions or p.stacks)
+        line.mitigation: math.fsum(
+            p.cost_ns or 0 for p in line.parts if seen.intersection(p.occasions) or p.stacks
+        )
         for line in bill.lines
     }
     missing = [

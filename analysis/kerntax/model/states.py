@@ -15,6 +15,7 @@ class Trait(Flag):
     UNCOUNTED = auto()  # it has a time, but no events
     RUNS_COLD = auto()  # it runs enough code for cold caches and predictors to slow it
     INTERRUPT = auto()  # it may be work for any task, which only happens to land on this one
+    VCPU = auto()  # only a thread that runs a virtual machine's CPU has it
 
 
 class StateClass(StrEnum):
@@ -72,6 +73,9 @@ class Kind(StrEnum):
     KERNEL = "kernel", _KERNEL_WORK | Trait.UNCOUNTED, StateClass.SYSCALL
     IDLE = "idle", Trait.RECORDED | Trait.OFF_CPU
     LOST = "lost", Trait.RECORDED | Trait.OFF_CPU
+    # KVM's tracepoints have the switch of worlds between them, and so the mitigations on it.
+    GUEST = "guest", _WORK | Trait.VCPU | Trait.RUNS_COLD, StateClass.VM
+    VMEXIT = "vmexit", _KERNEL_WORK | Trait.VCPU | Trait.RUNS_COLD, StateClass.VM
 
     ENTRY = "entry", Trait.BUSY, StateClass.ENTRY
     STOLEN = "stolen", Trait.WAIT | Trait.OFF_CPU | Trait.UNCOUNTED
@@ -97,3 +101,6 @@ SCHEDULER = Kind.SWITCH.state("schedule")  # the time around a switch, if tracep
 SHOOTDOWN_SENT = Kind.TLB.state("ipi_sent")
 SHOOTDOWN = Kind.TLB.state("shootdown")  # the interrupt on a CPU that receives one
 SWITCHES = (MM_SWITCH, THREAD_SWITCH)
+GUEST_CODE = Kind.GUEST.state("guest")
+# The `other` of a VM exit that goes on to user space: in the kernel, and in user code.
+EXIT_TO_USER, EXIT_HANDLER = "to user", "handler"

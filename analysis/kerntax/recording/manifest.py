@@ -107,6 +107,7 @@ class Manifest:
     modes: Annotated[tuple[ModeEntry, ...], Meta(min_length=1)]
     warnings: tuple[Notice, ...]  # the file has them as messages by code
     counts_only: bool = False  # the ledger's times were not measured, and are stored as 0
+    guests: bool = False  # a traced thread ran a virtual machine
     ops_pattern: str | None = None
     server_cpus: str | None = None
     background: str | None = None

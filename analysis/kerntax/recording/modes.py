@@ -171,11 +171,12 @@ class RecordedMode:
             command_text=entry.side.text if entry.side else "",
             digest=next((part.digest for part in self.parts if part.digest), None),
             threads=[part.threads for part in self.parts],
+            guests=any(part.manifest.guests for part in self.parts),
         )
 
     def calibration_conditions(self) -> Conditions:
         """Those of its calibration loops, which have the mode but nothing of the workload's."""
-        return replace(self.conditions(), threads=())
+        return replace(self.conditions(), threads=(), guests=False)
 
     def notices(self) -> tuple[Notice, ...]:
         """The warnings about how the mode was recorded."""

@@ -16,6 +16,7 @@ from kerntax.recording.checksums import check_streams
 from kerntax.recording.folder import LARGEST, RecordingFolder
 from kerntax.recording.manifest import Manifest, read_manifest
 from kerntax.recording.runs import read_calibration, read_runs
+from kerntax.recording.vm_exits import with_exits
 
 Runs = Iterable[int] | None
 
@@ -41,6 +42,7 @@ class Recording:
         rows = _with_flags(rows, "flags", layout.LEDGER_FLAGS)
         if (rows["time_ns"] > rows["end_ns"] - rows["start_ns"]).any():
             raise self._folder.damaged("ledger.bin", "has a row with more time than it spans")
+        rows = with_exits(rows)
         threads = self.threads(rows["run"].unique())
         serving = rows["thread"].isin(threads.loc[threads["role"] == "server", "thread"])
         rows["role"] = pd.Categorical.from_codes(
@@ -202,6 +204,6 @@ def _cut_to_runs(rows: pd.DataFrame, cut: np.ndarray, runs: pd.DataFrame) -> pd.
         start_ns=new_start,
         end_ns=new_end,
         time_ns=(rows["time_ns"] * share).round().astype(np.int64),
-        **{column: rows[column] * counted for column in ("count", "probes", "pages")},
+        **{name: rows[name] * counted for name in ("count", "probes", "pages", "to_entry_ns")},
     )
     return rows[new_start <= new_end].reset_index(drop=True)

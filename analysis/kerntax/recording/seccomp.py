@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kerntax.model.states import Kind, Trait, kinds
+from kerntax.recording.vm_exits import in_handler
 
 SECCOMP = (Kind.KERNEL.value, "seccomp")
 _INTERRUPTIBLE = set(kinds(Trait.RECORDED | Trait.BUSY)) - {Kind.IRQ, Kind.TLB}
@@ -17,7 +18,7 @@ def with_seccomp(ledger: pd.DataFrame) -> pd.DataFrame:
     """The ledger with a `kernel: seccomp` row beside each `user` row that held filter time."""
     if ": ".join(SECCOMP) not in ledger["other"].cat.categories:
         return ledger
-    user = ledger[ledger["kind"] == Kind.USER]
+    user = ledger[(ledger["kind"] == Kind.USER) | in_handler(ledger)]
     moved_ns = (user["time_ns"] * _shares(ledger, user)).round().astype(np.int64)
     kind, name = SECCOMP
     ledger = ledger.assign(

@@ -25,6 +25,8 @@ _EVENTS = {
     "irqs": "Interrupts",
     "user_irqs": "Interrupts from user mode",
     "tlb_flushes": "TLB flushes",
+    "vm_exits": "Exits from a virtual machine",
+    "vm_user_exits": "Returns from a virtual machine to user space",
 }
 _HELP = {
     **{name: f"{words}, estimated from the counted windows." for name, words in _EVENTS.items()},

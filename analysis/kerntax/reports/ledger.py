@@ -10,6 +10,7 @@ from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind
 from kerntax.model.units import count, duration, share
 from kerntax.reports.blocks import Bar, Block, Column, Note, Paragraph, Span, Stacks, Table
 from kerntax.reports.system import beside_ledger_blocks
+from kerntax.reports.vm_exits import exits_table
 from kerntax.reports.wording import by_mode, folded_unless, state_name
 
 GROUPS = "By process, cgroup and CPU"
@@ -20,13 +21,19 @@ _GROUPS_SHOWN = 8
 _WAITS_SHOWN = 5
 _ACTIVITY_SHOWN = 6
 _ROLES = {"server": "server", "command": "client"}
-_COLOURS: dict[str, str] = {Kind.USER: "user", Kind.ENTRY: "entry", Kind.SWITCH: "entry"}
+_COLOURS: dict[str, str] = {
+    Kind.USER: "user",
+    Kind.GUEST: "user",
+    Kind.ENTRY: "entry",
+    Kind.SWITCH: "entry",
+}
 _SUBJECTS = {
     "Syscalls": (Kind.SYSCALL, Kind.DENIED),
     "Page faults": (Kind.FAULT,),
     "Interrupts": (Kind.IRQ, Kind.SOFTIRQ),
     "TLB flushes": (Kind.TLB,),
     "Context switches": (Kind.SWITCH,),
+    "Virtual machines": (Kind.GUEST, Kind.VMEXIT),
     "Waits": WAIT_KINDS,
 }
 
@@ -64,10 +71,11 @@ def kernel_part(one: Breakdown) -> tuple[str, str]:
     """The kernel's share of the CPU time, and its largest state. They need a ledger."""
     if not one.traced_cpu_ns:
         return "", ""
-    states = [s for s in _on_cpu(one.states) if s["kind"] != Kind.USER and s["best_ns"]]
-    return share(min(sum(state["share"] for state in states), 1)), _name(
-        states[0]
-    ) if states else ""
+    others = Kind.USER, Kind.GUEST
+    states = [s for s in _on_cpu(one.states) if s["kind"] not in others and s["best_ns"]]
+    handlers = sum(exits.handler_ns for exits in one.exits) / one.traced_cpu_ns
+    part = min(max(sum(state["share"] for state in states) - handlers, 0), 1)
+    return share(part), _name(states[0]) if states else ""
 
 
 def ledger_tabs(breakdowns: Sequence[Breakdown]) -> list[Block]:
@@ -104,6 +112,8 @@ def ledger_blocks(one: Breakdown, reach_ns: float = 0) -> Iterator[Block]:
         if (roles == "server").any():
             parts = {title: one.by_role[roles == role] for role, title in _ROLES.items()}
         yield from (_states(one, title, states, reach_ns) for title, states in parts.items())
+        if one.exits:
+            yield exits_table(one.exits)
         yield from folded_unless(one.attached, GROUPS, _groups(one.groups))
         yield _waits(one.waits)
         yield from beside_ledger_blocks(one)
@@ -197,7 +207,7 @@ def _events(one: Breakdown) -> str:
         f"{total(Kind.SYSCALL)} syscalls, {total(Kind.FAULT)} faults, "
         f"{total(Kind.SWITCH, 'out')} switches, {total(Kind.IRQ)} interrupts, "
         f"{total(Kind.TLB, 'shootdown')} TLB flush events{unseen}"
-    )
+    ) + f", {total(Kind.VMEXIT)} VM exits" * bool(one.exits)
 
 
 def activity_blocks(breakdowns: Sequence[Breakdown]) -> Iterator[Block]:
@@ -227,7 +237,8 @@ def activity_blocks(breakdowns: Sequence[Breakdown]) -> Iterator[Block]:
                 cells = (_activity(states[kind, name].get(mode), paged) for mode in modes)
                 table.add(state_name(kind, name), *(cell for three in cells for cell in three))
         table.fold(_ACTIVITY_SHOWN)
-        yield table if table.rows else Note(f"{subject}: none")
+        if table.rows or Kind.GUEST not in kinds:
+            yield table if table.rows else Note(f"{subject}: none")
 
 
 def _activity(state: _Record | None, paged: bool) -> tuple[str, str, str]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from kerntax.explain.status import Entry, Status, Tracing
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.switches import WayOff
-from kerntax.model.mitigations.terms import ENTRIES, PATHS, Usage
+from kerntax.model.mitigations.table import guest_paths_of
+from kerntax.model.mitigations.terms import ENTRIES, GUEST_PATHS, PATHS, Usage
 from kerntax.reports.blocks import Block, Details, Facts, Heading, Paragraph, Span
 
 _DETAILED = {
@@ -71,12 +72,15 @@ def _on(value: bool | None) -> str:
 
 
 def _entry_rows(entry: Entry) -> Iterator[_Row]:
-    yield "what", entry.mitigation.action
+    mitigation, only_guests = entry.mitigation, entry.assessment.state is Usage.GUESTS_ONLY
+    yield "what", (only_guests and mitigation.guest_action) or mitigation.action
     for number, line in enumerate(entry.assessment.evidence):
         yield "" if number else "evidence", line
-    if entry.assessment.state is not Usage.GUESTS_ONLY:
+    if not only_guests:
         refill = " and ".join(entry.mitigation.refill)
         yield "acts on", _paths(entry.paths) + (f"; leaves the {refill} cold" if refill else "")
+    if only_guests and (paths := guest_paths_of(mitigation.name, entry.assessment.variant)):
+        yield "acts on", ", ".join(GUEST_PATHS[path] for path in paths)
     if entry.runtime_mode:
         yield "on with", f"--mode {entry.runtime_mode}, without a reboot"
     if entry.way_off and entry.way_off.arguments:

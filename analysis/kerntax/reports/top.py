@@ -42,6 +42,9 @@ def top_table(rates: Rates, prices: CounterPrices, limit: int | None, *, live: b
     """
     columns = {"pid": "pid"} if rates.by == "process" else {}
     columns |= _RATES
+    # A script's columns must not move, so it has these in --json.
+    if live and rates.total and rates.total["vm_exits"]:
+        columns["vm_exits_per_s"] = "vmexit/s"
     columns |= {"entry_pct": "entry%"} if prices.entry_ns else {}
     columns |= {"bill_pct": "bill%"} if prices.bill_ns else {}
     columns |= {"tax_pct": "tax%"} if prices.tax_ns else {}
@@ -60,6 +63,6 @@ def top_table(rates: Rates, prices: CounterPrices, limit: int | None, *, live: b
 def _figure(key: str, value: Any, short: bool) -> str:
     if pd.isna(value):
         return ""
-    if short and key in _RATES and value >= 9_999.5:
+    if short and key.endswith("_per_s") and value >= 9_999.5:
         return f"{value / 1e6:.2f}M" if value >= 999_500 else f"{value / 1e3:.1f}k"
     return f"{value:z.2f}" if key.endswith("_pct") else f"{value:z.0f}"

@@ -25,6 +25,7 @@ FAULT_ENTRY = "[fault entry]"
 FAULT_EXIT = "[fault exit]"
 INTERRUPT_EXIT = "[interrupt exit]"
 CONTEXT_SWITCH = "[context switch]"
+GUEST = "[guest]"
 TRANSITIONS = (SYSCALL_ENTRY, SYSCALL_EXIT, FAULT_ENTRY, FAULT_EXIT, INTERRUPT_EXIT, CONTEXT_SWITCH)
 
 

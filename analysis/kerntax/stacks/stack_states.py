@@ -33,6 +33,7 @@ class _Mark(Enum):
     INTERRUPT = auto()
     FAULT = auto()
     SYSCALL = auto()
+    VCPU = auto()
     EXIT = auto()
     THREAD = auto()
     IDLE = auto()
@@ -46,6 +47,7 @@ _MARKS = {
     _Mark.FAULT: "|".join((*(arch.fault_entry for arch in ARCHITECTURES), "do_user_addr_fault")),
     _Mark.SYSCALL: "|".join(arch.syscall_entry for arch in ARCHITECTURES)
     + r"|_*do_(?:fast_syscall_32|int80_|SYSENTER_32)|invoke_syscall|syscall_(?:trace_)?enter",
+    _Mark.VCPU: r"kvm_arch_vcpu_ioctl_run|vcpu_run$|vcpu_enter_guest",
     _Mark.EXIT: r"(?:syscall_|irqentry_)?exit_to_user_mode|irqentry_exit|syscall_exit_work"
     r"|ret_from_fork",
     _Mark.THREAD: r"kthread$|io_wq_worker|io_sq_thread",
@@ -58,10 +60,12 @@ _MASKED = {
     profile.FAULT_EXIT: states.FAULT_ENTRY,
     profile.INTERRUPT_EXIT: Kind.IRQ.state(ANY),
     profile.CONTEXT_SWITCH: Kind.SWITCH.state(ANY),
+    profile.GUEST: states.GUEST_CODE,
 }
 _PLAIN = {
     _Mark.SCHEDULER: Kind.SWITCH.state(ANY),
     _Mark.SECCOMP: SECCOMP,
+    _Mark.VCPU: Kind.VMEXIT.state(ANY),
     _Mark.THREAD: KERNEL_THREAD,
     _Mark.IDLE: Kind.IDLE.state("idle"),
 }
@@ -95,20 +99,21 @@ def state_of(stack: Stack, syscall: str = "") -> State:
         return _MASKED[stack[-1].name]
     if not any(frame.kind == "kernel" for frame in stack[-2:]):
         return states.USER_CODE
-    return _innermost(_kernel_names(stack), syscall)
+    # Beside the guest itself, only the interrupt that made it exit has its name.
+    return _innermost(_kernel_names(stack), "ioctl" if syscall == Kind.GUEST else syscall)
 
 
 def sleep_of(stack: Stack, syscall: str = "") -> State:
     """For a stack that went to sleep: `blocked` in a syscall, in a `fault`, or in some `other`."""
     names = [name for name in _kernel_names(stack) if _mark(name) is not _Mark.SCHEDULER]
     kind, name = _innermost(names, syscall)
-    by_kind: dict[str, str] = {Kind.SYSCALL: name, Kind.FAULT: "fault"}
+    by_kind: dict[str, str] = {Kind.SYSCALL: name, Kind.FAULT: "fault", Kind.VMEXIT: "vmexit"}
     return Kind.BLOCKED.state(by_kind.get(kind, "other"))
 
 
 def sampled_as(state: State) -> State:
     """The state of the stacks that hold this one of the ledger's."""
-    if state.kind in (Kind.FAULT, Kind.SWITCH, Kind.IRQ, Kind.RUNQUEUE):
+    if state.kind in (Kind.FAULT, Kind.SWITCH, Kind.IRQ, Kind.RUNQUEUE, Kind.VMEXIT):
         return State(state.kind, ANY)
     return Kind.IRQ.state(ANY) if state == states.IRQ_ENTRY else state
 
@@ -117,7 +122,7 @@ def is_sampled(state: State) -> bool:
     """Whether `state_of` or `sleep_of` can tell that a stack was in this state of the ledger."""
     if state.kind in (Kind.TLB, Kind.KERNEL):
         return state in (states.SHOOTDOWN, states.SHOOTDOWN_SENT, SECCOMP, KERNEL_THREAD)
-    named = Kind.USER, Kind.ENTRY, Kind.SYSCALL, Kind.SOFTIRQ, Kind.BLOCKED
+    named = Kind.USER, Kind.ENTRY, Kind.SYSCALL, Kind.SOFTIRQ, Kind.BLOCKED, Kind.GUEST
     return state.kind in named or sampled_as(state).name == ANY
 
 
@@ -135,7 +140,7 @@ def _mark(name: str) -> _Mark | None:
 def _innermost(names: Sequence[str], syscall: str) -> State:
     at = next((at for at in reversed(range(len(names))) if _mark(names[at])), -1)
     mark, callees = _mark(names[at]) if at >= 0 else None, names[at + 1 :]
-    if mark in _PLAIN:
+    if mark in _PLAIN and not (mark is _Mark.VCPU and _waits_for_flushes(callees)):
         return _PLAIN[mark]
     if mark is _Mark.INTERRUPT:
         flushes = any(name.startswith("flush_tlb_func") for name in callees)

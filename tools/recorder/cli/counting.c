@@ -165,6 +165,7 @@ static void count_throughout(void)
 	start_ns = now_ns();
 	print_line(json_pack("{sb}", "ready", true));
 	for (uint32_t window = 1; goes_on(window); window++, start_ns = end_ns) {
+		counters_look_for_kvm();
 		wait_until(start_ns + interval_ns);
 		counters_set_window(window + 1);
 		end_ns = now_ns();

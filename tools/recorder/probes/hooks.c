@@ -11,6 +11,7 @@
 #include "base/messages.h"
 #include "base/perf_events.h"
 #include "probes/perf_hooks.h"
+#include "probes/kvm_hooks.h"
 #include "probes/skeleton.h"
 #include "probes/syscall_hooks.h"
 #include "probes/system_totals.h"
@@ -131,6 +132,11 @@ static void on_sampling_clock(struct bpf_program *program)
 	aim.frequency = 0;
 }
 
+static void on_kvm(struct bpf_program *program)
+{
+	kvm_hooks_attach(bpf, options);
+}
+
 static void on_tick_source(struct bpf_program *program)
 {
 	char *paths[MAX_COMMANDS];
@@ -176,6 +182,7 @@ static const struct hook hooks[] = {
 	{ "on_work_delayed", IN(PASS_LEDGER), by_section },
 	{ "on_sys_enter", IN(PASS_LEDGER), by_section },
 	{ "on_sys_exit", IN(PASS_LEDGER), by_section },
+	{ "on_vm_exit", IN(PASS_LEDGER), on_kvm },
 
 	{ "on_lock_taken", IN(PASS_SAMPLE), on_locks },
 	{ "on_lock_wait", IN(PASS_SAMPLE), on_locks },
@@ -220,6 +227,9 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	load_if(bpf->progs.on_tlb_flush, arch.traces_flushes);
 	/* It runs in every switch, and is only for threads that shoot at each other's TLBs. */
 	load_if(bpf->progs.on_tlb_flush_again, arch.traces_flushes && !stays_on_one_cpu(o));
+	load_if(bpf->progs.on_vm_entry, o->passes & IN(PASS_LEDGER));
+	load_if(bpf->progs.on_vm_return, o->passes & IN(PASS_LEDGER));
+	load_if(bpf->progs.on_module, o->passes & IN(PASS_LEDGER));
 	load_if(bpf->progs.on_sample, !o->perf_sampler);
 	load_if(bpf->progs.tick_on_syscall, o->tick.type == TICK_SYSCALL);
 	load_if(bpf->progs.tick_on_uprobe, o->tick.type > TICK_SYSCALL);
@@ -230,12 +240,13 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 
 /*
  * A tick probe would fire in the calibration's loops, and an attachment's filter would drop them.
- * Their locks and work items are of no interest.
+ * Their locks and work items are of no interest, and they run no guest.
  */
 static bool is_the_workloads_own(const struct hook *hook)
 {
 	return !strncmp(hook->program, "tick_", 5) || !strncmp(hook->program, "adopt_", 6) ||
-	       !strncmp(hook->program, "on_lock_", 8) || !strncmp(hook->program, "on_work_", 8);
+	       !strncmp(hook->program, "on_lock_", 8) || !strncmp(hook->program, "on_work_", 8) ||
+	       !strncmp(hook->program, "on_vm_", 6);
 }
 
 void hooks_attach(unsigned int passes)
@@ -248,6 +259,7 @@ void hooks_attach(unsigned int passes)
 
 void hooks_detach(void)
 {
+	kvm_hooks_detach();
 	while (link_count)
 		check(bpf_link__destroy(links[--link_count]), "detach a probe");
 }

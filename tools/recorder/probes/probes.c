@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "base/messages.h"
 #include "probes/hooks.h"
+#include "probes/kvm_hooks.h"
 #include "probes/obstacles.h"
 #include "probes/skeleton.h"
 #include "probes/system_totals.h"
@@ -37,7 +38,10 @@ static uint64_t recursion_misses, flush_misses;
 
 static int on_record(void *context, void *record, size_t bytes)
 {
-	take_record(record, bytes);
+	if (*(const __u16 *)record == RECORD_KVM)
+		kvm_hooks_retry();
+	else
+		take_record(record, bytes);
 	bytes_to_take -= bytes;
 	/* A ring that fills as fast as we empty it must not keep us from the clock and Ctrl-C. */
 	return bytes_to_take < 0 ? -EAGAIN : 0;

@@ -6,6 +6,7 @@
 
 #include "arch/arch.h"
 #include "base/messages.h"
+#include "probes/kvm_hooks.h"
 #include "probes/probes.h"
 #include "rows.h"
 #include "store/store.h"
@@ -78,7 +79,11 @@ static char *name_text(uint64_t key)
 	uint32_t name = KEY_NAME(key);
 
 	switch (KEY_KIND(key)) {
+	case KIND_VMEXIT:
+		return kvm_exit_text(name);
 	case KIND_BLOCKED:
+		if (name == BLOCKED_IN_EXIT)
+			return text_of("vmexit");
 		if (name == BLOCKED_IN_FAULT || name == BLOCKED_ELSEWHERE)
 			return text_of("%s", name == BLOCKED_IN_FAULT ? "fault" : "other");
 		return syscall_text(name);
@@ -110,7 +115,8 @@ static char *other_text(uint64_t key)
 {
 	uint32_t kind = KEY_KIND(key), other = KEY_OTHER(key);
 	bool has_surroundings = (kind == KIND_SWITCH && KEY_NAME(key) != SWITCH_OUT) ||
-				(kind == KIND_TLB && KEY_NAME(key) != TLB_SHOOTDOWN);
+				(kind == KIND_TLB && KEY_NAME(key) != TLB_SHOOTDOWN) ||
+				(kind == KIND_USER && other);
 
 	if (kind == KIND_BLOCKED)
 		return actor_text(other, true);
@@ -118,6 +124,10 @@ static char *other_text(uint64_t key)
 		return text_of("%s", KEY_NAME(key) == RUNQUEUE_PREEMPTED ? "preempted" : "woken");
 	if (kind == KIND_IRQ && KEY_FLAGS(key) & FLAG_IN_SECCOMP)
 		return text_of("kernel: seccomp");
+	if (kind == KIND_VMEXIT && KEY_FLAGS(key) & FLAG_TO_USER)
+		return text_of("%s", other == EXIT_HANDLER ? "handler" : "to user");
+	if (kind == KIND_VMEXIT && KEY_FLAGS(key) & FLAG_UNDECIDED)
+		return text_of("undecided");
 	if (has_surroundings) {
 		auto_free char *around = listed(kind_names, KEY_KIND(other), "kind");
 		auto_free char *name = name_text(other);

@@ -6,17 +6,11 @@
 #include "probes/syscall_hooks.h"
 
 #include <bpf/btf.h>
-#include <fcntl.h>
-#include <linux/mount.h>
-#include <linux/perf_event.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "base/files.h"
 #include "base/messages.h"
-#include "base/perf_events.h"
+#include "probes/tracefs.h"
 
 static int tracefs = -1; /* open only if the hooks are perf's */
 
@@ -45,19 +39,6 @@ static bool preemption_drops_events(void)
 	return preemptible && !guards_each_task;
 }
 
-/* Where it is not mounted, a mount that is in nobody's tree. */
-static int open_tracefs(void)
-{
-	auto_close int context = -1;
-
-	if (!access("/sys/kernel/tracing/events", F_OK))
-		return open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
-	context = syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
-	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-		return -1;
-	return syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
-}
-
 static struct bpf_program *twin_of(struct bpf_object *object, struct bpf_program *program)
 {
 	auto_free char *name = text_of("%s_by_perf", bpf_program__name(program));
@@ -72,9 +53,9 @@ void syscall_hooks_choose(struct bpf_object *object)
 
 	/* Without tracefs the raw ones have to do, and what they miss is counted as lost. */
 	if (!chosen && getenv("KERNTAX_PERF_HOOKS"))
-		tracefs = check(open_tracefs(), "open tracefs");
+		tracefs = check(tracefs_root(), "open tracefs");
 	else if (!chosen && preemption_drops_events())
-		tracefs = open_tracefs();
+		tracefs = tracefs_root();
 	chosen = true;
 
 	bpf_object__for_each_program(program, object) {
@@ -92,25 +73,9 @@ struct bpf_program *syscall_hooks_chosen(struct bpf_object *object, struct bpf_p
 	return (tracefs >= 0 ? twin_of(object, program) : NULL) ?: program;
 }
 
-static uint64_t tracepoint_id(struct bpf_program *program)
-{
-	auto_free char *path =
-		text_of("events%s/id", strchr(bpf_program__section_name(program), '/'));
-	auto_close int fd = check(openat(tracefs, path, O_RDONLY | O_CLOEXEC), "find a tracepoint");
-	auto_free char *text = read_rest(fd, 32, NULL);
-
-	check(text ? 0 : -1, "read a tracepoint's id");
-	return strtoull(text, NULL, 10);
-}
-
 struct bpf_link *syscall_hooks_attach(struct bpf_program *program)
 {
-	struct perf_event_attr event = { .type = PERF_TYPE_TRACEPOINT, .disabled = 1 };
-
 	if (bpf_program__type(program) != BPF_PROG_TYPE_TRACEPOINT)
 		return bpf_program__attach(program);
-	event.config = tracepoint_id(program);
-	/* The program runs for every task. The event counts only in ours, and so slows no other. */
-	return bpf_program__attach_perf_event(
-		program, check(open_perf_event(&event, 0, -1), "open a perf event"));
+	return tracepoint_attach(program);
 }

@@ -21,8 +21,8 @@
 #define PRICING_CALLS 100
 
 static const char *const counter_names[COUNTER_COUNT] = {
-	"syscalls", "faults",	 "user_faults", "switches", "mm_switches",
-	"irqs",	    "user_irqs", "tlb_flushes", "sleeps",
+	"syscalls",  "faults",	    "user_faults", "switches", "mm_switches",	"irqs",
+	"user_irqs", "tlb_flushes", "sleeps",	   "vm_exits", "vm_user_exits",
 };
 
 static struct count_bpf *bpf;
@@ -52,6 +52,8 @@ void counters_load(const struct selection *selection, uint32_t max_rows)
 	bpf_program__set_autoattach(bpf->progs.count_kfault, false);
 	check(bpf_program__set_autoload(bpf->progs.count_flush, arch.traces_flushes),
 	      "leave out a BPF program");
+	bpf_program__set_autoattach(bpf->progs.count_vm_exit, false);
+	bpf_program__set_autoattach(bpf->progs.count_vm_return, false);
 	if (count_bpf__load(bpf))
 		fail(FAILED, "%s", explain_load_failure(errno));
 	check(bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.count_locate), &run),
@@ -80,9 +82,24 @@ static void attach_to_vector(const struct vector *vector)
 		keep(link, bpf->progs.count_irq);
 }
 
+static void attach_if_loaded(struct bpf_program *program, struct bpf_link **link)
+{
+	if (*link || access("/sys/module/kvm", F_OK))
+		return;
+	*link = bpf_program__attach(program);
+	check(*link || errno == ENOENT ? 0 : -1, "attach the counters");
+}
+
+void counters_look_for_kvm(void)
+{
+	attach_if_loaded(bpf->progs.count_vm_exit, &bpf->links.count_vm_exit);
+	attach_if_loaded(bpf->progs.count_vm_return, &bpf->links.count_vm_return);
+}
+
 void counters_attach(void)
 {
 	check(count_bpf__attach(bpf), "attach the counters");
+	counters_look_for_kvm();
 	if (bpf_program__autoload(bpf->progs.count_syscall_by_perf)) {
 		bpf->links.count_syscall_by_perf =
 			syscall_hooks_attach(bpf->progs.count_syscall_by_perf);

@@ -16,6 +16,8 @@ struct selection {
 void counters_load(const struct selection *selection, uint32_t max_rows);
 void counters_forget_pid(int index);
 void counters_attach(void);
+/* While they are attached: count VM exits too, if KVM has been loaded since. */
+void counters_look_for_kvm(void);
 void counters_detach(void);
 /*
  * What a null syscall takes now. While the probes are attached, it takes their whole path.

@@ -1,6 +1,7 @@
 #include "session/records.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/cgroups.h"
 #include "base/messages.h"
@@ -9,6 +10,7 @@
 #include "probes/state_names.h"
 #include "session/calibration/cpu_choice.h"
 #include "store/format.h"
+#include "store/manifest.h"
 #include "store/side_rows.h"
 
 static struct ledger_sums sums;
@@ -19,6 +21,17 @@ struct ledger_sums records_take_sums(void)
 
 	sums = (struct ledger_sums){};
 	return taken;
+}
+
+/* That time overlaps other states', so it goes in `pages`, in as many rows as it takes. */
+static void store_time_to_entry(int side, struct ledger_row row)
+{
+	uint64_t left_ns = row.time_ns;
+
+	for (row.time_ns = 0; left_ns; left_ns -= row.pages) {
+		row.pages = MIN(left_ns, UINT32_MAX);
+		side_rows_append(side, STREAM_LEDGER, &row);
+	}
 }
 
 static void store_block(const struct block_header *header, size_t cell_count)
@@ -40,12 +53,20 @@ static void store_block(const struct block_header *header, size_t cell_count)
 			.pages = in_pages ? cell->amount : 0,
 			.cpu = KEY_CPU(cell->key),
 			.kind = KEY_KIND(cell->key),
-			.flags = KEY_FLAGS(cell->key) & ~FLAG_IN_SECCOMP,
+			.flags = KEY_FLAGS(cell->key) & ~(FLAG_IN_SECCOMP | FLAG_TO_USER),
 		};
 
+		if (row.kind == KIND_VMEXIT && KEY_OTHER(cell->key) == EXIT_TO_ENTRY) {
+			store_time_to_entry(header->side, row);
+			continue;
+		}
+		if (row.kind == KIND_VMEXIT && !row.time_ns && !row.count && !row.probes)
+			continue; /* it was moved to another cell */
 		side_rows_append(header->side, STREAM_LEDGER, &row);
 		if (row.kind == KIND_SYSCALL || row.kind == KIND_FAULT || row.kind == KIND_SWITCH)
 			sums.transitions += row.count;
+		if (row.kind == KIND_GUEST)
+			manifest_note_guests();
 		if (KIND_IS(row.kind, BUSY))
 			sums.busy_ns += row.time_ns;
 	}

@@ -123,6 +123,14 @@ void manifest_set_system_counters(json_t *names)
 	store_manifest(manifest);
 }
 
+void manifest_note_guests(void)
+{
+	if (json_object_get(manifest, "guests"))
+		return;
+	set("guests", json_true());
+	store_manifest(manifest);
+}
+
 void manifest_set_stopping(json_t *stopping)
 {
 	set("stopping", stopping);

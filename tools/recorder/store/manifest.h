@@ -20,6 +20,8 @@ void manifest_set_stopping(json_t *stopping);
 void manifest_set_turns(const char *pairing, const char *group);
 /* Once slices were chosen, the format stays theirs. The runs so far no longer count. */
 void manifest_set_pairing(bool sliced, const char *reason);
+/* A traced thread has run a virtual machine. */
+void manifest_note_guests(void);
 void manifest_complete(void);
 
 #endif

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from kerntax.explain.bill.results import BOTH_WAYS, Line, NextBoot
 from kerntax.explain.prices.demand import Demand
 from kerntax.explain.prices.events import EventPrice
-from kerntax.machine.mitigations.detect import assess
+from kerntax.machine.mitigations.detect import Assessment, assess
 from kerntax.machine.mitigations.switches import way_off
 from kerntax.model.mitigations.table import MITIGATIONS
+from kerntax.model.mitigations.terms import Usage
 from kerntax.recording import RecordedMode
 
 # Two boots seldom agree more closely than this share of the CPU time.
@@ -26,7 +27,7 @@ def next_boot(
         for line in lines
         if line.space == "kernel"
         and line.parts[0].name != BOTH_WAYS
-        and assessments[line.mitigation].removable
+        and _can_go(assessments[line.mitigation])
     }
     name = max(doubts_ns, key=doubts_ns.__getitem__, default=None)
     if name is None or doubts_ns[name] < _LEAST_DOUBT * demand.cpu_ns:
@@ -34,7 +35,12 @@ def next_boot(
     way = way_off(name, assessments, machine)
     calibrated = any(line.mitigation == name and line.basis == "measured" for line in lines)
     kept = name in prices and prices[name].basis != "replica" and not calibrated
+    kept = kept and not prices[name].is_on_guests  # no calibration loop runs one
     return NextBoot(name, " ".join(way.arguments), way.mode, kept)
+
+
+def _can_go(mitigation: Assessment) -> bool:
+    return mitigation.removable or mitigation.state is Usage.GUESTS_ONLY
 
 
 def _doubt_ns(line: Line, demand: Demand) -> float:

@@ -98,7 +98,7 @@ def _way_off(mode: RecordedMode, name: str) -> tuple[str | None, tuple[str, ...]
         request = REQUESTS[name]
         if request in parse_mode(entry.text).runtime:
             return f"leave out --mode {request}", ()
-    elif not assessments[name].removable:
+    elif not assessments[name].removable and assessments[name].state is not Usage.GUESTS_ONLY:
         return None, ()
     way = way_off(name, assessments, machine)
     return " ".join(way.arguments) or None, way.drops

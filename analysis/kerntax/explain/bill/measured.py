@@ -88,6 +88,8 @@ def calibrated_both_ways(
     known: Mapping[str, Parts],
 ) -> Iterator[Measurement]:
     """For what runs on counted events and has no replica, from the loops of a mode without it."""
+    if any(price.is_on_guests for price in prices.values()):  # no loop runs a guest
+        return
     for other in calibrations:
         name, beside = _set_apart(mode, other, known)
         if name is None or name not in prices or prices[name].basis == "replica":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from kerntax.explain.bill.results import Part
 from kerntax.explain.prices.costs import Cost
 from kerntax.explain.prices.demand import Demand, demand_of
-from kerntax.explain.prices.events import EventPrice
+from kerntax.explain.prices.events import ON_GUESTS, EventPrice
 from kerntax.explain.prices.refill import refill_after_barriers, refill_after_entries
 from kerntax.explain.prices.thunks import ThunkCost
 from kerntax.recording import RecordedMode
@@ -16,6 +16,7 @@ _REFILLS: dict[str, tuple[str, _Refill]] = {
     "entry-ibpb": ("predictor refill", refill_after_entries),
     "ibpb": ("predictor refill", refill_after_barriers),
 }
+_COLD_GUESTS = ("entry-ibpb", "l1tf", "vmscape")
 _CPU_MODE = "it is a mode of the CPU, which leaves nothing to count or to sample"
 _SLOWER_CODE = {
     "ibrs": "IBRS also slows the kernel's indirect branches, which nothing counts",
@@ -61,6 +62,12 @@ def _counted(mode: RecordedMode, price: EventPrice) -> Iterator[Part]:
     counts = {name: price.count(own) for name, own in demand.processes.items()}
     cost = (price.each * count).cost() if price.each else None
     priced = price.each if price.basis != "unpriced" else None
+    only_on_guests = {*price.occasions} <= {*ON_GUESTS.values()}
+    if only_on_guests and not count:
+        yield Part(price.name, "measured", 0, None, 0.0, (0.0, 0.0), "it never ran")
+        return
+    if only_on_guests and not cost:  # it runs within the states of the virtual machine
+        cost = Cost(0, (0, demand.vm_ns))
     yield Part(
         price.name,
         price.basis,
@@ -72,7 +79,11 @@ def _counted(mode: RecordedMode, price: EventPrice) -> Iterator[Part]:
         counts,
         price.occasions,
     )
-    if price.mitigation not in _REFILLS:
+    if price.is_on_guests and price.mitigation in _COLD_GUESTS and demand.vm_entries:
+        note = "what runs next is slower, which only a boot without it can price"
+        most_ns = demand.vm_ns if priced else 0  # or else the first part's range has it
+        yield Part("refill in guests", "unpriced", cost_ns_ci=(0, most_ns), note=note)
+    if price.mitigation not in _REFILLS or only_on_guests:
         return
     name, refill = _REFILLS[price.mitigation]
     if price.mitigation not in mode.calibration_conditions().in_force:

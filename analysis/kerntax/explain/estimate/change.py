@@ -63,6 +63,12 @@ def cost_of_change(
     notices = [] if _same_cpu(workload, reference) else [_other_machine(workload, other)]
     notices += (notice for notice in warnings if notice.code != "single-boot")
     notices += _cautions(moved, reference, other)
+    if workload.conditions().guests:
+        message = (
+            "the workload runs a virtual machine. The estimate leaves out what mitigations add to "
+            "its entries and exits, and to the guest's own code. Measure it with `kerntax run`."
+        )
+        notices.append(Notice("guests-left-out", message))
     sums = add_up(moved, timed_apart=apart)
     return ChangeCost(
         changes,
@@ -104,7 +110,8 @@ def _conditions(workload: RecordedMode, target: RecordedMode) -> tuple[Condition
     """The workload as it ran, and as it would run. It keeps what it asks for by itself."""
     # A calibration's command and CPUs are not meant to be the workload's.
     before, after = (
-        replace(one.conditions(), command=None, cpus=None) for one in (workload, target)
+        replace(one.conditions(), command=None, cpus=None, guests=False)
+        for one in (workload, target)
     )
     seen = [group for groups in before.threads for group in groups]
     moved = in_another_mode(seen, before.task_status or {}, after.task_status or {})

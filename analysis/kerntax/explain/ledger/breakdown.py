@@ -9,6 +9,7 @@ from kerntax.explain.ledger.corrections import STATE, StateTotals
 from kerntax.explain.ledger.cpu_time import bare_cpu_times
 from kerntax.explain.ledger.groups import GROUPINGS, group_table
 from kerntax.explain.ledger.totals import totals_of
+from kerntax.explain.ledger.vm_exits import VmExits, exits_in
 from kerntax.explain.system.readings import kworker_times, lock_waits
 from kerntax.explain.system.results import KworkerTime, LockWait
 from kerntax.machine.mitigations.cpu_features import uses_invlpgb
@@ -51,6 +52,7 @@ class Breakdown:
     tasks: pd.DataFrame | None
     kworkers: tuple[KworkerTime, ...] | None  # like `locks`, no part of any sum here
     locks: tuple[LockWait, ...] | None
+    exits: tuple[VmExits, ...] = ()
     counts_only: bool = False  # then every time in the tables is NaN, and they rank by count
     unseen_flushes: bool = False  # the kernel may broadcast TLB flushes, which no probe sees
 
@@ -98,6 +100,7 @@ def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
         attached=mode.first.manifest.attached,
         kworkers=kworker_times(mode),
         locks=lock_waits(mode),
+        exits=exits_in(totals.rows, traced_runs) if totals else (),
         counts_only=mode.counts_only,
         unseen_flushes=any(
             uses_invlpgb(part.recording.machine)

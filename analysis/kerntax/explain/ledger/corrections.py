@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from kerntax.explain.ledger.rows import Ints, Mask, group_ratio, numbered
+from kerntax.explain.ledger.vm_exits import handlers_shares
 from kerntax.explain.prices.calibration import EVENT_PRICES, PRICES
 from kerntax.explain.prices.model import Prices
 from kerntax.model import states
-from kerntax.model.states import OFF_CPU_KINDS, USER_CODE, Kind, State
+from kerntax.model.states import EXIT_HANDLER, OFF_CPU_KINDS, USER_CODE, Kind, State
 from kerntax.statistics.intervals import Floats
 
 STATE = ["role", "kind", "name"]
@@ -112,6 +113,20 @@ class _Books:
         place = np.array(places, np.intp)[codes]
         self._entries += [(chosen, place, name, amount[chosen]) for name, amount in amounts.items()]
 
+    def add_to_user_mode(self, chosen: Mask, **amounts: Floats) -> None:
+        """As `add`, to the code that the rows' threads ran in user mode, VM exits' handlers too."""
+        self.add(chosen, USER_CODE, **amounts)
+        handling = (self._sorts[:, 1] == Kind.VMEXIT) & (self._sorts[:, 3] == EXIT_HANDLER)
+        if not handling.any():
+            return
+        handlers, probes = handling[self._sort], self.rows["probes"].to_numpy(float)
+        thread, _ = numbered(self.rows["unit"], self.rows["thread"])
+        shares = handlers_shares(thread, probes, handlers, self.of(Kind.USER))
+        for name, amount in amounts.items():
+            theirs = np.bincount(thread, amount * chosen)[thread] * shares
+            self.add(handlers, "itself", **{name: theirs})
+            self.add(handlers, USER_CODE, **{name: -theirs})
+
     def sums(self, units: int) -> tuple[pd.DataFrame, Floats]:
         """The states, and an array that is indexed by unit, state and `_AMOUNTS`."""
         unit = self.rows["unit"].to_numpy()
@@ -135,9 +150,9 @@ def _take_out_probes(books: _Books) -> None:
     # The two probes do not fall evenly inside and outside a span. What falls inside is measured
     # by itself, so it stands in for one `probe` there, and `user` pays the rest of the two.
     books.add(syscalls | faults, probe=count, span_probes=-count)
-    books.add(syscalls | faults & books.from_user, USER_CODE, probe=-count, span_probes=count)
+    books.add_to_user_mode(syscalls | faults & books.from_user, probe=-count, span_probes=count)
     books.add(faults, fault_probes=-count / 2)
-    books.add(faults & books.from_user, USER_CODE, fault_probes=-count / 2)
+    books.add_to_user_mode(faults & books.from_user, fault_probes=-count / 2)
 
 
 def _set_entries_apart(books: _Books) -> None:
@@ -149,7 +164,7 @@ def _set_entries_apart(books: _Books) -> None:
     for entry, crossed in crossings.items():
         price, count = EVENT_PRICES[entry], books.count
         books.add(crossed, entry, count=count, **{price: count})
-        books.add(crossed, USER_CODE, **{price: -count})
+        books.add_to_user_mode(crossed, **{price: -count})
 
 
 def _price_endless_states(books: _Books) -> None:

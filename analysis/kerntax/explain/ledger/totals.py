@@ -15,7 +15,7 @@ from kerntax.model.notices import Notice
 from kerntax.model.states import SCHEDULER
 from kerntax.recording import RecordedMode
 
-SUMS = ["time_ns", "count", "probes", "pages"]
+SUMS = ["time_ns", "count", "probes", "pages", "to_entry_ns"]
 _KEYS = ["run", *STATE, "thread", "other", "from_user", "full_flush", "cpu"]
 _ROWS_AT_ONCE = 1_000_000
 

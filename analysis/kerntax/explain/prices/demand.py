@@ -57,6 +57,9 @@ class Demand:
     kernel_code: Footprint | None = None
     in_kernel: dict[Event, float] = field(default_factory=dict)
     kernel_work: dict[State, tuple[float, float]] = field(default_factory=dict)
+    vm_entries: float = 0
+    vm_user_exits: float = 0
+    vm_ns: float = 0  # in guests and their exits
     processes: dict[str, "Demand"] = field(default_factory=dict)
     company: tuple["Demand", ...] = field(default=(), compare=False, repr=False)
 
@@ -90,6 +93,8 @@ def demand_of(mode: RecordedMode) -> Demand:
     codes, names = pd.factorize(group_of_row(mode, totals.rows, "process"))
     apart = total_up(totals.rows.assign(process=codes), range(len(names)), totals.prices, "process")
     counts, times_ns = apart.count / len(totals.runs), apart.corrected_ns / len(totals.runs)
+    to_user = totals.rows["count"] * (totals.rows["other"] == states.EXIT_TO_USER)
+    returns = np.bincount(codes, to_user, len(names)) / len(totals.runs)
     switching = in_state(apart.states, *states.SWITCHES)
     counts[:, switching] *= _bare_switching(mode, float(counts[:, switching].sum()))
     if mode.counts_only:
@@ -110,11 +115,13 @@ def demand_of(mode: RecordedMode) -> Demand:
             scale = bare_ns / times_ns.sum()
             times_ns *= scale
             # In a fixed time, the probes leave room for less of the work.
-            counts = counts * scale if mode.runs["fixed_duration"].any() else counts
+            if mode.runs["fixed_duration"].any():
+                counts, returns = counts * scale, returns * scale
         whole = _demand(apart.states, counts.sum(axis=0), times_ns.sum(axis=0), times_ns.sum())
+        whole = replace(whole, vm_user_exits=float(returns.sum()))
         parts = [
-            _demand(apart.states, own, own_ns, own_ns.sum())
-            for own, own_ns in zip(counts, times_ns, strict=True)
+            replace(_demand(apart.states, own, own_ns, own_ns.sum()), vm_user_exits=own_returns)
+            for own, own_ns, own_returns in zip(counts, times_ns, returns.tolist(), strict=True)
         ]
     ranked = sorted(zip(names, parts, strict=True), key=lambda named: -named[1].cpu_ns)
     code = footprints(mode)
@@ -185,4 +192,6 @@ def _demand(table: pd.DataFrame, counts: Floats, times_ns: Floats | None, cpu_ns
         user_ns=max(float(times_ns @ in_state(table, states.USER_CODE)), 0),
         switch_ns=max(float(times_ns @ (table["kind"] == Kind.SWITCH).to_numpy()), 0),
         kernel_work=work,
+        vm_entries=float(counts @ in_state(table, states.GUEST_CODE)),
+        vm_ns=max(float(times_ns @ table["kind"].isin(kinds(Trait.VCPU)).to_numpy()), 0),
     )

@@ -13,17 +13,28 @@ from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP, LoopTimes
 from kerntax.explain.prices.model import prices_of
 from kerntax.explain.prices.published import Instruction, published_price
 from kerntax.machine import Machine
+from kerntax.machine.mitigations.detect import assess, switches_worlds
+from kerntax.model.mitigations.table import guest_paths_of, paths_of
 from kerntax.model.mitigations.tasks import EVERY_THREAD
+from kerntax.model.mitigations.terms import FOR_GUESTS
 from kerntax.recording import RecordedMode
 
 Basis = Literal["measured", "replica", "sampled", "published", "unpriced"]
 Occasion = Literal[
-    "syscalls", "faults", "interrupts", "nested_entries", "mm_switches", "thread_switches"
+    "syscalls",
+    "faults",
+    "interrupts",
+    "nested_entries",
+    "mm_switches",
+    "thread_switches",
+    "vm_entries",
+    "vm_user_exits",
 ]
 """Entries are from user mode, but for the faults and interrupts that are `nested_entries`."""
 
 ENTRIES: Final = ("syscalls", "faults", "interrupts")
 _SWITCHES: tuple[Occasion, ...] = ("mm_switches", "thread_switches")
+ON_GUESTS: Final[dict[str, Occasion]] = {"vm/switch": "vm_entries", "vm/user": "vm_user_exits"}
 # In the kernel each sequence follows other work, as it does here before a syscall.
 _LIKE_THE_KERNEL = ("before null_syscall", "before pipe")
 _PLACES = (*_LIKE_THE_KERNEL, "after pipe")
@@ -39,10 +50,11 @@ class _Sequence(NamedTuple):
     times: int = 1
 
 
+_BHB_LOOP = _Sequence("the BHB loop", ("syscalls",), "bhb_loop")
 # By mitigation and variant. A variant that is not listed has the sequence of "".
 _SEQUENCES: dict[str, dict[str, _Sequence | None]] = {
     "verw": {"": _Sequence("VERW", ENTRIES, "verw", "verw")},
-    "bhi": {"clearing loop": _Sequence("the BHB loop", ("syscalls",), "bhb_loop")},
+    "bhi": {"clearing loop": _BHB_LOOP, FOR_GUESTS: _BHB_LOOP},
     "rsb-fill": {"": _Sequence("RSB fill", _SWITCHES, "rsb_fill", "rsb_fill")},
     "swapgs": {"": _Sequence("LFENCE", ("nested_entries",), "lfence", "lfence")},
     "rethunk": {
@@ -53,6 +65,8 @@ _SEQUENCES: dict[str, dict[str, _Sequence | None]] = {
     "ibrs": {"": _Sequence("IBRS writes", ENTRIES)},
     "entry-ibpb": {"": _Sequence("the barrier", ENTRIES, published="ibpb")},
     "ibpb": {"": _Sequence("the barrier", ("mm_switches",), published="ibpb")},
+    "l1tf": {"": _Sequence("the flush", ())},
+    "vmscape": {"": _Sequence("the barrier", (), published="ibpb"), "BHB clearing": _BHB_LOOP},
 }
 
 
@@ -68,24 +82,35 @@ class EventPrice:
     note: str = ""
 
     def count(self, demand: Demand) -> float:
-        nested = sum(demand.in_kernel.values())
-        return sum(
-            nested if one == "nested_entries" else demand.events[one] for one in self.occasions
-        )
+        counts: dict[str, float] = {
+            **{str(event): count for event, count in demand.events.items()},
+            "nested_entries": sum(demand.in_kernel.values()),
+            "vm_entries": demand.vm_entries,
+            "vm_user_exits": demand.vm_user_exits,
+        }
+        return sum(counts[one] for one in self.occasions)
+
+    @property
+    def is_on_guests(self) -> bool:
+        return any(one in ON_GUESTS.values() for one in self.occasions)
 
 
 def event_prices(
-    mode: RecordedMode, calibrations: Sequence[RecordedMode] = ()
+    mode: RecordedMode, calibrations: Sequence[RecordedMode] = (), *, guests: bool = False
 ) -> dict[str, EventPrice]:
-    """By mitigation. `calibrations` are others of this machine, for a mode without replicas."""
+    """By mitigation. `calibrations` are others of this machine, for a mode without replicas.
+
+    With `guests`, as if its workload had run a virtual machine.
+    """
+    conditions = replace(mode.conditions(), guests=True) if guests else mode.conditions()
     machine, own = mode.first.machine, prices_of(mode).loops
     timed = (prices_of(one).loops for one in (mode, *calibrations))
     with_replicas = next((loops for loops in timed if loops("cycle")[0] > 0), own)
-    variants = {name: seen[0] for name, seen in mode.conditions().in_force.items()}
-    prices = [
-        _price(name, sequence, machine, with_replicas)
-        for name, sequence in _sequences(variants, machine)
-    ]
+    variants = {name: seen[0] for name, seen in conditions.in_force.items()}
+    sequences = dict(_sequences(variants, machine))
+    if conditions.guests and switches_worlds(machine):
+        sequences = {name: _with_guests(name, one, variants) for name, one in sequences.items()}
+    prices = [_price(name, one, machine, with_replicas) for name, one in sequences.items()]
     # The loops say nothing of what the workload turned on by itself.
     in_loops = mode.calibration_conditions().in_force
     found = {
@@ -95,13 +120,27 @@ def event_prices(
         for one in prices
     }
     if variants.get("ibpb", "") not in ("", EVERY_THREAD) and "ibpb" in found:
-        found["ibpb"] = _as_bound(found["ibpb"], variants["ibpb"])
+        # A switch has the barrier only if one of its two threads asked for it.
+        note = f"it is on {variants['ibpb']}, and nothing counts the switches that have it"
+        found["ibpb"] = _as_bound(found["ibpb"], note)
+    if variants.get("verw") == FOR_GUESTS and "tsa" not in assess(machine)["verw"].files:
+        found["verw"] = _as_bound(found["verw"], "it is only for guests that have a host's device")
+    if "l1tf" in found and "conditional" in machine.vulnerabilities["l1tf"]:
+        note = "it is only on some of these entries, and no price is published"
+        found["l1tf"] = _as_bound(found["l1tf"], note)
     return found
 
 
-def _as_bound(price: EventPrice, extent: str) -> EventPrice:
-    """A switch has the barrier only if one of its two threads asked for it."""
-    note = f"it is on {extent}, and nothing counts the switches that have it"
+def _with_guests(name: str, sequence: _Sequence, variants: Mapping[str, str]) -> _Sequence:
+    own = sequence.occasions if paths_of(name, variants[name]) else ()
+    paths = guest_paths_of(name, variants[name])
+    # The barrier on an exit empties the return stack too, and beside eIBRS one call is enough.
+    if name == "rsb-fill" and {"entry-ibpb", "eibrs"} & variants.keys():
+        paths = ()
+    return sequence._replace(occasions=(*own, *(ON_GUESTS[path] for path in paths)))
+
+
+def _as_bound(price: EventPrice, note: str) -> EventPrice:
     return replace(price, basis="unpriced", each=price.each and price.each.or_nothing(), note=note)
 
 

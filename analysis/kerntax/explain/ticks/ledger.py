@@ -7,6 +7,7 @@ import pandas as pd
 
 from kerntax.explain.ledger.rows import Ints, group_ratio, numbered, sum_by
 from kerntax.explain.ledger.totals import batches
+from kerntax.explain.ledger.vm_exits import handlers_shares
 from kerntax.explain.prices.model import Prices, prices_of
 from kerntax.explain.ticks.corrections import corrections_of
 from kerntax.explain.ticks.overlap import divide
@@ -14,6 +15,7 @@ from kerntax.explain.ticks.placement import windows
 from kerntax.explain.ticks.results import TickLedger
 from kerntax.model.states import OFF_CPU_KINDS, WAIT_KINDS, Kind
 from kerntax.recording import RecordedMode
+from kerntax.recording.vm_exits import in_handler
 from kerntax.statistics.intervals import Floats
 
 _WORDS = ["kind", "name", "other"]
@@ -86,6 +88,13 @@ def _sum_batch(
     corrected += probes * each["probe_ns"].to_numpy()[sort]
     corrected -= probes * group_ratio(unit, count * each["cold_probes_ns"].to_numpy()[sort], probes)
     moved = count * each["around_ns"].to_numpy()[sort]
+    if (handlers := in_handler(sorts).to_numpy()[sort]).any():
+        # Part of what goes to user code is for crossings from the handlers of VM exits.
+        to_user = (each["kind"] == Kind.USER).to_numpy()[sort]
+        user = (sorts["kind"] == Kind.USER).to_numpy()[sort]
+        shares = handlers_shares(unit, probes, handlers, user)
+        corrected += np.bincount(unit, moved * to_user)[unit] * shares
+        moved *= 1 - to_user * np.bincount(unit, shares)[unit]
     some = moved != 0
     nothing = np.zeros(np.count_nonzero(some))
     return _summed(

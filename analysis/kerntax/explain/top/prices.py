@@ -8,7 +8,7 @@ from pathlib import Path
 from kerntax.explain.bill.billing import bill_among
 from kerntax.explain.bill.lines import instructions_ns
 from kerntax.explain.guards import check_conditions, check_pair
-from kerntax.explain.prices.events import Occasion, event_prices
+from kerntax.explain.prices.events import ON_GUESTS, Occasion, event_prices
 from kerntax.explain.prices.model import Prices, prices_of
 from kerntax.explain.study import Study
 from kerntax.machine import read_machine
@@ -33,6 +33,8 @@ _OCCASIONS: dict[str, Occasion] = {
     "user_irqs": "interrupts",
     "switches": "thread_switches",
     "mm_switches": "mm_switches",
+    "vm_exits": "vm_entries",
+    "vm_user_exits": "vm_user_exits",
 }
 # These are about two recordings' workloads and runs, of which only the calibration is used.
 _OF_NO_CONCERN = ("single-boot", "command-differs", "modes-identical")
@@ -84,6 +86,9 @@ def _billed(mode: RecordedMode, others: tuple[RecordedMode, ...]) -> dict[str, f
     bill = bill_among(mode, Study((), (mode,), TimingOptions()), others)
     each_ns = defaultdict(float, instructions_ns(bill.lines, event_prices(mode)) if bill else {})
     each_ns["mm_switches"] -= each_ns["thread_switches"]  # `switches` counts them too
+    # The calibration ran no guest, so its bill has no such events.
+    for_guests = instructions_ns((), event_prices(mode, guests=True))
+    each_ns |= {one: for_guests.get(one, 0) for one in ON_GUESTS.values()}
     return {counter: each_ns[one] for counter, one in _OCCASIONS.items() if each_ns[one] > 0}
 
 

@@ -14,7 +14,7 @@ from kerntax.model.units import printable
 # Longer than any process's name, and not a path, so that nothing can pose as one of them.
 _NOT_A_PROCESS = {PID_IDLE: "(CPUs that are idle)", PID_HIDDEN: "(other PID namespaces)"}
 RATES = [f"{counter}_per_s" for counter in COUNTERS]
-_OF_WORK = ["syscalls", "faults", "user_faults", "tlb_flushes"]
+_OF_WORK = ["syscalls", "faults", "user_faults", "tlb_flushes", "vm_exits", "vm_user_exits"]
 _OF_SLEEPS = ["switches", "mm_switches"]
 COSTS = ["entry_pct", "tax_pct", "bill_pct"]
 
@@ -79,7 +79,8 @@ def _per_second(window: Window) -> pd.DataFrame:
 
 def events_in(rows: pd.DataFrame) -> "pd.Series[int]":
     """All events of each row, without the counters that are part of another."""
-    return rows[["syscalls", "faults", "switches", "irqs", "tlb_flushes"]].sum(axis="columns")
+    whole = ["syscalls", "faults", "switches", "irqs", "tlb_flushes", "vm_exits"]
+    return rows[whole].sum(axis="columns")
 
 
 def _notices(window: Window) -> tuple[Notice, ...]:

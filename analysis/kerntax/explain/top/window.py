@@ -7,6 +7,7 @@ import pandas as pd
 COUNTERS = [
     *("syscalls", "faults", "user_faults", "switches"),
     *("mm_switches", "irqs", "user_irqs", "tlb_flushes"),
+    *("vm_exits", "vm_user_exits"),
 ]
 PID_IDLE, PID_HIDDEN = 0, -1
 

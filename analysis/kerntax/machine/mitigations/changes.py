@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from kerntax.machine import Machine
@@ -11,7 +11,7 @@ from kerntax.machine.mitigations.detect import Assessment, assess, unknown_text,
 from kerntax.machine.mitigations.kernel_config import ConfigChange, config_changes
 from kerntax.model.mitigations.table import MITIGATIONS, REQUESTS, acts_on, refill_of
 from kerntax.model.mitigations.tasks import EVERY_THREAD, ThreadGroup, unlike_threads
-from kerntax.model.mitigations.terms import Usage
+from kerntax.model.mitigations.terms import FOR_GUESTS, Usage
 
 _SETTINGS: dict[str, Callable[[Machine], bool | None]] = {
     "PCID": lambda machine: machine.has_flag("pcid"),
@@ -41,13 +41,15 @@ class Conditions:
     threads: Sequence[Sequence[ThreadGroup]] = ()
     command_label: str | None = None  # of its --command
     command_text: str = ""
+    guests: bool = False  # it ran a virtual machine
 
     @cached_property
     def in_force(self) -> dict[str, tuple[str, ...]]:
         """The mitigations that acted on the workload in any recording, with their variants."""
         seen: dict[str, set[str]] = {}
         for machine, threads in self.recordings():
-            for name, variant in variants_in_force(machine, self.task_status, threads).items():
+            variants = variants_in_force(machine, self.task_status, threads, guests=self.guests)
+            for name, variant in variants.items():
                 seen.setdefault(name, set()).add(variant)
         return {name: tuple(sorted(variants)) for name, variants in seen.items()}
 
@@ -101,6 +103,8 @@ def find_changes(baseline: Conditions, other: Conditions) -> MitigationChanges:
     """Compare what was in force, whatever the modes are called."""
     if not baseline.machines or not other.machines:
         return MitigationChanges("not known", frozenset(), (), (), ())
+    if baseline.guests != other.guests:  # that alone changes no mitigation
+        baseline, other = (replace(side, guests=True) for side in (baseline, other))
     before, after = baseline.in_force, other.in_force
     undecided = _undecided(baseline, other) - (before.keys() & after.keys())
     changes = [
@@ -153,7 +157,8 @@ def _mitigation_change(
     if before and after:
         old, new = (" or ".join(map(_variant_text, side)) for side in (before, after))
         return MitigationChange(name, before, after, f"{mitigation.title}: {new} instead of {old}")
-    text = mitigation.action if after else f"without {mitigation.action}"
+    for_guests = FOR_GUESTS in (*before, *after) and mitigation.guest_action
+    text = "without " * (not after) + (for_guests or mitigation.action)
     if name in REQUESTS and (partly := {*before, *after} - {"", EVERY_THREAD}):
         text += f" ({' or '.join(sorted(partly))})"
     return MitigationChange(name, before, after, text)

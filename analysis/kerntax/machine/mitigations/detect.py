@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from kerntax.machine import Machine
 from kerntax.model.mitigations.phrases import NOT_AFFECTED, ParsedText, read_report, squash
-from kerntax.model.mitigations.table import MITIGATIONS, REQUESTS
+from kerntax.model.mitigations.table import MITIGATIONS, REQUESTS, guest_paths_of
 from kerntax.model.mitigations.tasks import EVERY_THREAD, ThreadGroup, extent, status_of
-from kerntax.model.mitigations.terms import ARM64, X86, Mitigation, Sign, Usage
+from kerntax.model.mitigations.terms import ARM64, FOR_GUESTS, X86, Mitigation, Sign, Usage
 from kerntax.model.modes import split_arguments
 
 _PRECEDENCE = list(Usage)
@@ -83,10 +83,13 @@ def variants_in_force(
     machine: Machine,
     task_status: Mapping[str, str] | None = None,
     threads: Sequence[ThreadGroup] = (),
+    *,
+    guests: bool = False,
 ) -> dict[str, str]:
     """As `in_force`, with each mitigation's variant, which is empty for the usual one.
 
-    The variant of one that tasks asked for says which of them did.
+    The variant of one that tasks asked for says which of them did. A workload that runs `guests`
+    also has those that are only for them.
     """
     assessments, status = assess(machine, task_status), task_status or {}
     # /proc has no word for PR_SPEC_DISABLE_NOEXEC. Without it, this task would be "thread ...".
@@ -96,11 +99,19 @@ def variants_in_force(
         granted = assessment.state in (Usage.OPT_IN, *_ALSO_GRANTED_IF.get(name, ()))
         if assessment.state is Usage.ACTIVE:
             variants[name] = assessment.variant
+        elif assessment.state is Usage.GUESTS_ONLY:
+            if guests and switches_worlds(machine) and guest_paths_of(name, assessment.variant):
+                variants[name] = assessment.variant or FOR_GUESTS
         elif granted and name in REQUESTS and (which := extent(REQUESTS[name], status, threads)):
             variants[name] = which
         elif name == "ssbd" and assessment.state is Usage.OPT_IN and until_exec:
             variants[name] = EVERY_THREAD
     return variants
+
+
+def switches_worlds(machine: Machine) -> bool:
+    """False for a KVM without VT-x or AMD-V, such as PVM, whose mitigations we do not know."""
+    return machine.has_flag("vmx") is not False or machine.has_flag("svm") is not False
 
 
 def kernel_arguments(machine: Machine) -> tuple[str, ...]:

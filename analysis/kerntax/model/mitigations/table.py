@@ -12,7 +12,15 @@ import re
 from functools import lru_cache
 from operator import attrgetter
 
-from kerntax.model.mitigations.terms import ARM64, ENTRIES, Mitigation, Sign, Switch, Usage
+from kerntax.model.mitigations.terms import (
+    ARM64,
+    ENTRIES,
+    FOR_GUESTS,
+    Mitigation,
+    Sign,
+    Switch,
+    Usage,
+)
 from kerntax.model.states import Trait, kinds
 
 _OPT_IN, _GUESTS, _OFF, _UNKNOWN = Usage.OPT_IN, Usage.GUESTS_ONLY, Usage.OFF, Usage.UNKNOWN
@@ -30,6 +38,7 @@ _UP_TO_HOST = "Unknown: Dependent on hypervisor status"
 _ARM_EBPF = "Vulnerable: Unprivileged eBPF enabled"  # printed only where BHB is mitigated
 _SSBD = "Mitigation: Speculative Store Bypass disabled"
 _WITH_V2 = ("retpoline", "ibrs", "eibrs", "ibpb", "stibp", "rsb-fill", "bhi", "its", "call-depth")
+_AT_VM_SWITCH = ("vm/switch",)
 _NO_V2 = Switch("nospectre_v2", drops=_WITH_V2)
 _NO_V2_USER = Switch("spectre_v2_user=off", drops=("ibpb", "stibp"))
 _TO_RETPOLINE = Switch("spectre_v2=retpoline", brings=("retpoline", "rsb-fill"))
@@ -74,6 +83,7 @@ _TABLE = (
         paths=(*ENTRIES, "kernel"), boot_mode="norethunk", ladder_stage=4,
         symbols=(r"(__x86|retbleed|srso|srso_alias)_return_thunk", r"srso_(alias_)?safe_ret",
                  r"(entry|zen|retbleed|srso|srso_alias)_untrain_ret"),
+        guest_paths=_AT_VM_SWITCH,
     ),
     Mitigation(
         "call-depth", "Call depth tracking", "depth tracking on every kernel call and return",
@@ -81,6 +91,7 @@ _TABLE = (
                Sign(_ITS, "Mitigation: Retpolines, Stuffing RSB")),
         switches=(Switch("retbleed=off", "retbleed"), Switch(f"{_ITS}=off", _ITS)),
         paths=(*ENTRIES, "kernel"), symbols=("call_depth_return_thunk", "__x86_return_skl"),
+        guest_paths=_AT_VM_SWITCH,
         boot_mode="norethunk", ladder_stage=4,
     ),
     Mitigation(
@@ -97,6 +108,7 @@ _TABLE = (
         # Linux 6.16 reports IBRS under retbleed even when it is not set, until commit 930f2361fe54.
         decided_by=_V2,
         switches=(_TO_RETPOLINE,), paths=(*ENTRIES, "kernel"), boot_mode="noibrs", ladder_stage=3,
+        guest_paths=_AT_VM_SWITCH,
     ),
     Mitigation(
         "eibrs", "Enhanced or automatic IBRS", "enhanced or automatic IBRS in all kernel code",
@@ -124,6 +136,7 @@ _TABLE = (
         switches=(Switch("retbleed=off", "retbleed"), Switch("spec_rstack_overflow=off", _SRSO)),
         paths=ENTRIES, refill=("predictors",), symbols=("entry_ibpb",),
         shared_symbols=(("write_ibpb", r"entry_SYS\w+|(error|paranoid)_entry|asm_\w+"),),
+        guest_paths=_AT_VM_SWITCH, guest_action="IBPB on every VM exit",
         boot_mode="norethunk", ladder_stage=4,
     ),
     Mitigation(
@@ -142,17 +155,20 @@ _TABLE = (
         # The CPU stays in that mode while the task is in the kernel.
         paths=("user", *ENTRIES, "kernel", "switch/thread"),
         request="ssbd", forced_by="spec_store_bypass_disable=on",
+        guest_paths=_AT_VM_SWITCH,
     ),
     Mitigation(
         "rsb-fill", "RSB filling", "RSB filling on every task switch",
         signs=(Sign(_V2, "RSB filling"),),
         switches=(_NO_V2,), paths=("switch/thread",), refill=("predictors",), ladder_stage=8,
+        guest_paths=_AT_VM_SWITCH,
     ),
     Mitigation(
         "bhi", "BHI protection", "protection against branch history injection",
         signs=(Sign(_V2, "BHI: SW loop, KVM: SW loop", "BHI: SW loop",
                     variant="clearing loop", paths=("entry/syscall",)),
-               Sign(_V2, "BHI: BHI_DIS_S", variant="BHI_DIS_S", paths=("kernel",), refill=()),
+               Sign(_V2, "BHI: BHI_DIS_S", variant="BHI_DIS_S", paths=("kernel",), refill=(),
+                    guest_paths=()),
                Sign(_V2, "BHI: Vulnerable, KVM: SW loop", "BHI: Syscall hardening, KVM: SW loop",
                     state=_GUESTS),
                # "Retpoline" means that retpolines suffice, and nothing more runs.
@@ -162,6 +178,7 @@ _TABLE = (
         switches=(Switch("spectre_bhi=off"),), paths=("entry/syscall", "kernel"),
         refill=("predictors",), boot_mode="nobhi", ladder_stage=2,
         symbols=(r"clear_bhb_(long_)?loop(_nofence)?",),
+        guest_paths=_AT_VM_SWITCH, guest_action="branch history clearing on every VM exit",
     ),
     Mitigation(
         "verw", "Buffer clearing", "VERW on every return to user mode",
@@ -170,7 +187,9 @@ _TABLE = (
                # The return to user mode clears for MMIO only where MDS or TAA asks for it too.
                Sign("mmio_stale_data", _CLEAR, _CLEAR_IN_VAIN, state=_GUESTS),
                Sign("reg_file_data_sampling", "Mitigation: Clear Register File"),
-               Sign("tsa", _CLEAR, _CLEAR_IN_VAIN, f"{_CLEAR}: user/kernel boundary"),
+               Sign("tsa", _CLEAR, _CLEAR_IN_VAIN),
+               Sign("tsa", f"{_CLEAR}: user/kernel boundary", variant="not for guests",
+                    guest_paths=()),
                Sign("tsa", f"{_CLEAR}: VM", state=_GUESTS)),
         switches=tuple(
             Switch(f"{file}=off", file)
@@ -178,6 +197,7 @@ _TABLE = (
                          "tsa")
         ),
         paths=ENTRIES, boot_mode="noverw", ladder_stage=1,
+        guest_paths=_AT_VM_SWITCH, guest_action="VERW on entry to a guest",
     ),
     Mitigation(
         "swapgs", "SWAPGS barriers", "an LFENCE on interrupt and fault entry",
@@ -209,16 +229,20 @@ _TABLE = (
                Sign("l1tf", "VMX: vulnerable", "VMX: EPT disabled", "VMX: flush not necessary",
                     state=_OFF)),
         switches=(Switch("l1tf=off", caveat="PTE inversion stays"),), paths=(), refill=("cache",),
+        guest_paths=_AT_VM_SWITCH,
     ),
     Mitigation(
         "vmscape", "VMSCAPE barrier",
         "a predictor barrier between running a guest and returning to user mode",
-        signs=(Sign("vmscape", "Mitigation: IBPB before exit to userspace",
-                    "Mitigation: IBPB on VMEXIT", state=_GUESTS),
+        signs=(Sign("vmscape", "Mitigation: IBPB before exit to userspace", state=_GUESTS),
+               # The barrier of `entry-ibpb` suffices, and nothing more runs.
+               Sign("vmscape", "Mitigation: IBPB on VMEXIT", state=_GUESTS,
+                    variant="IBPB on VM exit", guest_paths=()),
                Sign("vmscape", "Mitigation: Clear BHB before exit to userspace", state=_GUESTS,
                     variant="BHB clearing")),
         switches=(Switch("vmscape=off"),), paths=(), refill=("predictors",),
         shared_symbols=((r"write_ibpb|clear_bhb_\w+", r"\w*exit_to_user_mode\w*"),),
+        guest_paths=("vm/user",),
     ),
     Mitigation(
         "bp-hardening", "Branch predictor hardening",
@@ -228,6 +252,7 @@ _TABLE = (
         switches=(Switch("nospectre_v2", drops=("bhb",), arch=ARM64),),
         paths=("switch/mm", "entry/fault", "entry/irq"), refill=("predictors",),
         symbols=(r"call_(hvc|smc)_arch_workaround_1", r"qcom_link_stack_saniti[sz]ation"),
+        guest_paths=_AT_VM_SWITCH,
         ladder_stage=8,
     ),
     Mitigation(
@@ -262,7 +287,14 @@ def paths_of(name: str, variant: str | None = None) -> tuple[str, ...]:
     """The paths that a mitigation acts on: those of one variant, or else of any."""
     mitigation = MITIGATIONS[name]
     narrowed = (s.paths for s in mitigation.signs if s.variant == variant and s.paths)
-    return next(narrowed, mitigation.paths)
+    return () if variant == FOR_GUESTS else next(narrowed, mitigation.paths)
+
+
+def guest_paths_of(name: str, variant: str | None = None) -> tuple[str, ...]:
+    """As `paths_of`, for those that only a thread with a virtual machine has."""
+    mitigation = MITIGATIONS[name]
+    own = (sign.guest_paths for sign in mitigation.signs if sign.variant == variant)
+    return next((paths for paths in own if paths is not None), mitigation.guest_paths)
 
 
 def refill_of(name: str, variant: str | None = None) -> tuple[str, ...]:
@@ -280,7 +312,11 @@ def acts_on(name: str, kind: str, state_name: str, variant: str | None = None) -
     """
     if (kind, state_name) == ("tlb", "refill"):
         return "TLB" in MITIGATIONS[name].refill
-    paths = paths_of(name, variant)
+    paths, for_guests = paths_of(name, variant), guest_paths_of(name, variant)
+    if kind == "guest":  # KVM's tracepoints have the switch of worlds between them
+        return "vm/switch" in for_guests
+    if kind == "vmexit" and ("vm/user" in for_guests or "user" in paths):
+        return True
     if kind in _IN_KERNEL and "kernel" in paths:
         return True
     return f"{kind}/{state_name}" in paths or (kind in ("user", "tlb") and kind in paths)

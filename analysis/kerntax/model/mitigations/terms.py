@@ -17,6 +17,13 @@ PATHS = {
     "tlb": "TLB flushes",
     "user": "user code",
 }
+# Where a mitigation acts on a thread that runs a virtual machine, besides its `paths`.
+GUEST_PATHS = {
+    "vm/switch": "every entry to a guest or exit from it",
+    "vm/user": "VM exits that go on to user space",
+}
+FOR_GUESTS = "only for guests"
+"""The variant of a mitigation that has only its `guest_paths`."""
 ENTRIES = ("entry/syscall", "entry/fault", "entry/irq")
 
 
@@ -34,7 +41,7 @@ class Usage(StrEnum):
 class Sign:
     """Phrases of one file in /sys/devices/system/cpu/vulnerabilities, and what they prove.
 
-    `paths` and `refill` are given where this variant has fewer than the mitigation.
+    `paths`, `guest_paths` and `refill` are given where this variant has fewer than the mitigation.
     """
 
     def __init__(
@@ -45,9 +52,11 @@ class Sign:
         variant: str = "",
         paths: tuple[str, ...] | None = None,
         refill: tuple[str, ...] | None = None,
+        guest_paths: tuple[str, ...] | None = None,
     ) -> None:
         self.file, self.phrases, self.state = file, phrases, state
         self.variant, self.paths, self.refill = variant, paths, refill
+        self.guest_paths = guest_paths
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,8 @@ class Mitigation:
     request: str = ""  # the run-time mode whose prctl gives it to a task
     forced_by: str = ""  # the kernel argument that gives it to every task
     decided_by: str = ""  # a file that overrules the others, wherever it can be read
+    guest_paths: tuple[str, ...] = ()
+    guest_action: str = ""  # in place of `action`, where it is in force only for guests
     # Routines that several mitigations call, each with the callers that make it this one's.
     shared_symbols: tuple[tuple[str, str], ...] = ()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kerntax.explain.bill.results import Bill, Line
-from kerntax.explain.prices.events import Occasion
+from kerntax.explain.prices.events import ON_GUESTS, Occasion
 from kerntax.explain.prices.thunks import MASKED, THUNK_MITIGATIONS
 from kerntax.explain.profiles import THUNKS
 from kerntax.model import states
@@ -28,6 +28,8 @@ _OCCASIONS: dict[Occasion, State] = {
     "interrupts": states.IRQ_ENTRY,
     "mm_switches": states.MM_SWITCH,
     "thread_switches": states.THREAD_SWITCH,
+    "vm_entries": states.GUEST_CODE,
+    "vm_user_exits": states.Kind.VMEXIT.state("io"),
 }
 _AT_THUNKS = (
     "These are the samples in its thunks and on the instruction that waited for one. Their sum is "
@@ -53,6 +55,7 @@ def tax_selections(bill: Bill, tax: Profile) -> Iterator[Selection]:
             note = sentences(
                 beside("The bill has", line.cost_ns, None, weight_of(tax, [part]), signed=False),
                 "The graph draws some of the crossings at random, and has no interrupts.",
+                "Nor has it VM exits." * any("vm_entries" in p.occasions for p in line.parts),
                 "It leaves out thunks in code that masks interrupts." * thunks,
             )
             yield Selection(target.name, (part,), note, None if thunks else target)
@@ -68,7 +71,7 @@ def cpu_selections(bill: Bill, cpu: Profile, tax: Profile | None) -> Iterator[Se
         names = ", ".join(state_name(*state) for state in paths[:_STATES_NAMED])
         where = f"These are the stacks of the states that it runs in ({names}"
         where += " and others" * (len(paths) > _STATES_NAMED) + "), with all else that they do."
-        counted = any(part.occasions for part in line.parts)
+        counted = any({*part.occasions} - {*ON_GUESTS.values()} for part in line.parts)
         note = sentences(
             _cost(line.cost_ns),
             "It has no stacks of its own.",

@@ -30,6 +30,9 @@ _UNDER_A_TIMER: dict[str, str] = {
 }
 _REMARKS: dict[str, str] = {
     Kind.USER: "These stacks end in user code. The ledger's figure is what its other states leave.",
+    Kind.GUEST: "The guest's own stacks are not seen. [guest] also holds the start of each exit "
+    "and the end of each entry, which mask interrupts.",
+    Kind.VMEXIT: "These are KVM's stacks. Those of a handler in user space are under user code.",
     Kind.BLOCKED: "A sleep's stack also holds the wait for a CPU that follows it.",
     Kind.RUNQUEUE: "Only a preempted thread has such a stack. A woken one's wait is in its sleep.",
 }

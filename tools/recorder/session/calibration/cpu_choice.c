@@ -83,8 +83,10 @@ void cpu_choice_note(const void *record, size_t bytes)
 
 	for (size_t i = 0; header->type == RECORD_BLOCK && i < cells_in(bytes); i++) {
 		unsigned int kind = KEY_KIND(cells[i].key), cpu = KEY_CPU(cells[i].key);
-		/* The amount of a TLB flush is in pages. */
-		bool busy = (kind < KIND_RUNQUEUE && kind != KIND_TLB) || kind == KIND_KERNEL;
+		/* The amount of a TLB flush is in pages, and other cells have a time to entry too.
+		 */
+		bool busy = KIND_IS(kind, BUSY) && kind != KIND_TLB &&
+			    !(kind == KIND_VMEXIT && KEY_OTHER(cells[i].key) == EXIT_TO_ENTRY);
 
 		if (busy && cpu < CPU_SETSIZE)
 			busy_ns[cpu] += cells[i].amount;
