@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install whichever Debian packages of the given groups are missing.
+# Install whichever Debian packages of the given groups are missing, or elsewhere name them.
 # Usage: install-packages.sh GROUP...    (a group is a list in scripts/packages/)
 set -eu
 scripts=$(dirname "$0")
@@ -9,6 +9,9 @@ for group; do
 	wanted="$wanted $(sed 's/#.*//' "$scripts/packages/$group.txt")"
 done
 wanted=$(printf '%s\n' $wanted | sort -u)
+
+# Fedora and openSUSE can have an apt-get too, so the distribution's own word comes first.
+! "$scripts/name-packages.sh" $wanted || exit 0
 
 if ! command -v apt-get >/dev/null; then
 	echo "There is no apt here, so nothing is installed. These Debian packages, or their" \

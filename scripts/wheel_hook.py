@@ -72,4 +72,9 @@ def _compile(root: Path, build: Path, *settings: str) -> None:
 def _remedy(root: Path) -> str:
     lines = (root / "scripts/packages/build.txt").read_text().splitlines()
     packages = " ".join(line for line in lines if line and not line.startswith("#"))
+    named = subprocess.run(
+        [root / "scripts/name-packages.sh", *packages.split()], capture_output=True, text=True
+    )
+    if named.returncode == 0:
+        return named.stderr
     return f"On Debian:\n  sudo apt-get install {packages}"

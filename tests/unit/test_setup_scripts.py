@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,10 @@ class Machine:
         self.folder = folder
         self.log = folder / "calls"
         self.log.touch()
-        for tool in ("dirname", "env", "grep", "sed", "sort"):
+        for tool in ("awk", "dirname", "env", "grep", "sed", "sort"):
             (folder / tool).symlink_to(shutil.which(tool))
+        self.release = folder / "os-release"
+        self.release.write_text("ID=debian\n")
         self.program("id", "echo 1000")
         self.program("sudo", f'echo "sudo" >>{self.log}; exec "$@"')
         self.program("apt-get", f'echo "apt-get $*" >>{self.log}; [ "$2" != update ]')
@@ -24,14 +27,14 @@ class Machine:
         (self.folder / name).write_text(f"#!/bin/sh\n{body}\n")
         (self.folder / name).chmod(0o755)
 
-    def install(self, *groups, missing=()):
+    def install(self, *groups, missing=(), python=sys.executable):
         self.program(
             "dpkg-query",
             f'shift 3; for name; do case " {" ".join(missing)} " in\n'
             '*" $name "*) echo "config-files $name" ;; *) echo "installed $name" ;; esac; done',
         )
         command = [SCRIPTS / "install-packages.sh", *groups]
-        environment = {"PATH": str(self.folder)}
+        environment = {"PATH": self.folder, "OS_RELEASE": self.release, "PYTHON": python}
         return subprocess.run(command, env=environment, capture_output=True, text=True)
 
     @property
@@ -75,3 +78,40 @@ def test_without_apt_the_needs_are_listed(machine):
     result = machine.install("lint")
     assert result.returncode == 0
     assert "clang-format" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("release", "command"),
+    [
+        ("ID=fedora", "dnf install elfutils-devel glibc-static httpd-tools"),
+        (
+            'ID="rocky"\nID_LIKE="rhel centos fedora"',
+            "dnf install elfutils-devel glibc-static httpd-tools",
+        ),
+        ("ID=arch", "pacman -S --needed apache glibc libelf"),
+        ("ID=manjaro\nID_LIKE=arch", "pacman -S --needed apache glibc libelf"),
+        (
+            'ID="opensuse-leap"\nID_LIKE="suse opensuse"',
+            "zypper install apache2-utils glibc-devel-static libdw-devel",
+        ),
+    ],
+)
+def test_another_distribution_is_told_its_own_names_of_what_it_lacks(machine, release, command):
+    machine.release.write_text(f"{release}\n")
+    lacks = "elfutils-devel|libdw-devel|libelf|glibc*|httpd-tools|apache|apache2-utils"
+    for query in "rpm", "pacman":
+        machine.program(query, f"for name; do :; done; case $name in {lacks}) exit 1; esac")
+    result = machine.install("build", "demo")
+    assert (result.returncode, machine.calls) == (0, [])
+    _, advice, *more = result.stderr.splitlines()
+    assert advice == f"  sudo {command}"
+    assert more == ["Some are in the repositories CRB and EPEL."] * ("rhel" in release)
+
+
+def test_another_distribution_hears_only_of_what_is_wrong(machine):
+    machine.release.write_text("ID=fedora\n")
+    machine.program("rpm", "true")
+    assert machine.install("build", "demo").stderr == ""
+    assert machine.install("suites").stderr == "Look elsewhere for what Debian calls: x264\n"
+    machine.program("python3.9", "exit 1")
+    assert "make PYTHON=" in machine.install("build", python="python3.9").stderr
