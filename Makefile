@@ -24,7 +24,7 @@ BENCHMARKS = $(filter-out tests/bench/_%,$(wildcard tests/bench/$(BENCH).py))
 
 .PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels python
 .PHONY: arm64 arm64-programs
-.PHONY: speedscope
+.PHONY: man deb speedscope
 .NOTPARALLEL:
 
 # Under sudo, Python writes no bytecode, and compiling it anew would add a second to each command.
@@ -36,8 +36,15 @@ demo: packages-build+demo all
 
 suites: packages-build+suites all .venv/installed-ml
 
+man: .venv/installed-man
+	@$(AS_OWNER) $(BIN)/python -m scripts.manual_pages build/man
+	@echo "To read them: man -M build/man kerntax"
+
+deb: packages-build .venv/installed-man
+	@$(AS_OWNER) $(BIN)/python -m scripts.debian_package dist
+
 # Only one test traces at a time, since probes slow every process. The rest get the CPU time it leaves.
-test: packages-build+demo+suites+live+guest+browser+fuzz suites programs .venv/installed-dev \
+test: packages-build+demo+suites+live+guest+browser+shells+fuzz suites programs .venv/installed-dev \
 		kernels python arm64-programs speedscope
 	@status=0; \
 	chrt --idle 0 $(PYTEST) -m 'not alone' tests/unit tests/browser tests/guest \
@@ -119,7 +126,7 @@ packages-%:
 	@$(AS_OWNER) $(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@$(AS_OWNER) touch $@
 
-.venv/installed-dev .venv/installed-ml: .venv/installed-%: .venv/installed
+.venv/installed-dev .venv/installed-man .venv/installed-ml: .venv/installed-%: .venv/installed
 	@echo "Installing the Python packages of the extra '$*' in .venv"
 	@$(AS_OWNER) $(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@$(AS_OWNER) touch $@

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from kerntax.collect import recorder
 
-ROOT = Path(__file__).resolve().parent.parent
 REQUESTS = 2000
 BUDGET = "24s"
 
@@ -86,7 +85,7 @@ def site_for(output: Path) -> Path:
 
 
 def main() -> int:
-    names = (ROOT / "out" / (f"demo-{n}" if n > 1 else "demo") for n in count(1))
+    names = (Path("out", f"demo-{n}" if n > 1 else "demo") for n in count(1))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", type=Path, default=next(path for path in names if not path.exists()))
     parser.add_argument("--runs")

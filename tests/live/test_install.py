@@ -1,8 +1,9 @@
-"""What `pip install` leaves behind does the main job, far from the checkout."""
+"""The wheel, a git URL and the Debian package work far from the checkout."""
 
 import json
 import os
 import platform
+import re
 import subprocess
 import sys
 import sysconfig
@@ -108,6 +109,30 @@ def test_a_git_url_does_the_main_job(source, tmp_path):
     (site,) = venv.glob("lib/python*/site-packages")
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     check_main_job(venv, tmp_path)
+
+
+def test_the_debian_package_is_whole_and_names_no_folder_of_the_build(wheel, tmp_path):
+    """Without its dependencies, to be quick. tests/bench/package.py installs the whole."""
+    build = [sys.executable, "-m", "scripts.debian_package", "--wheel", wheel, tmp_path]
+    call(*build, cwd=ROOT, env=os.environ | {"PIP_NO_DEPS": "1"}, umask=0o077)
+    (package,) = tmp_path.glob("kerntax_*.deb")
+    python = Path("/usr/bin/python3").resolve().name
+    assert call("dpkg-deb", "--field", package, "Depends").startswith(f"{python}, libc6 (>= 2.")
+    for line in call("dpkg-deb", "--contents", package).splitlines():
+        assert re.match(r"(l|[-d]rw.r-.r-.)\S* root/root ", line)
+    root = tmp_path / "root"
+    call("dpkg-deb", "--extract", package, root)
+    found = subprocess.run(["grep", "-rlF", "kerntax-deb-", root], capture_output=True)
+    assert (found.returncode, found.stdout) == (1, b"")
+
+    program, home = root / "usr/bin/kerntax", root / "usr/lib/kerntax"
+    assert program.read_text().startswith("#!/usr/lib/kerntax/bin/python\n")
+    assert call(home / "bin/python", program, "--version", cwd="/").startswith("kerntax ")
+    assert "--passes" in call(root / "usr/bin/kerntax-record", "--help")
+    assert "--passes" in call("man", "-M", root / "usr/share/man", "kerntax-run")
+    for name in "include/kerntax.h", "share/zsh/vendor-completions/_kerntax":
+        assert "kerntax" in (root / "usr" / name).read_text()
+    assert len(list(home.rglob("*.py"))) == len(list(home.rglob("*.pyc")))
 
 
 def test_missing_build_tools_are_named_with_their_packages(source, tmp_path):

@@ -68,7 +68,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["svg", "folded", *PROFILE_FORMATS],
         help="what to write (svg, unless FILE ends in .folded, .pb.gz, .pprof or .speedscope.json)",
     )
-    form("--folded", action="store_const", const="folded", dest="format", help="--format folded")
+    form(
+        "--folded", action="store_const", const="folded", dest="format", help="write folded stacks"
+    )
     add("--kind", choices=KINDS, default="cpu", help="which stacks of a recording (cpu)")
     add("--event", metavar="NAME", help="which event of perf's (the most sampled)")
 

@@ -9,7 +9,7 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from kerntax.cli.signals import reset_signals
 from kerntax.model.errors import InputError, KerntaxError
@@ -29,6 +29,7 @@ COMMANDS = {
     "export": "write a timeline for Perfetto, tables, or profiles for pprof or speedscope",
     "status": "show which mitigations are in force",
     "top": "show live which processes enter the kernel most, and what that costs",
+    "completion": "print a script that completes commands and options in bash, zsh or fish",
 }
 
 
@@ -40,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     reset_signals()
     try:
-        args = _parser(words[0] if words else None).parse_args(words)
+        parser, _ = build_parsers(words[:1])
+        args = parser.parse_args(words)
         status: int = args.execute(args) or 0
         sys.stdout.flush()
     except KerntaxError as error:
@@ -73,7 +75,10 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def build_parsers(
+    chosen: Container[str] = COMMANDS,
+) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The program's parser, and each command's. Only the `chosen` commands get their options."""
     parser = argparse.ArgumentParser(
         prog="kerntax",
         description="What CPU vulnerability mitigations cost your workload, and where.",
@@ -90,8 +95,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             description=f"{summary[0].upper()}{summary[1:]}.",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        if name == chosen:
+        if name in chosen:
             module = importlib.import_module(f"kerntax.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(execute=module.execute)
-    return parser
+    return parser, dict(commands.choices)

@@ -19,7 +19,9 @@ def add_record_arguments(parser: argparse.ArgumentParser) -> None:
             group.add_argument(*flags, action=action, metavar=option.metavar, help=text)
         else:
             group.add_argument(*flags, action="store_true", help=text)
-    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+    parser.add_argument(
+        "words", nargs=argparse.REMAINDER, metavar="-- COMMAND", help="the workload"
+    )
     parser.add_argument(
         "--backend",
         choices=("libbpf", "bcc"),

@@ -24,7 +24,7 @@ from kerntax.recording.hosts import read_hosts
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example:\n  kerntax report out --html report.html"
-    parser.add_argument("recording", type=Path, metavar="DIR")
+    parser.add_argument("recording", type=Path, metavar="DIR", help="a recording")
     add_html_argument(parser)
     add_output_arguments(parser)
     add_timing_arguments(parser)

@@ -49,7 +49,7 @@ def test_the_reference_lists_exactly_the_options_of_each_command(command, capsys
 
 def test_no_page_shows_an_option_or_command_that_does_not_exist():
     options = documented_options()
-    assert set(options) == set(COMMANDS)
+    assert set(options) | {"completion"} == set(COMMANDS)  # that one has no options
     shown = set(re.findall(r"--[a-z][\w-]*", " ".join(QUOTED)))
     assert shown - OTHER_PROGRAMS_OPTIONS - set().union(*options.values()) == set()
 
