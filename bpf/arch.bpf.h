@@ -10,6 +10,7 @@
  *   ARCH_VECTORS_IN_HANDLERS                      a vector's tracepoint fires inside a handler's
  *   ARCH_TRACES_FLUSHES                           whether there is a tlb_flush tracepoint
  *   ARCH_CHILD_PASSES_SYS_EXIT                    as it returns from its parent's clone
+ *   ARCH_INTERRUPT_FRAMES                         from a probe to a few of the interrupted code's
  *   ARCH_EXECVE                                   that syscall's number
  *   ARCH_USER_ADDRESS_BITS                        of code that does not ask for a high address
  *   ARCH_RED_ZONE_BYTES                           how far below its stack pointer code keeps data

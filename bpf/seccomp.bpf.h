@@ -8,7 +8,6 @@
 #include "arch.bpf.h"
 
 #define SECCOMP_MODE_FILTER 2
-#define SECCOMP_SEARCH_FRAMES 16 /* those of this probe, the interrupt and a filter */
 
 static __always_inline bool has_seccomp_filter(struct task_struct *task)
 {
@@ -20,11 +19,11 @@ static __always_inline bool has_seccomp_filter(struct task_struct *task)
 static __noinline bool interrupted_seccomp(void *ctx)
 {
 	static const char format[] = "%ps";
-	__u64 frames[SECCOMP_SEARCH_FRAMES] = {}, name[4] = {};
+	__u64 frames[ARCH_INTERRUPT_FRAMES] = {}, name[4] = {};
 
 	bpf_get_stack(ctx, frames, sizeof(frames), 0);
 #pragma unroll
-	for (int i = 0; i < SECCOMP_SEARCH_FRAMES; i++) {
+	for (int i = 0; i < ARCH_INTERRUPT_FRAMES; i++) {
 		if (!frames[i])
 			break;
 		if (bpf_snprintf((char *)name, sizeof(name), format, &frames[i], sizeof(__u64)) < 0)

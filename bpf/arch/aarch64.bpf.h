@@ -11,6 +11,7 @@
 #define ARCH_VECTORS_IN_HANDLERS true
 #define ARCH_TRACES_FLUSHES false
 #define ARCH_CHILD_PASSES_SYS_EXIT false
+#define ARCH_INTERRUPT_FRAMES 24
 #define ARCH_EXECVE 221
 #define ARCH_USER_ADDRESS_BITS 48
 /* The ABI has no red zone, but Go keeps its frame pointer just below the stack pointer. */
@@ -24,7 +25,6 @@
 #define COMPAT_STACK_POINTER 13
 #define COMPAT_LINK_REGISTER 14
 #define SVC_0 0xd4000001
-#define INTERRUPT_FRAMES 20 /* more than lie between this probe and an interrupt's entry */
 
 /* How the kernel's structure starts. */
 struct pt_regs {
@@ -97,12 +97,12 @@ __u64 interrupt_entry, other_entry;
 static __noinline bool starts_at_interrupt_entry(void *ctx)
 {
 	static const char format[] = "%ps";
-	__u64 frames[INTERRUPT_FRAMES] = {}, name[2] = {}, last, entry;
+	__u64 frames[ARCH_INTERRUPT_FRAMES] = {}, name[2] = {}, last, entry;
 	bool is_interrupt;
 
 	last = bpf_get_stack(ctx, frames, sizeof(frames), 0) / sizeof(*frames) - 1;
 	barrier_var(last);
-	if (last >= INTERRUPT_FRAMES - 1)
+	if (last >= ARCH_INTERRUPT_FRAMES - 1)
 		return false;
 	entry = frames[last];
 	if (entry == ONCE(interrupt_entry) || entry == ONCE(other_entry))

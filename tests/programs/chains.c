@@ -5,6 +5,7 @@
 #include <alloca.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -21,7 +22,6 @@
 
 #ifdef __aarch64__
 #define SPOIL_FRAME_POINTER "mov x29, #1" :: : "x29"
-#define SAVED_BY_CALLEE "x19", "x20", "x21", "x22", "x30"
 /* stp x29, x30, [sp, #-48]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #48; ret */
 #define CALL_IN_FRAME \
 	"\xfd\x7b\xbd\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc3\xa8\xc0\x03\x5f\xd6"
@@ -29,7 +29,6 @@
 	"stp x29, x30, [sp, #-16]!; mov x29, #0; blr x0; ldp x29, x30, [sp], #16; ret"
 #else
 #define SPOIL_FRAME_POINTER "mov $1, %%ebp" :: : "rbp"
-#define SAVED_BY_CALLEE "rbx", "r12", "r13", "r14", "r15"
 /* push %rbp; mov %rsp, %rbp; sub $32, %rsp; call *%rdi; leave; ret */
 #define CALL_IN_FRAME "\x55\x48\x89\xe5\x48\x83\xec\x20\xff\xd7\xc9\xc3"
 #define CALL_WITHOUT_FRAME "push %rbp; xor %ebp, %ebp; call *%rdi; pop %rbp; ret"
@@ -62,10 +61,22 @@ KEPT static void outer(long unused)
 }
 
 /* All prologue and epilogue. */
+#ifdef __aarch64__
+/* By hand, as GCC writes it: before version 15, clang's rules hold only in a function's body. */
+void brief(void);
+__asm__(".text; .type brief, @function; brief: .cfi_startproc\n"
+	"hint #25; .cfi_negate_ra_state\n" /* paciasp */
+	"stp x29, x30, [sp, #-32]!; .cfi_def_cfa_offset 32; .cfi_offset 29, -32; .cfi_offset 30, -24\n"
+	"mov x29, #1; mov x30, #1\n"
+	"ldp x29, x30, [sp], #32; .cfi_restore 30; .cfi_restore 29; .cfi_def_cfa_offset 0\n"
+	"hint #29; .cfi_negate_ra_state\n" /* autiasp */
+	"ret; .cfi_endproc; .size brief, . - brief");
+#else
 KEPT static void brief(void)
 {
-	__asm__ volatile(SPOIL_FRAME_POINTER, SAVED_BY_CALLEE);
+	__asm__ volatile(SPOIL_FRAME_POINTER, "rbx", "r12", "r13", "r14", "r15");
 }
+#endif
 
 KEPT static void prologues(long unused)
 {
@@ -201,6 +212,11 @@ KEPT static void generated(long unused)
 	static const char code[] = CALL_IN_FRAME;
 	void *page = memcpy((void *)fresh_pages(1), code, sizeof(code));
 
+#ifdef __aarch64__
+	/* Such code does not say how large its frame is, so its caller needs a frame pointer too.
+	 */
+	USED(__builtin_frame_address(0));
+#endif
 	__builtin___clear_cache(page, (char *)page + sizeof(code));
 	must(mprotect(page, PAGE, PROT_READ | PROT_EXEC));
 	((void (*)(void (*)(void)))page)(called_back);
@@ -262,7 +278,18 @@ static const struct chain {
 	{ "secret", secretive, 0 },
 };
 
-KEPT static void run(const struct chain *chain, long milliseconds)
+#ifdef __aarch64__
+/* By the kernel's ticks. An emulator's CPU clock also runs while its host does other things. */
+static void start_timer(long milliseconds)
+{
+	struct itimerval after = { .it_value = { milliseconds / 1000,
+						 milliseconds % 1000 * 1000 } };
+
+	signal(SIGPROF, on_timer);
+	must(setitimer(ITIMER_PROF, &after, NULL));
+}
+#else
+static void start_timer(long milliseconds)
 {
 	struct itimerspec after = { .it_value = { milliseconds / 1000,
 						  milliseconds % 1000 * MILLISECOND } };
@@ -271,6 +298,12 @@ KEPT static void run(const struct chain *chain, long milliseconds)
 	signal(SIGALRM, on_timer);
 	must(timer_create(CLOCK_PROCESS_CPUTIME_ID, NULL, &timer));
 	must(timer_settime(timer, 0, &after, NULL));
+}
+#endif
+
+KEPT static void run(const struct chain *chain, long milliseconds)
+{
+	start_timer(milliseconds);
 	must(prctl(PR_SET_NAME, chain->name));
 	chain->run(chain->amount);
 	_exit(0);

@@ -1,6 +1,7 @@
 #include "config/counter_events.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +120,24 @@ static int try_pmu(struct event *event, uint32_t pmu)
 	return 0;
 }
 
+/* Arm's PMUs are named after their cores, and there is one even where all cores are alike. */
+static int try_arm_pmus(struct event *event)
+{
+	glob_t found;
+	int error = 0;
+
+	if (glob("/sys/bus/event_source/devices/armv[89]_*/type", 0, NULL, &found))
+		return 0;
+	for (size_t i = 0; found.gl_pathc > 1 && i < found.gl_pathc; i++) {
+		auto_free char *type = read_text(found.gl_pathv[i]);
+
+		if (type && event->pmu_count < MAX_CORE_KINDS)
+			error = try_pmu(event, atoi(type));
+	}
+	globfree(&found);
+	return error;
+}
+
 /*
  * Returns 0, or why it cannot be counted. A hybrid CPU has a PMU for each kind of core, and an
  * event that names none of them counts only on the performance cores.
@@ -126,7 +145,7 @@ static int try_pmu(struct event *event, uint32_t pmu)
 static int find_pmus(struct event *event)
 {
 	static const char *const kinds[MAX_CORE_KINDS] = { "core", "atom", "lowpower" };
-	int error = 0;
+	int error = event->attributes.type == PERF_TYPE_SOFTWARE ? 0 : try_arm_pmus(event);
 
 	for (size_t i = 0; i < COUNT_OF(kinds) && event->attributes.type != PERF_TYPE_SOFTWARE;
 	     i++) {
