@@ -13,7 +13,7 @@
 
 static __always_inline bool runs_vcpu(struct thread *t)
 {
-	return KIND_IS(KEY_KIND(t->at.task_state), VCPU);
+	return may_run_guests && KIND_IS(KEY_KIND(t->at.task_state), VCPU);
 }
 
 /* Within this block. What an earlier one has under `from` stays there. */

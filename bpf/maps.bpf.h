@@ -10,6 +10,7 @@ const volatile __u64 resolution_ns;
 const volatile __u64 ring_wakeup_bytes;
 const volatile __u32 max_threads;
 const volatile bool may_slice;
+const volatile bool may_run_guests;
 
 /* The recorder's PID namespace. */
 __u32 pid_level;

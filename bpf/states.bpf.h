@@ -68,7 +68,7 @@ static __always_inline __u32 surroundings_of(struct thread *t, __u32 state)
 {
 	if (KEY_KIND(state) == KIND_SWITCH)
 		return own_state(t);
-	return KEY_KIND(state) == KIND_USER ? t->at.open_exit : 0;
+	return may_run_guests && KEY_KIND(state) == KIND_USER ? t->at.open_exit : 0;
 }
 
 /* Book the time up to `now_ns` to whatever the thread is running. */
@@ -190,6 +190,8 @@ static __always_inline bool is_top_level(struct thread *t, const struct event *e
 /* Whether `e` shows that the kernel is done with an exit, even one that it did not report. */
 static __always_inline bool ends_exit(struct thread *t, const struct event *e)
 {
+	if (!may_run_guests)
+		return false;
 	if (e->type == EVENT_VM_EXIT || e->type == EVENT_END)
 		return KEY_KIND(t->at.task_state) == KIND_VMEXIT;
 	return (e->type == EVENT_VM_ENTRY || e->type == EVENT_SYSCALL_END) && runs_vcpu(t);
@@ -357,7 +359,7 @@ static __always_inline void step(struct thread *t, const struct event *e, bool n
 		add_to_cell(t, key_of(t, counted, running_state(t)), e->value, 1, 0);
 	else if (counted)
 		add_to_cell(t, key_of(t, counted, 0), 0, 1, 0);
-	if (e->type == EVENT_VM_ENTRY)
+	if (may_run_guests && e->type == EVENT_VM_ENTRY)
 		close_exit(t, e->time_ns);
 }
 

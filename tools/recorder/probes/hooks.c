@@ -215,6 +215,8 @@ static bool stays_on_one_cpu(const struct options *o)
 
 void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 {
+	bool guests = o->passes & IN(PASS_LEDGER) && kvm_is_possible();
+
 	bpf = object;
 	options = o;
 	for (size_t i = 0; i < COUNT_OF(hooks); i++)
@@ -227,9 +229,11 @@ void hooks_choose(struct kerntax_bpf *object, const struct options *o)
 	load_if(bpf->progs.on_tlb_flush, arch.traces_flushes);
 	/* It runs in every switch, and is only for threads that shoot at each other's TLBs. */
 	load_if(bpf->progs.on_tlb_flush_again, arch.traces_flushes && !stays_on_one_cpu(o));
-	load_if(bpf->progs.on_vm_entry, o->passes & IN(PASS_LEDGER));
-	load_if(bpf->progs.on_vm_return, o->passes & IN(PASS_LEDGER));
-	load_if(bpf->progs.on_module, o->passes & IN(PASS_LEDGER));
+	bpf->rodata->may_run_guests = guests;
+	load_if(bpf->progs.on_vm_exit, guests);
+	load_if(bpf->progs.on_vm_entry, guests);
+	load_if(bpf->progs.on_vm_return, guests);
+	load_if(bpf->progs.on_module, guests);
 	load_if(bpf->progs.on_sample, !o->perf_sampler);
 	load_if(bpf->progs.tick_on_syscall, o->tick.type == TICK_SYSCALL);
 	load_if(bpf->progs.tick_on_uprobe, o->tick.type > TICK_SYSCALL);

@@ -18,6 +18,16 @@ static struct kerntax_bpf *bpf;
 static struct bpf_link *exits, *entries, *returns, *modules;
 static int runs_watched;
 
+bool kvm_is_possible(void)
+{
+	auto_free char *cpus = NULL;
+
+	if (!access("/sys/class/misc/kvm", F_OK))
+		return true;
+	cpus = read_text("/proc/cpuinfo");
+	return !cpus || strstr(cpus, " vmx") || strstr(cpus, " svm");
+}
+
 /* From a line of the form "field:TYPE NAME;\toffset:N;\tsize:4;". */
 static bool find_field(const char *format, const char *name, __u32 *offset)
 {

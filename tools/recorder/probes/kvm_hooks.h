@@ -8,6 +8,8 @@
 
 struct kerntax_bpf;
 
+/* Whether it is there, or the CPU would let it load. If not, the probes leave its code out. */
+bool kvm_is_possible(void);
 /* Where KVM is not loaded, this watches for modules instead. */
 void kvm_hooks_attach(struct kerntax_bpf *bpf, const struct options *options);
 /* For each RECORD_KVM. */
