@@ -22,7 +22,7 @@ TRACING_PYTEST := $(TRACING) HYPOTHESIS_STORAGE_DIRECTORY=/root/.cache/kerntax-h
 BENCH ?= *
 BENCHMARKS = $(filter-out tests/bench/_%,$(wildcard tests/bench/$(BENCH).py))
 
-.PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels python
+.PHONY: all demo suites test quick lint bench fuzz clean recorder programs kernels matrix python
 .PHONY: arm64 arm64-programs
 .PHONY: man deb speedscope
 .NOTPARALLEL:
@@ -107,6 +107,10 @@ arm64-programs: arm64
 
 kernels: packages-guest
 	@$(AS_OWNER) scripts/fetch-kernels.sh build/kernels
+
+matrix: packages-build+live+guest all programs arm64-programs .venv/installed-dev
+	@$(AS_OWNER) scripts/fetch-kernels.sh build/kernels all
+	KERNTAX_MATRIX=all $(PYTEST) tests/guest/test_matrix.py
 
 python:
 	@$(AS_OWNER) scripts/fetch-python.sh build/python

@@ -14,6 +14,7 @@
  *   ARCH_EXECVE                                   that syscall's number
  *   ARCH_USER_ADDRESS_BITS                        of code that does not ask for a high address
  *   ARCH_RED_ZONE_BYTES                           how far below its stack pointer code keeps data
+ *   ARCH_STACK_BYTES                              of a kernel stack, if older kernels are to work
  *   __TARGET_ARCH_*                               for libbpf's headers
  */
 #ifndef KERNTAX_ARCH_BPF_H
@@ -78,6 +79,27 @@ static __always_inline struct user_place arch_take_user_registers(struct task_st
 static __always_inline __u64 arch_thread_block(struct task_struct *task);
 static __always_inline bool arch_is_thread_block(__u64 address);
 
+/* Those that the task saved when it entered the kernel. */
+static __always_inline struct pt_regs *saved_registers(struct task_struct *task);
+
 #include ARCH_FILE
+
+/* They end its kernel stack, which KASAN doubles. */
+static __always_inline struct pt_regs *saved_registers(struct task_struct *task)
+{
+#ifdef ARCH_STACK_BYTES
+	if (!HAS_TYPED_TASKS)
+		return BPF_CORE_READ(task, stack) +
+		       (ARCH_STACK_BYTES << bpf_core_field_exists(task->kasan_depth)) -
+		       sizeof(struct pt_regs);
+#endif
+	return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+/* For a program that the recorder runs: whether saved_registers() is right about this kernel. */
+static __always_inline bool finds_saved_registers(__u64 bpf_syscall)
+{
+	return arch_syscall_number(saved_registers(current_task())) == (long)bpf_syscall;
+}
 
 #endif

@@ -14,9 +14,9 @@ bool adopting;
 static __always_inline bool descends_from_attached(struct task_struct *task)
 {
 	/* A sibling namespace has other processes under the same numbers. */
-	if (namespace_of(task->thread_pid, pid_level) != pid_namespace)
+	if (namespace_of(FIELD(task->thread_pid), pid_level) != pid_namespace)
 		return false;
-	for (int depth = 0; depth < MAX_ANCESTORS && task->pid; depth++) {
+	for (int depth = 0; depth < MAX_ANCESTORS && FIELD(task->pid); depth++) {
 		__u32 pid = process_id(task);
 
 		if (pid == attach.recorder_pid)
@@ -24,18 +24,18 @@ static __always_inline bool descends_from_attached(struct task_struct *task)
 		for (int i = 0; i < MAX_ATTACHED_PIDS; i++)
 			if (pid && pid == attach.pids[i])
 				return true;
-		task = task->real_parent;
+		task = FIELD(task->real_parent);
 	}
 	return false;
 }
 
 static __always_inline bool is_in_cgroup(struct task_struct *task)
 {
-	struct cgroup_subsys_state *level = &task->cgroups->dfl_cgrp->self;
+	struct cgroup_subsys_state *level = &cgroup_of(task)->self;
 
-	for (int depth = 0; depth < MAX_ANCESTORS && level; depth++, level = level->parent)
-		if (level->cgroup->kn->id == attach.cgroup_id)
-			return task->pid; /* the idle tasks are in the root cgroup */
+	for (int depth = 0; depth < MAX_ANCESTORS && level; depth++, level = FIELD(level->parent))
+		if (id_of(FIELD(level->cgroup)) == attach.cgroup_id)
+			return FIELD(task->pid); /* the idle tasks are in the root cgroup */
 	return false;
 }
 
@@ -49,7 +49,7 @@ static __always_inline bool is_wanted(struct task_struct *task)
 /* We did not see the thread enter the kernel, but its saved registers say why it did. */
 static __always_inline void adopt(struct task_struct *task, bool running)
 {
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct pt_regs *regs = saved_registers(task);
 	struct cpu_state *cpu = only_value(&cpus);
 	struct thread *t;
 	__u32 slot;
@@ -71,7 +71,7 @@ static __always_inline void adopt(struct task_struct *task, bool running)
 	}
 	t->at.off_cpu = !running;
 	t->at.asleep =
-		ledger_on && !running && task->__state; /* to offcpu, it means a saved stack */
+		ledger_on && !running && state_of(task); /* to offcpu, it means a saved stack */
 	t->at.cpu = running ? bpf_get_smp_processor_id() : 0;
 	open_ledger(t);
 	if (file_thread(slot, task, BPF_NOEXIST) && running)
@@ -111,8 +111,8 @@ int adopt_on_switch(__u64 *args)
 SEC("raw_tp/cgroup_attach_task")
 int adopt_on_move(void *ctx)
 {
-	release_if_moved_out(bpf_get_current_task_btf());
-	adopt(bpf_get_current_task_btf(), true);
+	release_if_moved_out(current_task());
+	adopt(current_task(), true);
 	return 0;
 }
 
@@ -120,7 +120,7 @@ int adopt_on_move(void *ctx)
 SEC("raw_tp")
 int adopt_running(void *ctx)
 {
-	adopt(bpf_get_current_task_btf(), true);
+	adopt(current_task(), true);
 	return 0;
 }
 
@@ -131,7 +131,7 @@ int take_stock(struct bpf_iter__task *ctx)
 	struct task_struct *task = ctx->task;
 	struct thread *t;
 
-	if (!task || task->flags & PF_EXITING)
+	if (!task || FIELD(task->flags) & PF_EXITING)
 		return 0;
 	adopt(task, false);
 	t = traced(task);

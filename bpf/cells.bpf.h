@@ -2,9 +2,9 @@
  * A thread's running totals, and how they are sent.
  *
  * The functions that are not static are verified once for each program, not once for each call.
- * The verifier then wants their pointer arguments checked, and an int returned. Under return
- * thunks a call costs more than booking an event does, so only the rare paths make one. Calls may
- * nest eight deep, and the longest chain here uses all eight.
+ * They return an int, and take a thread by its slot: before Linux 5.12 they can take no pointer.
+ * Under return thunks a call costs more than booking an event does, so only the rare paths make
+ * one. Calls may nest eight deep, and the longest chain here uses all eight.
  */
 #ifndef KERNTAX_CELLS_BPF_H
 #define KERNTAX_CELLS_BPF_H
@@ -38,8 +38,9 @@ static __always_inline struct cell *hinted_cell(struct thread *t, __u64 key)
 }
 
 /* Send a `lost` row for what was dropped earlier, so that its ticks can be flagged. */
-__noinline int send_gap(struct thread *t)
+__noinline int send_gap(__u32 slot)
 {
+	struct thread *t = thread_in(slot);
 	struct span gap = {};
 
 	if (!t || !t->at.lost_start_ns)
@@ -86,8 +87,9 @@ static __always_inline void add_open_fault(struct thread *t)
 }
 
 /* Send the cells, and start an empty block where they end. */
-__noinline int send_block(struct thread *t)
+__noinline int send_block(__u32 slot)
 {
+	struct thread *t = thread_in(slot);
 	__u64 bytes, events = 0;
 
 	if (!t)
@@ -99,7 +101,7 @@ __noinline int send_block(struct thread *t)
 		t->block.header.side = SIDE_OF(t->record.role);
 		t->block.header.end_ns = t->at.since_ns;
 		bytes = offsetof(struct block, cells) + t->at.used_cells * sizeof(struct cell);
-		if (!send_gap(t) || !send(&t->block, bytes, sizeof(t->block))) {
+		if (!send_gap(slot) || !send(&t->block, bytes, sizeof(t->block))) {
 			for (__u32 i = 0; i < BLOCK_CELLS && i < ONCE(t->at.used_cells); i++)
 				events += t->block.cells[i].count;
 			widen_gap(t, &t->block.header, events);
@@ -111,8 +113,9 @@ __noinline int send_block(struct thread *t)
 }
 
 /* Point the hint for `key` at its cell, which is made if there is none. */
-__noinline int find_cell(struct thread *t, __u64 key)
+__noinline int find_cell(__u32 slot, __u64 key)
 {
+	struct thread *t = thread_in(slot);
 	__u64 index;
 
 	if (!t)
@@ -124,7 +127,7 @@ __noinline int find_cell(struct thread *t, __u64 key)
 		}
 	}
 	if (t->at.used_cells >= BLOCK_CELLS - 1)
-		send_block(t);
+		send_block(slot);
 	index = ONCE(t->at.used_cells);
 	barrier_var(index);
 	if (index < BLOCK_CELLS) {
@@ -135,8 +138,9 @@ __noinline int find_cell(struct thread *t, __u64 key)
 	return 0;
 }
 
-__noinline int send_span(struct thread *t, __u64 key, __u64 amount, __u32 count, __u32 probes)
+__noinline int send_span(__u32 slot, __u64 key, __u64 amount, __u32 count, __u32 probes)
 {
+	struct thread *t = thread_in(slot);
 	struct span span = { .cell = { key, amount, count, probes } };
 
 	if (!t)
@@ -145,7 +149,7 @@ __noinline int send_span(struct thread *t, __u64 key, __u64 amount, __u32 count,
 	span.header.side = SIDE_OF(t->record.role);
 	span.header.start_ns = t->at.since_ns;
 	span.header.end_ns = t->at.since_ns + amount;
-	if (!send_gap(t) || !send(&span, sizeof(span), sizeof(span)))
+	if (!send_gap(slot) || !send(&span, sizeof(span), sizeof(span)))
 		widen_gap(t, &span.header, count);
 	return 0;
 }
@@ -157,14 +161,14 @@ static __always_inline void increase(struct cell *cell, __u64 amount, __u32 coun
 	cell->probes += probes;
 }
 
-__noinline int add_to_unhinted_cell(struct thread *t, __u64 key, __u64 amount, __u32 count,
-				    __u32 probes)
+__noinline int add_to_unhinted_cell(__u32 slot, __u64 key, __u64 amount, __u32 count, __u32 probes)
 {
+	struct thread *t = thread_in(slot);
 	struct cell *cell;
 
 	if (!t)
 		return 0;
-	find_cell(t, key);
+	find_cell(slot, key);
 	cell = hinted_cell(t, key);
 	if (cell)
 		increase(cell, amount, count, probes);
@@ -179,7 +183,7 @@ static __always_inline void add_to_cell(struct thread *t, __u64 key, __u64 amoun
 	if (cell)
 		increase(cell, amount, count, probes);
 	else
-		add_to_unhinted_cell(t, key, amount, count, probes);
+		add_to_unhinted_cell(t->at.slot, key, amount, count, probes);
 }
 
 /* Book the time up to `until_ns` under `key`. */
@@ -189,7 +193,7 @@ static __always_inline void book(struct thread *t, __u64 key, __u64 until_ns, __
 	__u64 time_ns = until_ns > t->at.since_ns ? until_ns - t->at.since_ns : 0;
 
 	if (t->at.spanning)
-		send_span(t, key, time_ns, count, probes);
+		send_span(t->at.slot, key, time_ns, count, probes);
 	else
 		add_to_cell(t, key, time_ns, count, probes);
 	t->at.since_ns += time_ns;

@@ -49,9 +49,9 @@ static __always_inline __s32 process_id(struct task_struct *task)
 	struct pid *pid;
 	__s32 number;
 
-	if (!pid_level || !task->pid)
-		return task->tgid;
-	pid = task->group_leader->thread_pid;
+	if (!pid_level || !FIELD(task->pid))
+		return FIELD(task->tgid);
+	pid = process_pid(task);
 	number = pid_number(pid, pid_level);
 	return number && namespace_of(pid, pid_level) == pid_namespace ? number : PID_HIDDEN;
 }
@@ -75,7 +75,7 @@ static __always_inline bool below_chosen_pid(struct task_struct *task, bool pric
 			return false;
 		if (is_chosen(pid) || priced)
 			return true;
-		task = task->real_parent;
+		task = FIELD(task->real_parent);
 	}
 	return false;
 }
@@ -83,13 +83,13 @@ static __always_inline bool below_chosen_pid(struct task_struct *task, bool pric
 static __always_inline bool below_chosen_cgroup(struct cgroup *cgroup)
 {
 	for (int i = 0; i < MAX_ANCESTORS; i++) {
-		struct cgroup_subsys_state *parent = cgroup->self.parent;
+		struct cgroup_subsys_state *parent = FIELD(cgroup->self.parent);
 
-		if (cgroup->kn->id == chosen_cgroup)
+		if (id_of(cgroup) == chosen_cgroup)
 			return true;
 		if (!parent)
 			return false;
-		cgroup = parent->cgroup;
+		cgroup = FIELD(parent->cgroup);
 	}
 	return false;
 }
@@ -97,8 +97,8 @@ static __always_inline bool below_chosen_cgroup(struct cgroup *cgroup)
 /* False if `task` is not to be counted now. */
 static __always_inline bool find_key(struct task_struct *task, struct count_key *key)
 {
-	struct cgroup *cgroup = task->cgroups->dfl_cgrp;
-	bool priced = ONCE(pricing) && task->pid == recorder_task;
+	struct cgroup *cgroup = cgroup_of(task);
+	bool priced = ONCE(pricing) && FIELD(task->pid) == recorder_task;
 	__u32 now = priced ? ~0U : ONCE(window);
 
 	if (!now || (chosen_pid_count && !below_chosen_pid(task, priced)) ||
@@ -106,14 +106,10 @@ static __always_inline bool find_key(struct task_struct *task, struct count_key 
 		return false;
 	key->window = now;
 	key->cpu = bpf_get_smp_processor_id();
-	key->owner.cgroup = cgroup->kn->id;
+	key->owner.cgroup = id_of(cgroup);
 	key->owner.pid = process_id(task);
-	if (key->owner.pid > 0) {
-		__u64 *name = (__u64 *)task->group_leader->comm;
-
-		((__u64 *)key->owner.name)[0] = name[0];
-		((__u64 *)key->owner.name)[1] = name[1];
-	}
+	if (key->owner.pid > 0)
+		take_name(FIELD(task->group_leader), (__u64 *)key->owner.name);
 	return true;
 }
 
@@ -145,20 +141,22 @@ static __always_inline int add_to_current(__u32 counters)
 {
 	struct count_key key = {};
 
-	if (find_key(bpf_get_current_task_btf(), &key))
+	if (find_key(current_task(), &key))
 		add(&key, counters);
 	return 0;
 }
 
+/* Run by the recorder: (the number of the bpf syscall). */
 SEC("raw_tp")
-int count_locate(void *ctx)
+int count_locate(__u64 *args)
 {
-	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+	struct task_struct *task = current_task();
+	struct pid *pid = FIELD(task->thread_pid);
 
-	recorder_task = bpf_get_current_task_btf()->pid;
-	pid_level = pid->level;
+	recorder_task = FIELD(task->pid);
+	pid_level = FIELD(pid->level);
 	pid_namespace = namespace_of(pid, pid_level);
-	return 0;
+	return !finds_saved_registers(args[0]);
 }
 
 ON_SYSCALL(sys_enter, count_syscall)
@@ -185,9 +183,9 @@ int count_kfault(__u64 *args)
 SEC("raw_tp/irq_handler_entry")
 int count_irq(void *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	bool from_user = !(task->flags & (PF_KTHREAD | PF_IO_WORKER)) &&
+	struct task_struct *task = current_task();
+	struct pt_regs *regs = saved_registers(task);
+	bool from_user = !(FIELD(task->flags) & (PF_KTHREAD | PF_IO_WORKER)) &&
 			 arch_entered_by_interrupt(ctx, regs);
 
 	return add_to_current(1 << COUNTER_IRQS | from_user << COUNTER_USER_IRQS);
@@ -200,7 +198,7 @@ int count_switch(__u64 *args)
 	struct cpu_notes *cpu = only_value(&count_cpus);
 	struct task_struct *prev = (struct task_struct *)args[1];
 	struct task_struct *next = (struct task_struct *)args[2];
-	unsigned int state = prev->__state;
+	unsigned int state = state_of(prev);
 	bool preempted = args[0];
 	struct count_key key = {};
 

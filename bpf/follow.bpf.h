@@ -5,17 +5,10 @@
 #include "arch.bpf.h"
 #include "submit.bpf.h"
 
-__u32 slots_used;
-__u32 threads_made;
 __s64 threads_alive;
 __u64 recorder_task;
 bool syscalls_traced;
 bool flushes_broadcast;
-
-static __always_inline struct thread *thread_in(__u32 slot)
-{
-	return slot ? bpf_map_lookup_elem(&threads, &slot) : NULL;
-}
 
 static __always_inline __u32 slot_of(struct task_struct *task)
 {
@@ -28,7 +21,7 @@ static __always_inline __u32 slot_of(struct task_struct *task)
 /* The same, without the hash table's cost for a thread that this CPU has met before. */
 static __always_inline __u32 remembered_slot_of(struct cpu_state *cpu, struct task_struct *task)
 {
-	__u32 *known = &cpu->known_slots[(__u32)task->pid % KNOWN_SLOTS];
+	__u32 *known = &cpu->known_slots[(__u32)FIELD(task->pid) % KNOWN_SLOTS];
 	__u32 slot = ONCE(*known);
 	struct thread *t = thread_in(slot);
 
@@ -54,23 +47,24 @@ static __always_inline struct thread *traced(struct task_struct *task)
 
 static __always_inline __u32 process_id(struct task_struct *task)
 {
-	return pid_number(task->group_leader->thread_pid, pid_level);
+	return pid_number(process_pid(task), pid_level);
 }
 
 static __always_inline void note_broadcasts(struct task_struct *task)
 {
-	if (arch_broadcasts_flushes(task->mm) && !flushes_broadcast)
+	if (arch_broadcasts_flushes(FIELD(task->mm)) && !flushes_broadcast)
 		flushes_broadcast = true;
 }
 
 static __always_inline void describe(struct thread *t, struct task_struct *task)
 {
 	note_broadcasts(task);
-	t->record.cgroup_id = task->cgroups->dfl_cgrp->kn->id;
+	t->record.cgroup_id = id_of(cgroup_of(task));
 	t->record.pid = process_id(task);
-	t->record.tid = pid_number(task->thread_pid, pid_level);
-	t->record.speculation = (task->atomic_flags & PFA_SPEC_SSB_DISABLE ? SPECULATION_SSBD : 0) |
-				(task->atomic_flags & PFA_SPEC_IB_DISABLE ? SPECULATION_IBPB : 0);
+	t->record.tid = pid_number(FIELD(task->thread_pid), pid_level);
+	t->record.speculation =
+		(FIELD(task->atomic_flags) & PFA_SPEC_SSB_DISABLE ? SPECULATION_SSBD : 0) |
+		(FIELD(task->atomic_flags) & PFA_SPEC_IB_DISABLE ? SPECULATION_IBPB : 0);
 	BPF_CORE_READ_INTO(&t->record.comm, task, comm);
 	BPF_CORE_READ_INTO(&t->record.process, task, group_leader, comm);
 }
@@ -79,11 +73,19 @@ static __always_inline __u32 take_slot(void)
 {
 	__u32 slot;
 
-	if (!bpf_map_pop_elem(&free_slots, &slot))
-		return slot;
-	if (ONCE(slots_used) >= max_threads)
+	return bpf_map_pop_elem(&free_slots, &slot) ? 0 : slot;
+}
+
+/* The queue holds the next few numbers, and whoever takes one adds its successor. */
+static __always_inline __u32 take_thread_number(void)
+{
+	__u32 number, successor;
+
+	if (bpf_map_pop_elem(&thread_numbers, &number))
 		return 0;
-	return __sync_fetch_and_add(&slots_used, 1) + 1;
+	successor = number + waiting_thread_numbers;
+	bpf_map_push_elem(&thread_numbers, &successor, 0);
+	return number;
 }
 
 static __always_inline void give_back(__u32 slot)
@@ -100,17 +102,21 @@ static __always_inline struct thread *set_up_thread(__u32 slot, struct task_stru
 						    enum role role)
 {
 	struct thread *t = thread_in(slot);
-	enum kind base = task->flags & (PF_KTHREAD | PF_IO_WORKER) ? KIND_KERNEL : KIND_USER;
+	enum kind base = FIELD(task->flags) & (PF_KTHREAD | PF_IO_WORKER) ? KIND_KERNEL : KIND_USER;
+	__u32 number = t ? take_thread_number() : 0;
 
-	if (!t) {
+	if (!t || !number) {
+		if (t)
+			give_back(slot);
 		count_loss(LOSS_THREADS, 1);
 		return NULL;
 	}
-	t->at = (struct position){ .base_state = STATE(task->pid ? base : KIND_IDLE, 0, 0) };
+	t->at = (struct position){ .base_state = STATE(FIELD(task->pid) ? base : KIND_IDLE, 0, 0) };
 	t->at.task_state = t->at.base_state;
+	t->at.slot = slot;
 	t->record.type = RECORD_THREAD;
-	t->record.thread = __sync_fetch_and_add(&threads_made, 1) + 1;
-	t->record.own_tid = own_pid_number(task->thread_pid);
+	t->record.thread = number;
+	t->record.own_tid = own_pid_number(FIELD(task->thread_pid));
 	t->record.role = role;
 	describe(t, task);
 	return t;
@@ -181,8 +187,8 @@ static __always_inline void close_ledger_at(struct thread *t, const struct event
 	struct event e = { stamped->time_ns, stamped->boundary, .type = EVENT_END };
 
 	apply_own(t, &e);
-	send_block(t);
-	send_gap(t);
+	send_block(t->at.slot);
+	send_gap(t->at.slot);
 	t->record.end_ns = t->at.since_ns;
 	send_or_count(&t->record, sizeof(t->record));
 }
@@ -199,7 +205,7 @@ static __always_inline void close_ledger(struct thread *t)
 SEC("raw_tp")
 int adopt_self(__u64 *args)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = follow(task, args[0]);
 
 	if (!t)
@@ -226,16 +232,17 @@ int drop_thread(__u64 *args)
 	return 0;
 }
 
+/* Run by the recorder: (the number of the bpf syscall). */
 SEC("raw_tp")
-int inspect_self(void *ctx)
+int inspect_self(__u64 *args)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 
 	recorder_task = (__u64)task;
 	pid_level = BPF_CORE_READ(task, thread_pid, level);
-	pid_namespace = namespace_of(task->thread_pid, pid_level);
+	pid_namespace = namespace_of(FIELD(task->thread_pid), pid_level);
 	syscalls_traced = arch_syscalls_traced(task);
-	return 0;
+	return !finds_saved_registers(args[0]);
 }
 
 /*
@@ -245,7 +252,7 @@ int inspect_self(void *ctx)
 SEC("tp_btf/sched_wakeup_new")
 int on_new_task(__u64 *args)
 {
-	struct thread *parent = traced(bpf_get_current_task_btf());
+	struct thread *parent = traced(current_task());
 	struct thread *t;
 
 	if (!parent)
@@ -269,7 +276,7 @@ int on_rename(__u64 *args)
 	struct task_struct *task = (struct task_struct *)args[0];
 	struct thread *t = thread_in(slot_of(task));
 
-	if (t && t->at.waits_for_exec && task == bpf_get_current_task_btf()) {
+	if (t && t->at.waits_for_exec && task == current_task()) {
 		t->at.task_state = STATE(KIND_SYSCALL, 0, ARCH_EXECVE);
 		open_current_ledger(t, task);
 	}

@@ -31,13 +31,13 @@ static __always_inline bool is_slicer(struct task_struct *task)
 
 static __always_inline bool must_freeze(struct task_struct *task)
 {
-	return slicing() && task->jobctl & JOBCTL_TRAP_FREEZE;
+	return slicing() && FIELD(task->jobctl) & JOBCTL_TRAP_FREEZE;
 }
 
 /* At its switch out. With a freeze pending, no other interruptible sleep begins. */
 static __always_inline bool is_freezing(struct task_struct *task, bool preempted)
 {
-	return !preempted && task->__state & TASK_INTERRUPTIBLE && must_freeze(task);
+	return !preempted && state_of(task) & TASK_INTERRUPTIBLE && must_freeze(task);
 }
 
 /* From the freezer's trap until it has left it again. */
@@ -65,7 +65,7 @@ static __always_inline bool starts_detour(struct thread *t, struct task_struct *
 		return false;
 	return t->at.roused ||
 	       (must_freeze(task) && !t->at.in_fault && KEY_KIND(t->at.task_state) == KIND_USER &&
-		!(task->flags & PF_EXITING));
+		!(FIELD(task->flags) & PF_EXITING));
 }
 
 /* The thread on a detour has something to do after all, so this is where its wait ends. */

@@ -12,6 +12,16 @@
 #define relocated __attribute__((preserve_access_index))
 #define ONCE(place) (*(volatile typeof(place) *)&(place))
 
+#define HAS_HELPER(name) bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_##name)
+
+/*
+ * A field of a task, or of what it leads to. Before Linux 5.15, the running task and its registers
+ * are plain numbers to the verifier, and only a helper can read through them. The kernel drops
+ * the branch that it does not take.
+ */
+#define HAS_TYPED_TASKS HAS_HELPER(task_pt_regs)
+#define FIELD(place) (HAS_TYPED_TASKS ? (place) : (typeof(place))copy_of(&(place), sizeof(place)))
+
 /* Whether a name's `nth` eight bytes are `text`. */
 #define HAS_PART(name, nth, text) ((name)[nth] == *(const __u64 *)(text))
 
@@ -75,6 +85,13 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct seccomp seccomp;
 	char comm[16];
+	void *stack;
+	unsigned int kasan_depth;
+} relocated;
+
+/* libbpf ignores what follows ___ in a type's name. */
+struct task_struct___before_5_14 {
+	long state;
 } relocated;
 
 struct bpf_iter_meta {
@@ -89,6 +106,53 @@ struct bpf_iter__task {
 struct irqaction {
 	const char *name;
 } relocated;
+
+static __always_inline __u64 copy_of(const void *place, const __u32 bytes)
+{
+	__u64 copy = 0;
+
+	bpf_probe_read_kernel(&copy, bytes, place);
+	return copy;
+}
+
+static __always_inline struct task_struct *current_task(void)
+{
+	return HAS_TYPED_TASKS ? bpf_get_current_task_btf() : (void *)bpf_get_current_task();
+}
+
+static __always_inline unsigned int state_of(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return FIELD(task->__state);
+	return FIELD(((struct task_struct___before_5_14 *)task)->state);
+}
+
+static __always_inline void take_name(struct task_struct *task, __u64 name[2])
+{
+	name[0] = FIELD(((__u64 *)task->comm)[0]);
+	name[1] = FIELD(((__u64 *)task->comm)[1]);
+}
+
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
+{
+	struct css_set *set = FIELD(task->cgroups);
+
+	return FIELD(set->dfl_cgrp);
+}
+
+static __always_inline __u64 id_of(struct cgroup *cgroup)
+{
+	struct kernfs_node *node = FIELD(cgroup->kn);
+
+	return FIELD(node->id);
+}
+
+static __always_inline struct pid *process_pid(struct task_struct *task)
+{
+	struct task_struct *leader = FIELD(task->group_leader);
+
+	return FIELD(leader->thread_pid);
+}
 
 static __always_inline void *only_value(void *map)
 {

@@ -101,8 +101,7 @@ static __always_inline struct thread *thread_at_edge(enum event_type type, struc
 		t->at.restarting = false;
 		return NULL;
 	}
-	if (type == EVENT_SYSCALL_END && will_restart(regs) &&
-	    must_freeze(bpf_get_current_task_btf())) {
+	if (type == EVENT_SYSCALL_END && will_restart(regs) && must_freeze(current_task())) {
 		t->at.restarting = true;
 		return NULL;
 	}
@@ -224,7 +223,7 @@ int on_handler_entry(__u64 *args)
 
 static __always_inline bool is_freezers_irq(struct cpu_state *cpu)
 {
-	return cpu->irq == ACTOR_RESCHEDULE && must_freeze(bpf_get_current_task_btf());
+	return cpu->irq == ACTOR_RESCHEDULE && must_freeze(current_task());
 }
 
 /* For vectors and handlers alike. Interrupts do not nest, so each is one event. */
@@ -239,8 +238,8 @@ int on_irq_exit(void *ctx)
 		return 0;
 	t = thread_in(cpu->slot);
 	if (t && cpu->irq && cpu->irq_start_ns && !is_freezers_irq(cpu)) {
-		struct task_struct *task = bpf_get_current_task_btf();
-		struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+		struct task_struct *task = current_task();
+		struct pt_regs *regs = saved_registers(task);
 
 		if (arch_entered_by_interrupt(ctx, regs))
 			e.flags = FLAG_FROM_USER;

@@ -142,11 +142,10 @@ static __always_inline __u64 caller_of(void *ctx, __u64 lock, __u64 waited_ns)
 /* NULL within one of our own probes, whose maps have locks too. */
 static __always_inline struct thread *enter_lock_probe(void)
 {
-	struct thread *t = traced(bpf_get_current_task_btf());
+	struct thread *t = traced(current_task());
 
-	if (!t || ONCE(t->at.busy) || ONCE(t->at.in_lock_probe))
+	if (!t || ONCE(t->at.busy) || hide_locks(t, true))
 		return NULL;
-	ONCE(t->at.in_lock_probe) = true;
 	barrier();
 	tell_ledger_of_probe(t);
 	return t;
@@ -155,14 +154,14 @@ static __always_inline struct thread *enter_lock_probe(void)
 static __always_inline int leave_lock_probe(struct thread *t)
 {
 	barrier();
-	ONCE(t->at.in_lock_probe) = false;
+	hide_locks(t, false);
 	return 0;
 }
 
 SEC("raw_tp/contention_begin")
 int on_lock_wait(__u64 *args)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct thread *t = system_on ? enter_lock_probe() : NULL;
 	__u64 lock = args[0];
 	__u32 flags = args[1];
@@ -210,8 +209,7 @@ int on_lock_taken(__u64 *args)
 	if (!key.lock && !key.known_lock)
 		key.function = caller_of(args, lock, waited_ns);
 	/* A wait that the freezer interrupted begins again after the thaw, and counts then. */
-	add_to_total(&lock_totals, &key, !((int)args[1] && must_freeze(bpf_get_current_task_btf())),
-		     waited_ns);
+	add_to_total(&lock_totals, &key, !((int)args[1] && must_freeze(current_task())), waited_ns);
 	return leave_lock_probe(t);
 }
 

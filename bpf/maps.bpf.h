@@ -8,7 +8,8 @@
 /* Set before load. */
 const volatile __u64 resolution_ns;
 const volatile __u64 ring_wakeup_bytes;
-const volatile __u32 max_threads;
+const volatile __u32 waiting_thread_numbers;
+const volatile bool rings_shared; /* between CPUs */
 const volatile bool may_slice;
 const volatile bool may_run_guests;
 
@@ -35,6 +36,7 @@ struct event {
 };
 
 #define DEFERRED_EVENTS 64
+#define OWN_EVENT DEFERRED_EVENTS /* the place after them, for the probe that has the thread */
 #define CELL_HINTS 256
 
 struct lock_wait {
@@ -51,6 +53,7 @@ struct position {
 	__u32 task_state; /* `base_state`, a syscall, or within KVM_RUN a guest or its exit */
 	__u32 base_state;
 	__u32 cpu;
+	__u32 slot;
 	__u32 used_cells;
 	__u32 deferred_head;
 	__u32 deferred_tail;
@@ -91,7 +94,9 @@ struct position {
 
 	/* A thread that waits for a sleeping lock may meanwhile spin for another. */
 	struct lock_wait sleeping, spinning;
-	bool in_lock_probe;
+	bool locks_hidden;
+
+	bool place_taken[DEFERRED_EVENTS];
 };
 
 struct thread {
@@ -100,7 +105,7 @@ struct thread {
 		struct {
 			__u8 hints[CELL_HINTS];
 			struct block block;
-			struct event deferred[DEFERRED_EVENTS];
+			struct event events[DEFERRED_EVENTS + 1];
 		};
 		struct sample_record stack; /* in the passes that run without the ledger */
 	};
@@ -124,10 +129,19 @@ struct {
 	__type(value, __u32);
 } slots SEC(".maps");
 
+/*
+ * The recorder fills these two. They are no counters, because an atomic addition returns nothing
+ * before Linux 5.12, or on arm64 before 5.18.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_STACK);
 	__type(value, __u32);
 } free_slots SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__type(value, __u32);
+} thread_numbers SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -154,12 +168,17 @@ struct ring {
 	__uint(max_entries, 4096);
 };
 
-/* One ring for each CPU. */
+/* Each CPU's ring. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__type(key, __u32);
 	__array(values, struct ring);
 } rings SEC(".maps");
+
+static __always_inline struct thread *thread_in(__u32 slot)
+{
+	return slot ? bpf_map_lookup_elem(&threads, &slot) : NULL;
+}
 
 /* A thread's ledger keeps the time of its side, which stands still while the side is frozen. */
 static __always_inline __u64 own_time(struct thread *t, __u64 time_ns)
@@ -182,9 +201,20 @@ static __always_inline void *own_ring(void)
 	return bpf_map_lookup_elem(&rings, &cpu);
 }
 
-static __always_inline __u64 quarters_filled(void *ring)
+/* How many of a ring's `parts` are in use. They are four, or a multiple of that. */
+static __always_inline __u64 parts_filled(void *ring, const __u64 parts)
 {
-	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) / ring_wakeup_bytes;
+	return ring ? parts / 4 * bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) / ring_wakeup_bytes :
+		      0;
+}
+
+/* A probe's wait for a shared ring's lock is not the workload's. Returns the setting before. */
+static __always_inline bool hide_locks(struct thread *t, bool hidden)
+{
+	bool before = ONCE(t->at.locks_hidden);
+
+	ONCE(t->at.locks_hidden) = hidden;
+	return before;
 }
 
 /* A wakeup is an interrupt that the workload would pay for, so the recorder mostly polls. */
@@ -196,6 +226,9 @@ static __always_inline __u64 wakeup_for(void *ring, __u64 bytes)
 		       BPF_RB_FORCE_WAKEUP :
 		       BPF_RB_NO_WAKEUP;
 }
+
+/* In an NMI the kernel gives up at once if another CPU has the ring's lock. */
+#define for_each_try for (int try = 0; try < (rings_shared ? 8 : 1); try++)
 
 /* `most_bytes` is a constant, to show the verifier that `bytes` stays within the record. */
 static __always_inline bool send(void *record, __u64 bytes, const __u64 most_bytes)
@@ -209,7 +242,10 @@ static __always_inline bool send(void *record, __u64 bytes, const __u64 most_byt
 	barrier_var(bytes);
 	if (bytes > most_bytes)
 		return false;
-	return !bpf_ringbuf_output(ring, record, bytes, wakeup);
+	for_each_try
+		if (!bpf_ringbuf_output(ring, record, bytes, wakeup))
+			return true;
+	return false;
 }
 
 #define send_or_count(record, bytes) \

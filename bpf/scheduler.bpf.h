@@ -9,10 +9,9 @@ static __always_inline __u32 task_actor(struct cpu_state *cpu, struct task_struc
 {
 	struct actor_name name = {};
 
-	if (!task->pid)
+	if (!FIELD(task->pid))
 		return ACTOR_IDLE;
-	name.words[0] = ((__u64 *)task->comm)[0];
-	name.words[1] = ((__u64 *)task->comm)[1];
+	take_name(task, name.words);
 	return named_actor(cpu, &name, 0);
 }
 
@@ -31,14 +30,12 @@ int on_waking(__u64 *args)
 	t = traced_in(remembered_slot_of(cpu, (struct task_struct *)args[0]));
 	if (!t)
 		return 0;
-	if (is_slicer(bpf_get_current_task_btf()) && !cpu->irq && !running_softirq(cpu)) {
+	if (is_slicer(current_task()) && !cpu->irq && !running_softirq(cpu)) {
 		if (t->at.off_cpu && t->at.asleep && !t->at.woken_ns && is_in_syscall(t))
 			t->at.roused = true;
 		return 0;
 	}
-	t->at.waker = cpu->irq			   ?:
-			      running_softirq(cpu) ?:
-						     task_actor(cpu, bpf_get_current_task_btf());
+	t->at.waker = cpu->irq ?: running_softirq(cpu) ?: task_actor(cpu, current_task());
 	t->at.woken_ns = own_time(t, bpf_ktime_get_ns());
 	return 0;
 }
@@ -98,22 +95,22 @@ int on_switch(__u64 *args)
 	next_slot = remembered_slot_of(cpu, next);
 	slot = cpu->slot ?: cpu->detour_slot;
 	leaving = thread_in(slot);
-	if (leaving && prev->__state == TASK_DEAD) {
+	if (leaving && state_of(prev) == TASK_DEAD) {
 		close_ledger_at(leaving, &e);
 		forget((__u64)prev, slot);
 	} else if (may_slice && leaving && !cpu->slot) {
 		/* It is back in the sleep that its ledger never left. */
-		if (!preempted && prev->__state && !must_freeze(prev))
+		if (!preempted && state_of(prev) && !must_freeze(prev))
 			leaving->at.roused = false;
 	} else if (leaving && (is_freezing(prev, preempted) ||
-			       (is_slicer(next) && (preempted || !prev->__state)))) {
+			       (is_slicer(next) && (preempted || !state_of(prev))))) {
 		leaving->at.paused = true;
 		e.type = EVENT_PAUSE;
 		submit_stamped(leaving, &e);
 	} else if (leaving) {
 		note_broadcasts(prev);
 		e.type = EVENT_SWITCH_OUT;
-		e.flags = (!preempted && prev->__state ? TO_SLEEP : 0) |
+		e.flags = (!preempted && state_of(prev) ? TO_SLEEP : 0) |
 			  (next_slot ? 0 : TO_UNTRACED);
 		e.value = e.flags & TO_SLEEP ? ACTOR_NONE : task_actor(cpu, next);
 		submit_stamped(leaving, &e);
@@ -135,7 +132,7 @@ int on_schedule_entry(void *ctx)
 SEC("raw_tp/sched_exit_tp")
 int on_schedule_exit(void *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct cpu_state *cpu = only_value(&cpus);
 
 	/* Some kernels do not report every switch. A thread of ours then arrives here, from nobody.

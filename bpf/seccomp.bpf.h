@@ -9,10 +9,13 @@
 
 #define SECCOMP_MODE_FILTER 2
 
+/* A filter may have been running, but this kernel cannot name a frame. */
+bool seccomp_unseen;
+
 static __always_inline bool has_seccomp_filter(struct task_struct *task)
 {
 	return bpf_core_field_exists(task->seccomp.mode) &&
-	       task->seccomp.mode == SECCOMP_MODE_FILTER;
+	       FIELD(task->seccomp.mode) == SECCOMP_MODE_FILTER;
 }
 
 /* For a task on its way into or out of a syscall. The kernel names the frames for us. */
@@ -21,6 +24,10 @@ static __noinline bool interrupted_seccomp(void *ctx)
 	static const char format[] = "%ps";
 	__u64 frames[ARCH_INTERRUPT_FRAMES] = {}, name[4] = {};
 
+	if (!HAS_HELPER(snprintf)) {
+		seccomp_unseen = true;
+		return false;
+	}
 	bpf_get_stack(ctx, frames, sizeof(frames), 0);
 #pragma unroll
 	for (int i = 0; i < ARCH_INTERRUPT_FRAMES; i++) {

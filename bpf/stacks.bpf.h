@@ -48,13 +48,13 @@ struct bpf_perf_event_data_kern___sampler {
 /* A stack may not tell: many handlers end in a tail call, which leaves no frame of theirs. */
 static __always_inline __u32 syscall_in_progress(struct task_struct *task)
 {
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct pt_regs *regs = saved_registers(task);
 	long number = arch_syscall_number(regs);
 
-	if (number < 0 || task->flags & (PF_KTHREAD | PF_IO_WORKER))
+	if (number < 0 || FIELD(task->flags) & (PF_KTHREAD | PF_IO_WORKER))
 		return 0;
 	/* KVM keeps this set until it has taken the interrupt that made the guest exit. */
-	if (task->flags & PF_VCPU)
+	if (FIELD(task->flags) & PF_VCPU)
 		return STATE(KIND_GUEST, 0, 0);
 	return STATE(KIND_SYSCALL, 0, syscall_name(regs, number));
 }
@@ -62,7 +62,7 @@ static __always_inline __u32 syscall_in_progress(struct task_struct *task)
 static __always_inline void take_stack(void *ctx, struct thread *t, struct sample_record *sample,
 				       bool with_kernel, __u64 kernel_sp, bool parks)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	long bytes = 0;
 	__u64 depth;
 
@@ -105,11 +105,17 @@ static __always_inline void take_stack(void *ctx, struct thread *t, struct sampl
  */
 static __always_inline __u32 thinning(void)
 {
-	void *ring = own_ring();
-	__u64 used = ring ? bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) : 0;
-	__u64 sixteenths = 4 * used / ring_wakeup_bytes;
+	__u64 sixteenths = parts_filled(own_ring(), 16);
 
 	return sixteenths > 5 ? 1 << (sixteenths - 5) : 1;
+}
+
+/* So can the samples of many CPUs. This reaches its most before a ring refuses copies of stacks. */
+static __always_inline __u32 sample_thinning(void)
+{
+	__u64 parts = rings_shared ? parts_filled(own_ring(), 32) : 0;
+
+	return parts > 22 ? 64 : parts > 16 ? 1 << (parts - 16) : 1;
 }
 
 static __always_inline void send_stack(struct sample_record *sample, __u64 weight)
@@ -170,14 +176,17 @@ static __always_inline __u64 weight_of(struct bpf_perf_event_data *ctx)
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data *ctx)
 {
-	struct thread *t = traced(bpf_get_current_task_btf());
+	struct thread *t = traced(current_task());
 	struct sample_record *sample = only_value(&timer_sample);
 	bool in_kernel = arch_sample_in_kernel(ctx);
 	__u64 weight = weight_of(ctx);
+	__u32 thinned = sample_thinning();
+	bool locks_hidden;
 
 	note_sampler_irq();
-	if (!t || !sample || is_in_freezer(bpf_get_current_task_btf()))
+	if (!t || !sample || is_in_freezer(current_task()) || bpf_get_prandom_u32() % thinned)
 		return 0;
+	locks_hidden = hide_locks(t, true);
 	take_stack(ctx, t, sample, in_kernel, in_kernel ? arch_sample_stack_pointer(ctx) : 0,
 		   false);
 	if (in_kernel)
@@ -186,13 +195,14 @@ int on_sample(struct bpf_perf_event_data *ctx)
 		sample->flags = SAMPLE_AFTER_SYSCALL;
 	else if (arch_sample_follows_fault(ctx))
 		sample->flags = SAMPLE_AFTER_FAULT;
-	send_with_surroundings(ctx, sample, weight);
+	send_with_surroundings(ctx, sample, weight * thinned);
+	hide_locks(t, locks_hidden);
 	return 0;
 }
 
 static __always_inline struct thread *drawn_for_tax(void)
 {
-	return bpf_get_prandom_u32() % tax_period ? NULL : traced(bpf_get_current_task_btf());
+	return bpf_get_prandom_u32() % tax_period ? NULL : traced(current_task());
 }
 
 static __always_inline void send_transition(void *ctx, struct thread *t, __u32 state)
@@ -252,7 +262,7 @@ int offcpu_switch(__u64 *args)
 	if (t) {
 		take_stack(args, t, &t->stack, true, 0, true);
 		t->stack.state =
-			STATE(!preempted && prev->__state ? KIND_BLOCKED : KIND_RUNQUEUE, 0, 0);
+			STATE(!preempted && state_of(prev) ? KIND_BLOCKED : KIND_RUNQUEUE, 0, 0);
 		t->at.asleep = true;
 	}
 	t = traced((struct task_struct *)args[2]);

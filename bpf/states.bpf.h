@@ -94,7 +94,7 @@ static __always_inline void end_fault(struct thread *t, enum fault_name name, __
 	/* Second, because the cell now exists: making one may end the block that this belongs to.
 	 */
 	if (t->at.fault_probes)
-		add_to_unhinted_cell(t, key_of(t, t->at.fault_state, 0), t->at.fault_ns, 0,
+		add_to_unhinted_cell(t->at.slot, key_of(t, t->at.fault_state, 0), t->at.fault_ns, 0,
 				     t->at.fault_probes);
 	t->at.fault_ns = 0;
 	t->at.fault_probes = 0;
@@ -336,7 +336,7 @@ static __always_inline void step(struct thread *t, const struct event *e, bool n
 	 * one state each, which the analysis can divide between the ticks without error.
 	 */
 	if (new_block)
-		send_block(t);
+		send_block(t->at.slot);
 	t->at.spanning = new_block;
 	if (exit_ends)
 		decide_exit(t, to_user);
@@ -363,10 +363,12 @@ static __always_inline void step(struct thread *t, const struct event *e, bool n
 		close_exit(t, e->time_ns);
 }
 
-__noinline int apply(struct thread *t, const struct event *e)
+__noinline int apply(__u32 slot, __u64 place)
 {
-	if (t && e)
-		step(t, e, ends_block(t, e));
+	struct thread *t = thread_in(slot);
+
+	if (t && place <= OWN_EVENT)
+		step(t, &t->events[place], ends_block(t, &t->events[place]));
 	return 0;
 }
 

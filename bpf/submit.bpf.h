@@ -4,11 +4,16 @@
 
 #include "states.bpf.h"
 
-__noinline int apply_oldest_deferred(struct thread *t)
+__noinline int apply_oldest_deferred(__u32 slot)
 {
+	struct thread *t = thread_in(slot);
+	__u32 place;
+
 	if (!t)
 		return 0;
-	apply(t, &t->deferred[t->at.deferred_tail % DEFERRED_EVENTS]);
+	place = t->at.deferred_tail % DEFERRED_EVENTS;
+	apply(slot, place);
+	ONCE(t->at.place_taken[place]) = false;
 	ONCE(t->at.deferred_tail)++;
 	return 0;
 }
@@ -19,24 +24,48 @@ static __always_inline bool has_deferred(struct thread *t)
 }
 
 /*
+ * The next place in the queue, or -1. Probes that nest here run to their end before we go on, so
+ * ours is the first place from the old head that none of them has taken.
+ */
+__noinline int take_place(__u32 slot)
+{
+	struct thread *t = thread_in(slot);
+	__u32 head;
+
+	if (!t)
+		return -1;
+	head = ONCE(t->at.deferred_head);
+	/* A few places stay free for probes that nest between this check and the next line. */
+	if (ONCE(t->at.deferred_head) - ONCE(t->at.deferred_tail) >= DEFERRED_EVENTS - 4)
+		return -1;
+	__sync_fetch_and_add(&t->at.deferred_head, 1);
+	for (__u32 i = 0; i < DEFERRED_EVENTS; i++) {
+		__u32 place = (head + i) % DEFERRED_EVENTS;
+
+		if (!ONCE(t->at.place_taken[place])) {
+			ONCE(t->at.place_taken[place]) = true;
+			return place;
+		}
+	}
+	return -1;
+}
+
+/*
  * An interrupt's probe can land in the middle of a syscall's, and where probes are preemptible
  * so can a switch. The inner probe leaves the totals alone and queues its event for the next one.
  */
-__noinline int defer(struct thread *t, const struct event *e)
+static __always_inline void defer(struct thread *t, const struct event *e)
 {
-	struct event *place;
+	__u64 place = (__u32)take_place(t->at.slot);
 
-	if (!t || !e)
-		return 0;
-	/* A few places stay free for probes that nest between this check and the next line. */
-	if (ONCE(t->at.deferred_head) - ONCE(t->at.deferred_tail) >= DEFERRED_EVENTS - 4) {
+	barrier_var(place);
+	if (place >= DEFERRED_EVENTS) {
 		count_loss(LOSS_DEFERRED, 1);
-		return 0;
+		return;
 	}
-	place = &t->deferred[__sync_fetch_and_add(&t->at.deferred_head, 1) % DEFERRED_EVENTS];
-	*place = *e;
-	place->flags &= ~FLAG_FROM_USER; /* it interrupted a probe, so the CPU was in the kernel */
-	return 0;
+	t->events[place] = *e;
+	/* It interrupted a probe, so the CPU was in the kernel. */
+	t->events[place].flags &= ~FLAG_FROM_USER;
 }
 
 static __always_inline void stamp(struct event *e)
@@ -61,31 +90,34 @@ static __always_inline void release(struct thread *t)
 	ONCE(t->at.busy) = false;
 }
 
-__noinline int apply_in_order(struct thread *t, const struct event *e)
+__noinline int apply_all(__u32 slot)
 {
+	struct thread *t = thread_in(slot);
+
 	if (!t)
 		return 0;
 	for (int i = 0; i < 2 * DEFERRED_EVENTS && has_deferred(t); i++)
-		apply_oldest_deferred(t);
-	return apply(t, e);
+		apply_oldest_deferred(slot);
+	return apply(slot, OWN_EVENT);
 }
 
-/* Calls get a copy of the event, so that the compiler keeps what it knows about the original. */
+static __always_inline void apply_in_order(struct thread *t, const struct event *e)
+{
+	t->events[OWN_EVENT] = *e;
+	apply_all(t->at.slot);
+}
+
 static __always_inline void deliver(struct thread *t, const struct event *stamped, bool claimed)
 {
 	struct event own = *stamped, *e = &own;
 
 	own.time_ns = own_time(t, own.time_ns);
-	if (claimed && !has_deferred(t) && !ends_block(t, e)) {
+	if (!claimed)
+		defer(t, e);
+	else if (has_deferred(t) || ends_block(t, e))
+		apply_in_order(t, e);
+	else
 		step(t, e, false);
-	} else {
-		struct event copy = *e;
-
-		if (claimed)
-			apply_in_order(t, &copy);
-		else
-			defer(t, &copy);
-	}
 	if (claimed)
 		release(t);
 }

@@ -127,7 +127,7 @@ struct {
 
 static __always_inline bool is_ours(struct task_struct *task)
 {
-	return task->cgroups->dfl_cgrp->kn->id == cgroup_id;
+	return id_of(cgroup_of(task)) == cgroup_id;
 }
 
 static __always_inline bool surveying(void)
@@ -416,9 +416,9 @@ int survey_sleep(__u64 *args)
 	struct task_struct___survey *flags = (void *)bpf_get_current_task();
 	bool preempted = args[0];
 	struct sleep sleep = {};
-	__u32 tid = task->pid;
+	__u32 tid = FIELD(task->pid);
 
-	if (preempted || !task->__state || task->__state == TASK_DEAD || !surveying())
+	if (preempted || !state_of(task) || state_of(task) == TASK_DEAD || !surveying())
 		return 0;
 	sleep.since_ns = bpf_ktime_get_ns();
 	sleep.for_io = BPF_CORE_READ_BITFIELD_PROBED(flags, in_iowait);
@@ -432,7 +432,7 @@ SEC("tp_btf/sched_waking")
 int survey_waking(__u64 *args)
 {
 	struct task_struct *task = (struct task_struct *)args[0];
-	__u32 tid = task->pid;
+	__u32 tid = FIELD(task->pid);
 	struct sleep *sleep = is_ours(task) ? bpf_map_lookup_elem(&sleepers, &tid) : NULL;
 
 	if (!sleep)
@@ -456,7 +456,7 @@ int survey_fault(__u64 *args)
 
 	if (!surveying())
 		return 0;
-	reader.vdso = arch_vdso(bpf_get_current_task_btf());
+	reader.vdso = arch_vdso(current_task());
 	if (address >= reader.vdso || reader.vdso - address > VDSO_DATA_PAGES * page_bytes ||
 	    arch_faulting_instruction(args) - reader.vdso >= VDSO_PAGES * page_bytes)
 		return 0;

@@ -16,7 +16,7 @@
 	}                                                                                      \
 	SEC("tp/raw_syscalls/" #edge) int name##_by_perf(void *ctx)                            \
 	{                                                                                      \
-		struct pt_regs *regs = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());   \
+		struct pt_regs *regs = saved_registers(current_task());                        \
                                                                                                \
 		name##_body(ctx, regs, (int)arch_syscall_number(regs));                        \
 		return 1;                                                                      \

@@ -31,8 +31,11 @@ static __always_inline void add_to_total(void *totals, const struct total_key *k
 		count_loss(LOSS_TOTALS, 1);
 		return;
 	}
-	__sync_fetch_and_add(&total->count, count);
-	__sync_fetch_and_add(&total->time_ns, time_ns);
+	/* Clang makes an atomic OR of an added 0, and Linux 5.10 has none. */
+	if (count)
+		__sync_fetch_and_add(&total->count, count);
+	if (time_ns)
+		__sync_fetch_and_add(&total->time_ns, time_ns);
 }
 
 /* These probes are no events to the ledger, which only has to know that it holds their cost. */
@@ -51,7 +54,8 @@ int name_address(__u64 *args)
 	static const char format[] = "%ps";
 	__u64 address = args[0];
 
-	return bpf_snprintf(symbol, sizeof(symbol), format, &address, sizeof(address)) < 0;
+	return !HAS_HELPER(snprintf) ||
+	       bpf_snprintf(symbol, sizeof(symbol), format, &address, sizeof(address)) < 0;
 }
 
 #endif

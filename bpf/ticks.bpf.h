@@ -10,7 +10,7 @@ const volatile __u32 tick_syscalls[2];
 
 static __always_inline int on_hit(void)
 {
-	struct thread *t = traced(bpf_get_current_task_btf());
+	struct thread *t = traced(current_task());
 	struct tick_record tick = { .type = RECORD_TICK };
 
 	if (!t)
@@ -24,8 +24,12 @@ static __always_inline int on_hit(void)
 	tick.own_tid = t->record.own_tid;
 	tick.start_ns = t->at.last_hit_ns;
 	t->at.last_hit_ns = tick.end_ns;
-	if (tick.start_ns)
+	if (tick.start_ns) {
+		bool locks_hidden = hide_locks(t, true);
+
 		send_or_count(&tick, sizeof(tick));
+		hide_locks(t, locks_hidden);
+	}
 	return 0;
 }
 

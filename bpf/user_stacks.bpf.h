@@ -38,19 +38,25 @@ struct {
 	__type(value, struct stack_piece);
 } parked_pieces SEC(".maps");
 
+/* Whose stack is copied: the sample with this slot and time. */
 struct copying {
-	__u64 time_ns;
-	__u64 start, end;
 	__u32 slot;
-	__u32 parked;
-	bool parks;
+	__u64 time_ns;
 };
+
+enum piece_fate {
+	PIECE_MISSED, /* as when its page is not in memory */
+	PIECE_SENT,
+	PIECE_PARKED,
+};
+
+#define STOPS_AT_GAP (1ULL << 32)
 
 static __always_inline void *ring_for_copies(void)
 {
 	void *ring = own_ring();
 
-	return ring && quarters_filled(ring) < QUARTERS_FOR_COPIES ? ring : NULL;
+	return ring && parts_filled(ring, 4) < QUARTERS_FOR_COPIES ? ring : NULL;
 }
 
 static __always_inline struct stack_piece *parked_piece(__u32 slot, __u32 number)
@@ -78,13 +84,17 @@ static __always_inline bool send_piece(const struct copying *c, __u64 address, _
 {
 	const __u64 bytes = offsetof(struct stack_piece, bytes) + room;
 	void *ring = ring_for_copies();
-	struct stack_piece *piece;
+	struct stack_piece *piece = NULL;
 	__u64 wakeup;
 
 	if (!ring)
 		return false;
 	wakeup = wakeup_for(ring, bytes);
-	piece = bpf_ringbuf_reserve(ring, bytes, 0);
+	for_each_try {
+		piece = bpf_ringbuf_reserve(ring, bytes, 0);
+		if (piece)
+			break;
+	}
 	if (!piece)
 		return false;
 	if (!fill_piece(piece, c, address, size, room)) {
@@ -95,38 +105,36 @@ static __always_inline bool send_piece(const struct copying *c, __u64 address, _
 	return true;
 }
 
-/* The stack's part of one page. 0 if it was not copied, as when the page is not in memory. */
-__noinline int copy_piece(struct copying *c, __u64 page)
+/* As far as its page goes. It is parked as the thread's piece `number`, if there is room for that.
+ */
+__noinline int copy_piece(__u32 slot, __u64 time_ns, __u64 address, __u64 end, __u32 number)
 {
-	struct stack_piece *parked;
-	__u64 address, size;
+	__u64 size = PIECE_BYTES - address % PIECE_BYTES;
+	struct stack_piece *parked = parked_piece(slot, number);
+	const struct copying c = { slot, time_ns };
 
-	if (!c)
-		return 0;
-	address = page * PIECE_BYTES;
-	size = c->end - address < PIECE_BYTES ? c->end - address : PIECE_BYTES;
-	if (address < c->start) {
-		size -= c->start - address;
-		address = c->start;
-	}
-	parked = c->parks ? parked_piece(c->slot, c->parked) : NULL;
-	if (parked) {
-		if (!fill_piece(parked, c, address, size, PIECE_BYTES))
-			return 0;
-		c->parked++;
-		return 1;
-	}
+	if (size > end - address)
+		size = end - address;
+	if (parked)
+		return fill_piece(parked, &c, address, size, PIECE_BYTES) ? PIECE_PARKED :
+									    PIECE_MISSED;
 	if (size <= SHORT_PIECE_BYTES)
-		return send_piece(c, address, size, SHORT_PIECE_BYTES);
-	return send_piece(c, address, size, PIECE_BYTES);
+		return send_piece(&c, address, size, SHORT_PIECE_BYTES) ? PIECE_SENT : PIECE_MISSED;
+	return send_piece(&c, address, size, PIECE_BYTES) ? PIECE_SENT : PIECE_MISSED;
 }
 
-__noinline int copy_pieces(struct copying *c, __u64 first, __u64 count, __u64 stops_at_gap)
+/* `parked` is the number of pieces that are parked so far, and may have STOPS_AT_GAP added. */
+__noinline int copy_pieces(__u32 slot, __u64 time_ns, __u64 address, __u64 end, __u64 parked)
 {
-	for (__u64 i = 0; i < MAX_STACK_PIECES && i < count; i++)
-		if (!copy_piece(c, first + i) && stops_at_gap)
+	for (int i = 0; i < MAX_STACK_PIECES && address < end; i++) {
+		__u32 fate = copy_piece(slot, time_ns, address, end, parked);
+
+		if (fate == PIECE_MISSED && parked & STOPS_AT_GAP)
 			break;
-	return 0;
+		parked += fate / PIECE_PARKED;
+		address = (address | (PIECE_BYTES - 1)) + 1;
+	}
+	return parked;
 }
 
 static __always_inline bool can_afford(__u64 pieces, __u64 time_ns)
@@ -179,33 +187,32 @@ static __always_inline __u64 take_context(struct user_context *context, struct t
 }
 
 /* Of the running task, from the registers that it last had in user mode. */
-__noinline int copy_user_stack(struct sample_record *sample, __u64 parks)
+static __noinline int copy_user_stack(struct sample_record *sample, bool parks)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct copying c = { .parks = parks };
-	__u64 pointer, first, count;
+	const __u64 ends_bytes = END_PIECES * PIECE_BYTES;
+	struct task_struct *task = current_task();
+	__u64 pointer, first_page, start, end, count;
+	__u64 parked = parks ? 0 : PARKED_PIECES;
 
-	if (!sample)
-		return 0;
 	pointer = take_context(&sample->context, task);
-	c.time_ns = sample->time_ns;
-	c.slot = sample->slot;
-	first = pointer / PIECE_BYTES;
-	c.start = pointer - ARCH_RED_ZONE_BYTES;
-	c.end = end_of_stack(task, pointer, sample->context.process_stack);
-	count = (c.end - 1) / PIECE_BYTES + 1 - first;
-	if (!c.end) {
-		c.end = (first + END_PIECES) * PIECE_BYTES;
-		copy_pieces(&c, first, END_PIECES, true);
-	} else if (count <= 2 * END_PIECES ||
-		   (count <= MAX_STACK_PIECES && can_afford(count - 2 * END_PIECES, c.time_ns))) {
-		copy_pieces(&c, first, count, false);
-	} else {
-		/* These are enough if what lies between them is one function's buffer. */
-		copy_pieces(&c, first, END_PIECES, false);
-		copy_pieces(&c, first + count - END_PIECES, END_PIECES, false);
+	first_page = pointer - pointer % PIECE_BYTES;
+	start = pointer % PIECE_BYTES > ARCH_RED_ZONE_BYTES ? pointer - ARCH_RED_ZONE_BYTES :
+							      first_page;
+	end = end_of_stack(task, pointer, sample->context.process_stack);
+	count = (end - first_page + PIECE_BYTES - 1) / PIECE_BYTES;
+	if (!end) {
+		end = first_page + ends_bytes;
+		parked |= STOPS_AT_GAP;
+	} else if (count > 2 * END_PIECES &&
+		   (count > MAX_STACK_PIECES ||
+		    !can_afford(count - 2 * END_PIECES, sample->time_ns))) {
+		/* Its two ends are enough if what lies between them is one function's buffer. */
+		parked = (__u32)copy_pieces(sample->slot, sample->time_ns, start,
+					    first_page + ends_bytes, parked);
+		start = first_page + count * PIECE_BYTES - ends_bytes;
 	}
-	sample->parked_pieces = c.parked;
+	parked = copy_pieces(sample->slot, sample->time_ns, start, end, parked);
+	sample->parked_pieces = parks ? parked : 0;
 	return 0;
 }
 

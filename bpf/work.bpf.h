@@ -173,9 +173,10 @@ static __always_inline bool take_turn(__u64 work, struct queued_work *known)
 	if (BPF_CORE_READ((struct work_struct *)work, data.counter) & WORK_PENDING)
 		times = 1;
 	/* Somebody else may have queued it meanwhile. */
-	if (__sync_fetch_and_sub(&known->times, times) < times)
+	__sync_fetch_and_add(&known->times, -times);
+	if ((int)ONCE(known->times) < 0)
 		known->times = 0;
-	__sync_fetch_and_sub(&work_unfinished, times - 1);
+	__sync_fetch_and_add(&work_unfinished, 1 - (__s64)times);
 	return true;
 }
 
@@ -215,7 +216,7 @@ int on_work_start(__u64 *args)
 	key.side = work.side = known->side;
 	/* A BH item runs in a softirq and not in a kworker. A traced kworker is in the ledger. */
 	if (running_softirq(cpu) || cpu->slot) {
-		__sync_fetch_and_sub(&work_unfinished, 1);
+		__sync_fetch_and_add(&work_unfinished, -1);
 		return 0;
 	}
 	add_to_total(&work_totals, &key, 1, 0);
@@ -238,7 +239,7 @@ int on_work_end(__u64 *args)
 		return 0;
 	bpf_map_delete_elem(&begun, &worker);
 	pause_work(cpu, worker, now_ns);
-	__sync_fetch_and_sub(&work_unfinished, 1);
+	__sync_fetch_and_add(&work_unfinished, -1);
 	return 0;
 }
 
@@ -251,7 +252,7 @@ static __always_inline void switch_work(struct cpu_state *cpu, struct task_struc
 
 	if (cpu->worker)
 		pause_work(cpu, (__u64)previous, now_ns);
-	if (!(next->flags & PF_WQ_WORKER))
+	if (!(FIELD(next->flags) & PF_WQ_WORKER))
 		return;
 	work = bpf_map_lookup_elem(&begun, &worker);
 	if (work)

@@ -12,15 +12,17 @@
 #define ARCH_EXECVE 59
 #define ARCH_USER_ADDRESS_BITS 47
 #define ARCH_RED_ZONE_BYTES 128
+#define ARCH_STACK_BYTES 16384
 
 #define USER32_CS 0x23
 #define TS_COMPAT 0x2
 #define SYSCALL_WORK_SYSCALL_TRACEPOINT (1 << 1)
+#define TIF_SYSCALL_TRACEPOINT (1 << 28) /* its place before Linux 5.11 */
 #define EFLAGS_INTERRUPTS (1 << 9)
 #define EFLAGS_RESUME (1 << 16)
 
-/* libbpf ignores what follows ___ in a type's name. */
 struct thread_info {
+	unsigned long flags;
 	unsigned long syscall_work;
 	__u32 status;
 } relocated;
@@ -46,20 +48,20 @@ struct mm_struct {
 
 static __always_inline long arch_syscall_number(struct pt_regs *regs)
 {
-	return regs->orig_rax;
+	return FIELD(regs->orig_rax);
 }
 
 static __always_inline long arch_syscall_result(struct pt_regs *regs)
 {
-	return regs->rax;
+	return FIELD(regs->rax);
 }
 
 static __always_inline void arch_syscall_arguments(struct pt_regs *regs, __u64 arguments[4])
 {
-	arguments[0] = regs->rdi;
-	arguments[1] = regs->rsi;
-	arguments[2] = regs->rdx;
-	arguments[3] = regs->r10;
+	arguments[0] = FIELD(regs->rdi);
+	arguments[1] = FIELD(regs->rsi);
+	arguments[2] = FIELD(regs->rdx);
+	arguments[3] = FIELD(regs->r10);
 }
 
 static __always_inline bool arch_entered_by_interrupt(void *ctx, struct pt_regs *regs)
@@ -69,7 +71,7 @@ static __always_inline bool arch_entered_by_interrupt(void *ctx, struct pt_regs 
 
 static __always_inline bool arch_task_in_compat_syscall(struct task_struct *task)
 {
-	return ((struct task_struct___x86 *)task)->thread_info.status & TS_COMPAT;
+	return FIELD(((struct task_struct___x86 *)task)->thread_info.status) & TS_COMPAT;
 }
 
 /*
@@ -78,19 +80,23 @@ static __always_inline bool arch_task_in_compat_syscall(struct task_struct *task
  */
 static __always_inline bool arch_in_compat_syscall(struct pt_regs *regs)
 {
-	return regs->rcx != regs->rip && arch_task_in_compat_syscall(bpf_get_current_task_btf());
+	return FIELD(regs->rcx) != FIELD(regs->rip) && arch_task_in_compat_syscall(current_task());
 }
 
 static __always_inline bool arch_syscalls_traced(struct task_struct *task)
 {
-	return ((struct task_struct___x86 *)task)->thread_info.syscall_work &
-	       SYSCALL_WORK_SYSCALL_TRACEPOINT;
+	struct task_struct___x86 *same = (void *)task;
+
+	if (bpf_core_field_exists(same->thread_info.syscall_work))
+		return FIELD(same->thread_info.syscall_work) & SYSCALL_WORK_SYSCALL_TRACEPOINT;
+	return FIELD(same->thread_info.flags) & TIF_SYSCALL_TRACEPOINT;
 }
 
 /* An address space that has a global ASID is flushed with INVLPGB, which has no tracepoint. */
 static __always_inline bool arch_broadcasts_flushes(struct mm_struct *mm)
 {
-	return bpf_core_field_exists(mm->context.global_asid) && mm && mm->context.global_asid;
+	return bpf_core_field_exists(mm->context.global_asid) && mm &&
+	       FIELD(mm->context.global_asid);
 }
 
 static __always_inline bool arch_switches_mm_unseen(struct task_struct *prev,
@@ -227,7 +233,7 @@ static __always_inline struct user_place arch_take_user_registers(struct task_st
 	struct pt_regs regs;
 	__u64 top_word = 0;
 
-	bpf_probe_read_kernel(&regs, sizeof(regs), (void *)bpf_task_pt_regs(task));
+	bpf_probe_read_kernel(&regs, sizeof(regs), saved_registers(task));
 	take_registers(&regs, context);
 	bpf_probe_read_user(&top_word, sizeof(top_word), (void *)regs.rsp);
 	if (context->is_32_bit)
@@ -237,7 +243,7 @@ static __always_inline struct user_place arch_take_user_registers(struct task_st
 
 static __always_inline __u64 arch_thread_block(struct task_struct *task)
 {
-	return ((struct task_struct___x86 *)task)->thread.fsbase;
+	return FIELD(((struct task_struct___x86 *)task)->thread.fsbase);
 }
 
 /* The ABI has its first word point at itself. Go keeps other things there. */

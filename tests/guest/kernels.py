@@ -15,6 +15,12 @@ def unpacked(parent=FOLDER):
     return [find_kernel(f"{_series(folder.name)}={folder}") for folder in folders]
 
 
+def every_kernel():
+    """One kernel of each series for each architecture, from all that `make matrix` unpacks."""
+    folders = FOLDER, FOLDER / "oldest", FOLDER / "arm64", *sorted(FOLDER.glob("matrix/*"))
+    return [kernel for folder in folders for kernel in unpacked(folder)]
+
+
 def fastest_image(kernel):
     """The decompressed kernel where there is one. It boots without address randomisation."""
     plain = kernel.image.parents[1] / "vmlinux"

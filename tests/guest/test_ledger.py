@@ -6,6 +6,7 @@ import pytest
 
 from kerntax import open_recording
 from tests.conftest import ROOT
+from tests.guest.big_machine import PEAK, peak_mb
 from tests.ledgers import EVENTS, assert_filters_are_kernel_time, assert_states_add_up, count
 
 PROGRAMS = [ROOT / "build" / "kerntax-record", EVENTS, EVENTS.with_name("i386")]
@@ -93,14 +94,34 @@ def test_lockdown_gets_its_remedy(kernel, bare_guest):
     assert not (outcome.results / "out").exists()
 
 
-@pytest.mark.alone
-def test_with_all_cpus_each_ones_states_add_up_to_the_elapsed_time(kernels, bare_guest, kerntax):
-    script = """
+@pytest.fixture(scope="module")
+def sixteen_cpus(kernels, bare_guest):
+    script = f"""{PEAK}
+        peak shared --passes ledger,sample --resolution 0 -- sh -ec '
+            for cpu in 0 4 9 15; do taskset -c $cpu events syscalls 1009 & done
+            for cpu in 0 4 9 15; do taskset -c $cpu events compute 20000000 & done
+            wait'
         (while true; do events forks 100; events compute 1000000; sleep 0.3; done) &
         kerntax-record -a --duration 5s --no-calibration --max-threads 1024 -o out
     """
-    results = bare_guest(kernels[-1], script, programs=PROGRAMS, cpus=16).results
-    recording = open_recording(results / "out")
+    return bare_guest(kernels[-1], script, programs=PROGRAMS, cpus=16).results
+
+
+@pytest.mark.alone
+def test_cpus_share_rings_where_their_own_would_take_512_mb(sixteen_cpus):
+    recording = open_recording(sixteen_cpus / "shared")
+    ledger, threads = recording.ledger(), recording.threads()
+    ours = ledger[ledger["thread"].isin(threads.query("process == 'events'")["thread"])]
+    calls = ours.query("name == 'getppid'").groupby("cpu")["count"].sum()
+    assert calls.to_dict() == dict.fromkeys([0, 4, 9, 15], 1009)
+    assert set(recording.samples()["cpu"]) >= {0, 4, 9, 15}
+    assert_states_add_up(recording)
+    assert 128 < peak_mb(sixteen_cpus, "shared") < 300
+
+
+@pytest.mark.alone
+def test_with_all_cpus_each_ones_states_add_up_to_the_elapsed_time(sixteen_cpus, kerntax):
+    recording = open_recording(sixteen_cpus / "out")
     (mode,) = json.loads(kerntax("report", "--json", recording.path).stdout)["modes"].values()
     cpus = mode["by"]["cpu"]
     assert [cpu["name"] for cpu in cpus] == [str(number) for number in range(16)]

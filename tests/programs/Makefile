@@ -4,7 +4,7 @@ ROOT := $(abspath ../..)
 BUILD ?= $(ROOT)/build
 OUT := $(BUILD)/programs
 # The others are for x86-64 alone, or for no test that runs on arm64.
-PROGRAMS_aarch64 := arm32 chains counted_ticks events known_calls planted relay short_ticks
+PROGRAMS_aarch64 := arm32 chains counted_ticks events kernel_work known_calls planted relay short_ticks
 NOT_FOR_x86_64 := arm32.c
 include $(ROOT)/tools/programs.mk
 

@@ -111,7 +111,7 @@ OPTIONS = (
     Option("--frequency", "HZ", Value.WHOLE, "stack samples a second on each CPU (1999; 199 when "
            "emulated, or attached without --alternate)", limits=(1, 50_000)),
     Option("--buffer", "SIZE", Value.SIZE, "each CPU's ring buffer (8M, or 4M without stacks; 4M "
-           "or 1M above 8 CPUs; 32M with --resolution 0)"),
+           "or 1M above 8 CPUs; 32M with --resolution 0; a big machine's CPUs share 128M)"),
     Option("--max-threads", "N", Value.WHOLE, "traced threads alive at once (8192)",
            limits=(4, 1_000_000), default=8192),
     Option("--no-calibration", "", Value.NOTHING, "skip it; the ledger cannot then be corrected"),

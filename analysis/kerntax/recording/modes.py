@@ -32,7 +32,7 @@ _LOSSES = {
     "recursion_misses": "events that interrupted their own probe",
     "totals": "waits for locks, or work items, that did not fit in their tables",
     "ticks": "ticks that the markers wrote too fast, or never finished",
-    "mappings": "reports of mapped files, so some frames have no name",
+    "mappings": "reports of mapped files, so some frames have no name (raise --buffer)",
 }
 
 

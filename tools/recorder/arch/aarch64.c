@@ -129,6 +129,7 @@ static long clone_and_call(struct clone_args *request, void (*start)(void *), vo
 
 const struct architecture arch = {
 	.name = "aarch64",
+	.oldest_linux = "5.15",
 	.unobserved = unobserved,
 	.logs_mitigations = true,
 	.native_syscalls = &syscalls_64,

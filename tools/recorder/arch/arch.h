@@ -30,7 +30,8 @@ struct vector {
 };
 
 struct architecture {
-	const char *name; /* as uname gives it */
+	const char *name;	  /* as uname gives it */
+	const char *oldest_linux; /* that takes the probes; only for messages */
 	/* What the probes cannot see, in the words of the recording's manifest, up to a NULL. */
 	const char *const *unobserved;
 	bool traces_flushes;

@@ -124,6 +124,7 @@ static long clone_and_call(struct clone_args *request, void (*start)(void *), vo
 
 const struct architecture arch = {
 	.name = "x86_64",
+	.oldest_linux = "5.10",
 	.unobserved = (const char *const[]){ NULL },
 	.traces_flushes = true,
 	.pmu_raises_nmi = true,

@@ -28,18 +28,6 @@ static unsigned int choose_counters(struct options *o)
 	return o->counter_events.count ? IN(PASS_COUNTERS) : 0;
 }
 
-/* Samples bring copies of their stacks, at some 20 MB a second for each busy CPU. */
-static uint32_t default_buffer_mib(const struct options *o)
-{
-	bool many_cpus = CPU_COUNT(&o->own_cpus) > 8;
-
-	if (!o->resolution_ns)
-		return 32;
-	if (o->passes & STACK_PASSES)
-		return many_cpus ? 4 : 8;
-	return many_cpus ? 1 : 4;
-}
-
 void options_complete(struct options *o)
 {
 	bool probe_ticks = o->tick.type >= TICK_SYSCALL;
@@ -55,8 +43,6 @@ void options_complete(struct options *o)
 		o->background_cpus.set = o->cpus.set;
 	if (o->resolution_ns < 0)
 		o->resolution_ns = (o->tick.type == TICK_LOG ? 1 : 100) * MILLISECOND;
-	if (!o->buffer_bytes)
-		o->buffer_bytes = default_buffer_mib(o) << 20;
 	/* In a shared window, the ledger books the sampler's interrupts. */
 	if (!o->frequency)
 		o->frequency = arch.is_emulated() || shared_window ? 199 : 1999;

@@ -1,11 +1,14 @@
 #include "probes/obstacles.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/files.h"
 #include "base/messages.h"
 
@@ -43,7 +46,20 @@ char *explain_load_failure(int error)
 		return text_of(
 			"the kernel does not let us load BPF programs: in a container, grant "
 			"CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN. " WITHOUT_PROBES);
-	return text_of("the kernel rejected the probes (%s). They need Linux 5.15 or later with "
+	return text_of("the kernel rejected the probes (%s). They need Linux %s or later with "
 		       "CONFIG_BPF_EVENTS and CONFIG_FTRACE_SYSCALLS; KERNTAX_DEBUG=1 shows why",
-		       strerror(error));
+		       strerror(error), arch.oldest_linux);
+}
+
+void run_inspection(struct bpf_program *program)
+{
+	uint64_t syscall_number = SYS_bpf;
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &syscall_number,
+		    .ctx_size_in = sizeof(syscall_number));
+
+	check(bpf_prog_test_run_opts(bpf_program__fd(program), &run), "run a BPF program");
+	if (run.retval)
+		fail(FAILED,
+		     "the probes cannot find a task's registers on this kernel, whose stacks "
+		     "have an unusual size: boot Linux 5.15 or later. " WITHOUT_PROBES);
 }

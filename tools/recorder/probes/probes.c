@@ -14,6 +14,7 @@
 #include "probes/hooks.h"
 #include "probes/kvm_hooks.h"
 #include "probes/obstacles.h"
+#include "probes/rings.h"
 #include "probes/skeleton.h"
 #include "probes/system_totals.h"
 #include "store/manifest.h"
@@ -22,50 +23,28 @@
 #define LAST_SWITCH_WAIT_NS (2 * SECOND)
 /* For what a process queues as it exits. A cancelled item makes us wait it out. */
 #define LAST_WORK_WAIT_NS (20 * MILLISECOND)
+/* More than the probes of one CPU can be in the middle of taking. */
+#define THREAD_NUMBERS_FOR_A_CPU 16
+/* What a CPU takes from an LRU map at once, evicting if it must: LOCAL_FREE_TARGET. */
+#define LRU_ENTRIES_FOR_A_CPU 128
 
 static const char *const loss_names[LOSS_COUNT] = {
 	"events", "spans", "records", "threads", "nested_events", "names", "switches", "totals"
 };
 
 static struct kerntax_bpf *bpf;
-static struct ring_buffer *rings;
 static record_handler *take_record;
 static bool attached_adopted;
 static int cpu_count;
-static int64_t ring_bytes, bytes_to_take;
 static int adoption_fd = -1;
 static uint64_t recursion_misses, flush_misses;
 
-static int on_record(void *context, void *record, size_t bytes)
+static void on_record(const void *record, size_t bytes)
 {
 	if (*(const __u16 *)record == RECORD_KVM)
 		kvm_hooks_retry();
 	else
 		take_record(record, bytes);
-	bytes_to_take -= bytes;
-	/* A ring that fills as fast as we empty it must not keep us from the clock and Ctrl-C. */
-	return bytes_to_take < 0 ? -EAGAIN : 0;
-}
-
-static void make_rings(uint32_t bytes)
-{
-	for (int cpu = 0; cpu < cpu_count; cpu++) {
-		int ring;
-
-		if (!cpu_is_online(cpu))
-			continue;
-		ring = check(
-			bpf_map_create(BPF_MAP_TYPE_RINGBUF, "kerntax_ring", 0, 0, bytes, NULL),
-			"make a ring buffer (try a smaller --buffer)");
-		check(bpf_map_update_elem(bpf_map__fd(bpf->maps.rings), &cpu, &ring, BPF_ANY),
-		      "install a ring buffer");
-		ring_bytes += bytes;
-		if (rings)
-			check(ring_buffer__add(rings, ring, on_record, NULL), "map a ring buffer");
-		else
-			rings = ring_buffer__new(ring, on_record, NULL, NULL);
-		check(rings ? 0 : -1, "map a ring buffer");
-	}
 }
 
 static bool run_program(int fd, uint64_t first, uint64_t second)
@@ -78,20 +57,40 @@ static bool run_program(int fd, uint64_t first, uint64_t second)
 
 static void inspect_self(void)
 {
-	check(run_program(bpf_program__fd(bpf->progs.inspect_self), 0, 0) ? 0 : -1,
-	      "run a BPF program");
+	run_inspection(bpf->progs.inspect_self);
+}
+
+static void push(struct bpf_map *map, uint32_t number)
+{
+	check(bpf_map_update_elem(bpf_map__fd(map), NULL, &number, BPF_ANY), "set up the probes");
+}
+
+/* Low slots are taken first, since only they can park a stack. */
+static void lay_out_threads(void)
+{
+	for (uint32_t slot = bpf_map__max_entries(bpf->maps.free_slots); slot; slot--)
+		push(bpf->maps.free_slots, slot);
+	for (uint32_t number = 1; number <= bpf->rodata->waiting_thread_numbers; number++)
+		push(bpf->maps.thread_numbers, number);
 }
 
 static void configure(const struct options *o)
 {
+	struct ring_plan rings = plan_rings(o);
+
 	bpf->rodata->resolution_ns = o->resolution_ns;
-	bpf->rodata->ring_wakeup_bytes = o->buffer_bytes / 4;
+	bpf->rodata->ring_wakeup_bytes = rings.bytes / 4;
+	bpf->rodata->rings_shared = rings.shared_rings;
 	bpf->rodata->may_slice = o->mode_count > 1 && o->pairing != PAIRING_ROUNDS;
 	bpf->rodata->attach = o->attach;
-	bpf->rodata->max_threads = o->max_threads;
+	bpf->rodata->waiting_thread_numbers = THREAD_NUMBERS_FOR_A_CPU * cpu_count;
 	if (bpf_map__set_max_entries(bpf->maps.threads, o->max_threads + 1) ||
 	    bpf_map__set_max_entries(bpf->maps.slots, o->max_threads) ||
 	    bpf_map__set_max_entries(bpf->maps.free_slots, o->max_threads) ||
+	    bpf_map__set_max_entries(bpf->maps.thread_numbers,
+				     bpf->rodata->waiting_thread_numbers) ||
+	    bpf_map__set_max_entries(bpf->maps.queued, bpf_map__max_entries(bpf->maps.queued) +
+							       LRU_ENTRIES_FOR_A_CPU * cpu_count) ||
 	    bpf_map__set_max_entries(bpf->maps.rings, cpu_count))
 		check(-1, "size the BPF maps");
 	if (o->passes & IN(PASS_OFFCPU))
@@ -118,7 +117,8 @@ char *probes_load(const struct options *o)
 		bpf = NULL;
 		return obstacle;
 	}
-	make_rings(o->buffer_bytes);
+	rings_make(o, bpf_map__fd(bpf->maps.rings));
+	lay_out_threads();
 	adoption_fd = bpf_program__fd(bpf->progs.adopt_self);
 	inspect_self();
 	system_totals_init(bpf);
@@ -180,14 +180,13 @@ size_t probes_adopt_attached(pid_t **pids)
 
 int probes_poll_fd(void)
 {
-	return take_record ? ring_buffer__epoll_fd(rings) : -1;
+	return take_record ? rings_poll_fd() : -1;
 }
 
 void probes_consume(void)
 {
-	bytes_to_take = ring_bytes;
-	if (take_record && ring_buffer__consume(rings) < 0 && bytes_to_take >= 0)
-		check(-1, "read the ring buffers");
+	if (take_record)
+		rings_consume(on_record);
 }
 
 static void drop_remaining_threads(void)
@@ -292,6 +291,11 @@ void probes_detach(json_t *lost)
 			"the kernel flushed the workload's TLB entries with INVLPGB, which has "
 			"no tracepoint. Those flushes are in no count, and their time is part "
 			"of the syscall or fault that asked for them");
+	if (bpf->bss->seccomp_unseen)
+		manifest_warn("unseen-seccomp",
+			      "the workload has a seccomp filter, and this kernel cannot tell the "
+			      "probes when one runs. The filter's time is counted as user time: "
+			      "record on Linux 5.13 or later to see it");
 	take_record = NULL;
 }
 

@@ -5,9 +5,8 @@
 #include <jansson.h>
 
 #include "config/options.h"
+#include "probes/rings.h"
 #include "rows.h"
-
-typedef void record_handler(const void *record, size_t bytes);
 
 static inline size_t cells_in(size_t block_bytes)
 {

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +23,11 @@
 #include "symbols/unwinding/stack_copies.h"
 #include "symbols/user_frames.h"
 
-#define SIDEBAND_PAGES 256
+/* For perf's reports of mappings: on each CPU, and by default on all together. */
+#define SIDEBAND_BYTES (1 << 20)
+#define ALL_SIDEBAND_BYTES (64 << 20)
+/* They are fetched again after so many items, because a long queue takes a while. */
+#define ITEMS_BETWEEN_FETCHES 1024
 
 /* Items of one instant are taken in this order. */
 enum item_type {
@@ -76,8 +81,19 @@ static enum bpf_perf_event_ret on_sideband(void *context, int cpu, struct perf_e
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
-void samples_start(pid_t first, pid_t second)
+/* perf's buffers cannot be shared between CPUs, so on a big machine they are smaller. */
+static size_t sideband_pages(const struct options *o)
 {
+	long pages = SIDEBAND_BYTES / getpagesize(), online = sysconf(_SC_NPROCESSORS_ONLN);
+
+	while (!o->buffer_bytes && pages > 1 && online * pages * getpagesize() > ALL_SIDEBAND_BYTES)
+		pages /= 2;
+	return pages;
+}
+
+void samples_start(const struct options *o, pid_t first, pid_t second)
+{
+	size_t pages = sideband_pages(o);
 	struct perf_event_attr event = software_event(PERF_COUNT_SW_DUMMY, 1);
 
 	event.size = sizeof(event);
@@ -91,8 +107,12 @@ void samples_start(pid_t first, pid_t second)
 	sideband_map = check(bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "kerntax_mmaps", 4, 4,
 					    libbpf_num_possible_cpus(), NULL),
 			     "make a BPF map");
-	sideband =
-		perf_buffer__new_raw(sideband_map, SIDEBAND_PAGES, &event, on_sideband, NULL, NULL);
+	sideband = perf_buffer__new_raw(sideband_map, pages, &event, on_sideband, NULL, NULL);
+	/* Before Linux 5.12, a mapping's file is known only by its inode. */
+	event.build_id = 0;
+	if (!sideband && errno == EINVAL)
+		sideband =
+			perf_buffer__new_raw(sideband_map, pages, &event, on_sideband, NULL, NULL);
 	check(sideband ? 0 : -1, "watch the workload's mappings with perf events");
 	/* Only now, so that a BPF program is either listed or announced. */
 	if (!kernel_symbols_update())
@@ -162,21 +182,29 @@ static int by_time(const void *first, const void *second)
 	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns) ?: (int)a->type - (int)b->type;
 }
 
+static void fetch_sideband(void)
+{
+	check(perf_buffer__consume(sideband), "read the workload's mappings");
+}
+
 void samples_consume(void)
 {
 	/* Whatever led up to an event before this instant is in a buffer by now, on any CPU. */
 	int64_t due_ns = now_ns();
-	size_t done = 0;
+	size_t done = 0, sorted;
 
 	probes_consume();
 	if (!sideband)
 		return;
-	check(perf_buffer__consume(sideband), "read the workload's mappings");
+	fetch_sideband();
 	if (!queued)
 		return;
 	qsort(queue, queued, sizeof(*queue), by_time);
-	for (; done < queued && queue[done].time_ns <= due_ns; done++)
+	for (sorted = queued; done < sorted && queue[done].time_ns <= due_ns; done++) {
 		take_item(&queue[done]);
+		if ((done + 1) % ITEMS_BETWEEN_FETCHES == 0)
+			fetch_sideband();
+	}
 	queued -= done;
 	memmove(queue, queue + done, queued * sizeof(*queue));
 	jit_maps_poll();

@@ -9,10 +9,11 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "config/options.h"
 #include "rows.h"
 
 /* For the descendants of these two processes; either may be 0. */
-void samples_start(pid_t first, pid_t second);
+void samples_start(const struct options *o, pid_t first, pid_t second);
 void samples_add(const struct sample_record *sample, size_t bytes);
 void samples_add_piece(const struct stack_piece *piece);
 /* Readable when a process has mapped a file. -1 outside a pass that takes stacks. */

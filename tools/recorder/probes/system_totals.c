@@ -66,6 +66,16 @@ bool system_totals_await_work(void)
 	return __atomic_load_n(&bpf->bss->work_unfinished, __ATOMIC_ACQUIRE) > 0;
 }
 
+/* For a kernel that cannot print a symbol for us, as before Linux 5.13. */
+static json_t *listed_symbol_at(uint64_t address)
+{
+	const struct symbol *symbol = kernel_symbol_at(address);
+
+	if (!symbol && kernel_symbols_update())
+		symbol = kernel_symbol_at(address);
+	return symbol ? json_string(symbol->name) : json_null();
+}
+
 /* Null where the kernel has no symbol, and prints the address instead. */
 static json_t *symbol_at(uint64_t address)
 {
@@ -76,7 +86,9 @@ static json_t *symbol_at(uint64_t address)
 		return json_null();
 	check(bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.name_address), &run),
 	      "name a kernel symbol");
-	if (run.retval || !(isalpha((unsigned char)*name) || *name == '_'))
+	if (run.retval)
+		return listed_symbol_at(address);
+	if (!(isalpha((unsigned char)*name) || *name == '_'))
 		return json_null();
 	return json_stringn(name, strcspn(name, " ")) ?: json_null();
 }

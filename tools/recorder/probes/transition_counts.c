@@ -31,7 +31,6 @@ static size_t link_count;
 
 void counters_load(const struct selection *selection, uint32_t max_rows)
 {
-	LIBBPF_OPTS(bpf_test_run_opts, run);
 	char *obstacle = tracing_obstacle();
 
 	/* From its first backquote it offers ways to record, which are no use to a counter. */
@@ -56,8 +55,7 @@ void counters_load(const struct selection *selection, uint32_t max_rows)
 	bpf_program__set_autoattach(bpf->progs.count_vm_return, false);
 	if (count_bpf__load(bpf))
 		fail(FAILED, "%s", explain_load_failure(errno));
-	check(bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.count_locate), &run),
-	      "run a BPF program");
+	run_inspection(bpf->progs.count_locate);
 }
 
 void counters_forget_pid(int index)
@@ -191,7 +189,9 @@ json_t *counters_take(void)
 	struct counts sum = {}, one;
 
 	for (size_t i = 0; i < count; i++) {
-		check(bpf_map_lookup_and_delete_elem(map, &keys[i], &one), "read the counters");
+		/* In two steps, since hash maps have no call for both before Linux 5.14. */
+		check(bpf_map_lookup_elem(map, &keys[i], &one), "read the counters");
+		check(bpf_map_delete_elem(map, &keys[i]), "clear the counters");
 		for (int counter = 0; counter < COUNTER_COUNT; counter++)
 			sum.of[counter] += one.of[counter];
 		if (i + 1 == count || by_owner(&keys[i], &keys[i + 1])) {

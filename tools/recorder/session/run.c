@@ -62,7 +62,7 @@ void runs_start_tracing(struct run *run, int count)
 	if (run->by_perf)
 		perf_sampler_start(o, run->command.keeper.pid, run->server.keeper.pid);
 	else if (run->line.pass >= PASS_SAMPLE)
-		samples_start(run->command.keeper.pid, run->server.keeper.pid);
+		samples_start(run->options, run->command.keeper.pid, run->server.keeper.pid);
 	for (int i = 1; i < count && run->line.pass >= PASS_SAMPLE; i++)
 		processes_follow(run[i].command.keeper.pid);
 }

@@ -58,7 +58,7 @@ static void attach(struct session *session, unsigned int passes)
 	size_t threads;
 
 	if (passes & STACK_PASSES)
-		samples_start(0, 0);
+		samples_start(session->options, 0, 0);
 	probes_attach(passes, records_store);
 	threads = probes_adopt_attached(&pids);
 	session->saw_threads |= threads;

@@ -1,0 +1,68 @@
+"""The recorder's memory in a guest that has room for 512 CPUs, with its rings as full as they get.
+
+From 64 online CPUs on, the rings and perf's buffers have reached their most. So only the perf
+events of each further CPU are missing from these figures. Arguments: [ONLINE-CPUS]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from kerntax import open_recording
+from tests.bench._paired import print_target
+from tests.conftest import ROOT
+from tests.guest import bare
+from tests.guest.big_machine import PEAK, peak_mb
+from tests.guest.kernels import unpacked
+
+POSSIBLE_CPUS = 512
+CASES = {
+    "ledger": "--passes ledger",
+    "sample": "--passes sample --frequency 49",
+    "tax": "--passes tax",
+    "offcpu": "--passes offcpu",
+    "every": "--passes ledger,sample,tax,offcpu --frequency 49 --resolution 0",
+}
+# One process for each ring, with 130 kB of stack. The recorder reads nothing meanwhile.
+WORKLOAD = """
+kill -STOP $RECORDER_PID
+for cpu in 0 1 2 3 4 5 6 7; do taskset -c $cpu chains-static 1500 deep syscalls asleep & done
+wait
+kill -CONT $RECORDER_PID
+"""
+
+
+def main(online=64):
+    kernel = unpacked()[0]  # later ones take no more possible CPUs than the firmware lists
+    script = f"{PEAK}\ncat > /tmp/work <<'END'{WORKLOAD}END\n"
+    script += "cat /sys/devices/system/cpu/possible > possible\n"
+    for name, options in CASES.items():
+        script += f"peak {name} {options} -- sh /tmp/work\n"
+    programs = [ROOT / "build/kerntax-record", ROOT / "build/programs/chains-static"]
+    with tempfile.TemporaryDirectory() as folder:
+        results = bare.run(
+            kernel,
+            script,
+            Path(folder),
+            programs=programs,
+            arguments=[f"possible_cpus={POSSIBLE_CPUS}"],
+            cpus=int(online),
+            memory_mb=2048,
+            timeout_s=1800,
+        ).results
+        possible = (results / "possible").read_text().strip()
+        print(f"Linux {kernel.release}, {online} CPUs online, CPUs {possible} possible")
+        for name, options in CASES.items():
+            print_target(f"MB with {options[:36]}", peak_mb(results, name), at_most=512)
+            recording = open_recording(results / name)
+            print(
+                f"    {len(recording.samples())} samples, lost {recording.runs['losses'].tolist()}"
+            )
+        recording = open_recording(results / "sample")
+        weights = recording.samples()["weight"]
+        print_target("The most that samples were thinned", weights.max() / weights.min())
+        print_target("Their weights over the CPU time", weights.sum() / recording.runs["cpu_ns"][0])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
