@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kerntax.model import modes
+from kerntax.model.architectures import ARCHITECTURES
 from kerntax.model.options import OPTIONS, Option, Value
 from kerntax.model.states import RECORDED_KINDS, Trait
 
@@ -59,6 +60,15 @@ def mode_grammar() -> Iterator[str]:
     for name in modes.KNOWN_MODES:
         yield f"\t{{ {quoted(name)}, {quoted(' '.join(modes.BOOT_MODES.get(name, ())))} }},"
     yield "};"
+    yield "static const struct { const char *on, *off; } opposite_modes[] = {"
+    for on, (_, off) in modes.FORCING_MODES.items():
+        yield f"\t{{ {quoted(on)}, {quoted(off)} }},"
+    yield "};"
+    for architecture in ARCHITECTURES:
+        yield f"#ifdef __{architecture.machine}__"
+        yield f"#define ARCHITECTURE {quoted(architecture.name)}"
+        yield f"#define MODES_HERE {quoted(', '.join(modes.MODES_ON[architecture.name]))}"
+        yield "#endif"
     yield "static const char *const mitigation_parameters[] = {"
     yield from (f"\t{quoted(parameter)}," for parameter in sorted(modes.PARAMETERS))
     yield "};"

@@ -1,6 +1,5 @@
 """Run a shell script in an emulated guest that holds only busybox and the given static programs."""
 
-import platform
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from kerntax.collect.targets.guest import initramfs, qemu
 from kerntax.collect.targets.guest.options import GuestOptions
+from kerntax.model.architectures import NATIVE
 from tests.guest.kernels import FOLDER, fastest_image
 
 # Start-up work that no test needs: self-tests, and probing for hardware that is not there.
@@ -137,7 +137,7 @@ def _initramfs(kernel, script, contents, folder):
 
 
 def _busybox(kernel):
-    native = kernel.architecture.machine == platform.machine()
+    native = kernel.architecture is NATIVE
     return initramfs.busybox() if native else FOLDER / kernel.architecture.debian / "busybox"
 
 

@@ -66,3 +66,26 @@ ASKED_NOTHING = {
     "Speculation_Store_Bypass": "thread vulnerable",
     "SpeculationIndirectBranch": "conditional enabled",
 }
+
+BOOTING = "Booting Linux on physical CPU 0x0000000000 [0x414fd0c1]\n"
+KASLR_FORCES_KPTI = (
+    "CPU features: kernel page table isolation forced ON by KASLR\n"
+    "CPU features: detected: Kernel page table isolation (KPTI)\n"
+)
+NEOVERSE_N1 = Machine(
+    vulnerabilities=IMMUNE
+    | {
+        "spectre_v1": "Mitigation: __user pointer sanitization",
+        "spectre_v2": "Mitigation: CSV2, BHB",
+        "spec_store_bypass": "Mitigation: Speculative Store Bypass disabled via prctl",
+    },
+    cmdline="ro quiet",
+    boot_log=BOOTING + KASLR_FORCES_KPTI,
+    arch="arm64",
+    cpu_signature="implementer 0x41 part 0xd0c variant 0x4 revision 1",
+)
+# What no report of an arm64 machine may say, as a regular expression.
+X86_WORDS = (
+    r"(?i)\b(nopti|pti=on|x86|(inv)?pcid|invlpgb|cr3|ibpb|ibrs|stibp|verw|retpoline\w*|intel|amd"
+    r"|spec_store_bypass_disable|spectre_v2_user|shootdowns?|microcode|do_syscall_64)\b"
+)

@@ -4,6 +4,7 @@ import argparse
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from kerntax.cli.gate import add_gate_argument
 from kerntax.cli.host_options import add_host_arguments, host_target, hosts_of
@@ -18,6 +19,7 @@ from kerntax.collect.targets.guest.target import GuestTarget
 from kerntax.collect.targets.local import LocalTarget
 from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.errors import InputError
+from kerntax.model.modes import check_architecture
 from kerntax.model.options import USER_OPTIONS, Value
 from kerntax.model.times import seconds_in
 from kerntax.studies.request import Request
@@ -28,6 +30,7 @@ _GUEST_FIELDS = {
     "accel": "accel",
     "guest_cpus": "cpus",
     "guest_memory": "memory_mb",
+    "guest_root": "root",
     "boot_timeout": "boot_timeout_s",
     "hang_timeout": "hang_timeout_s",
 }
@@ -69,12 +72,15 @@ def study_of(
             raise InputError(
                 f"--{name.replace('_', '-')} describes a guest: leave it out, or --host"
             )
-        return host_target(args, next(iter(hosts.values())), on_note), request
+        host = host_target(args, next(iter(hosts.values())), on_note)
+        check_architecture(request.modes, host.architecture.name)
+        return host, request
     if not (args.kernel or guests):
         for name in given:
             raise InputError(
                 f"--{name.replace('_', '-')} describes a guest: give --kernel IMAGE too"
             )
+        check_architecture(request.modes, LocalTarget.architecture.name)
         return LocalTarget(), request
     options = GuestOptions(**{_GUEST_FIELDS[name]: value for name, value in given.items()})
     for option in USER_OPTIONS:
@@ -104,10 +110,20 @@ def add_boot_arguments(parser: argparse.ArgumentParser) -> None:
         help="turn the mitigations off one after another and price each; without --kernel, "
         "print the boots to make",
     )
-    add("--qemu-cpu", metavar="MODEL", help="the guest's CPU (host on KVM; Haswell when emulated)")
+    add(
+        "--qemu-cpu",
+        metavar="MODEL",
+        help="the guest's CPU (host on KVM; else Haswell or neoverse-n1)",
+    )
     add("--accel", choices=ACCELERATORS, help="tcg emulates (auto: KVM if it works)")
     add("--guest-cpus", type=_count, metavar="N", help=f"the guest's CPUs ({usual.cpus})")
     add("--guest-memory", type=_megabytes, metavar="SIZE", help="such as 512M or 8G (2G)")
+    add(
+        "--guest-root",
+        type=Path,
+        metavar="DIR",
+        help="a system whose programs the guest runs, such as Debian for arm64",
+    )
     add(
         "--boot-timeout",
         type=_seconds,

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from kerntax.collect import children
-from kerntax.files.bundled import bundled_recorder
+from kerntax.files.bundled import bundled_recorder, cross_built
+from kerntax.model.architectures import NATIVE, Architecture
 from kerntax.model.errors import InputError, MeasurementError
 
 NAME = "kerntax-record"
@@ -18,8 +19,10 @@ OnProgress = Callable[[int, int, str], None]
 """Called with the steps done, the steps planned, and what is happening now."""
 
 
-def executable() -> Path:
+def executable(architecture: Architecture = NATIVE) -> Path:
     """The recorder that the wheel carries, or else the one built in a checkout."""
+    if architecture is not NATIVE:
+        return cross_built(architecture, NAME)
     path = bundled_recorder()
     if not path.is_file():
         raise MeasurementError(f"{NAME} is not built: run `make` in the checkout")

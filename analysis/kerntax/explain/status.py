@@ -76,7 +76,7 @@ def describe(
         Entry(
             MITIGATIONS[name],
             assessment,
-            paths_of(name, assessment.variant),
+            paths_of(name, assessment.variant, machine.arch),
             way_off(name, assessments, machine) if assessment.state in _IN_USE else None,
             modes.get(name) if name in askable else None,
         )
@@ -112,8 +112,8 @@ def _notes(machine: Machine, assessments: Mapping[str, Assessment]) -> tuple[str
         notes.append("Without PCID, each of KPTI's page-table switches flushes the TLB.")
     elif pti is Usage.ACTIVE and machine.has_flag("invpcid") is False:
         notes.append("Without INVPCID, KPTI makes a flush of one page into one of all user pages.")
-    elif pti is Usage.NOT_AFFECTED and machine.arch == ARM64:
-        notes.append("KASLR can turn KPTI on unreported: look for it in dmesg.")
+    elif pti is Usage.UNKNOWN and machine.arch == ARM64:
+        notes.append("KASLR can turn KPTI on unreported: look for it in `sudo dmesg` after a boot.")
     elif pti is Usage.NOT_AFFECTED and machine.flags is None and machine.arch == X86:
         notes.append("pti=on would not show in these lines. The whole of `lscpu` would show it.")
     if machine.virtual:

@@ -104,7 +104,8 @@ def _notes(mode: RecordedMode, bill: Bill | None, own_ns: dict[str, float]) -> I
         yield "Switches of address space are left out: only a ledger pass can time them."
     if not bill or not bill.lines:
         return
-    yield "On top of that, a frame such as [verw] is that line of the bill, without interrupts."
+    frame = f"[{bill.lines[0].mitigation}]"
+    yield f"On top of that, a frame such as {frame} is that line of the bill, without interrupts."
     if mode.conditions().guests:
         yield "VM exits are not in this graph. The CPU graph has their stacks."
     seen = {occasion for _, occasion in _CROSSINGS.values()} | {"nested_entries"}

@@ -1,5 +1,6 @@
 """Read a machine's state from /proc and /sys, or from a recording's copies of them."""
 
+import ctypes
 import gzip
 import io
 import platform
@@ -10,15 +11,17 @@ from pathlib import Path
 
 from kerntax.files.folder import Folder
 from kerntax.machine.state import Machine
-from kerntax.model.architectures import ARCHITECTURES
+from kerntax.model.architectures import ARCHITECTURES, ARM64
 
 MAX_CPUINFO_BYTES = 32 << 20
 MAX_CONFIG_BYTES = 4 << 20
 MAX_REPORTS = 256
 MAX_REPORT_BYTES = 4096  # one page, as in sysfs
+BOOT_LOG_LINES = "(Booting Linux on physical CPU|CPU features: ).*"
 
 _CPU = "sys/devices/system/cpu"
 _NT_GNU_BUILD_ID = 3
+_SYSLOG_READ_ALL, _SYSLOG_SIZE = 3, 10
 _SIGNATURE = {key: label for arch in ARCHITECTURES for key, label in arch.cpuinfo_signature.items()}
 _CPUINFO_KEYS = "|".join(("model name", "microcode", "flags", *_SIGNATURE))
 _CPUINFO_FIELD = re.compile(rf"^({_CPUINFO_KEYS})[ \t]*:(.*)$", re.MULTILINE)
@@ -40,6 +43,7 @@ def read_machine(root: Path) -> Machine:
         build_id=_build_id(files),
         boot_id=files.text("proc/sys/kernel/random/boot_id"),
         cmdline=files.text("proc/cmdline"),
+        boot_log=_boot_log(files),
         config=dict(re.findall(r"^(CONFIG_\w+)=(.*)$", config, re.MULTILINE)),
         config_unset=frozenset(re.findall(r"^# (CONFIG_\w+) is not set$", config, re.MULTILINE)),
         arch=_arch(files, cpus),
@@ -86,6 +90,18 @@ def _build_id(files: Folder) -> str | None:
     if files.live:
         return build_id_in(files.read("sys/kernel/notes") or b"")
     return (files.text("build-id") or "").lower() or None
+
+
+def _boot_log(files: Folder) -> str | None:
+    if not files.live:
+        return files.text("kernel-log")
+    if platform.machine() != ARM64.machine:
+        return None
+    klogctl = ctypes.CDLL(None).klogctl  # which fails without root under dmesg_restrict
+    log = ctypes.create_string_buffer(2 * max(klogctl(_SYSLOG_SIZE, None, 0), 1 << 17))
+    klogctl(_SYSLOG_READ_ALL, log, len(log) - 1)
+    lines = re.finditer(BOOT_LOG_LINES, log.value.decode(errors="replace"))
+    return "\n".join(line[0] for line in lines) or None
 
 
 def _vulnerabilities(files: Folder) -> dict[str, str]:

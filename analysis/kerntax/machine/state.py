@@ -19,6 +19,8 @@ class Machine:
     build_id: str | None = None
     boot_id: str | None = None
     cmdline: str | None = None
+    # On arm64, the first line of the kernel's log and those on CPU features, if it still has them.
+    boot_log: str | None = field(default=None, repr=False)
     config: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
     config_unset: frozenset[str] = field(default=frozenset(), repr=False)  # "is not set"
 

@@ -1,5 +1,6 @@
 """What the analysis knows of each CPU architecture: its kernel's entry code, and its guests."""
 
+import platform
 import re
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ class Architecture:
     name: str  # as reports give it
     machine: str  # what `uname -m` prints under a 64-bit kernel
     debian: str  # Debian's name for it, and its folder in build/
+    elf_machine: int
     guest: GuestMachine
     uname: str  # a regular expression for what `uname -m` prints
     cpuinfo_mark: str  # a field of /proc/cpuinfo that the others lack
@@ -44,6 +46,7 @@ X86_64 = Architecture(
     name="x86",
     machine="x86_64",
     debian="amd64",
+    elf_machine=62,
     guest=GuestMachine(
         qemu="qemu-system-x86_64",
         debian_package="qemu-system-x86",
@@ -83,6 +86,7 @@ ARM64 = Architecture(
     name="arm64",
     machine="aarch64",
     debian="arm64",
+    elf_machine=183,
     guest=GuestMachine(
         qemu="qemu-system-aarch64",
         debian_package="qemu-system-arm",
@@ -112,3 +116,7 @@ ARCHITECTURES = (X86_64, ARM64)
 def architecture_of(uname: str) -> Architecture | None:
     """From what `uname -m` prints."""
     return next((one for one in ARCHITECTURES if re.fullmatch(one.uname, uname)), None)
+
+
+# On any other machine no recorder can be built, and only the analysis runs.
+NATIVE = architecture_of(platform.machine()) or X86_64

@@ -4,19 +4,20 @@ The recorder's config/modes.c is built with the names, patterns, limits and refu
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.table import MITIGATIONS
+from kerntax.model.mitigations.terms import ARM64, X86
 
 DEFAULT = "default"
 RUNTIME_MODES = ("ssbd", "ibpb")
-MAX_TEXT = 2048  # the whole kernel command line on x86
+MAX_TEXT = 2048  # the whole kernel command line
 MAX_NAME = 200  # a mode's name becomes part of file names
 
-_BOOT_ARGUMENTS = {
-    "off": "mitigations=off",
+_ON_X86 = {
     "pti": "pti=on",
     "nopti": "nopti",
     "nopcid": "nopcid",
@@ -31,8 +32,26 @@ _BOOT_ARGUMENTS = {
     # The VERW is shared, and stays until every bug that wants it is switched off.
     "noverw": "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sampling=off tsa=off",
 }
+_ON_ARM64 = {
+    "kpti": "kpti=1",
+    "nokpti": "kpti=0",
+    "nospectre_bhb": "nospectre_bhb",
+    "ssbd-force-on": "ssbd=force-on",
+    "ssbd-force-off": "ssbd=force-off",
+    "nospectre_v2": "nospectre_v2",
+}
+_BOOT_ARGUMENTS = {"off": "mitigations=off", **_ON_X86, **_ON_ARM64}
 BOOT_MODES = {name: tuple(text.split()) for name, text in _BOOT_ARGUMENTS.items()}
 KNOWN_MODES = (DEFAULT, *RUNTIME_MODES, *BOOT_MODES)
+_SHARED = (DEFAULT, "ssbd", "off")
+_OWN_MODES = {X86: ("ibpb", *_ON_X86), ARM64: tuple(_ON_ARM64)}
+MODES_ON = {arch: (*_SHARED, *own) for arch, own in _OWN_MODES.items()}
+# The modes that give every task a mitigation, each with its name and the mode that takes it away.
+FORCING_MODES = {
+    "pti": ("pti", "nopti"),
+    "kpti": ("pti", "nokpti"),
+    "ssbd-force-on": ("ssbd", "ssbd-force-off"),
+}
 
 # Every kernel parameter that changes a mitigation.
 PARAMETERS = frozenset(
@@ -53,12 +72,14 @@ class Refusal(StrEnum):
     LONG_TEXT = f"a mode is limited to {MAX_TEXT} characters, as a kernel command line is"
     LONG_NAME = f"a mode's name is limited to {MAX_NAME} characters: choose a shorter one"
     REPEATED = "mode '{text}' has '{name}' twice: give each part once"
-    ON_AND_OFF = "mode '{text}' turns KPTI both on and off: keep one of pti and nopti"
+    ON_AND_OFF = "mode '{text}' turns a mitigation both on and off: keep one of {on} and {off}"
+    OTHER_ARCHITECTURE = "there is no mode '{name}' on {arch}. The modes there are {modes}"
     BUILT_IN_NAME = "'{name}' is a built-in mode: give your arguments another name"
     NO_ARGUMENTS = "mode '{name}' has no kernel arguments: write {name}='ARGUMENTS'"
     UNKNOWN = (
-        f"unknown mode '{{name}}'. The modes are {', '.join(KNOWN_MODES)} and "
-        "NAME='kernel arguments'; join several with +"
+        f"unknown mode '{{name}}'. The modes are {', '.join(_SHARED)} and NAME='kernel arguments'"
+        + "".join(f"; on {arch} also {', '.join(own)}" for arch, own in _OWN_MODES.items())
+        + ". Join several with +"
     )
     PARAMETER_AS_NAME = (
         "'{name}' is a kernel parameter, and a mode needs a name before its arguments: "
@@ -106,12 +127,21 @@ def parse_mode(text: str) -> Mode:
             raise InputError(Refusal.REPEATED.format(text=text, name=name))
         names.append(name)
         arguments += BOOT_MODES.get(name, ()) if own is None else _own_arguments(name, own)
-    if {"pti", "nopti"} <= set(names):
-        raise InputError(Refusal.ON_AND_OFF.format(text=text))
+    for on, (_, off) in FORCING_MODES.items():
+        if {on, off} <= set(names):
+            raise InputError(Refusal.ON_AND_OFF.format(text=text, on=on, off=off))
     full_name = "+".join(names)
     if len(full_name) > MAX_NAME:
         raise InputError(Refusal.LONG_NAME.value)
     return Mode(full_name, tuple(arguments), tuple(n for n in names if n in RUNTIME_MODES), text)
+
+
+def check_architecture(modes: Iterable[Mode], arch: str) -> None:
+    """Refuse another architecture's mode, whose arguments this kernel would pass over."""
+    for name in (name for mode in modes for name in mode.name.split("+")):
+        if name in KNOWN_MODES and name not in MODES_ON[arch]:
+            listed = ", ".join(MODES_ON[arch])
+            raise InputError(Refusal.OTHER_ARCHITECTURE.format(name=name, arch=arch, modes=listed))
 
 
 def own_parts(mode: Mode) -> dict[str, tuple[str, ...]]:

@@ -120,6 +120,7 @@ class Manifest:
     pairing: Pairing = Pairing()
     input: str | None = None  # the file on the command's standard input
     build_ids: Annotated[tuple[_BuildId, ...], Meta(max_length=1024)] = ()  # of stripped files
+    unobserved: tuple[str, ...] = ()  # what that architecture cannot show, such as tlb_flushes
 
     def __post_init__(self) -> None:
         if len({mode.name for mode in self.modes}) < len(self.modes):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,10 @@ class RecordedMode:
     def counts_only(self) -> bool:
         """Whether any part's ledger lacks times, which leaves the whole without."""
         return any(part.manifest.counts_only for part in self.parts)
+
+    def observes(self, what: Literal["tlb_flushes", "mm_switch_time"]) -> bool:
+        """False if the architecture has no way to, so that the figure is unknown and not zero."""
+        return all(what not in part.manifest.unobserved for part in self.parts)
 
     @cached_property
     def runs(self) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kerntax.explain.bill.results import Bill, Line, Part
+from kerntax.explain.bill.results import BOTH_WAYS, Bill, Line, Part
 from kerntax.model.units import count, duration, fine_duration
 from kerntax.reports.blocks import Bar, Block, Column, Facts, Note, Paragraph, Span, Table
 from kerntax.reports.figures import Tile
@@ -135,9 +135,15 @@ def _remarks(bill: Bill) -> Iterator[str]:
     yield from (f"{', '.join(names)}: {note}." for note, names in by_note.items() if note)
     if bill.entry_ns and bill.entry_ns > 0.01 * bill.cpu_ns:
         share = bill.entry_mitigations_ns / bill.entry_ns
+        parts = [part for line in bill.lines for part in line.parts]
+        # A whole run does not tell how much of a mitigation's cost is in the entry itself.
+        known = share > 0 and not any(
+            p.name == BOTH_WAYS and "syscalls" in p.occasions for p in parts
+        )
+        which = "Apart from thunks, the" if any(p.name == "thunks" for p in parts) else "The"
         yield (
             f"Entering and leaving the kernel takes {_share(bill.entry_ns, bill)} of the CPU time."
-            + f" Apart from thunks, the priced mitigations are {share:.0%} of that." * (share > 0)
+            + f" {which} priced mitigations are {share:.0%} of that." * known
         )
     if bill.virtual and not bill.emulated:
         yield "This is a virtual machine. What its host's mitigations cost is not on the bill."

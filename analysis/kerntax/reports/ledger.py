@@ -203,10 +203,11 @@ def _events(one: Breakdown) -> str:
         return count(states["count"].sum())
 
     unseen = " and an unknown number by INVLPGB" if one.unseen_flushes else ""
+    flushes = f"{total(Kind.TLB, 'shootdown')} TLB flush events{unseen}"
     return (
         f"{total(Kind.SYSCALL)} syscalls, {total(Kind.FAULT)} faults, "
         f"{total(Kind.SWITCH, 'out')} switches, {total(Kind.IRQ)} interrupts, "
-        f"{total(Kind.TLB, 'shootdown')} TLB flush events{unseen}"
+        f"{flushes if one.sees_flushes else 'an unknown number of TLB flushes'}"
     ) + f", {total(Kind.VMEXIT)} VM exits" * bool(one.exits)
 
 
@@ -229,6 +230,9 @@ def activity_blocks(breakdowns: Sequence[Breakdown]) -> Iterator[Block]:
     sizes = {key: max((s["best_ns"], s["count"]) for s in states[key].values()) for key in states}
     for subject, kinds in _SUBJECTS.items():
         paged = Kind.TLB in kinds
+        if paged and not all(one.sees_flushes for one in breakdowns):
+            yield Note(f"{subject}: unknown. They are part of the syscalls and faults here.")
+            continue
         figures = "count", "pages" if paged else "each", "time"
         columns = (Column(f, faint=f == figures[1], mode=mode) for mode in modes for f in figures)
         table = Table([subject, *columns], style="activity")

@@ -6,7 +6,7 @@ from kerntax.explain.status import Entry, Status, Tracing
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.switches import WayOff
 from kerntax.model.mitigations.table import guest_paths_of
-from kerntax.model.mitigations.terms import ENTRIES, GUEST_PATHS, PATHS, Usage
+from kerntax.model.mitigations.terms import ARM64, ENTRIES, GUEST_PATHS, PATHS, Usage
 from kerntax.reports.blocks import Block, Details, Facts, Heading, Paragraph, Span
 
 _DETAILED = {
@@ -54,7 +54,8 @@ def _machine_rows(status: Status) -> Iterator[_Row]:
         yield "Kernel", machine.release + (f", build {machine.build_id}" * bool(machine.build_id))
     if status.boot_mode:
         yield "Boot mode", status.boot_mode
-    yield "Microcode", machine.microcode or "unknown"
+    if machine.arch != ARM64:
+        yield "Microcode", machine.microcode or "unknown"
     yield "SMT", _smt(machine)
     if machine.arch == "x86":
         yield "PCID", f"{_on(machine.has_flag('pcid'))}; INVPCID {_on(machine.has_flag('invpcid'))}"

@@ -62,7 +62,7 @@ def top_table(rates: Rates, prices: CounterPrices, limit: int | None, *, live: b
 
 def _figure(key: str, value: Any, short: bool) -> str:
     if pd.isna(value):
-        return ""
+        return "-" if key in _RATES else ""
     if short and key.endswith("_per_s") and value >= 9_999.5:
         return f"{value / 1e6:.2f}M" if value >= 999_500 else f"{value / 1e3:.1f}k"
     return f"{value:z.2f}" if key.endswith("_pct") else f"{value:z.0f}"

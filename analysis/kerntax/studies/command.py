@@ -17,7 +17,7 @@ from kerntax.model.modes import Mode
 from kerntax.model.options import USER_OPTIONS, Scope, Value
 from kerntax.recording.reader import open_recording
 from kerntax.studies import campaign
-from kerntax.studies.named_files import named_files, own_programs
+from kerntax.studies.named_files import named_files, own_programs, started_programs
 from kerntax.studies.request import Request
 from kerntax.studies.results_folder import ELSEWHERE, complete, locked
 from kerntax.studies.series import Report, Series
@@ -229,7 +229,7 @@ class CommandSeries(Series):
 
 def recorder_on(target: Target) -> list[str]:
     """The start of a command line that records there."""
-    return [str(target.put(recorder.executable())), "--progress-lines"]
+    return [str(target.put(recorder.executable(target.architecture))), "--progress-lines"]
 
 
 def unused_folder() -> str:
@@ -243,6 +243,10 @@ def _attaches(request: Request) -> bool:
 
 def check_request(target: Target, request: Request) -> None:
     """Refuse, before anything is made or booted, what the recorder would refuse on `target`."""
+    search_path = os.environ.get("PATH", os.defpath)
+    there = [word for word in started_programs(request) if target.check_program(word, search_path)]
+    if request.command and request.command[0] in there:  # and perhaps not here
+        request = request.changed(["true"])
     if target.booted:
         _run_recorder(target, ["--check", *request.arguments()], lambda *_: None)
         return

@@ -15,9 +15,14 @@ _OPERATORS = "();<>|&"
 _NOT_FILES = ("/dev", "/proc", "/sys")
 
 
+def started_programs(request: Request) -> list[str]:
+    """The first word of each command."""
+    return list(dict.fromkeys(words[0] for words in _commands(request)))
+
+
 def own_programs(request: Request) -> list[Path]:
     """Those that are started by a relative path, such as ./benchmark."""
-    starts = (words[0] for words in _commands(request) if "/" in words[0])
+    starts = (word for word in started_programs(request) if "/" in word)
     return [path for path in _files(starts) if not path.is_absolute()]
 
 

@@ -10,10 +10,10 @@ from kerntax.collect import recorder
 from kerntax.collect.privileges import make_folder
 from kerntax.collect.targets import Target
 from kerntax.collect.targets.faults import BootError, DownError
-from kerntax.machine.mitigations.ladder import first_rungs, plan_ladder_from
+from kerntax.machine.mitigations.ladder import first_rungs, last_rung, plan_ladder_from
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import KerntaxError, MeasurementError
-from kerntax.model.modes import DEFAULT, Mode, parse_mode
+from kerntax.model.modes import DEFAULT, Mode, check_architecture, parse_mode
 from kerntax.model.notices import Notice
 from kerntax.recording.manifest import add_warning
 from kerntax.recording.reader import open_recording
@@ -38,6 +38,7 @@ class Series(ABC):
         self.target, self.request = target, request
         self.folder = Path(request.options["output"])
         self.modes = request.modes or [parse_mode(DEFAULT)]
+        check_architecture(self.modes, target.architecture.name)
         self.unplanned = request.ladder and len(self.modes) < 2
         self.boots: list[Boot] = []
         self.finished: list[Boot] = []
@@ -80,7 +81,7 @@ class Series(ABC):
     def mode_names(self) -> list[str]:
         """What the modes will be called once they are recorded."""
         if self.unplanned:
-            return [self.modes[0].name, "off"]
+            return [self.modes[0].name, last_rung(self.target.architecture.name)]
         sides = side_names(self.request, [mode.name for mode in self.modes])
         if len(self.target.kernels) == 1:
             return sides

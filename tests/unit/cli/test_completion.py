@@ -45,7 +45,7 @@ TYPED = {
     "run --pai\t": "run --pairing",
     "run --pairing sl\t": "run --pairing slices",
     "run --mode ib\t --mode noretp\t": "run --mode ibpb --mode noretpoline",
-    "run --mode nopti+ss\t": "run --mode nopti+ssbd",
+    "run --mode nopti+ib\t": "run --mode nopti+ibpb",
     "run --mode=ib\t": "run --mode=ibpb",
     "run --passes bare,off\t": "run --passes bare,offcpu",
     "run --backend bc\t": "run --backend bcc",

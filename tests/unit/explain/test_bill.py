@@ -1,6 +1,7 @@
 """The bill, on recordings of imaginary machines whose every cost is known."""
 
 import json
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -14,6 +15,7 @@ from kerntax.explain.top.prices import price_counters, read_calibrations
 from kerntax.machine import Machine
 from kerntax.model.mitigations.table import MITIGATIONS
 from tests.unit.calibrations import calibration, timings
+from tests.unit.machines import BOOTING, NEOVERSE_N1, X86_WORDS
 from tests.unit.recordings import REPORTS, World, write_recording
 
 pytestmark = pytest.mark.slow
@@ -324,3 +326,46 @@ def test_a_wrong_request_gets_its_remedy(tmp_path, monkeypatch, capsys, words, r
     monkeypatch.chdir(record(tmp_path, {"default": World()}))
     assert main(["bill", *words]) == 2
     assert remedy in capsys.readouterr().err
+
+
+def record_arm64(folder, part, log=NEOVERSE_N1.boot_log, syscall_entry=400, **options):
+    world = Replicated(
+        syscall_entry=syscall_entry, replicas=(("bhb_loop_24", 40), ("bhb_loop_132", 90))
+    )
+    cpu, reports = f"CPU implementer: 0x41\nCPU part: {part}", NEOVERSE_N1.vulnerabilities
+    record(folder, {"default": world}, reports, cpu, unobserved=["tlb_flushes"], **options)
+    (folder / "machine/kernel-log").write_text(log)
+    return folder
+
+
+def test_arm64_has_its_own_lines_and_no_price_of_x86s(tmp_path, billed, capsys):
+    _, lines = billed(record_arm64(tmp_path, "0xd0c"))
+    assert {name: (line["basis"], line["turn_off"]) for name, line in lines.items()} == {
+        "bhb": ("replica", "nospectre_bhb"),
+        "pti": ("unpriced", "kpti=0"),
+        "kernel-ssbd": ("unpriced", "ssbd=force-off"),
+    }
+    assert (lines["bhb"]["count"], lines["bhb"]["each_ns"]) == (ENTRIES, pytest.approx(40))
+    assert lines["bhb"]["cost_ns_ci"][0] > 0
+    for command in "bill", "report":
+        assert main([command, str(tmp_path)]) == 0
+        text = capsys.readouterr().out
+        assert not re.search(X86_WORDS, text)
+    assert "an unknown number of TLB flushes" in " ".join(text.split())
+    assert main(["report", "--json", str(tmp_path)]) == 0
+    (process,) = json.loads(capsys.readouterr().out)["modes"]["default"]["by"]["process"]
+    assert (process["tlb_count"], process["tlb_ns"]) == (None, None)
+
+
+def test_arm64s_bill_claims_no_more_than_the_kernel_shows(tmp_path, billed, capsys):
+    newer = billed(record_arm64(tmp_path / "v2", "0xd4f"))[1]["bhb"]
+    assert (newer["each_ns"], newer["cost_ns_ci"][0]) == (pytest.approx(90), 0)
+    assert billed(record_arm64(tmp_path / "v3", "0xd84"))[1]["bhb"]["cost_ns"] is None
+    assert main(["bill", "--json", str(record_arm64(tmp_path / "late", "0xd0c", log=""))]) == 0
+    assert "KASLR may have turned KPTI on" in capsys.readouterr().out
+
+
+def test_a_boot_without_kpti_measures_it_on_arm64(tmp_path, billed):
+    off = record_arm64(tmp_path / "off", "0xd0c", BOOTING, syscall_entry=300, boot="2")
+    line = billed(record_arm64(tmp_path / "on", "0xd0c"), off)[1]["pti"]
+    assert (line["basis"], line["cost_ns"]) == ("measured", pytest.approx(100 * World().reads))

@@ -2,11 +2,14 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 from kerntax.explain.comparison import compare_modes
 from kerntax.explain.ledger.breakdown import break_down
-from kerntax.explain.prices.model import prices_of
+from kerntax.explain.ledger.corrections import total_up
+from kerntax.explain.prices.calibration import PRICES
+from kerntax.explain.prices.model import Prices, prices_of
 from kerntax.explain.study import load_study
 from kerntax.explain.tax import whole_costs
 from kerntax.explain.top.prices import price_counters, read_calibrations
@@ -98,3 +101,17 @@ def test_a_calibration_round_that_was_cut_short_is_left_out(tmp_path):
     prices = prices_of(load_modes([(None, tmp_path)])[0])
     assert len(prices.rounds) == 2
     assert prices.of(SYSCALL_ENTRY) == pytest.approx(World().syscall_entry)
+
+
+@pytest.mark.parametrize(("scheduler_ns", "left"), [(0, (50, 0)), (40, (100, 10))])
+def test_a_switch_of_address_space_is_priced_where_no_tracepoint_ends_it(scheduler_ns, left):
+    """Ten switches, which cost 2 ns, and 3 ns more for the address space."""
+    rows = [("syscall", "read", "", 0, 100), ("switch", "mm", "syscall: read", 10, 0)]
+    rows += [("switch", "schedule", "", 0, scheduler_ns)] * bool(scheduler_ns)
+    ledger = pd.DataFrame(rows, columns=["kind", "name", "other", "count", "time_ns"])
+    ledger = ledger.assign(run=0, role="", thread=1, probes=0, from_user=False)
+    prices = Prices(pd.DataFrame(), times_mm_switches=False)
+    vars(prices)["each_ns"] = pd.Series({"thread_switch": 2.0, "mm_switch": 3.0}, PRICES).fillna(0)
+    times = total_up(ledger, range(1), prices).means().set_index("name")["corrected_ns"]
+    assert (times["read"], times.get("schedule", 0)) == left
+    assert times.sum() == 100 + scheduler_ns

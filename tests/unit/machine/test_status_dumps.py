@@ -163,7 +163,7 @@ def test_the_command_refuses_what_is_no_dump(kerntax, tmp_path):
 REAL_DUMPS = {
     "alderlake-12700kf": "eibrs rsb-fill bhi swapgs",
     "alderlake-n100": "eibrs rsb-fill bhi verw swapgs",
-    "arm64": "bhb",
+    "arm64": "bhb kernel-ssbd",
     "broadwell": "pti retpoline rsb-fill verw swapgs",
     "cascadelake": "its eibrs bhi swapgs",
     "dgx-off": "",

@@ -6,7 +6,13 @@ import pytest
 
 from kerntax.collect import recorder
 from kerntax.model.errors import InputError
-from kerntax.model.modes import BOOT_MODES, parse_mode, split_arguments
+from kerntax.model.modes import (
+    BOOT_MODES,
+    MODES_ON,
+    check_architecture,
+    parse_mode,
+    split_arguments,
+)
 
 GOOD = [
     ("default", "default", (), (), "default"),
@@ -21,7 +27,7 @@ GOOD = [
     ('a=x="1 -- 2"', "a", ('x="1 -- 2"',), (), "a"),
 ]
 BAD = [
-    ("kpti", "unknown mode 'kpti'.*ssbd.*nopti"),
+    ("ktpi", "unknown mode 'ktpi'.*ssbd.*x86.*nopti.*arm64.*nokpti"),
     ("", "unknown mode"),
     ("nopti+", "unknown mode"),
     ("../x=nosmt", "unknown mode"),
@@ -42,6 +48,9 @@ BAD = [
     ("ssbd+ssbd", "twice"),
     ("a=x+a=y", "twice"),
     ("pti+nopti", "both on and off"),
+    ("nokpti+kpti", "keep one of kpti and nokpti"),
+    ("ssbd-force-on+ssbd-force-off", "both on and off"),
+    ("kpti=1", "write mine='kpti=1'"),
     pytest.param("a" * 201 + "=x", "limited to 200", id="long name"),
     pytest.param("a=" + "x" * 3000, "limited to 2048", id="long text"),
 ]
@@ -55,7 +64,8 @@ def check_with_recorder(text, folder):
 
 def test_the_boot_modes():
     assert " ".join(BOOT_MODES) == (
-        "off pti nopti nopcid noinvpcid noretpoline norethunk noibrs nobhi noverw"
+        "off pti nopti nopcid noinvpcid noretpoline norethunk noibrs nobhi noverw "
+        "kpti nokpti nospectre_bhb ssbd-force-on ssbd-force-off nospectre_v2"
     )
 
 
@@ -66,7 +76,9 @@ def test_modes(text, name, arguments, runtime, boot_name):
     assert (mode.text, mode.boot_name, mode.needs_boot) == (text, boot_name, bool(arguments))
 
 
-@pytest.mark.parametrize("text", [*(case[0] for case in GOOD), *BOOT_MODES])
+@pytest.mark.parametrize(
+    "text", [*(case[0] for case in GOOD), *(m for m in MODES_ON["x86"] if m in BOOT_MODES)]
+)
 def test_the_recorder_reads_a_mode_alike(text, tmp_path):
     # No kernel was booted with this part, so the recorder says what it has read.
     mode = parse_mode(f"{text}+last=kerntax.never")
@@ -82,3 +94,13 @@ def test_both_refuse_a_bad_mode(text, message, tmp_path):
         parse_mode(text)
     result = check_with_recorder(text, tmp_path)
     assert (result.returncode, result.stderr) == (2, f"kerntax-record: {refusal.value}\n")
+
+
+def test_both_refuse_another_architectures_mode(tmp_path):
+    with pytest.raises(InputError, match=r"no mode 'nokpti' on x86.* nopti,") as refusal:
+        check_architecture([parse_mode("ssbd+nokpti")], "x86")
+    result = check_with_recorder("ssbd+nokpti", tmp_path)
+    assert (result.returncode, result.stderr) == (2, f"kerntax-record: {refusal.value}\n")
+    check_architecture([parse_mode("ssbd+off+nokpti+mine=nopti")], "arm64")
+    with pytest.raises(InputError, match="no mode 'ibpb' on arm64"):
+        check_architecture([parse_mode("ibpb")], "arm64")

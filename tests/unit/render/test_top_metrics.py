@@ -1,14 +1,21 @@
 """How `kerntax top` scales its counts, and bounds the labels that it exports."""
 
+import json
+import subprocess
+
 import pandas as pd
 import pytest
 
+from kerntax.collect.top.counter import Counter
 from kerntax.explain.top.prices import CounterPrices
 from kerntax.explain.top.rates import rates_of
 from kerntax.explain.top.totals import REST
 from kerntax.explain.top.window import COUNTERS, PID_IDLE, Window
 from kerntax.model.errors import InputError
+from kerntax.render.markdown import render_markdown
 from kerntax.render.prometheus import Metrics, parse_address
+from kerntax.reports.json.top import top_json
+from kerntax.reports.top import top_table
 
 SECOND = 10**9
 PRICES = CounterPrices({"syscalls": 500.0}, {"syscalls": 200.0}, "pti", "nopti")
@@ -73,3 +80,23 @@ def test_only_a_named_host_leaves_loopback():
     for wrong in "", "host", "::1:80", "65536":
         with pytest.raises(InputError):
             parse_address(wrong)
+
+
+def test_flushes_that_cannot_be_counted_are_never_zero():
+    row = {"pid": 1, "name": "busy", "cgroup": 1, **dict.fromkeys(COUNTERS, 7), "tlb_flushes": None}
+    line = json.dumps(
+        {"interval_ns": SECOND, "window_ns": SECOND, "dropped": 0, "rows": [row | {"sleeps": 0}]}
+    )
+    with subprocess.Popen(
+        ["printf", r"\n%s\n", line], stdout=subprocess.PIPE, text=True
+    ) as counter:
+        (window,) = Counter(counter)
+    rates, metrics = rates_of(window, PRICES, "process", {}), Metrics("process", 5)
+    metrics.add(rates, PRICES)
+    assert (exported(metrics, "faults"), exported(metrics, "tlb_flushes")) == ({"busy": 7}, {})
+    shown = top_json(rates, PRICES, "now", None)
+    for figures in shown.total, *shown.rows:
+        assert (figures.faults, figures.tlb_flushes, figures.tlb_flushes_per_s) == (7, None, None)
+    titles, row = render_markdown([top_table(rates, PRICES, None, live=False)]).splitlines()
+    cells = dict(zip(titles.split(), row.split(), strict=True))
+    assert (cells["fault/s"], cells.get("flush/s", "-")) == ("7", "-")

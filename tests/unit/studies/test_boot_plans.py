@@ -76,7 +76,7 @@ def image(tmp_path, monkeypatch):
         ("-- true", "give -o DIR"),
         ("-o out", "no command"),
         ("-o out -- no-such-program", "was not found"),
-        ("-o out --mode pti --mode kpti -- true", "unknown mode 'kpti'"),
+        ("-o out --mode pti --mode kpti -- true", "no mode 'kpti' on x86"),
         ("-o out --mode pti --mode pti -- true", "given twice"),
         (f"-o out --mode pti --mode long={'x' * 2040} -- true", "bytes of arguments"),
         ("-o out --runs many -- true", "--runs"),

@@ -122,6 +122,14 @@ static void add_part(struct mode *mode, const struct part *part)
 	append(&mode->name, "+", part->name);
 }
 
+static void check_architecture(const char *name)
+{
+	auto_free char *listed = text_of(" %s,", name);
+
+	if (known_mode(name) && !strstr(" " MODES_HERE ",", listed))
+		REFUSE_OTHER_ARCHITECTURE(name, ARCHITECTURE, MODES_HERE);
+}
+
 void mode_parse(struct mode *mode, const char *text)
 {
 	auto_free struct part *parts = NULL;
@@ -139,10 +147,16 @@ void mode_parse(struct mode *mode, const char *text)
 			REFUSE_REPEATED(text, parts[i].name);
 		add_part(mode, &parts[i]);
 	}
-	if (has_part(parts, count, "pti") && has_part(parts, count, "nopti"))
-		REFUSE_ON_AND_OFF(text);
+	for (size_t i = 0; i < COUNT_OF(opposite_modes); i++) {
+		const char *on = opposite_modes[i].on, *off = opposite_modes[i].off;
+
+		if (has_part(parts, count, on) && has_part(parts, count, off))
+			REFUSE_ON_AND_OFF(text, on, off);
+	}
 	if (strlen(mode->name) > MAX_MODE_NAME)
 		REFUSE_LONG_NAME();
+	for (size_t i = 0; i < count; i++)
+		check_architecture(parts[i].name);
 	mode->setting = mode->name;
 	while (count--) {
 		free(parts[count].name);

@@ -12,6 +12,11 @@
 #include "base/messages.h"
 
 #define SPECTRE_V2 "/sys/devices/system/cpu/vulnerabilities/spectre_v2"
+#ifdef __aarch64__
+#define SSBD_BY_PRCTL "ssbd=kernel"
+#else
+#define SSBD_BY_PRCTL "spec_store_bypass_disable=prctl"
+#endif
 
 static void copy_field(char *to, size_t size, const char *status, const char *label)
 {
@@ -114,7 +119,7 @@ void mode_verify(struct mode *mode)
 	if (mode->ssbd && !ssbd_took_effect(&mode->speculation))
 		fail(FAILED,
 		     "mode %s did not take effect: the task's store bypass state is '%s'. It needs "
-		     "a CPU with SSBD and a boot with spec_store_bypass_disable=prctl",
+		     "a CPU with SSBD and a boot with " SSBD_BY_PRCTL,
 		     mode->setting, mode->speculation.store_bypass);
 	if (mode->ibpb && (!ibpb_took_effect(&mode->speculation) || !ibpb_is_up_to_the_task()))
 		fail(FAILED,

@@ -13,6 +13,7 @@ from typing import Literal
 
 from kerntax.collect.children import OnLine
 from kerntax.machine import Machine
+from kerntax.model.architectures import NATIVE, Architecture
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.notices import Notice
 
@@ -52,6 +53,7 @@ class Target(ABC):
     """The boot that it stays in. None if it boots afresh each time."""
     kernels: Collection[str | None] = (None,)
     """The labels of the kernels that it can boot. A single one needs none."""
+    architecture: Architecture = NATIVE
     cpus: Sequence[int]
     """Where workloads may run. One that needs a single CPU gets the last."""
     uid: int
@@ -64,6 +66,8 @@ class Target(ABC):
     may_be_emulated = False
     shares_files = True
     """If not, it has programs and users of its own, and is `held` for all that it is asked."""
+    own_programs = False
+    """Whether it has other programs than ours, though it `shares_files`."""
     sent: Sequence[Path] = ()
     """What the user named for it to be sent."""
     search_path: str | None = None
@@ -87,6 +91,10 @@ class Target(ABC):
 
     def check(self, boot: Boot) -> None:  # noqa: B027 - most targets have nothing to refuse
         """Refuse now a boot that could not be made later."""
+
+    def check_program(self, word: str, search_path: str) -> bool:
+        """Refuse a program that it is known not to run. True if it is known to have it."""
+        return False
 
     @abstractmethod
     def boot(self, boot: Boot, folder: Path) -> AbstractContextManager[object]:

@@ -32,7 +32,8 @@ class Counter:
                 self.ending = found["ended"]
                 continue
             rows = pd.DataFrame(found.pop("rows"), columns=["pid", "name", "cgroup", *_FIGURES])
-            yield Window(rows=rows.astype(_FIGURES), **found)
+            unseen = {"tlb_flushes": "float"} if rows["tlb_flushes"].isna().any() else {}
+            yield Window(rows=rows.astype(_FIGURES | unseen), **found)
         self._check()
 
     def _check(self) -> None:

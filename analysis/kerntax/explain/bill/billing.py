@@ -20,7 +20,7 @@ from kerntax.explain.study import Study
 from kerntax.machine.mitigations.detect import assess
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.table import MITIGATIONS, REQUESTS
-from kerntax.model.mitigations.terms import Usage
+from kerntax.model.mitigations.terms import ARM64, Usage
 from kerntax.model.notices import Notice
 from kerntax.recording import RecordedMode
 from kerntax.recording.kept import kept_calibrations, machine_key
@@ -82,7 +82,7 @@ def bill_among(
         attached=mode.first.manifest.attached,
         emulated=machine.emulated,
         virtual=bool(machine.virtual),
-        notices=tuple(dict.fromkeys((*check_mode(mode), *notices))),
+        notices=tuple(dict.fromkeys((*check_mode(mode), *_unknown_kpti(mode), *notices))),
         subject=mode.command_label or mode.workload,
     )
 
@@ -92,6 +92,16 @@ def calibrations_for(mode: RecordedMode, others: Sequence[RecordedMode] = ()) ->
     key = machine_key(mode.first.machine)
     alike = [one for one in others if one is not mode and machine_key(one.first.machine) == key]
     return [one for one in (*alike, *kept_calibrations(mode)) if prices_of(one).known]
+
+
+def _unknown_kpti(mode: RecordedMode) -> Iterator[Notice]:
+    machine = mode.first.machine
+    if machine.arch == ARM64 and assess(machine)["pti"].state is Usage.UNKNOWN:
+        yield Notice(
+            "mitigations-unknown",
+            "KASLR may have turned KPTI on, and the bill leaves it out, since the kernel's log no "
+            "longer says. Record sooner after a boot, or boot with kpti=1 or kpti=0.",
+        )
 
 
 def _best_parts(

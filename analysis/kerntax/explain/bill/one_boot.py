@@ -22,6 +22,7 @@ _SLOWER_CODE = {
     "ibrs": "IBRS also slows the kernel's indirect branches, which nothing counts",
     "ssbd": "it slows loads throughout, so only running both ways can price it",
     "stibp": "it slows indirect branches throughout, so only running both ways can price it",
+    "kernel-ssbd": "it slows the kernel's loads, or takes a firmware call at each entry and exit",
     "eibrs": _CPU_MODE,
     "bhi": _CPU_MODE,
     "gds": "it slows only programs that use AVX's gather instructions, which nothing counts",

@@ -87,7 +87,9 @@ def attribute(
     result = replace(
         result,
         cpu=_cpu_change(both, cpu, on_cpu, suspects),
-        by_class=class_changes(on_cpu),
+        by_class=class_changes(
+            on_cpu, sees_flushes=all(m.observes("tlb_flushes") for m in both.modes)
+        ),
         causes=tuple(sorted(causes, key=lambda cause: cause.delta_ns, reverse=not faster)),
         waits=tuple(sorted([*waits, *stolen], key=lambda wait: -abs(wait.delta_ns))),
         groups=tuple(group_changes(both, sides, speed)),

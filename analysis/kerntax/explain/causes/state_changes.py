@@ -86,7 +86,7 @@ def causes_among(
         cause = Cause(
             *one.state,
             mitigations=suspects.of(one.state, cost.change) if cost and is_costlier else (),
-            basis=_basis(one.state),
+            basis=_basis(one.state, both.other.observes("mm_switch_time")),
             baseline_count=one.before if counted else None,
             count=one.after if counted else None,
             delta_ns=one.time.change,
@@ -102,10 +102,11 @@ def causes_among(
     return causes
 
 
-def _basis(state: State) -> Basis:
+def _basis(state: State, times_mm_switches: bool) -> Basis:
     if state.kind == Kind.USER:
         return "residual"
     if state == SECCOMP:
         return "estimated"
     priced = state.kind == Kind.ENTRY or state in (states.THREAD_SWITCH, states.SHOOTDOWN_SENT)
+    priced |= state == states.MM_SWITCH and not times_mm_switches
     return "calibrated" if priced else "measured"

@@ -95,6 +95,10 @@ def _estimate(workload: RecordedMode, target: RecordedMode, change: ChangeCost) 
         extra_ns=extra_ns,
         cpu_pct=percent_of(demand.cpu_ns),
         slowdown_pct=percent_of(max(wall_ns, demand.cpu_ns)) if wall_ns else None,
-        rates={event: 1e9 * count / demand.cpu_ns for event, count in demand.events.items()},
+        rates={
+            event: 1e9 * count / demand.cpu_ns
+            for event, count in demand.events.items()
+            if event != "shootdowns" or workload.observes("tlb_flushes")
+        },
         terms=change.terms,
     )

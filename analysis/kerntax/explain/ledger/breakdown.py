@@ -55,6 +55,7 @@ class Breakdown:
     exits: tuple[VmExits, ...] = ()
     counts_only: bool = False  # then every time in the tables is NaN, and they rank by count
     unseen_flushes: bool = False  # the kernel may broadcast TLB flushes, which no probe sees
+    sees_flushes: bool = True  # if not, none at all could be counted
 
 
 def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
@@ -102,6 +103,7 @@ def break_down(mode: RecordedMode, *, grouped: bool = True) -> Breakdown:
         locks=lock_waits(mode),
         exits=exits_in(totals.rows, traced_runs) if totals else (),
         counts_only=mode.counts_only,
+        sees_flushes=mode.observes("tlb_flushes"),
         unseen_flushes=any(
             uses_invlpgb(part.recording.machine)
             or any(notice.code == "unseen-flushes" for notice in part.recording.manifest.warnings)

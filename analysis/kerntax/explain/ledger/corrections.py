@@ -72,6 +72,8 @@ def total_up(
     _take_out_probes(books)
     _set_entries_apart(books)
     _price_endless_states(books)
+    if not prices.times_mm_switches:
+        _price_mm_switches(books)
     table, values = books.sums(len(index))
     return StateTotals(rows, prices, index, table, values[..., 0], values[..., 1], values[..., 2:])
 
@@ -181,3 +183,14 @@ def _price_endless_states(books: _Books) -> None:
     books.add(switches, "around", thread_switch=-count)
     books.add(senders, shootdown_wait=waits)
     books.add(senders, "around", shootdown_wait=-waits, shootdown_probes=-waits)
+
+
+def _price_mm_switches(books: _Books) -> None:
+    """Where no tracepoint ends them. Their time is the scheduler's, if that is a state."""
+    count, switches = books.count, books.of(*states.MM_SWITCH)
+    if books.of(*states.SCHEDULER).any():
+        books.add(switches, mm_switch=count)
+        books.add(switches, states.SCHEDULER, mm_switch=-count)
+    else:
+        books.add(switches, thread_switch=count, mm_switch=count)
+        books.add(switches, "around", thread_switch=-count, mm_switch=-count)

@@ -88,6 +88,8 @@ def group_table(mode: RecordedMode, totals: StateTotals, by: By) -> pd.DataFrame
     counts = pd.DataFrame(groups.count.mean(axis=0), groups.names, _KINDS)
     table = times.add_suffix("_ns").join(counts[_COUNTED_KINDS].add_suffix("_count"))
     table.insert(0, "busy_ns", times[BUSY_KINDS].sum(axis="columns"))
+    if not mode.observes("tlb_flushes"):
+        table[[f"{Kind.TLB}_ns", f"{Kind.TLB}_count"]] = np.nan
     table["traced_ns"] = groups.time_ns.sum(axis=2).mean(axis=0)
     if by != "cpu":
         threads = mode.threads().assign(threads=1)

@@ -72,7 +72,8 @@ def alike(sides: Sequence[StateTotals]) -> Sequence[StateTotals]:
     if len({NULL_LOOP in set(side.prices.timings["loop"]) for side in sides}) > 1:
         timings = [side.prices.timings.query(f"loop != '{NULL_LOOP}'") for side in sides]
         sides = [
-            replace(side, prices=Prices(own)) for side, own in zip(sides, timings, strict=True)
+            replace(side, prices=replace(side.prices, timings=own))
+            for side, own in zip(sides, timings, strict=True)
         ]
     if len({in_state(side.rows, SCHEDULER).any() for side in sides}) > 1:
         sides = [total_up(_without_scheduler(side.rows), side.runs, side.prices) for side in sides]

@@ -13,10 +13,11 @@ from kerntax.explain.prices.loops import SWITCHES_PER_ROUND_TRIP, LoopTimes
 from kerntax.explain.prices.model import prices_of
 from kerntax.explain.prices.published import Instruction, published_price
 from kerntax.machine import Machine
+from kerntax.machine.mitigations.arm64 import bhb_loop
 from kerntax.machine.mitigations.detect import assess, switches_worlds
 from kerntax.model.mitigations.table import guest_paths_of, paths_of
 from kerntax.model.mitigations.tasks import EVERY_THREAD
-from kerntax.model.mitigations.terms import FOR_GUESTS
+from kerntax.model.mitigations.terms import ARM64, FOR_GUESTS
 from kerntax.recording import RecordedMode
 
 Basis = Literal["measured", "replica", "sampled", "published", "unpriced"]
@@ -48,6 +49,7 @@ class _Sequence(NamedTuple):
     replica: str = ""
     published: Instruction | None = None
     times: int = 1
+    doubt: str = ""  # why they may not run at all
 
 
 _BHB_LOOP = _Sequence("the BHB loop", ("syscalls",), "bhb_loop")
@@ -154,9 +156,9 @@ def replica_price(replica: str, loops: LoopTimes) -> Bracket | None:
 
 
 def _sequences(variants: Mapping[str, str], machine: Machine) -> Iterator[tuple[str, _Sequence]]:
-    for name, forms in _SEQUENCES.items():
+    for name, forms in (_on_arm64(machine) if machine.arch == ARM64 else _SEQUENCES).items():
         sequence = forms.get(variants[name], forms.get("")) if name in variants else None
-        if sequence is None or machine.arch == "arm64":
+        if sequence is None:
             continue
         # Only Intel's SWAPGS needs a fence on the way from user mode, and a CR3 write is one.
         intel = (machine.cpu_signature or "").startswith("GenuineIntel")
@@ -165,12 +167,26 @@ def _sequences(variants: Mapping[str, str], machine: Machine) -> Iterator[tuple[
         yield name, sequence
 
 
+def _on_arm64(machine: Machine) -> dict[str, dict[str, _Sequence | None]]:
+    clearing = _Sequence("clearing the history", ENTRIES)
+    if loop := bhb_loop(machine):
+        length, sure = loop
+        doubt = "" if sure else "some cores need no loop, and the kernel does not say if these do"
+        clearing = _Sequence("the BHB loop", ENTRIES, f"bhb_loop_{length}", doubt=doubt)
+    return {
+        "pti": {"": _Sequence("TTBR1 writes", ENTRIES)},
+        # On entry it runs only for a program that jumps to an address of the kernel's.
+        "bp-hardening": {"": _Sequence("the firmware call", ("mm_switches",))},
+        "bhb": {"": clearing},
+    }
+
+
 def _price(name: str, sequence: _Sequence, machine: Machine, loops: LoopTimes) -> EventPrice:
     def priced(basis: Basis, each: Bracket | None, note: str = "") -> EventPrice:
         return EventPrice(name, sequence.name, sequence.occasions, basis, each, note)
 
     if sequence.replica and (each := replica_price(sequence.replica, loops)):
-        return priced("replica", each)
+        return priced("replica", each.or_nothing() if sequence.doubt else each, sequence.doubt)
     if sequence.published and (each := published_price(sequence.published, machine, loops)):
         return priced("published", each * sequence.times)
     if sequence.replica:

@@ -18,6 +18,7 @@ class Prices:
     """What follows from the `timings` of a mode's calibration loops."""
 
     timings: pd.DataFrame
+    times_mm_switches: bool = True  # if the ledger does not, they are priced as other switches are
 
     @cached_property
     def rounds(self) -> pd.DataFrame:
@@ -51,4 +52,4 @@ class Prices:
 
 @once_per_mode
 def prices_of(mode: RecordedMode) -> Prices:
-    return Prices(mode.calibration())
+    return Prices(mode.calibration(), mode.observes("mm_switch_time"))

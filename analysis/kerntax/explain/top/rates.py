@@ -44,7 +44,7 @@ def rates_of(window: Window, prices: CounterPrices, by: str, cgroups: Mapping[in
     rows = rows.assign(name=rows["pid"].map(special).fillna(names.map(printable)))
     keys = ["name", "pid"] if by == "process" else ["name"]
     rows[RATES] = _per_second(window).to_numpy()
-    rows = rows.groupby(keys, as_index=False)[[*COUNTERS, *RATES]].sum()
+    rows = rows.groupby(keys, as_index=False)[[*COUNTERS, *RATES]].sum(min_count=1)
     for cost, each_ns in zip(COSTS, (prices.entry_ns, prices.tax_ns, prices.bill_ns), strict=True):
         priced = rows[[f"{counter}_per_s" for counter in each_ns]].to_numpy(float)
         rows[cost] = 100 * priced @ np.array(list(each_ns.values())) / 1e9 if each_ns else np.nan

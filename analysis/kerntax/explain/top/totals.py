@@ -42,8 +42,12 @@ class Totals:
         self.counted_ns += rates.window_ns
         self.dropped += rates.dropped
         self._give_labels(activity)
+        if rates.rows.empty:
+            return
         labels = names.where(names.isin(self._activity.index), REST)
-        self.by_name = self.by_name.add(amounts.groupby(labels).sum(), fill_value=0)
+        unseen = [counter for counter in COUNTERS if rates.rows[counter].isna().any()]
+        sums = amounts.drop(columns=unseen).groupby(labels).sum()
+        self.by_name = self.by_name.add(sums, fill_value=0)
 
     def _give_labels(self, activity: "pd.Series[int]") -> None:
         known = self._activity.index

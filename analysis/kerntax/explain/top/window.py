@@ -18,6 +18,7 @@ class Window:
 
     `rows` has `COUNTERS` for each `pid`, `name` and `cgroup` id. It also has the `sleeps` of that
     process, and how many CPUs it kept busy `inside` the window and `outside` (NaN if unknown).
+    A counter that this architecture does not have is NaN.
     Where the probes come and go, they were on for `attached_ns`, and added `probe_ns` to a syscall.
     """
 

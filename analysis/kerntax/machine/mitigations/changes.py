@@ -77,13 +77,14 @@ class MitigationChanges:
     changes: tuple[MitigationChange, ...]
     undecided: tuple[str, ...]  # mitigations, or files, that we could not compare
     config: tuple[ConfigChange, ...]
+    arch: str | None = None
 
     def suspects(self, kind: str, state_name: str) -> tuple[str, ...]:
         """The differing mitigations that act on a state of the ledger, in the variants that ran."""
         return tuple(
             name
             for name, variants in self._variants().items()
-            if any(acts_on(name, kind, state_name, variant) for variant in variants)
+            if any(acts_on(name, kind, state_name, variant, self.arch) for variant in variants)
         )
 
     def refill(self) -> dict[str, tuple[str, ...]]:
@@ -128,6 +129,7 @@ def find_changes(baseline: Conditions, other: Conditions) -> MitigationChanges:
         tuple(changes),
         tuple(sorted(undecided)),
         config_changes(baseline.machines[0], other.machines[0]),
+        other.machines[0].arch,
     )
 
 

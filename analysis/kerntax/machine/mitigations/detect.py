@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kerntax.machine import Machine
+from kerntax.machine.mitigations.arm64 import forces_ssbd, unreported_kpti
 from kerntax.model.mitigations.phrases import NOT_AFFECTED, ParsedText, read_report, squash
 from kerntax.model.mitigations.table import MITIGATIONS, REQUESTS, guest_paths_of
 from kerntax.model.mitigations.tasks import EVERY_THREAD, ThreadGroup, extent, status_of
@@ -185,12 +186,16 @@ def _correct(assessment: Assessment, machine: Machine, status: Mapping[str, str]
 
     arguments, files = kernel_arguments(machine), assessment.files
     match assessment.name:
+        case "pti" if machine.arch == ARM64:
+            if assessment.state is Usage.NOT_AFFECTED:
+                return instead(*unreported_kpti(machine, arguments))
+        case "ssbd" if machine.arch == ARM64 and assessment.state is Usage.OPT_IN:
+            if forces_ssbd(arguments):
+                return instead(Usage.ACTIVE, "but the command line turns it on for every task")
         case "pti" if assessment.state is not Usage.ACTIVE:
             # A CPU without Meltdown reads "Not affected" even when KPTI is forced on.
             if machine.has_flag("pti"):
                 return instead(Usage.ACTIVE, "but the CPU flags have pti")
-            if machine.arch == ARM64 and {"kpti=1", "kpti=on"} & set(arguments):
-                return instead(Usage.ACTIVE, "but the command line forces it on")
             if assessment.state is Usage.UNKNOWN and machine.has_flag("pti") is False:
                 return instead(Usage.OFF, "the CPU flags lack pti")
         case "ibpb" if assessment.evidence[0].startswith(_WITHOUT_SUFFIXES):

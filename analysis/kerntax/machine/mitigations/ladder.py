@@ -8,7 +8,16 @@ from kerntax.machine.mitigations.detect import assess
 from kerntax.machine.mitigations.switches import way_off
 from kerntax.model.errors import InputError
 from kerntax.model.mitigations.table import IN_LADDER_ORDER, MITIGATIONS, turned_off_by
-from kerntax.model.modes import DEFAULT, PARAMETERS, RUNTIME_MODES, Mode, own_parts, parse_mode
+from kerntax.model.mitigations.terms import ARM64, Usage
+from kerntax.model.modes import (
+    DEFAULT,
+    FORCING_MODES,
+    PARAMETERS,
+    RUNTIME_MODES,
+    Mode,
+    own_parts,
+    parse_mode,
+)
 
 
 def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
@@ -18,10 +27,11 @@ def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
     """
     assessments = assess(machine)
     left = {name for name, assessment in assessments.items() if assessment.removable}
+    if machine.arch == ARM64 and assessments["pti"].state is Usage.UNKNOWN:
+        left.add("pti")
     parts = list(boot_modes_in_force(machine))
-    kept = [
-        part for part in parts if part != "pti" and not turned_off_by(part)
-    ]  # nopcid, noinvpcid
+    # Such as nopcid.
+    kept = [part for part in parts if part not in FORCING_MODES and not turned_off_by(part)]
     rungs = ["+".join(parts) or DEFAULT]
     for name in (mitigation.name for mitigation in IN_LADDER_ORDER):
         if name not in left:
@@ -33,12 +43,17 @@ def plan_ladder(machine: Machine) -> tuple[Mode, ...]:
         left |= set(way.brings)
         if not left:
             break  # this rung would be `off` by another name
-        if name == "pti" and "pti" in parts:
-            parts.remove("pti")  # pti=on wins over nopti in some kernels
+        parts = [part for part in parts if FORCING_MODES.get(part) != (name, way.mode)]
         parts.append(way.mode or f"{name}-off={' '.join(way.arguments)}")
         rungs.append("+".join(parts))
-    rungs.append("+".join(["off", *kept]))
+    if "off" not in parts or FORCING_MODES.keys() & parts or len(rungs) > 1:
+        rungs.append("+".join([last_rung(machine.arch), *kept]))
     return tuple(parse_mode(rung) for rung in dict.fromkeys(rungs))
+
+
+def last_rung(arch: str | None) -> str:
+    """On arm64, mitigations=off leaves the KPTI that KASLR asks for."""
+    return "off+nokpti" if arch == ARM64 else "off"
 
 
 def first_rungs(start: Mode) -> tuple[Mode, ...]:

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kerntax.machine import Machine
-from kerntax.machine.mitigations.boots import mitigation_arguments
+from kerntax.machine.mitigations.boots import boot_modes_on, mitigation_arguments
 from kerntax.machine.mitigations.detect import Assessment
 from kerntax.model.mitigations.table import MITIGATIONS, turned_off_by
 from kerntax.model.mitigations.terms import X86, Usage
-from kerntax.model.modes import BOOT_MODES
 
 _TASKS_GET = (Usage.ACTIVE, Usage.OPT_IN)
 
@@ -42,7 +41,7 @@ def way_off(name: str, assessments: Mapping[str, Assessment], machine: Machine) 
         caveats.append("the return thunks stay")
     modes = (
         mode
-        for mode, own in BOOT_MODES.items()
+        for mode, own in boot_modes_on(machine).items()
         if arguments == own
         or (name in turned_off_by(mode) and arguments and {*arguments} <= {*own})
     )

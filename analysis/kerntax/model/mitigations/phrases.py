@@ -60,7 +60,6 @@ _INERT = {
         "PBRSB-eIBRS: Not affected",
         "vulnerable module loaded",
         "Mitigation: None",
-        "Mitigation: CSV2",
     ),
     "srbds": (_NO_MICROCODE, _NO_TSX),
     "tsa": (_NO_MICROCODE,),

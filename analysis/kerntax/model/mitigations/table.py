@@ -41,6 +41,9 @@ _WITH_V2 = ("retpoline", "ibrs", "eibrs", "ibpb", "stibp", "rsb-fill", "bhi", "i
 _AT_VM_SWITCH = ("vm/switch",)
 _NO_V2 = Switch("nospectre_v2", drops=_WITH_V2)
 _NO_V2_USER = Switch("spectre_v2_user=off", drops=("ibpb", "stibp"))
+_NO_ARM_SSBD = Switch(
+    "ssbd=force-off", drops=("ssbd", "kernel-ssbd"), arch=ARM64, mode="ssbd-force-off"
+)
 _TO_RETPOLINE = Switch("spectre_v2=retpoline", brings=("retpoline", "rsb-fill"))
 
 # fmt: off
@@ -48,7 +51,7 @@ _TABLE = (
     Mitigation(
         "pti", "KPTI", "KPTI's page-table switch on every kernel entry and exit",
         signs=(Sign("meltdown", "Mitigation: PTI"),),
-        switches=(Switch("nopti"), Switch("kpti=0", arch=ARM64)),
+        switches=(Switch("nopti"), Switch("kpti=0", arch=ARM64, mode="nokpti")),
         paths=(*ENTRIES, "tlb"), refill=("TLB",),
         symbols=(r"(__)?pti_set_user_pg(d|tbl)",), boot_mode="nopti", ladder_stage=1,
     ),
@@ -151,9 +154,11 @@ _TABLE = (
         signs=(Sign("spec_store_bypass", _SSBD),
                Sign("spec_store_bypass", f"{_SSBD} via prctl", f"{_SSBD} via prctl and seccomp",
                     state=_OPT_IN)),
-        switches=(Switch("spec_store_bypass_disable=off"), Switch("ssbd=force-off", arch=ARM64)),
+        switches=(Switch("spec_store_bypass_disable=off"), _NO_ARM_SSBD),
         # The CPU stays in that mode while the task is in the kernel.
         paths=("user", *ENTRIES, "kernel", "switch/thread"),
+        # There the kernel has it anyway. Where firmware sets it, such a task is spared the calls.
+        paths_on_arm64=("user", *ENTRIES),
         request="ssbd", forced_by="spec_store_bypass_disable=on",
         guest_paths=_AT_VM_SWITCH,
     ),
@@ -248,8 +253,9 @@ _TABLE = (
         "bp-hardening", "Branch predictor hardening",
         "a branch predictor flush on switches of address space and suspect faults",
         signs=(Sign(_V2, "Mitigation: Branch predictor hardening"),
+               Sign(_V2, "Mitigation: CSV2", state=Usage.NOT_AFFECTED),
                Sign(_V2, _ARM_EBPF, state=_UNKNOWN)),
-        switches=(Switch("nospectre_v2", drops=("bhb",), arch=ARM64),),
+        switches=(Switch("nospectre_v2", drops=("bhb",), arch=ARM64, mode="nospectre_v2"),),
         paths=("switch/mm", "entry/fault", "entry/irq"), refill=("predictors",),
         symbols=(r"call_(hvc|smc)_arch_workaround_1", r"qcom_link_stack_saniti[sz]ation"),
         guest_paths=_AT_VM_SWITCH,
@@ -258,8 +264,14 @@ _TABLE = (
     Mitigation(
         "bhb", "Spectre-BHB protection", "branch history clearing on every kernel entry",
         signs=(Sign(_V2, "BHB", _ARM_EBPF), Sign(_V2, "but not BHB", state=_OFF)),
-        switches=(Switch("nospectre_bhb", arch=ARM64),), paths=ENTRIES, refill=("predictors",),
-        ladder_stage=2,
+        switches=(Switch("nospectre_bhb", arch=ARM64, mode="nospectre_bhb"),),
+        paths=ENTRIES, refill=("predictors",), ladder_stage=2,
+    ),
+    Mitigation(
+        "kernel-ssbd", "SSBD in the kernel", "SSBD in all kernel code",
+        # The CPU sets it on each entry, or else the kernel calls firmware on each entry and exit.
+        signs=(Sign("spec_store_bypass", f"{_SSBD} via prctl"),),
+        switches=(_NO_ARM_SSBD,), paths=(*ENTRIES, "kernel"),
     ),
 )
 # fmt: on
@@ -280,14 +292,19 @@ _BARE_SYMBOL = re.compile(r"\s*(\w+?)(_\[k\]|[.+\s(]|$)")
 
 def turned_off_by(boot_mode: str | None) -> list[str]:
     """The mitigations that a built-in boot mode exists to turn off."""
-    return [m.name for m in _TABLE if boot_mode in ("off", m.boot_mode)]
+    return [
+        m.name
+        for m in _TABLE
+        if boot_mode in ("off", m.boot_mode, *(switch.mode for switch in m.switches))
+    ]
 
 
-def paths_of(name: str, variant: str | None = None) -> tuple[str, ...]:
+def paths_of(name: str, variant: str | None = None, arch: str | None = None) -> tuple[str, ...]:
     """The paths that a mitigation acts on: those of one variant, or else of any."""
     mitigation = MITIGATIONS[name]
     narrowed = (s.paths for s in mitigation.signs if s.variant == variant and s.paths)
-    return () if variant == FOR_GUESTS else next(narrowed, mitigation.paths)
+    usual = (arch == ARM64 and mitigation.paths_on_arm64) or mitigation.paths
+    return () if variant == FOR_GUESTS else next(narrowed, usual)
 
 
 def guest_paths_of(name: str, variant: str | None = None) -> tuple[str, ...]:
@@ -304,7 +321,9 @@ def refill_of(name: str, variant: str | None = None) -> tuple[str, ...]:
     return next(narrowed, mitigation.refill)
 
 
-def acts_on(name: str, kind: str, state_name: str, variant: str | None = None) -> bool:
+def acts_on(
+    name: str, kind: str, state_name: str, variant: str | None = None, arch: str | None = None
+) -> bool:
     """Whether a mitigation's own work runs in this state of the ledger.
 
     Refill is not acting: KPTI makes the body of `read` slower, but does nothing there. The one
@@ -312,7 +331,7 @@ def acts_on(name: str, kind: str, state_name: str, variant: str | None = None) -
     """
     if (kind, state_name) == ("tlb", "refill"):
         return "TLB" in MITIGATIONS[name].refill
-    paths, for_guests = paths_of(name, variant), guest_paths_of(name, variant)
+    paths, for_guests = paths_of(name, variant, arch), guest_paths_of(name, variant)
     if kind == "guest":  # KVM's tracepoints have the switch of worlds between them
         return "vm/switch" in for_guests
     if kind == "vmexit" and ("vm/user" in for_guests or "user" in paths):

@@ -69,6 +69,7 @@ class Switch:
     brings: tuple[str, ...] = ()
     caveat: str = ""
     arch: str = X86
+    mode: str = ""  # the built-in mode that is this argument, where `boot_mode` is not
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,10 @@ class Mitigation:
     signs: tuple[Sign, ...]
     switches: tuple[Switch, ...]
     paths: tuple[str, ...]
+    paths_on_arm64: tuple[str, ...] = ()  # where they differ
     refill: tuple[str, ...] = ()  # what it leaves cold: TLB, cache, predictors
     symbols: tuple[str, ...] = ()  # regular expressions for whole names
-    boot_mode: str = ""  # the built-in mode that exists to turn it off
+    boot_mode: str = ""  # the built-in mode that exists to turn it off on x86
     ladder_stage: int | None = 5  # a ladder drops the lowest first; None leaves it to `off`
     request: str = ""  # the run-time mode whose prctl gives it to a task
     forced_by: str = ""  # the kernel argument that gives it to every task

@@ -15,7 +15,7 @@ from kerntax.reports.json.bill import BillJson, bill_json
 from kerntax.reports.json.shapes import fields_of, filled, records, rows_of
 from kerntax.stacks.shares import ThunkShare
 
-_INTERNAL = ("mode", "states", "by_role", "groups", "attached", "unseen_flushes")
+_INTERNAL = ("mode", "states", "by_role", "groups", "attached", "unseen_flushes", "sees_flushes")
 
 
 class StateRow(Struct):

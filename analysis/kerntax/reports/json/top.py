@@ -11,7 +11,8 @@ from kerntax.explain.top.window import COUNTERS
 from kerntax.model.notices import Notice
 from kerntax.reports.json.shapes import fields_of, filled, rows_of
 
-_FIGURES = dict.fromkeys(COUNTERS, int) | dict.fromkeys(RATES, float)
+_FIGURES: dict[str, Any] = dict.fromkeys(COUNTERS, int) | dict.fromkeys(RATES, float)
+_FIGURES |= {"tlb_flushes": int | None, "tlb_flushes_per_s": float | None}  # not on arm64
 Figures: Any = defstruct("Figures", [*_FIGURES.items(), *((cost, float | None) for cost in COSTS)])
 
 

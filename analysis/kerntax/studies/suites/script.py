@@ -56,7 +56,8 @@ def run_job(target: Target, job: Job, lock: int, report: Report) -> str | None:
     report(0, "setting up")
     with tempfile.TemporaryDirectory(prefix="kerntax-suite-") as folder:
         script = Path(folder, "run")
-        script.write_bytes(os.fsencode(_script(job, target.put(recorder.executable()))))
+        program = target.put(recorder.executable(target.architecture))
+        script.write_bytes(os.fsencode(_script(job, program)))
         if status := target.run(["/bin/sh", str(target.put(script))], take, lock):
             said = " ".join(last_lines) or f"status {status}"
             raise MeasurementError(f"the shell that runs the workload ended early: {said}")

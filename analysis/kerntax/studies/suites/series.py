@@ -75,7 +75,7 @@ class SuiteSeries(Series):
         self._unnamed = bool(target.booted and not request.modes)
 
         passes = "bare" if request.backend == "bcc" else request.options["passes"] or DEFAULT_PASSES
-        trial = request.changed(["true"], output=unused_folder(), passes=passes)
+        trial = request.changed(["sh"], output=unused_folder(), passes=passes)
         check_request(target, trial.in_modes(() if self._unnamed else self.modes))
         self._cpus = cpus_in(request.options["cpus"] or "") or target.cpus
         self.skipped = self._site.skips(len(self._cpus))

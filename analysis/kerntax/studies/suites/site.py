@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kerntax.collect.targets import Target
-from kerntax.model.errors import MeasurementError
+from kerntax.files.bundled import built_for
+from kerntax.model.errors import InputError, MeasurementError
 from kerntax.recording.suite_journal import Skip
 from kerntax.studies.suites.expansion import Recipe, Workload, built_in_values
 from kerntax.studies.suites.needs import Need, search_path
@@ -44,14 +45,29 @@ class Site:
         self.search_path = search_path(target.search_path)
 
     def skips(self, cpus: int) -> list[Skip]:
-        return self.selection.skips(cpus)
+        if not self.target.own_programs:
+            return self.selection.skips(cpus)
+        skips = self.selection.skips(cpus, self._built_in(cpus), self._is_in_guest)
+        where = " (the guest has only static programs and those in --guest-root)"
+        return [replace(skip, reason=skip.reason + where) for skip in skips]
+
+    def _is_in_guest(self, need: Need, path: str | None) -> bool:
+        """Only a boot could tell which modules its Python has."""
+        if need.kind != "program":
+            return need.kind == "file" and need.is_installed(path)
+        try:
+            return self.target.check_program(need.name, path or self.search_path)
+        except InputError:
+            return False
 
     def recipe(self, workload: Workload, cpus: int, scratch: Path) -> Recipe:
         values = {"scratch": str(scratch), "port": str(self._free_port())}
         return workload.recipe(self._built_in(cpus) | values)
 
     def _built_in(self, cpus: int) -> dict[str, str]:
-        return built_in_values(self.selection.suite, cpus)
+        programs = {"workloads": str(built_for(self.target.architecture, "workloads"))}
+        python = {"python": _PYTHON} if self.target.own_programs else {}
+        return built_in_values(self.selection.suite, cpus) | programs | python
 
     def _free_port(self) -> int:
         for port in random.sample(_PORTS, 1000):

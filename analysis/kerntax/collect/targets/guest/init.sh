@@ -24,7 +24,24 @@ mount -t tmpfs -o mode=755 tmpfs /guest
 mkdir /guest/host /guest/writes /guest/work /guest/root
 share exchange /exchange
 share host /guest/host ro
-mount -t overlay -o lowerdir=/guest/host,upperdir=/guest/writes,workdir=/guest/work \
+lower=
+for layer in $layers; do
+	mkdir "/guest/$layer"
+	share "$layer" "/guest/$layer" ro
+	lower=$lower/guest/$layer:
+done
+if [ -n "$layers" ]; then
+	# To overlayfs, the device 0:0 means that the layers below do not have that name.
+	mkdir -p /guest/hidden/usr /guest/writes/etc
+	for folder in $hidden; do
+		mknod "/guest/hidden/$folder" c 0 0
+	done
+	lower=$lower/guest/hidden:
+	for list in etc/passwd etc/group; do
+		cat /guest/host/$list /guest/given/$list >/guest/writes/$list 2>/dev/null || true
+	done
+fi
+mount -t overlay -o "lowerdir=$lower/guest/host,upperdir=/guest/writes,workdir=/guest/work" \
 	overlay /guest/root
 
 cd /guest/root

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from kerntax.collect.targets.guest import qemu
 from kerntax.collect.targets.guest.kernel import Kernel, Transport
+from kerntax.files.bundled import cross_built
+from kerntax.model.architectures import ARM64, NATIVE, Architecture
 from kerntax.model.errors import InputError, MeasurementError
 
 ROOT_TAGS: dict[Transport, str] = {"9p": "/dev/root", "virtiofs": "ROOTFS"}
@@ -21,8 +23,10 @@ ROOT_TAGS: dict[Transport, str] = {"9p": "/dev/root", "virtiofs": "ROOTFS"}
 _VIRTME_RUN = "import sys; from virtme.commands.run import main; sys.exit(main())"
 
 
-def busybox() -> Path:
+def busybox(architecture: Architecture = NATIVE) -> Path:
     """A static busybox, which needs no library in the guest."""
+    if architecture is not NATIVE:
+        return cross_built(architecture, "busybox", "sysroot/bin/busybox")
     path = Path(qemu.program("busybox", "busybox-static"))
     if b"/ld-linux" in path.read_bytes()[:4096]:
         raise InputError("a guest needs a static busybox: sudo apt-get install busybox-static")
@@ -32,12 +36,15 @@ def busybox() -> Path:
 def build(kernel: Kernel, target: Path) -> Path | None:
     """Write the initramfs to `target`. Returns the folder that modprobe can use in the guest."""
     qemu.program("file", "file")  # virtme-ng reads the release with it
+    if (architecture := kernel.architecture) is ARM64:
+        qemu.program("strings", "binutils")  # and with this where the header has none
     qemu.program("modprobe", "kmod")
     search = [sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath), "/usr/sbin:/sbin"]
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         arguments = [
             *(["--kdir", kernel.tree] if kernel.tree else ["--kimg", _stage(kernel, scratch)]),
-            *("--mods", "auto", "--busybox", busybox(), "--qemu-bin", qemu.executable()),
+            *("--mods", "auto", "--arch", architecture.machine),
+            *("--busybox", busybox(architecture), "--qemu-bin", qemu.executable(architecture)),
             *("--force-9p", "--overlay-rwdir", "/tmp", "--script-sh", "true", "--disable-kvm"),
             *("--dry-run", "--force-initramfs", "--save-initramfs", target),
         ]
@@ -77,5 +84,8 @@ def _stage(kernel: Kernel, scratch: str) -> Path:
     if kernel.modules:
         (modules / kernel.release).symlink_to(kernel.modules)
     image = Path(scratch, f"vmlinuz-{kernel.release}")
-    image.symlink_to(kernel.image)
+    if kernel.architecture is ARM64:  # it only wants the release, and would unpack and search all
+        image.write_text(f"Linux version {kernel.release}\n")
+    else:
+        image.symlink_to(kernel.image)
     return image

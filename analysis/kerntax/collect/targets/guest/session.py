@@ -16,9 +16,11 @@ from typing import BinaryIO
 
 from kerntax.collect.children import OnLine, has_input, with_variables
 from kerntax.collect.targets.guest import initramfs, pinning, qemu, shares, standard_input
+from kerntax.collect.targets.guest.image import bootable
 from kerntax.collect.targets.guest.kernel import Kernel, modules_remedy
 from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.collect.targets.guest.shares import Share
+from kerntax.collect.targets.guest.userland import HIDDEN, Userland
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import MeasurementError
 
@@ -27,22 +29,42 @@ MAX_LINE_BYTES = 64 << 10
 POLL_S = 0.1
 
 # The programs that init.sh calls, besides the shell's builtins.
-_APPLETS = ("cat", "hostname", "ip", "ln", "mkdir", "mkfifo", "mount", "pivot_root", "rm", "sync")
+_APPLETS = (
+    "cat",
+    "hostname",
+    "ip",
+    "ln",
+    "mkdir",
+    "mkfifo",
+    "mknod",
+    "mount",
+    "pivot_root",
+    "rm",
+    "sync",
+)
 _EXCHANGE_IN_GUEST = Path("/dev/.kerntax/exchange")
 
 
 class Session(ExitStack):
     """Keeps its files in `scratch`. QEMU is killed when the session is closed."""
 
-    def __init__(self, kernel: Kernel, boot: Boot, output: Path, scratch: Path) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        boot: Boot,
+        output: Path,
+        scratch: Path,
+        userland: Userland | None = None,
+    ) -> None:
         super().__init__()
         self._kernel, self._arguments = kernel, boot.kernel_arguments
-        self._transport = kernel.transports[0]
+        self._transport, self._userland = kernel.transports[0], userland
         self._output, scratch = output.resolve(), scratch.resolve()
         self._home, self._exchange = scratch / "home", scratch / "exchange"
         self._initramfs, self.log = scratch / "initramfs", scratch / "console.log"
         self._alive = self._exchange / "alive"
         self._began = time.time()
+        self._image = bootable(kernel.image, kernel.architecture, scratch)
         self._exchange.mkdir()
         self.log.touch()
         self._fill_home(initramfs.build(kernel, self._initramfs))
@@ -51,7 +73,7 @@ class Session(ExitStack):
         home = self._home
         for name in ("bin", "guest", "proc", "exchange"):
             (home / name).mkdir(parents=True)
-        shutil.copy(initramfs.busybox(), home / "busybox")
+        shutil.copy(initramfs.busybox(self._kernel.architecture), home / "busybox")
         for applet in _APPLETS:
             (home / "bin" / applet).symlink_to("../busybox")
         (home / "init").write_bytes(files(__package__).joinpath("init.sh").read_bytes())
@@ -66,6 +88,8 @@ class Session(ExitStack):
             "release": self._kernel.release,
             "modules": modules or "",
             "transport": self._transport,
+            "layers": " ".join(self._layers()),
+            "hidden": " ".join(HIDDEN),
             "hostname": socket.gethostname(),
             "umask": umask,
             "open_files": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
@@ -74,19 +98,27 @@ class Session(ExitStack):
         lines = (f"{name}={shlex.quote(str(value))}\n" for name, value in settings.items())
         (home / "settings").write_bytes(os.fsencode("".join(lines)))
 
+    def _layers(self) -> dict[str, Path]:
+        """What lies over the host's files, the topmost first."""
+        if not (own := self._userland):
+            return {}
+        return ({"given": own.root} if own.root else {}) | {"tools": own.tools}
+
     def start(self, options: GuestOptions) -> str | None:
         """Boot, in place of any earlier attempt. Gives the reason if the guest did not come up."""
         self.close()
         self._alive.unlink(missing_ok=True)
+        architecture = self._kernel.architecture
         ours = ["init=/init", *shares.kernel_arguments(self._transport, options.accel)]
         command = qemu.command(
-            self._kernel.image, self._initramfs, [*ours, *self._arguments], options
+            self._image, self._initramfs, [*ours, *self._arguments], options, architecture
         )
         folders = [
             Share(self._home, initramfs.ROOT_TAGS[self._transport], writable=False),
             Share(Path("/"), "host", writable=False),
             Share(self._exchange, "exchange", writable=True),
             Share(self._output, "output", writable=True),
+            *(Share(folder, tag, writable=False) for tag, folder in self._layers().items()),
         ]
         sharing = shares.offered(folders, self._transport, options.memory_mb, self.log)
         devices, sockets = self.enter_context(sharing)
@@ -94,10 +126,7 @@ class Session(ExitStack):
         self.enter_context(self.port)
         self.enter_context(self.monitor).settimeout(options.hang_timeout_s)
         with port, monitor:
-            command += (
-                *devices,
-                *qemu.connections(port.fileno(), monitor.fileno(), self._kernel.architecture),
-            )
+            command += *devices, *qemu.connections(port.fileno(), monitor.fileno(), architecture)
             theirs = [one.fileno() for one in (port, monitor, *sockets)]
             self._process = self.enter_context(qemu.running(command, self.log, theirs))
         deadline = time.monotonic() + options.boot_timeout_s

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+from kerntax.collect import recorder
 from kerntax.collect.children import OnLine, status_behind_shell
 from kerntax.collect.privileges import caller
 from kerntax.collect.targets import Target, Turns
@@ -18,10 +19,12 @@ from kerntax.collect.targets.guest.host_comparison import compare_with_host
 from kerntax.collect.targets.guest.kernel import Kernel, find_kernels
 from kerntax.collect.targets.guest.options import GuestOptions
 from kerntax.collect.targets.guest.session import Session
-from kerntax.collect.targets.guest.turns import PORT_IN_GUEST, Player, memory_obstacle, take_turns
+from kerntax.collect.targets.guest.turns import Player, memory_obstacle, take_turns
+from kerntax.collect.targets.guest.userland import Userland
 from kerntax.machine import Machine, read_machine
+from kerntax.model.architectures import NATIVE
 from kerntax.model.boot_schedule import Boot
-from kerntax.model.errors import MeasurementError
+from kerntax.model.errors import InputError, MeasurementError
 from kerntax.model.notices import Notice
 
 KVM_DEVICE = Path("/dev/kvm")
@@ -41,33 +44,51 @@ class GuestTarget(Target):
     uid = 0
     may_be_emulated = True
     _session: Session
+    _userland: Userland | None = None
 
     def __init__(self, kernels: Sequence[Kernel], options: GuestOptions) -> None:
-        self._take(kernels)
         self.options = options
+        self._take(kernels)
         self.cpus = range(options.cpus)
         self.settings = {"--accel": options.accel, "--guest-memory": options.memory_mb}
 
     def _take(self, kernels: Sequence[Kernel]) -> None:
         kernels = shares.with_one_transport(kernels)
         self.kernels = {kernel.label if len(kernels) > 1 else None: kernel for kernel in kernels}
+        if len({kernel.architecture for kernel in kernels}) > 1:
+            listed = ", ".join(f"{k.label} is for {k.architecture.name}" for k in kernels)
+            raise InputError(f"{listed}: give kernels of one architecture")
+        self.architecture = kernels[0].architecture if kernels else NATIVE
+        if foreign := self.architecture is not NATIVE:
+            if self.options.accel == "kvm":
+                raise InputError(
+                    f"KVM cannot run an {self.architecture.name} kernel on this machine: "
+                    "leave --accel out"
+                )
+            recorder.executable(self.architecture)
+            self.options = replace(self.options, accel="tcg")
+        root = self.options.root and self.options.root.resolve()
+        self.own_programs = foreign or bool(root)
+        self._userland = Userland(self.architecture, root) if self.own_programs else None
 
     def use_kernels(self, specs: Sequence[str]) -> None:
         self._take(find_kernels(specs))
 
     def check(self, boot: Boot) -> None:
-        qemu.command_line(
-            ["init=/init", *boot.kernel_arguments], "tcg", self.kernels[boot.kernel].architecture
-        )
+        qemu.command_line(["init=/init", *boot.kernel_arguments], "tcg", self.architecture)
+
+    def check_program(self, word: str, search_path: str) -> bool:
+        return self._userland is not None and self._userland.check(word, search_path)
 
     @contextmanager
     def boot(self, boot: Boot, folder: Path) -> Iterator[None]:
-        qemu.executable(self.kernels[boot.kernel].architecture)
+        kernel = self.kernels[boot.kernel]
+        qemu.executable(self.architecture)
         if self.options.accel == "kvm" and (obstacle := _kvm_obstacle()):
             raise MeasurementError(f"KVM cannot be used: {obstacle}. Use --accel tcg to emulate")
         with (
             tempfile.TemporaryDirectory(prefix="kerntax-guest-") as scratch,
-            Session(self.kernels[boot.kernel], boot, folder, Path(scratch)) as self._session,
+            Session(kernel, boot, folder, Path(scratch), self._userland) as self._session,
         ):
             if problem := self._start():
                 raise self._session.failure(problem)
@@ -116,7 +137,7 @@ class GuestTarget(Target):
 
     def _player(self, boot: Boot, turns: Turns) -> Player:
         program, *arguments = turns.command(boot)
-        command = [program, f"--turns={PORT_IN_GUEST}", *arguments]
+        command = [program, f"--turns={self.architecture.guest.port_in_guest}", *arguments]
         session, hang_s = self._session, self.options.hang_timeout_s
         job = session.begin(command, _environment(), partial(turns.hear, boot), hang_s)
         return Player(session, job, lambda status: turns.ended(boot, _exit_status(command, status)))
@@ -124,7 +145,9 @@ class GuestTarget(Target):
     def fingerprint(self, boot: Boot) -> str:
         kernel, options = self.kernels[boot.kernel], self.options
         facts = _digest(kernel.image), boot.kernel_arguments, options.qemu_cpu, options.cpus
-        return repr(facts if kernel.transports[0] == "9p" else (*facts, kernel.transports[0]))
+        transport = [one for one in kernel.transports[:1] if one != "9p"]
+        root = [str(options.root.resolve())] if options.root else []
+        return repr((*facts, *transport, *root))
 
     def medium(self, folder: Path) -> str:
         return "guest"
@@ -132,7 +155,7 @@ class GuestTarget(Target):
     def caveats(self, machines: Iterable[Machine]) -> Sequence[Notice]:
         guests = list(machines) if self.options.accel == "kvm" else []
         notice = compare_with_host(guests, read_machine(Path("/"))) if guests else None
-        return [notice] if notice else []
+        return [*filter(None, [notice]), *(self._userland.notices() if self._userland else ())]
 
 
 def _environment() -> dict[str, str]:

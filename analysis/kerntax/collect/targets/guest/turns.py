@@ -13,7 +13,6 @@ from kerntax.collect.targets.guest.monitor import Monitor
 from kerntax.collect.targets.guest.session import POLL_S, Job, Session
 
 SLICE_S = 0.02
-PORT_IN_GUEST = "/dev/ttyS1"
 
 _QEMU_MB = 512  # its own, besides the guest's: mostly translated code
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kerntax.collect.targets.ssh.connection import BOOT_ID, Connection
 from kerntax.machine import Machine, read_machine
-from kerntax.machine.reader import build_id_in
+from kerntax.machine.reader import BOOT_LOG_LINES, build_id_in
 
 _CPU = "/sys/devices/system/cpu"
 _NOTES = "sys/kernel/notes"
@@ -19,6 +19,7 @@ _SCRIPT = f"""
 for file in {_FILES}; do
     [ -f "$file" ] && printf '%s%s\\n' "$1" "$file" && cat "$file"
 done
+[ "$(uname -m)" != aarch64 ] || {{ echo "$1/kernel-log"; dmesg | grep -oE '{BOOT_LOG_LINES}'; }}
 """
 
 

@@ -1,13 +1,13 @@
 """The target that is another machine. Without a `Rebooter` it stays in the boot that it is in."""
 
-import platform
+import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from kerntax.collect import children
+from kerntax.collect import children, recorder
 from kerntax.collect.targets import Target
 from kerntax.collect.targets.faults import DownError, LostError
 from kerntax.collect.targets.ssh.connection import Connection
@@ -17,9 +17,10 @@ from kerntax.collect.targets.ssh.rebooter import Rebooter
 from kerntax.collect.targets.ssh.scripts import LOCK, Scripts
 from kerntax.collect.targets.ssh.state import read_host
 from kerntax.collect.targets.ssh.workspace import Workspace
+from kerntax.files.programs import read_program
 from kerntax.machine import Machine
 from kerntax.machine.mitigations.detect import in_force
-from kerntax.machine.reader import arch_named
+from kerntax.model.architectures import architecture_of
 from kerntax.model.boot_schedule import Boot
 from kerntax.model.cpu_lists import cpus_in
 from kerntax.model.errors import InputError, KerntaxError, MeasurementError
@@ -64,11 +65,14 @@ class HostTarget(Target):
         self._held_for: Path | None = None
         self._lost = False
         arch, self._identity, cpus, cores, self.search_path = self._reach().split("\n", 4)
-        if arch_named(arch) != arch_named(platform.machine()):
-            raise InputError(
-                f"{self._name} is an {arch} machine, and this recorder is built for "
-                f"{platform.machine()}"
-            )
+        architecture = architecture_of(arch)
+        if architecture is None or arch != architecture.machine:
+            raise InputError(f"{self._name} is an {arch} machine: kerntax needs x86_64 or aarch64")
+        self.architecture = architecture
+        try:
+            recorder.executable(architecture)
+        except InputError as error:
+            raise InputError(f"{self._name} is an {arch} machine, and {error}") from None
         self._machine = read_host(connection)
         self.may_be_emulated = bool(self._machine.virtual)
         self.cpus = first_threads_last(cpus, cores)
@@ -181,6 +185,17 @@ class HostTarget(Target):
     def check(self, boot: Boot) -> None:
         if self.rebooter:
             self.rebooter.check(boot)
+
+    def check_program(self, word: str, search_path: str) -> bool:
+        """Only those that a relative path names are sent."""
+        sent = "/" in word and not word.startswith("/") and os.path.isfile(word)  # noqa: PTH113
+        built_for = read_program(Path(word)).architecture if sent else None
+        if built_for and built_for is not self.architecture:
+            raise InputError(
+                f"{word} is for {built_for.name}, and {self._name} cannot run it: "
+                f"build it for {self.architecture.name}"
+            )
+        return False
 
     def take_along(self, paths: Sequence[Path], user: str | None, tag: str) -> Mapping[str, str]:
         without = [path for path in (self._held_for, self.options.results) if path]

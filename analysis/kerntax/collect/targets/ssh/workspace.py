@@ -71,7 +71,7 @@ class Workspace:
     def put(self, path: Path) -> Path:
         """The recorder is sent once in a boot, since a new copy would calibrate anew."""
         place = self.folder / "put" / _digest(path.absolute())
-        is_recorder, there = path == recorder.executable(), Path(place, path.absolute().name)
+        is_recorder, there = path.name == recorder.NAME, Path(place, path.absolute().name)
         if not is_recorder or self._recorder != (self.boot_id, there):
             self._send(lambda stream: pack(path, there.name, stream), "put", place, there.name)
         if is_recorder:

@@ -81,8 +81,9 @@ def resolve(wish: Wish, survey: Survey, connection: Connection) -> HostKernel:
     host = connection.destination
     if not isinstance(wish, Parcel):
         return _installed(wish or survey.release, survey, host)
-    if survey.arch != "x86_64":
-        raise InputError(f"{host} is an {survey.arch} machine, and {wish.image} is for x86")
+    if survey.arch != wish.architecture.machine:
+        built_for = wish.architecture.name
+        raise InputError(f"{host} is an {survey.arch} machine, and {wish.image} is for {built_for}")
     if not survey.has_files_of(wish.release):
         if wish.has_modules and not survey.get("generator"):
             raise InputError(

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from kerntax.collect.targets.guest.kernel import Kernel, modules_remedy
+from kerntax.model.architectures import X86_64, Architecture
 from kerntax.model.errors import InputError
 
 # Links to a source tree, and Fedora's second copies of what is sent anyway.
@@ -26,6 +27,7 @@ class Parcel:
     image: Path
     config: Path | None
     modules: Path | None
+    architecture: Architecture = X86_64
 
     @cached_property
     def image_digest(self) -> str:
@@ -75,10 +77,12 @@ def parcel_of(kernel: Kernel, scratch: Path) -> Parcel:
     if not kernel.tree:
         if modular and not kernel.modules:
             raise InputError(f"{kernel.image} needs its modules. {modules_remedy(kernel)}")
-        return Parcel(kernel.release, kernel.image, kernel.config, kernel.modules)
+        return Parcel(
+            kernel.release, kernel.image, kernel.config, kernel.modules, kernel.architecture
+        )
     image, copy = (shutil.copy(path, scratch) for path in (kernel.image, kernel.tree / ".config"))
     modules = _install_modules(kernel.tree, kernel.release, scratch) if modular else None
-    return Parcel(kernel.release, Path(image), Path(copy), modules)
+    return Parcel(kernel.release, Path(image), Path(copy), modules, kernel.architecture)
 
 
 def _install_modules(tree: Path, release: str, scratch: Path) -> Path:
