@@ -63,22 +63,30 @@ def clock(subject):
     return empty(subject, "clock")
 
 
+@contextmanager
+def recorded(folder, *options):
+    """A subject that the recorder runs. Its cgroup costs a switch something even without probes."""
+    requests, answers = folder / "in", folder / "out"
+    os.mkfifo(requests)
+    os.mkfifo(answers)
+    options += "--runs=1", "--warmup=0", "--no-calibration"
+    command = "sh", "-c", f'exec "$@" <{requests} >{answers}', "sh", *SUBJECT
+    with (
+        subprocess.Popen(
+            [RECORDER, "-o", folder / "recording", *options, "--", *command],
+            stderr=subprocess.DEVNULL,
+        ),
+        requests.open("w") as asking,
+        answers.open() as answering,
+    ):
+        yield Subject(asking, answering)
+
+
 def ledger(bystander, *more):
     with tempfile.TemporaryDirectory() as scratch:
-        requests, answers, folder = (Path(scratch, name) for name in ("in", "out", "recording"))
-        os.mkfifo(requests)
-        os.mkfifo(answers)
-        options = "--passes=ledger", "--runs=1", "--warmup=0", "--no-calibration", *more
-        command = "sh", "-c", f'exec "$@" <{requests} >{answers}', "sh", *SUBJECT
-        with (
-            subprocess.Popen(
-                [RECORDER, "-o", folder, *options, "--", *command], stderr=subprocess.PIPE
-            ),
-            requests.open("w") as asking,
-            answers.open() as answering,
-        ):
-            times = Subject(asking, answering).time_all(bystander)
-        recording = open_recording(folder)
+        with recorded(Path(scratch), "--passes=ledger", *more) as subject:
+            times = subject.time_all(bystander)
+        recording = open_recording(Path(scratch, "recording"))
         assert recording.ledger().query("name == 'getppid'")["count"].sum() > 1000
         assert not recording.runs["lost"].any()
     return times
@@ -137,8 +145,10 @@ def perf_trace(subject):
 def measure(ways):
     """By round: the bare nanoseconds of each event, and what each way of tracing adds to them."""
     rows = []
-    with subprocess.Popen(SUBJECT, **PIPES) as process:
-        subject = Subject(process.stdin, process.stdout)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        recorded(Path(scratch), "--passes=bare") as subject,
+    ):
         for _ in range(ROUNDS):
             rows.append(row := {})
             for way in random.sample(ways, len(ways)):
@@ -164,15 +174,18 @@ def main():
         ratio, interval = ratio_of_medians(added[way, event], added[floor, event])
         print_target(f"{event}: {way} / {floor}", ratio, interval, target)
 
-    show("syscall", "ledger", "empty", 1.5)
-    show("syscall", "ledger", "clock")
+    for event, way, over_empty, over_clock in [
+        ("syscall", "ledger", 1.5, 1.05),
+        ("fault", "ledger", 1.4, 1.05),
+        ("switch", "ledger", 1.7, 1.2),
+        ("switch", "pinned", 1.7, 1.2),
+        ("switch alone", "ledger", 1.7, None),
+        ("switch alone", "pinned", 1.7, None),
+    ]:
+        show(event, way, "empty", over_empty)
+        show(event, way, "clock", over_clock)
     for rival in rivals:
         show("syscall", "ledger", rival.__name__, 0.7 if rival is syscount else None)
-    for way in "ledger", "pinned":
-        show("switch", way, "empty", 1.7)
-        show("switch alone", way, "empty", 1.7)
-    show("fault", "ledger", "empty", 1.4)
-    show("fault", "ledger", "clock")
     show("untraced", "ledger", "empty", 1.1)
 
 
