@@ -18,26 +18,29 @@ static __always_inline __u32 slot_of(struct task_struct *task)
 	return slot ? *slot : 0;
 }
 
-/* The same, without the hash table's cost for a thread that this CPU has met before. */
-static __always_inline __u32 remembered_slot_of(struct cpu_state *cpu, struct task_struct *task)
+/* Its thread, without the hash table's cost if this CPU has met it before. */
+static __always_inline struct thread *remembered(struct cpu_state *cpu, struct task_struct *task)
 {
 	__u32 *known = &cpu->known_slots[(__u32)FIELD(task->pid) % KNOWN_SLOTS];
-	__u32 slot = ONCE(*known);
-	struct thread *t = thread_in(slot);
+	struct thread *t = thread_in(ONCE(*known));
+	__u32 slot;
 
 	if (t && t->at.task == (__u64)task)
-		return slot;
+		return t;
 	slot = slot_of(task);
 	if (slot)
 		*known = slot;
-	return slot;
+	return thread_in(slot);
+}
+
+static __always_inline struct thread *if_traced(struct thread *t)
+{
+	return t && !t->at.waits_for_exec ? t : NULL;
 }
 
 static __always_inline struct thread *traced_in(__u32 slot)
 {
-	struct thread *t = thread_in(slot);
-
-	return t && !t->at.waits_for_exec ? t : NULL;
+	return if_traced(thread_in(slot));
 }
 
 static __always_inline struct thread *traced(struct task_struct *task)

@@ -57,12 +57,19 @@ struct position {
 	__u32 used_cells;
 	__u32 deferred_head;
 	__u32 deferred_tail;
-	bool busy;	  /* a probe is updating this thread */
-	bool spanning;	  /* time is sent span by span, because it may cross a tick boundary */
-	bool switched_in; /* and not known yet to have switched address space */
-	bool in_fault;
-	bool in_scheduler;
-	bool state_assumed; /* from its registers, when we attached */
+	bool busy; /* a probe is updating this thread */
+	/* Only that probe may change these, since they share a byte. */
+	union {
+		struct {
+			bool spanning : 1; /* time goes out span by span, as it may cross a tick */
+			bool switched_in : 1; /* and not known yet to have switched address space */
+			bool in_fault : 1;
+			bool in_scheduler : 1;
+			bool state_assumed : 1; /* from its registers, when we attached */
+			bool resuming : 1;	/* from a pause: see freezer.bpf.h */
+		};
+		__u8 marks;
+	};
 
 	__u32 other_probes; /* on locks and work items, whose cost is in the time not yet booked */
 	__u32 fault_state;
@@ -80,7 +87,6 @@ struct position {
 
 	/* freezer.bpf.h explains these. */
 	bool paused;
-	bool resuming;
 	bool roused;
 	bool restarting;
 

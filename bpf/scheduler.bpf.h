@@ -21,13 +21,14 @@ int on_waking(__u64 *args)
 {
 	struct cpu_state *cpu = only_value(&cpus);
 	struct thread *t;
+	__u64 now_ns;
 
 	if (!cpu)
 		return 0;
 	/* The timer that ends a slice is not the workload's. */
 	if (is_slicer((struct task_struct *)args[0]) && cpu->irq == ACTOR_TIMER)
 		cpu->irq_start_ns = 0;
-	t = traced_in(remembered_slot_of(cpu, (struct task_struct *)args[0]));
+	t = if_traced(remembered(cpu, (struct task_struct *)args[0]));
 	if (!t)
 		return 0;
 	if (is_slicer(current_task()) && !cpu->irq && !running_softirq(cpu)) {
@@ -35,21 +36,22 @@ int on_waking(__u64 *args)
 			t->at.roused = true;
 		return 0;
 	}
+	/* First, because reading the clock waits for every instruction before it. */
+	now_ns = bpf_ktime_get_ns();
 	t->at.waker = cpu->irq ?: running_softirq(cpu) ?: task_actor(cpu, current_task());
-	t->at.woken_ns = own_time(t, bpf_ktime_get_ns());
+	t->at.woken_ns = own_time(t, now_ns);
 	return 0;
 }
 
 /* `e` is stamped. */
-static __always_inline void switch_in(struct cpu_state *cpu, __u32 slot, struct event *e,
+static __always_inline void switch_in(struct cpu_state *cpu, struct thread *t, struct event *e,
 				      struct task_struct *task, struct task_struct *previous,
 				      __u64 turn_ns)
 {
-	struct thread *t = traced_in(slot);
 	bool was_detour = cpu->detour_slot, detour = t && starts_detour(t, task);
 
-	cpu->slot = t && !detour ? slot : 0;
-	cpu->detour_slot = detour ? slot : 0;
+	cpu->slot = t && !detour ? t->at.slot : 0;
+	cpu->detour_slot = detour ? t->at.slot : 0;
 	if (!t || detour)
 		return;
 	if (may_slice && t->at.paused) {
@@ -78,10 +80,10 @@ int on_switch(__u64 *args)
 	struct task_struct *next = (struct task_struct *)args[2];
 	struct cpu_state *cpu = only_value(&cpus);
 	bool preempted = args[0];
-	struct thread *leaving;
+	struct thread *leaving, *arriving;
 	struct event e = {};
-	__u32 slot, next_slot;
 	__u64 turn_ns;
+	__u32 slot;
 
 	if (!cpu)
 		return 0;
@@ -92,7 +94,7 @@ int on_switch(__u64 *args)
 		count_loss(LOSS_SWITCHES, 1);
 	cpu->task = (__u64)next;
 	switch_work(cpu, prev, next, e.time_ns);
-	next_slot = remembered_slot_of(cpu, next);
+	arriving = remembered(cpu, next);
 	slot = cpu->slot ?: cpu->detour_slot;
 	leaving = thread_in(slot);
 	if (leaving && state_of(prev) == TASK_DEAD) {
@@ -111,12 +113,26 @@ int on_switch(__u64 *args)
 		note_broadcasts(prev);
 		e.type = EVENT_SWITCH_OUT;
 		e.flags = (!preempted && state_of(prev) ? TO_SLEEP : 0) |
-			  (next_slot ? 0 : TO_UNTRACED);
+			  (arriving ? 0 : TO_UNTRACED);
 		e.value = e.flags & TO_SLEEP ? ACTOR_NONE : task_actor(cpu, next);
 		submit_stamped(leaving, &e);
 	}
-	switch_in(cpu, next_slot, &e, next, prev, turn_ns);
+	switch_in(cpu, if_traced(arriving), &e, next, prev, turn_ns);
 	return 0;
+}
+
+/* Some kernels do not report every switch. A thread of ours then arrives from nobody. */
+static __always_inline void notice_arrival(struct cpu_state *cpu, struct task_struct *task)
+{
+	struct event e = {};
+
+	if (cpu->task == (__u64)task)
+		return;
+	cpu->task = (__u64)task;
+	stamp(&e);
+	cpu->task_since_ns = e.time_ns;
+	switch_work(cpu, NULL, task, e.time_ns);
+	switch_in(cpu, traced(task), &e, task, NULL, 0);
 }
 
 /*
@@ -132,21 +148,18 @@ int on_schedule_entry(void *ctx)
 SEC("raw_tp/sched_exit_tp")
 int on_schedule_exit(void *ctx)
 {
-	struct task_struct *task = current_task();
 	struct cpu_state *cpu = only_value(&cpus);
+	struct event e = { .type = EVENT_SCHEDULE_END };
+	struct thread *t;
 
-	/* Some kernels do not report every switch. A thread of ours then arrives here, from nobody.
-	 */
-	if (cpu && cpu->task != (__u64)task && !cpu->slot) {
-		struct event e = {};
-
-		cpu->task = (__u64)task;
-		stamp(&e);
-		cpu->task_since_ns = e.time_ns;
-		switch_work(cpu, NULL, task, e.time_ns);
-		switch_in(cpu, slot_of(task), &e, task, NULL, 0);
-	}
-	return submit_to_running(EVENT_SCHEDULE_END, 0, 0);
+	if (!cpu)
+		return 0;
+	if (!cpu->slot)
+		notice_arrival(cpu, current_task());
+	t = thread_in(cpu->slot);
+	if (t)
+		submit(t, &e);
+	return 0;
 }
 
 #endif

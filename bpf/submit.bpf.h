@@ -2,7 +2,7 @@
 #ifndef KERNTAX_SUBMIT_BPF_H
 #define KERNTAX_SUBMIT_BPF_H
 
-#include "states.bpf.h"
+#include "shortcuts.bpf.h"
 
 __noinline int apply_oldest_deferred(__u32 slot)
 {
@@ -112,14 +112,21 @@ static __always_inline void deliver(struct thread *t, const struct event *stampe
 	struct event own = *stamped, *e = &own;
 
 	own.time_ns = own_time(t, own.time_ns);
-	if (!claimed)
-		defer(t, e);
-	else if (has_deferred(t) || ends_block(t, e))
-		apply_in_order(t, e);
-	else
-		step(t, e, false);
-	if (claimed)
+	/* The compiler keeps BPF code in the order of its source, so the usual case comes first. */
+	if (claimed) {
+		if (!has_deferred(t) && !ends_block(t, e)) {
+			if (take_shortcut(t, e)) {
+				release(t);
+				return;
+			}
+			step(t, e, false);
+		} else {
+			apply_in_order(t, e);
+		}
 		release(t);
+	} else {
+		defer(t, e);
+	}
 }
 
 /* For a thread that no hook can see, by the slow way. */

@@ -47,3 +47,6 @@ $(OUT)/rules: rules.c $(RULES_PARTS:%=$(ROOT)/tools/recorder/%.c) $(TABLES)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(filter-out -static,$(PROGRAM_FLAGS)) -iquote $(ROOT)/tools/recorder \
 		-iquote $(ROOT)/bpf -iquote $(OBJ) -o $@ $(filter %.c,$^) -lelf
+
+$(OUT)/shortcuts: PROGRAM_FLAGS += -iquote $(ROOT)/bpf -iquote $(OBJ)
+$(OUT)/shortcuts: $(wildcard $(ROOT)/bpf/*.h) $(TABLES)
