@@ -251,13 +251,28 @@ int tax_switch(__u64 *args)
 	return 0;
 }
 
+/* `t` is about to run. */
+static __always_inline void send_wait(struct thread *t)
+{
+	__u64 waited_ns, least_ns;
+
+	if (!t || !t->at.asleep)
+		return;
+	t->at.asleep = false;
+	waited_ns = bpf_ktime_get_ns() - t->stack.time_ns;
+	least_ns = (__u64)SHORT_WAIT_NS * thinning();
+	if (bpf_get_prandom_u32() % least_ns >= waited_ns)
+		return;
+	send_parked_pieces(t->stack.slot, t->stack.parked_pieces);
+	send_stack(&t->stack, waited_ns > least_ns ? waited_ns : least_ns);
+}
+
 SEC("tp_btf/sched_switch")
 int offcpu_switch(__u64 *args)
 {
 	struct task_struct *prev = (struct task_struct *)args[1];
 	struct thread *t = traced(prev);
 	bool preempted = args[0];
-	__u64 waited_ns, least_ns;
 
 	if (t) {
 		take_stack(args, t, &t->stack, true, 0, true);
@@ -265,16 +280,15 @@ int offcpu_switch(__u64 *args)
 			STATE(!preempted && state_of(prev) ? KIND_BLOCKED : KIND_RUNQUEUE, 0, 0);
 		t->at.asleep = true;
 	}
-	t = traced((struct task_struct *)args[2]);
-	if (!t || !t->at.asleep)
-		return 0;
-	t->at.asleep = false;
-	waited_ns = bpf_ktime_get_ns() - t->stack.time_ns;
-	least_ns = (__u64)SHORT_WAIT_NS * thinning();
-	if (bpf_get_prandom_u32() % least_ns >= waited_ns)
-		return 0;
-	send_parked_pieces(t->stack.slot, t->stack.parked_pieces);
-	send_stack(&t->stack, waited_ns > least_ns ? waited_ns : least_ns);
+	send_wait(traced((struct task_struct *)args[2]));
+	return 0;
+}
+
+/* For a thread whose arrival the kernel did not report, as in on_schedule_exit(). */
+SEC("raw_tp/sched_exit_tp")
+int offcpu_arrival(void *ctx)
+{
+	send_wait(traced(current_task()));
 	return 0;
 }
 

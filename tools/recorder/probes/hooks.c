@@ -191,6 +191,7 @@ static const struct hook hooks[] = {
 	{ "tax_fault", IN(PASS_TAX), on_user_faults },
 	{ "tax_switch", IN(PASS_TAX), by_section },
 	{ "offcpu_switch", IN(PASS_OFFCPU), by_section },
+	{ "offcpu_arrival", IN(PASS_OFFCPU), if_present },
 };
 
 static struct bpf_program *program_of(const struct hook *hook)
