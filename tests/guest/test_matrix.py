@@ -148,9 +148,8 @@ def test_sides_in_slices(results):
 def test_attaching_to_a_cgroup(results):
     recording = open_recording(results / "attached")
     assert count(recording.ledger(), "syscall", "getppid") == 211 * CALLS["forks"]
-    assert count(recording.ledger(), "blocked", "read") > 0, (
-        "the shell's call, found in its registers"
-    )
+    # The shell's call is found in its registers. It is counted where it began, before the window.
+    assert time_ns(recording.ledger(), "blocked", "read") > 0
 
 
 def test_the_counters_of_top(results):
