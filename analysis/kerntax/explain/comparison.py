@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from kerntax.explain.benchmarks import by_benchmark
 from kerntax.explain.bill.billing import bill_among
 from kerntax.explain.bill.results import Bill
 from kerntax.explain.by_mitigation import with_prices
@@ -72,8 +73,9 @@ def compare_modes(
     study: Study, baseline: str | None = None, *, ladder: bool = False
 ) -> ComparedStudy:
     """Compare every mode with `baseline`, or with the first. `ladder` insists on a waterfall."""
-    comparer = Comparer(study)
     against = partial(counterparts, study.recorded)
+    study = study if ladder else by_benchmark(study)
+    comparer = Comparer(study)
     table = compare_series(study.series, baseline, comparer.review, against)
     explained = [comparer.explain(effect) for effect in table.effects]
     rungs = find_rungs(study, required=ladder)

@@ -13,6 +13,7 @@ from kerntax.explain.causes.results import Attribution, MitigationPrice
 from kerntax.explain.causes.whole_price import WholePrice, whole_price
 from kerntax.explain.counters import CounterChange, compare_counters
 from kerntax.explain.energy.change import EnergyChange, compare_energy
+from kerntax.explain.energy.reported import compare_reported_energy
 from kerntax.explain.functions.by_cause import with_leading_functions
 from kerntax.explain.functions.changes import compare_functions
 from kerntax.explain.functions.results import FunctionChange, FunctionSearch, Inlining
@@ -102,7 +103,10 @@ class Comparer:
     def _explain(self, effect: Effect) -> Comparison:
         baseline, other = self._modes(effect)
         if baseline is None or other is None:
-            return Comparison(effect, None, Attribution(), ())
+            series = {s.mode: s for s in self.study.series if s.workload == effect.workload}
+            sides = series[effect.baseline], series[effect.mode]
+            energy, notices = compare_reported_energy(effect, *sides)
+            return Comparison(effect, None, Attribution(), notices, energy=energy)
         changes, notices = _differences(baseline, other)
         by_boot = effect.independent == "boot"
         both = MatchedModes(baseline, other, effect.unit, self.study.options, by_boot)

@@ -19,6 +19,15 @@ _RUN_DEFAULTS: dict[str, str | float] = {
 }
 
 
+@dataclass(frozen=True)
+class EnergyReading:
+    """What another tool metered in one run, summed over its `domains`, and in what time."""
+
+    domains: tuple[str, ...]
+    joules: float
+    time_ns: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
     """Tick times. A whole run may be one tick.
@@ -36,6 +45,9 @@ class Series:
     - `stopped_when_sure`: runs were added until their interval was narrow.
 
     `aligned` says whether tick N is the same work in every run; None leaves it to detection.
+
+    Where the times are a tool's own figures, `measure` says of what, such as a request or a
+    latency. `rounding` is the share by which their mean may be off because of its few digits.
     """
 
     name: str
@@ -45,6 +57,9 @@ class Series:
     runs: pd.DataFrame | None = None
     aligned: bool | None = None
     notices: tuple[Notice, ...] = ()
+    measure: str = ""
+    rounding: float = 0.0
+    energy: tuple[EnergyReading, ...] = ()
 
     @property
     def summarised(self) -> bool:
@@ -82,11 +97,18 @@ def pool(series: Sequence[Series]) -> Series:
     first = series[0]
     if len(series) == 1:
         return first
+    if len(measures := sorted({one.measure or "run" for one in series})) > 1:
+        raise InputError(
+            f"The files of {first.mode} do not time the same thing, and cannot be pooled: "
+            f"{', '.join(map(repr, measures))}. Give them different labels."
+        )
     stated = {one.aligned for one in series}
     joined = replace(
         first,
         aligned=False if False in stated else None if None in stated else True,
         notices=tuple(dict.fromkeys(notice for one in series for notice in one.notices)),
+        rounding=max(one.rounding for one in series),
+        energy=tuple(reading for one in series for reading in one.energy),
     )
     if any(one.summarised for one in series):
         rows = pd.concat(map(tick_table, series)).groupby("tick")

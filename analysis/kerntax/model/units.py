@@ -39,9 +39,9 @@ def duration(time_ns: float | None, *, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}z,.{digits}f} {unit}"
 
 
-def fine_duration(time_ns: float) -> str:
+def fine_duration(time_ns: float | None) -> str:
     """As `duration`, for an operation that may take only a nanosecond or two."""
-    return f"{time_ns:.3g} ns" if 0 < time_ns < 99.5 else duration(time_ns)
+    return f"{time_ns:.3g} ns" if time_ns and 0 < time_ns < 99.5 else duration(time_ns)
 
 
 def plus_minus(interval_ns: tuple[float, float] | None) -> str:

@@ -89,12 +89,12 @@ class RecordingFolder(Folder):
             count = written_bytes(file) // row.itemsize
             return np.memmap(file, row, "r", shape=count) if count else np.empty(0, row)
 
-    def log(self, name: str) -> bytes:
+    def log(self, name: str, limit: int = MAX_LOG_BYTES) -> bytes:
         """Something that a workload wrote. `name` comes from the recording, so it is checked."""
         folder, _, leaf = name.partition("/")
         if folder != "output" or "/" in leaf or "\0" in leaf or not leaf.endswith(".log"):
             raise self.damaged("runs.jsonl", f"names the file {name!r}, which is not a log")
-        return self._required(name, MAX_LOG_BYTES)
+        return self._required(name, limit)
 
     def _required(self, name: str, limit: int) -> bytes:
         if (data := self.read(name, limit)) is None:

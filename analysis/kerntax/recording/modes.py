@@ -16,6 +16,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.recording.format import WHOLE_PASS
 from kerntax.recording.naming import ModePart, find_parts, name_parts
+from kerntax.recording.printed import Printed, read_printed
 from kerntax.recording.reader import Recording
 from kerntax.recording.seccomp import with_seccomp
 
@@ -71,8 +72,12 @@ class RecordedMode:
 
         Runs of two modes that share a `pair` were in the same round. Where runs report their own
         operations, one that reported none did an unknown amount of work, and is left out.
+        `printed` is a run's place in the mode's `printed`, if it has that.
         """
         runs = self._all_runs
+        if printed := self.printed:
+            fixed = printed.fixed_duration
+            runs = runs.assign(ops=printed.ops, fixed_duration=fixed, printed=runs.index)
         counted = runs["ops"] > 0
         if counted.all() or not counted.any() or not self.reports_ops:
             return runs
@@ -81,7 +86,12 @@ class RecordedMode:
     @property
     def reports_ops(self) -> bool:
         """Whether each run was to say how much it did, as one that lasts a fixed time must."""
-        return any(part.manifest.ops_pattern for part in self.parts)
+        return bool(self.printed) or any(part.manifest.ops_pattern for part in self.parts)
+
+    @cached_property
+    def printed(self) -> Printed | None:
+        """The workload's own results, if it is a benchmark tool and no option counts its work."""
+        return read_printed(f"{self.workload} in {self.name}", self.parts, self._all_runs)
 
     @cached_property
     def _all_runs(self) -> pd.DataFrame:
@@ -201,7 +211,9 @@ class RecordedMode:
             message = f"{self.name} lost {lost}. Its counts and times are lower bounds."
             yield Notice("lost-events", message)
         runs = self._all_runs
-        if self.reports_ops and (missing := int((~(runs["ops"] > 0)).sum())):
+        if self.printed:
+            yield from self.printed.notices
+        elif self.reports_ops and (missing := int((~(runs["ops"] > 0)).sum())):
             fate = ", and are left out" if len(self.runs) < len(runs) else ""
             yield Notice(
                 "no-ops",

@@ -13,7 +13,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.states import RECORDED_KINDS
 from kerntax.recording import format as layout
 from kerntax.recording.checksums import check_streams
-from kerntax.recording.folder import LARGEST, RecordingFolder
+from kerntax.recording.folder import LARGEST, MAX_LOG_BYTES, RecordingFolder
 from kerntax.recording.manifest import Manifest, read_manifest
 from kerntax.recording.runs import read_calibration, read_runs
 from kerntax.recording.vm_exits import with_exits
@@ -89,10 +89,10 @@ class Recording:
         """Each timing of a calibration loop; empty if there was no calibration."""
         return self._calibration
 
-    def output(self, run: int) -> bytes:
-        """What the workload printed in a run."""
+    def output(self, run: int, limit: int = MAX_LOG_BYTES) -> bytes:
+        """What the workload printed in a run. More than `limit` bytes of it is an error."""
         name = self.runs.at[run, "output"]
-        return self._folder.log(name) if isinstance(name, str) else b""
+        return self._folder.log(name, limit) if isinstance(name, str) else b""
 
     def tick_log(self, run: int) -> bytes:
         """What `--tick log` is to read: the file's copy, or else the workload's output."""

@@ -13,6 +13,7 @@ from kerntax.recording.modes import RecordedMode
 from kerntax.timing import TimingOptions, parse_log
 
 PROBE_TICKS = ("syscall", "uprobe", "usdt")
+RUN_COLUMNS = ["boot", "turn", "pair", "ops", "fixed_duration", "stopped_when_sure"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +101,14 @@ def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
         remedy = "Attach with --alternate" if mode.first.manifest.attached else "Add it to --passes"
         message = f"{mode.name} has no bare pass, so its times include the probes. {remedy}."
         notices.append(Notice("no-bare-pass", message))
-    columns = ["boot", "turn", "pair", "ops", "fixed_duration", "stopped_when_sure"]
-    runs = mode.runs_of(pass_name)[columns]
-    return options.apply(
-        Series(mode.name, mode.workload, mode.name, ticks, runs, aligned, (*notices,))
+    runs = mode.runs_of(pass_name)
+    series = Series(
+        mode.name, mode.workload, mode.name, ticks, runs[RUN_COLUMNS], aligned, (*notices,)
     )
+    if mode.printed:
+        # The tool's own time leaves out its setting up, but its clock goes on while it is frozen.
+        own_ns = np.take(mode.printed.time_ns, runs["printed"])
+        if np.isfinite(own_ns).all() and own_ns.all() and not runs["slices"].any():
+            ticks = ticks.assign(time_ns=own_ns)
+        series = replace(series, ticks=ticks, measure=mode.printed.measure)
+    return options.apply(series)

@@ -136,6 +136,8 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
     causes = by_mode(panels, f" against {report.compared.against}")
     causes += link_legend(workload) if causes else ()
     yield from part("Causes of the change", causes, anchor="Causes")
+    of_files = (one for one in workload.comparisons if one.energy and not one.changes)
+    yield from part("Energy", by_mode({c.effect.mode: [*meter_change_blocks(c)] for c in of_files}))
     if workload.detailed or not (report.detailed or report.several or workload.comparisons):
         bills = {mode.name: report.compared.bill(mode) for mode in workload.study.recorded}
         yield from part("The bill", by_mode(_bills(bills)), anchor="Bill")
@@ -153,7 +155,7 @@ def _sections(report: Report, workload: Workload) -> Iterator[Block]:
     yield from () if explained else states()
     yield from by_mode({one.mode: meter_blocks(one) for one in workload.meters}, ", as metered")
     named = [(mode_name(summary.mode), summary) for summary in workload.summaries]
-    times = times_table(named, f"per {workload.unit}")
+    times = times_table(named, f"per {workload.timed}")
     charts = [Charts(list(time_charts(workload)))] if workload.detailed else []
     yield from part(f"{workload.unit.capitalize()}s", [times, *charts])
     worst = {one.summary.mode: _worst(one, workload.unit) for one in workload.ticks}

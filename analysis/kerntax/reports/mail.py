@@ -84,7 +84,7 @@ def without_noise(blocks: Iterable[Block]) -> Iterator[Block]:
 def _of_one(report: Report) -> Iterator[Block]:
     workload, compared = report.first, report.compared
     named = [(mode_name(summary.mode), summary) for summary in workload.summaries]
-    yield times_table(named, f"per {workload.unit}")
+    yield times_table(named, f"per {workload.timed}")
     yield from ranking.mode_ranking(report)
     differences = difference_blocks(compared.comparisons, named=len(compared.comparisons) > 1)
     yield from (block for block in differences if isinstance(block, Paragraph))
@@ -93,6 +93,8 @@ def _of_one(report: Report) -> Iterator[Block]:
         if len(workload.comparisons) > 1:
             yield Heading(f"{comparison.effect.mode} against {comparison.effect.baseline}")
         yield from _explanation(comparison, workload)
+    for comparison in (one for one in workload.comparisons if one.energy and not one.changes):
+        yield from meter_change_blocks(comparison)
     yield from () if workload.comparisons else _modes(report, workload)
 
 

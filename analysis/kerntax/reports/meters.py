@@ -49,7 +49,7 @@ def meter_blocks(means: MeterMeans) -> Iterator[Block]:
 
 
 def meter_change_blocks(comparison: Comparison) -> Iterator[Block]:
-    """For recordings: timing files have none of it."""
+    """Timing files have none of it but `perf stat`'s energy."""
     effect = comparison.effect
     if comparison.baseline_ops is not None:
         yield Paragraph(
@@ -69,7 +69,8 @@ def meter_change_blocks(comparison: Comparison) -> Iterator[Block]:
             VERDICTS.get(energy.verdict, energy.verdict),
         )
         yield table
-        yield _power(energy, f"{watts(energy.baseline_watts)}, then {watts(energy.watts)}")
+        if energy.baseline_watts is not None and energy.watts is not None:
+            yield _power(energy, f"{watts(energy.baseline_watts)}, then {watts(energy.watts)}")
     else:
         yield Paragraph("Energy: not compared" if comparison.metered else NOT_MEASURED)
     interval = Column("95% interval", faint=True)

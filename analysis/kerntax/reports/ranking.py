@@ -8,6 +8,7 @@ import numpy as np
 from kerntax.explain.causes.leading import leading_cause
 from kerntax.explain.energy.change import mean_energy
 from kerntax.explain.pair import Comparison
+from kerntax.explain.study import Study
 from kerntax.model.series import Series
 from kerntax.model.units import (
     fine_duration,
@@ -160,8 +161,13 @@ def _notes(report: Report) -> Iterator[Note]:
         yield Note("A cause is named only if both it and the change stand out of the noise.")
     if any(one.energy and one.energy.verdict == "inconclusive" for one in compared.comparisons):
         yield Note("An energy with ? is inconclusive.")
-    elif report.several and not any(len(e.joules) for e in compared.study.energy.values()):
+    elif report.several and not _metered(compared.study):
         yield Note(f"{NOT_MEASURED}.", advice=True)
+
+
+def _metered(study: Study) -> bool:
+    recorded = any(len(energy.joules) for energy in study.energy.values())
+    return recorded or any(series.energy for series in study.series)
 
 
 def mean_time(series: Series) -> tuple[Unit, float, Interval | None]:

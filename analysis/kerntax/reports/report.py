@@ -51,6 +51,12 @@ class Workload:
         """`run` if every run is a single tick."""
         return "run" if all(one.ticks == one.runs for one in self.summaries) else "tick"
 
+    @property
+    def timed(self) -> str:
+        """What one time is of. A tool's own figure may be for one request of a run."""
+        measures = {series.measure for series in self.study.series}
+        return (len(measures) == 1 and not self.study.recorded and measures.pop()) or self.unit
+
     @cached_property
     def breakdowns(self) -> list[Breakdown]:
         return [break_down(m, grouped=m.first.manifest.attached) for m in self.study.recorded]

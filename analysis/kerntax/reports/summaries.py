@@ -41,6 +41,7 @@ def comparison_summary(compared: ComparedStudy) -> Iterator[Block]:
             yield from cause_blocks(comparison, attached=report.workloads[effect.workload].attached)
             yield from function_blocks(comparison)
             yield from system_blocks(comparison)
+        if comparison.changes or (comparison.energy and not report.several):
             yield from meter_change_blocks(comparison)
     yield from ladder_section(compared.ladder)
     yield from pairing_notes(compared)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kerntax.model.series import Series, tick_table
-from kerntax.model.units import count, duration, fine_duration, percent, percent_interval
+from kerntax.model.units import count, fine_duration, percent, percent_interval
 from kerntax.reports.blocks import Column, Paragraph, Table, Text
 from kerntax.reports.figures import Chart, Line
 from kerntax.reports.report import Workload
@@ -39,7 +39,7 @@ def times_table(named: Sequence[tuple[Text, Summary]], title: str = "") -> Table
     for name, one in named:
         times_ns = one.mean_ns, one.best_ns, one.median_ns, one.p99_ns, one.p999_ns, one.max_ns
         ticks = count(one.ticks) if one.ticks != one.runs else "-"
-        table.add(name, count(one.runs), ticks, *map(duration, times_ns))
+        table.add(name, count(one.runs), ticks, *map(fine_duration, times_ns))
     return table
 
 

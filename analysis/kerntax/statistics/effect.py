@@ -91,6 +91,8 @@ def measure_effect(baseline: Series, other: Series) -> Effect:
     margin = None if obstacle else ratio_margin(before, after)
     if margin and not both.by_boot and any(side.stopped_when_sure for side in both.sides):
         margin = margin.after_stopping(min(len(before), len(after)))
+    if margin and (rounding := baseline.rounding + other.rounding):
+        margin = replace(margin, below=rounding, above=rounding)
     median = p99 = p999 = None
     if _ticks_are_comparable(both):
         median, p99, p999 = map(change_pct, *(percentiles(side.series) for side in both.sides))
@@ -144,6 +146,15 @@ def _obstacle(both: Match, baseline_ns: float) -> Notice | None:
                 "speed. Record with --tick, --ops or --ops-pattern, so that the work done is "
                 "known.",
             )
+    first, second = (side.series for side in both.sides)
+    # Operations that the user counted may be anything, and so may be a tool's.
+    counted = both.unit == "op" and not (first.measure and second.measure)
+    if first.measure != second.measure and not counted:
+        return Notice(
+            "measure-differs",
+            f"A time is that of {first.measure or 'a run or tick'!r} in {first.name}, and of "
+            f"{second.measure or 'a run or tick'!r} in {second.name}. Measure both in one way.",
+        )
     return None
 
 

@@ -3,11 +3,21 @@
 import re
 from dataclasses import replace
 
-from kerntax.timing.formats import ab, factorio, fio, hyperfine, mangohud, plain, presentmon
+from kerntax.timing.formats import (
+    ab,
+    factorio,
+    fio,
+    hyperfine,
+    mangohud,
+    pgbench_log,
+    plain,
+    presentmon,
+)
 from kerntax.timing.header import SPACES, Header, candidates, is_comment
 from kerntax.timing.numbers import is_number
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import TimingFile
+from kerntax.timing.results.tools import as_timing_file, find_results, takes_column
 from kerntax.timing.text import Text
 from kerntax.timing.units import split_unit
 
@@ -23,8 +33,30 @@ _BY_HEADER = (
 
 def read_any(text: Text, options: TimingOptions) -> TimingFile:
     """Read a text in whichever format it is."""
-    reading = _read(text, options)
+    reading = _read_results(text, options) or _read(text, options)
     return replace(reading, notices=tuple(text.notices))
+
+
+def read_ticks(text: Text, options: TimingOptions) -> TimingFile:
+    """As `read_any`, but whatever results a tool printed beside the ticks are passed over."""
+    return replace(_read(text, options), notices=tuple(text.notices))
+
+
+def _read_results(text: Text, options: TimingOptions) -> TimingFile | None:
+    tools, output = find_results(text, options)
+    if not tools:
+        return None
+    if options.column is None or takes_column(tools, options.column):
+        return as_timing_file(tools, output, options)
+    if not any(line.width > 1 and line.lookup(options.column) for line in _headers(text)):
+        raise text.error(f"{tools[0]} has no figure {options.column!r}. Leave out --column.")
+    return None
+
+
+def _headers(text: Text) -> list[Header]:
+    """The lines that could head a CSV file. JSON is not one, although it has commas."""
+    lines = [] if hyperfine.recognises(text) else candidates(text)
+    return [line for line in lines if line.delimiter != SPACES]
 
 
 def _read(text: Text, options: TimingOptions) -> TimingFile:
@@ -38,6 +70,8 @@ def _read(text: Text, options: TimingOptions) -> TimingFile:
             _check_nothing_above(header, lines)
             return read(header, options)
     mangohud.refuse_old_format(lines)
+    if options.column in (None, "3", "latency") and (row := _pgbench_row(lines)):
+        return pgbench_log.read(row, options)
     if header := plain.find_header(lines, options):
         _check_nothing_above(header, lines)
         return plain.read(header, options)
@@ -46,14 +80,22 @@ def _read(text: Text, options: TimingOptions) -> TimingFile:
     return _read_unnamed(text, lines, options)
 
 
+def _pgbench_row(lines: list[Header]) -> Header | None:
+    """The first row, unless a header with as many names shows these to be somebody's own."""
+    row = next(filter(pgbench_log.recognises, lines), None)
+    above = (line for line in lines if row and line.line < row.line)
+    return None if any(row and line.width == row.width for line in above) else row
+
+
 def _read_unnamed(text: Text, lines: list[Header], options: TimingOptions) -> TimingFile:
     """A table that has no header, or none with a name that we know."""
     first = next((line for line in lines if _is_data(line)), None)
     if first is None:
         raise text.error(
             "this is not a timing file that kerntax knows. It reads tables with a column such as "
-            "time_ns, Factorio logs, hyperfine JSON, fio latency logs, ab -g, MangoHud and "
-            "PresentMon."
+            "time_ns, and the results of ab -g, Factorio, fio, Go, Google Benchmark, hyperfine, "
+            "MangoHud, perf bench, perf stat, pgbench, Phoronix, PresentMon, pyperf, "
+            "redis-benchmark, sysbench and wrk."
         )
     above = [line for line in lines if line.line < first.line and not is_comment(line.names[0])]
     if spaced := _spaced_columns(first, lines, above):

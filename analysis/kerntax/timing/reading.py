@@ -1,7 +1,7 @@
 """What a format's reader returns, and the steps that the readers share."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,8 @@ class TimingFile:
     has its name in `workload`; they become the modes when nothing else gives modes. `subject`
     names a workload that has no name. `doubt` is the error to give if other files show that the
     times are a thousand times larger than they were read. `clocks` say when each tick of each
-    series was, in a file that may hold only a part of a run.
+    series was, in a file that may hold only a part of a run. The workloads are `named` if
+    another name means another benchmark, and `settings` are what else the file says of each.
     """
 
     format: str
@@ -35,6 +36,8 @@ class TimingFile:
     subject: str = "workload"
     doubt: InputError | None = None
     clocks: tuple[Ints, ...] = ()
+    named: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)
 
 
 def one_run(workload: str, times_ns: Floats, *, timed: bool) -> Series:

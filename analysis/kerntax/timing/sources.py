@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series, pool
 from kerntax.timing.detection import read_any
-from kerntax.timing.formats import fio
+from kerntax.timing.formats import fio, pgbench_log
 from kerntax.timing.options import TimingOptions
 from kerntax.timing.reading import TimingFile
-from kerntax.timing.text import read_text
+from kerntax.timing.results.perf_stat import COUNTER_TIME
+from kerntax.timing.text import Text, read_text
 
 _ABOUT_A_THOUSAND = (100, 10_000)
 
@@ -38,12 +40,12 @@ def read_timing_sources(
     paths = [Path(path) for _, path in sources]
     file_names = _file_names([Path(path) for label, path in sources if not label])
     read = [
-        _Source(label or file_names[path], bool(label), path, read_any(read_text(path), options))
-        for (label, _), path in zip(sources, paths, strict=True)
+        _Source(label or file_names[path], bool(label), path, reading)
+        for (label, _), path, reading in zip(sources, paths, _read(paths, options), strict=True)
     ]
     _refuse_repeats(read)
     _refuse_thousands(read)
-    read = list(_with_fio_jobs_joined(read))
+    read = _with_settings_checked(list(_with_parts_joined(read)))
     series = _matched(_selected(list(_named(read)), options.workloads), read)
     groups: dict[tuple[str, str], list[Series]] = {}
     for one in series:
@@ -56,6 +58,21 @@ def read_timing_sources(
             name = f"{workload} ({mode})"
         pooled.append(options.apply(replace(pool(group), name=name)))
     return pooled
+
+
+def _read(paths: Sequence[Path], options: TimingOptions) -> list[TimingFile]:
+    """If one file of perf's lacks the elapsed time, all are read by the time of their counters."""
+    readings, of_perf = [], {}
+    for number, path in enumerate(paths):
+        readings.append(read_any(text := read_text(path), options))
+        if readings[-1].format == "perf stat":
+            of_perf[number] = Text(text.name, text.content)
+    if len({readings[number].series[0].measure == COUNTER_TIME for number in of_perf}) > 1:
+        for number, text in of_perf.items():
+            if readings[number].series[0].measure != COUNTER_TIME:
+                with suppress(InputError):  # it has no such time, and the comparison will say so
+                    readings[number] = read_any(text, replace(options, column="task-clock"))
+    return readings
 
 
 def _file_names(paths: Sequence[Path]) -> dict[Path, str]:
@@ -151,27 +168,56 @@ def _refuse_thousands(sources: Sequence[_Source]) -> None:
             raise source.reading.doubt
 
 
-def _with_fio_jobs_joined(sources: Sequence[_Source]) -> Iterator[_Source]:
-    """The jobs of one fio run share its conditions, so together they are one run."""
+def _run_named(source: _Source) -> str | None:
+    """The part of its name that a log shares with the other jobs or threads of its run."""
+    name, kind = source.path.name, source.reading.format
+    if kind == "fio" and (log := fio.LOG_NAME.search(name)) and log["job"]:
+        # What follows `.log` is the name of a server that took part in the same run.
+        return name[: log.end("kind")]
+    if kind in pgbench_log.FORMATS and (log := pgbench_log.LOG_NAME.fullmatch(name)):
+        return log["run"]
+    return None
+
+
+def _with_parts_joined(sources: Sequence[_Source]) -> Iterator[_Source]:
+    """The jobs or threads of one run share its conditions, so together they are one run."""
     runs: dict[object, list[_Source]] = {}
     for number, source in enumerate(sources):
-        name = source.path.name
-        log = fio.LOG_NAME.search(name) if source.reading.format == "fio" else None
-        # What follows `.log` is the name of a server that took part in the same run.
-        run = (source.name, source.path.parent, name[: log.end("kind")]) if log else None
-        runs.setdefault(run if log and log["job"] else number, []).append(source)
+        run = _run_named(source)
+        place = source.name, source.path.parent, source.reading.format
+        runs.setdefault((*place, run) if run else number, []).append(source)
     for first, *others in runs.values():
         if not others:
             yield first
             continue
         jobs = [job.reading for job in (first, *others)]
+        join = fio.join if first.reading.format == "fio" else pgbench_log.join
         notice = Notice(
             "shared-run",
-            f"{first.path} and {len(others)} more are named as the jobs of one fio run, and count "
+            f"{first.path} and {len(others)} more are named as the parts of one run, and count "
             "as one run. If they are separate runs, give each its own folder or prefix.",
         )
         notices = (*(one for job in jobs for one in job.notices), notice)
-        yield replace(first, reading=replace(fio.join(jobs), notices=notices))
+        yield replace(first, reading=replace(join(jobs), notices=notices))
+
+
+def _with_settings_checked(sources: Sequence[_Source]) -> list[_Source]:
+    """Warn where files say that they ran one benchmark in different ways."""
+    first: dict[str, tuple[str, Path]] = {}
+    checked = []
+    for source in sources:
+        notices = source.reading.notices
+        for name, own in source.reading.settings.items():
+            other, path = first.setdefault(name, (own, source.path)) if own else (own, source.path)
+            if own != other:
+                message = (
+                    f"{name!r} was run with {other!r} in {path}, and with {own!r} in "
+                    f"{source.path}. The result includes that."
+                )
+                notices = (*notices, Notice("workload-differs", message))
+                break
+        checked.append(replace(source, reading=replace(source.reading, notices=notices)))
+    return checked
 
 
 def _selected(series: list[Series], wanted: Iterable[str]) -> list[Series]:
@@ -188,12 +234,14 @@ def _matched(series: list[Series], sources: Sequence[_Source]) -> list[Series]:
     """Where every mode has one workload, those are what the user means to compare.
 
     That suits names that the user did not choose as workloads: ./old against ./new, or one saved
-    game against another. A table's workloads and fio's directions are taken at their word.
+    game against another. A table's workloads, fio's directions and named benchmarks are taken at
+    their word.
     """
     stated = {
         one.workload
         for source in sources
-        if source.reading.format in ("table", "fio") and not source.reading.rivals
+        if source.reading.named
+        or (source.reading.format in ("table", "fio") and not source.reading.rivals)
         for one in source.reading.series
     }
     workloads: dict[str, set[str]] = {}

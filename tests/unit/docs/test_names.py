@@ -20,7 +20,7 @@ from tests.unit.recordings import World, write_recording
 OTHER_PROGRAMS_OPTIONS = {
     *("--interpreted-frames-native-stack", "--perf-basic-prof", "--preserve-env"),
     *("--api-key", "--benchmark-verbose", "--call-graph"),
-    *("--eh-frame-hdr", "--export-json", "--write_lat_log"),
+    *("--eh-frame-hdr", "--export-json", "--table", "--write_lat_log"),
 }
 QUOTED = [text for page in MANUAL for token in tokens(page) for text in code_in(token)]
 

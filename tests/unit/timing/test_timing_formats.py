@@ -163,7 +163,7 @@ def test_presentmon_leaves_out_frames_without_a_time(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"jobs": []}', "--write_lat_log"),
+        ('{"jobs": []}', "Nor is it from"),
         ('{"results": [{"command": "a", "times": []}]}', r"length >= 1 .*results\[0\].times"),
         ('{"results": [{"command": "a", "times": [1, NaN]}]}', "line 1: .* damaged.*byte 43"),
         ('{"results": [{"command": "a", "times": [true]}]}', r"got `bool` .*times\[0\]"),

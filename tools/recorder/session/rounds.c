@@ -110,7 +110,8 @@ static bool read_times(const struct side_time *times, double *each)
 		const struct side_time *run = &times[side];
 		double work = options->ops_pattern ? run->ops : options->ops ?: run->ticks ?: 1;
 
-		each[side] = (run->ticks ? (double)run->ticks_ns : run->wall_ns) / work;
+		each[side] = run->printed_time ?:
+				     (run->ticks ? (double)run->ticks_ns : run->wall_ns) / work;
 		if (!isnormal(each[side]))
 			return false;
 	}

@@ -19,6 +19,7 @@
 #include "workload/job_cgroup.h"
 #include "workload/markers.h"
 #include "workload/ops_pattern.h"
+#include "workload/printed_time.h"
 #include "workload/tick_log.h"
 
 #define TAX_STACKS_PER_RUN 10000
@@ -203,17 +204,23 @@ void run_open(struct run *run, const struct options *o, const struct mode *mode,
 
 struct side_time run_close(struct run *run, bool keep_logs)
 {
+	const struct options *o = run->options;
 	const struct outcome *outcome = &run->command.outcome;
+	/* A tool's own clock goes on while it is frozen. */
+	bool by_output = !o->tick.type && !o->ops && !o->ops_pattern && !run->line.slices;
+	double printed = by_output ? printed_time(run->command.log_fd) : 0;
 
 	task_free(&run->command, keep_logs);
-	if (run->options->server)
+	if (o->server)
 		task_free(&run->server, keep_logs);
 	run_line_free(&run->line);
 	free(run->stem);
 	return (struct side_time){ outcome->end_ns - outcome->start_ns,
-				   outcome->cpu_ns + run->line.server_cpu_ns, run->line.ops,
+				   outcome->cpu_ns + run->line.server_cpu_ns,
+				   run->line.ops,
 				   run->line.slices ? 0 : run_line_rows(&run->line, STREAM_TICKS),
-				   store_ticks_ns() - run->line.earlier_ticks_ns };
+				   store_ticks_ns() - run->line.earlier_ticks_ns,
+				   printed };
 }
 
 static struct side_time run_whole(struct run *run)

@@ -10,6 +10,7 @@ struct side_time {
 	double ops;	/* or 0 */
 	uint64_t ticks; /* 0 unless markers or a probe gave them, in a whole run */
 	uint64_t ticks_ns;
+	double printed_time; /* or 0, and always 0 where an option counts the work */
 };
 
 struct side_time run_once(const struct options *options, const struct mode *mode, enum pass pass,

@@ -53,13 +53,17 @@ class EnergyChange:
     unit: Unit
     baseline_mean_j: float
     mean_j: float
-    baseline_watts: float
-    watts: float
+    baseline_watts: float | None  # unknown for a file without the elapsed time
+    watts: float | None
     baseline_runs: int
     runs: int
     independent: Literal["run", "boot"]
     paired: bool
     p_value: float | None
+
+
+def energy_verdict(interval_pct: Interval | None) -> EnergyVerdict:
+    return _VERDICTS.get(verdict(interval_pct), "inconclusive")
 
 
 def mean_energy(mode: RecordedMode, measured: RunEnergy) -> Energy | None:
@@ -110,7 +114,7 @@ def compare_energy(
     found = EnergyChange(
         source=other.source,
         domains=other.domains,
-        verdict=_VERDICTS.get(verdict(interval), "inconclusive"),
+        verdict=energy_verdict(interval),
         mean_pct=change.mean_pct,
         mean_pct_ci=interval,
         delta_j=change.mean - change.baseline_mean,

@@ -62,8 +62,8 @@ def _load(text: Text) -> _Export:
         return msgspec.json.decode(data, type=_Export)
     except (msgspec.ValidationError, RecursionError) as error:
         raise text.error(
-            f"this JSON is not what hyperfine --export-json writes: {error}. Export it again, or "
-            "for fio, pass the log from --write_lat_log."
+            f"this JSON is not what hyperfine --export-json writes: {error}. Nor is it from "
+            "Google Benchmark, pyperf, Go, fio or perf stat."
         ) from error
     except msgspec.DecodeError as error:
         byte = re.search(r"byte (\d+)", str(error))

@@ -19,7 +19,6 @@ from kerntax.timing.units import split_unit, unit_named
 _FACTORIO_TIME = "wholeupdate"
 _FACTORIO_LEAST_NS = 50_000  # as microseconds this would be three ticks of the game clock
 _TIME_STEMS = ("time", "duration", "latency", "frametime", "ticktime")
-_AGGREGATES = ("_mean", "_median", "_stddev", "_cv")
 _ROLES = {
     "workload": ("workload",),
     "mode": ("mode",),
@@ -76,15 +75,8 @@ def read(header: Header, options: TimingOptions) -> TimingFile:
     if len(columns) > 1 and ("workload" in roles or "mode" in roles):
         raise header.text.error("this table has modes or workloads. Give --column one name.")
     table = Table(header, options, [*columns, *roles.values()])
-    # Google Benchmark: each row is a repetition, and holds the mean of its iterations.
-    repetitions = header.has("name", "iterations", "realtime")
-    if repetitions:
-        codes, texts = table.labels(header.position("name"))
-        if all(aggregates := [text.endswith(_AGGREGATES) for text in texts]):
-            raise header.text.error("it has only aggregates. Write it with each repetition.")
-        table.keep(~np.array(aggregates)[codes])
     factors = factor_columns(table, roles, [*columns, *(_unit_column(table, c) for c in columns)])
-    layouts = list(_layouts(table, roles, factors, rows_are_runs=repetitions))
+    layouts = list(_layouts(table, roles, factors))
     rivals = len(columns) > 1 and not factors
     check_series_count(header.text, len(layouts) * len(columns))
     factorio = any(key.endswith(_FACTORIO_TIME) for key in header.keys)
@@ -196,9 +188,7 @@ def _named_groups(
         yield workload, modes[mode[rows[0]]], rows
 
 
-def _layouts(
-    table: Table, roles: _Roles, factors: list[int], *, rows_are_runs: bool
-) -> Iterator[tuple[Series, Ints]]:
+def _layouts(table: Table, roles: _Roles, factors: list[int]) -> Iterator[tuple[Series, Ints]]:
     """Each workload and mode with its runs and ticks, and the rows that hold its times."""
     labels = {
         role: _labels(table, roles[role]) for role in ("boot", "pair", "run") if role in roles
@@ -208,7 +198,7 @@ def _layouts(
         named = np.array([not is_number(text) for text in texts])[codes]
         table.refuse(named & (2 * named.sum() < len(named)), roles["run"], "is not a run number")
     ticks = table.whole_numbers(roles["tick"], prefix="tT") if "tick" in roles else None
-    sections = np.arange(len(table)) if rows_are_runs else table.sections
+    sections = table.sections
     for workload, mode, rows in _named_groups(table, roles, factors):
         run = np.zeros(len(rows), np.int64)
         for codes, texts in labels.values():

@@ -66,6 +66,8 @@ char *objection_from_surveys(const struct options *o, const struct survey *surve
 	for (int side = 0; side < o->mode_count; side++) {
 		const char *what = o->modes[side].command->what;
 
+		if (times[side].printed_time)
+			return text_of("%s times itself, and would count the others' turns", what);
 		if (times[side].cpu_ns < SHORTEST_RUN_NS)
 			return text_of("%s is too short to be cut into slices", what);
 		if (surveys[side].threads > MOST_THREADS)

@@ -1,0 +1,1 @@
+"""Read the results of benchmark tools, which give one figure for each repetition and no ticks."""
