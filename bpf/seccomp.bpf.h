@@ -9,8 +9,14 @@
 
 #define SECCOMP_MODE_FILTER 2
 
-/* A filter may have been running, but this kernel cannot name a frame. */
+/* A filter may have been running, but this kernel gave no frame, or could not name one. */
 bool seccomp_unseen;
+
+static __always_inline bool cannot_tell(void)
+{
+	seccomp_unseen = true;
+	return false;
+}
 
 static __always_inline bool has_seccomp_filter(struct task_struct *task)
 {
@@ -24,17 +30,15 @@ static __noinline bool interrupted_seccomp(void *ctx)
 	static const char format[] = "%ps";
 	__u64 frames[ARCH_INTERRUPT_FRAMES] = {}, name[4] = {};
 
-	if (!HAS_HELPER(snprintf)) {
-		seccomp_unseen = true;
-		return false;
-	}
 	bpf_get_stack(ctx, frames, sizeof(frames), 0);
+	if (!HAS_HELPER(snprintf) || !frames[0])
+		return cannot_tell();
 #pragma unroll
 	for (int i = 0; i < ARCH_INTERRUPT_FRAMES; i++) {
 		if (!frames[i])
 			break;
 		if (bpf_snprintf((char *)name, sizeof(name), format, &frames[i], sizeof(__u64)) < 0)
-			return false;
+			return cannot_tell();
 		/* __seccomp_filter, __seccomp_permit_syscall or __secure_computing */
 		if (HAS_PART(name, 0, "__seccom") || HAS_PART(name, 0, "__secure"))
 			return true;

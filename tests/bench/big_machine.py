@@ -1,7 +1,7 @@
-"""The recorder's memory in a guest that has room for 512 CPUs, with its rings as full as they get.
+"""The recorder's memory in a guest that has room for 512 CPUs, while samples pile up unread.
 
-From 64 online CPUs on, the rings and perf's buffers have reached their most. So only the perf
-events of each further CPU are missing from these figures. Arguments: [ONLINE-CPUS]
+With stacks, the rings and perf's buffers have reached their most at 64 online CPUs. The ledger's
+rings alone reach theirs at 128. Arguments: [ONLINE-CPUS]
 """
 
 import sys
@@ -58,10 +58,6 @@ def main(online=64):
             print(
                 f"    {len(recording.samples())} samples, lost {recording.runs['losses'].tolist()}"
             )
-        recording = open_recording(results / "sample")
-        weights = recording.samples()["weight"]
-        print_target("The most that samples were thinned", weights.max() / weights.min())
-        print_target("Their weights over the CPU time", weights.sum() / recording.runs["cpu_ns"][0])
 
 
 if __name__ == "__main__":

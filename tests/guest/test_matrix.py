@@ -173,7 +173,10 @@ def sees_filters(counts):
     ledger = rows_of(counts, "filter", ledger=with_filters(counts))
     if "unseen-seccomp" in {warning.code for warning in counts.manifest.warnings}:
         return False
-    assert time_ns(ledger, "kernel", "seccomp") > time_ns(ledger, "user")
+    timer = rows_of(counts, "filter").query("kind == 'irq' and name == 'local_timer'")
+    in_filter = timer["count"][timer["other"] == "kernel: seccomp"].sum()
+    assert in_filter > 3 * timer["count"][timer["from_user"]].sum()
+    assert time_ns(ledger, "kernel", "seccomp") > 0
     return True
 
 

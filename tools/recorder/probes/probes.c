@@ -295,7 +295,7 @@ void probes_detach(json_t *lost)
 		manifest_warn("unseen-seccomp",
 			      "the workload has a seccomp filter, and this kernel cannot tell the "
 			      "probes when one runs. The filter's time is counted as user time: "
-			      "record on Linux 5.13 or later to see it");
+			      "docs/reference/kernels.md lists kernels that show it");
 	take_record = NULL;
 }
 
