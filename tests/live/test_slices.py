@@ -52,7 +52,11 @@ HABITS = {
     python("import select; select.select([], [], [], 0.001)"): "waits for a timeout",
     python("import _socket as s; s.socket(s.AF_UNIX).bind('\\0%d' % id(s))"): "a named socket",
     python("import ctypes; ctypes.CDLL(None).shmget(0, 0, 0)"): "known to be harmless (shmget)",
-    python("import time\nfor _ in range(50000): time.monotonic()"): "watches the clock",
+    # Reads are counted from a little after the first, when the recorder has got a CPU.
+    python(
+        "import time\ntime.monotonic(); sum(range(5000000))\n"
+        "for _ in range(50000): time.monotonic()"
+    ): "watches the clock",
     python(
         "import time\nend = time.time() + 0.1\nwhile time.time() < end: sum(range(30000))"
     ): "watches the clock",
