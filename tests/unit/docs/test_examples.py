@@ -14,7 +14,7 @@ from tests.conftest import ROOT
 from tests.manual import REFERENCE, examples, rows, shell_examples
 from tests.unit import timing_files
 from tests.unit.recordings import World, write_recording
-from tests.unit.released import unpack_format_1
+from tests.unit.released import unpack_format
 
 SHELL = shell_examples()
 RECORDINGS = {
@@ -27,7 +27,7 @@ RECORDINGS = {
 def inputs(tmp_path_factory):
     """Every file that an example reads. The recordings are real ones, of the first release."""
     folder = tmp_path_factory.mktemp("examples")
-    released = unpack_format_1(folder / "released")
+    released = unpack_format(1, folder / "released")
     for source, names in RECORDINGS.items():
         for name in names:
             shutil.copytree(released / source, folder / name)
