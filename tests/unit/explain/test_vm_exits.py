@@ -16,6 +16,7 @@ from kerntax.recording.format import STREAMS
 from kerntax.stacks.profile import Frame
 from kerntax.stacks.stack_states import sleep_of, state_of
 from tests.unit.explain.test_bill import CLEARING, I7_4790, Replicated, record
+from tests.unit.machines import NEOVERSE_N1
 
 pytestmark = pytest.mark.slow
 
@@ -103,6 +104,13 @@ def test_a_handlers_syscall_entries_come_out_of_the_handler(tmp_path):
             "entry-ibpb",
             "IBPB on every VM exit",
         ),
+        (
+            {"spec_rstack_overflow": "Mitigation: Safe RET"},
+            {"cpuid": 2000},
+            "vmexit cpuid",
+            "rethunk",
+            "a thunk on every kernel return",
+        ),
     ],
 )
 def test_two_boots_that_differ_on_exits(tmp_path, ask, reports, costlier, cause, mitigation, words):
@@ -136,6 +144,13 @@ def test_the_bill_counts_entries_to_the_guest(tmp_path, ask):
     assert [lines[name]["turn_off"] for name in names[3:]] == ["l1tf=off", "vmscape=off"]
     (calibration,) = read_calibrations(tmp_path)
     assert calibration.bill_ns["vm_exits"] == pytest.approx(150 + 30 + 40)
+
+
+def test_arm64_clears_the_branch_history_on_each_exit_too(tmp_path, ask):
+    world, cpu = Host(replicas=(("bhb_loop_24", 40),)), "CPU implementer: 0x41\nCPU part: 0xd0c"
+    host(tmp_path, world, NEOVERSE_N1.vulnerabilities, cpu, unobserved=["tlb_flushes"])
+    line, times = lines_of(ask("bill", tmp_path))["bhb"], CPUIDS + 2 * WRITES
+    assert (line["count"], line["cost_ns"]) == (times, pytest.approx(times * 40))
 
 
 def test_without_a_guest_nothing_is_billed_for_one(tmp_path, ask):

@@ -266,6 +266,7 @@ _TABLE = (
         signs=(Sign(_V2, "BHB", _ARM_EBPF), Sign(_V2, "but not BHB", state=_OFF)),
         switches=(Switch("nospectre_bhb", arch=ARM64, mode="nospectre_bhb"),),
         paths=ENTRIES, refill=("predictors",), ladder_stage=2,
+        guest_paths=_AT_VM_SWITCH,
     ),
     Mitigation(
         "kernel-ssbd", "SSBD in the kernel", "SSBD in all kernel code",
