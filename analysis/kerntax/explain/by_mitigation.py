@@ -16,10 +16,7 @@ from kerntax.recording import RecordedMode
 from kerntax.statistics.deltas import Delta
 from kerntax.statistics.verdicts import stand_out
 
-_DRIFT = (
-    "the modes were recorded apart, and the machine's drift could explain the change. Record them "
-    "with one command, or several boots of each (--boots N)."
-)
+_DRIFT = "the modes were recorded apart, and the machine's drift could explain the change."
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +54,8 @@ def with_prices(
     )
     lines = max(ways, key=lambda way: sum(not line.is_combination for line in way))
     if price.apart and not price.whole.sure and not any(line.whole.sure for line in lines):
-        return replace(comparison, by_mitigation_withheld=_DRIFT)
+        remedy = "them with one command" if price.same_boots else "more boots of each (--boots N)"
+        return replace(comparison, by_mitigation_withheld=f"{_DRIFT} Record {remedy}.")
     clear = stand_out([line.whole.p_value for line in lines])
     found = (_written(*judged, price.whole.baseline) for judged in zip(lines, clear, strict=True))
     return replace(comparison, by_mitigation=tuple(found))

@@ -211,6 +211,14 @@ def test_a_change_that_drift_could_explain_is_no_price(tmp_path):
     found = compared(*boots(tmp_path, BASE, slowness=1.05))["pti"]
     assert found.attribution.cpu_delta_ns > 0.5 * MS
     assert not found.by_mitigation and "drift" in found.by_mitigation_withheld
+    assert found.by_mitigation_withheld.endswith("Record more boots of each (--boots N).")
+
+
+def test_modes_of_one_boot_could_have_taken_turns(tmp_path):
+    first = write_recording(tmp_path / "a", {"default": BASE}, rounds=4)
+    second = write_recording(tmp_path / "b", {"ibpb": BASE}, rounds=4, slowness=1.05)
+    withheld = compared(first, second)["ibpb"].by_mitigation_withheld
+    assert withheld.endswith("Record them with one command.")
 
 
 def test_unequal_work_is_no_price(tmp_path):

@@ -26,6 +26,7 @@ class WholePrice:
     negligible: tuple[str, ...]
     amount: float  # how many ticks or operations the figures are for
     apart: bool
+    same_boots: bool
 
 
 def whole_price(
@@ -47,4 +48,5 @@ def whole_price(
     whole, direct = cpu.whole, cpu.direct
     if apart and speed is None:
         whole, direct = whole.drifting(_UNSEEN_DRIFT), direct and direct.drifting(_UNSEEN_DRIFT)
-    return WholePrice(whole, direct, cpu.negligible, cpu.amount, apart)
+    same_boots = set(both.baseline.runs["boot"]) == set(both.other.runs["boot"])
+    return WholePrice(whole, direct, cpu.negligible, cpu.amount, apart, same_boots)
