@@ -31,6 +31,8 @@ def top_legend(rates: Rates, prices: CounterPrices) -> Iterator[str]:
         yield "bill%: the instructions that mitigations add to entries and switches."
     if prices.tax_ns:
         yield f"tax%: what entries and switches cost more than in {prices.baseline}."
+    if prices.entry_ns and rates.total and rates.total["vm_exits"]:
+        yield "VM exits are in no share but bill%."
     if prices.entry_ns:
         yield "Shares are of one CPU. For thunks and refill too, use kerntax bill -p PID."
 

@@ -15,7 +15,7 @@ from kerntax.model.errors import InputError
 from kerntax.render.markdown import render_markdown
 from kerntax.render.prometheus import Metrics, parse_address
 from kerntax.reports.json.top import top_json
-from kerntax.reports.top import top_table
+from kerntax.reports.top import top_legend, top_table
 
 SECOND = 10**9
 PRICES = CounterPrices({"syscalls": 500.0}, {"syscalls": 200.0}, "pti", "nopti")
@@ -71,6 +71,13 @@ def test_a_busy_latecomer_gets_a_label_and_churn_gets_few():
         ever |= exported(metrics, "syscalls").keys()
     assert exported(metrics, "syscalls").keys() == {"steady", "late", REST}
     assert ever == {"steady", "early", "late", REST}
+
+
+def test_the_legend_says_which_shares_lack_vm_exits():
+    row = {"pid": 1, "name": "qemu", "cgroup": 1, **dict.fromkeys(COUNTERS, 7)}
+    with_guest = rates_of(Window(SECOND, SECOND, 0, pd.DataFrame([row])), PRICES, "process", {})
+    assert "VM exits" in " ".join(top_legend(with_guest, PRICES))
+    assert "VM exits" not in " ".join(top_legend(second_of(busy=7), PRICES))
 
 
 def test_only_a_named_host_leaves_loopback():
