@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from kerntax.collect.targets.guest.virtiofs import device
 from kerntax.collect.targets.guest.virtiofs.folder import Folder
 from kerntax.collect.targets.guest.virtiofs.fuse import answer
 
@@ -68,3 +69,23 @@ def test_a_folder_that_has_become_a_link_is_stale_and_not_followed(ask, tmp_path
             ask(*request)
     assert (tmp_path / "outside").exists()
     assert number_in(ask(LOOKUP, ROOT, b"folder\0")) != node
+
+
+def test_barriers_part_a_request_and_its_reply_from_the_indexes(monkeypatch):
+    """At each barrier: the reply, its length in the used ring, and that ring's index."""
+    table, used, available, request, reply = range(0, 500, 100)
+    memory, seen = bytearray(500), []
+    struct.pack_into("<QIHHQIHH", memory, table, request, 4, 1, 1, reply, 4, 2, 0)
+    memory[available + 2] = 1
+
+    def barrier():
+        memory[request : request + 4] = b"ping"  # as if it only now became visible
+        seen.append((memory[reply : reply + 4], memory[used + 8], memory[used + 2]))
+
+    monkeypatch.setattr(device, "_barrier", barrier)
+    monkeypatch.setattr(device, "answer", lambda _, asked: asked.upper())
+    served = device.Device(None, None)
+    served._regions = [device._Region(0, 0, memoryview(memory))]
+    served._serve(device._Queue(size=2, addresses=(table, used, available)))
+    assert seen == [(bytes(4), 0, 0), (b"PING", 4, 0)]
+    assert memory[used + 2] == 1

@@ -11,6 +11,7 @@ import select
 import socket
 import struct
 import sys
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ _FEATURES = 1 << 32 | 1 << 30
 _MOST_REGIONS = 8
 _DESCRIPTOR = struct.Struct("<QIHH")  # address, length, flags, next
 _HAS_NEXT, _IS_FOR_THE_REPLY = 1, 2
+_FENCE = threading.Lock()
 
 
 class _Message(IntEnum):
@@ -135,9 +137,11 @@ class Device:
         offered = available[: 4 + 2 * queue.size].cast("H")
         used_index, first = used[2:4].cast("H"), queue.done
         while queue.done != offered[1]:
+            _barrier()  # the request is no older than the index that offers it
             slot = queue.done % queue.size
             head = offered[2 + slot]
             struct.pack_into("<II", used, 4 + 8 * slot, head, self._answer(table, head))
+            _barrier()  # the guest has the reply before it sees the index
             used_index[0] = queue.done = (queue.done + 1) & 0xFFFF
         if queue.done != first:
             queue.answered = True
@@ -167,6 +171,16 @@ class Device:
             for region in self._regions
             if -length < (start := in_guest - region.in_guest) < len(region.memory)
         ]
+
+
+def _barrier() -> None:
+    """Keeps this CPU's reads and writes in order, as the guest's CPUs see them.
+
+    Python has no fence. But arm64 moves nothing past a release that is followed by an acquire.
+    """
+    for _ in range(2):
+        with _FENCE:
+            pass
 
 
 def _close(descriptor: int | None) -> None:
