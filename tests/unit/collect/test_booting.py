@@ -3,7 +3,11 @@
 import argparse
 import io
 import os
+import signal
+import subprocess
+import sys
 import tarfile
+import time
 from pathlib import Path, PurePosixPath
 
 import pytest
@@ -239,6 +243,22 @@ def test_kernels_are_installed_releases_or_ours(tmp_path):
         resolve("5.0", survey(), StandIn(""))
     with pytest.raises(InputError, match="cannot make an initramfs"):
         resolve(twin, survey(generator=[]), StandIn(""))
+
+
+@pytest.mark.parametrize(("end", "status"), [("", 0), ("os.killpg(0, 9)", -signal.SIGKILL)])
+def test_no_copy_of_a_kernel_outlives_us(tmp_path, end, status):
+    (scratch := tmp_path / "tmp").mkdir()
+    program = (
+        f"import os, sys; from {Wishes.__module__} import Wishes; wishes = Wishes(sys.argv[1:]); "
+        f"assert os.listdir(os.environ['TMPDIR']); {end}"
+    )
+    command = [sys.executable, "-c", program, package(tmp_path)]
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    assert subprocess.run(command, env=environment, start_new_session=True).returncode == status
+    deadline = time.monotonic() + 30 * bool(status)
+    while any(scratch.iterdir()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not any(scratch.iterdir())
 
 
 def test_the_files_of_an_installed_release_are_never_replaced(tmp_path):

@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from kerntax.collect.scratch import Scratch
 from kerntax.collect.targets.guest.kernel import find_kernels, split_label
 from kerntax.collect.targets.ssh.booting.methods import Method
 from kerntax.collect.targets.ssh.booting.parcel import Parcel, parcel_of
@@ -55,7 +54,7 @@ class Wishes:
     """The kernels of `[LABEL=]KERNEL` arguments, by label. A single one needs no label."""
 
     def __init__(self, specs: Sequence[str]) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="kerntax-kernels-")
+        self._scratch: list[Scratch] = []
         ours = iter(find_kernels([s for s in specs if not _names_release(s)], for_guest=False))
         found: list[tuple[str, Wish]] = []
         for spec in specs:
@@ -63,8 +62,9 @@ class Wishes:
                 label, release = split_label(spec)
                 found.append((label or release, release))
             else:
-                kernel, folder = next(ours), Path(tempfile.mkdtemp(dir=self._scratch.name))
-                found.append((kernel.label, parcel_of(kernel, folder)))
+                kernel = next(ours)
+                self._scratch.append(scratch := Scratch("kerntax-kernels-"))
+                found.append((kernel.label, parcel_of(kernel, scratch.path)))
         for label, uses in Counter(label for label, _ in found).items():
             if uses > 1:
                 raise InputError(f"two kernels are labelled '{label}': give each its own label")
@@ -73,7 +73,8 @@ class Wishes:
             self.by_label = {None: found[0][1] if found else None}
 
     def close(self) -> None:
-        self._scratch.cleanup()
+        for scratch in self._scratch:
+            scratch.remove()
 
 
 def resolve(wish: Wish, survey: Survey, connection: Connection) -> HostKernel:
