@@ -18,6 +18,7 @@
 #define MAX_FILE_BYTES (16 << 20)
 #define LOG_READ_ALL 3
 #define LOG_SIZE 10
+#define L1TF_FILE "/sys/devices/system/cpu/vulnerabilities/l1tf"
 
 static const char *const copied[] = {
 	"/proc/{cmdline,cpuinfo,version,meminfo,config.gz}",
@@ -116,4 +117,16 @@ void machine_save(void)
 	store_write("machine/cpuid-features", features, strlen(features));
 	if (*hypervisor)
 		store_write("machine/hypervisor", hypervisor, strlen(hypervisor));
+}
+
+/* It says nothing of the L1D flush before kvm_intel has chosen one: l1tf_show_state(). */
+void machine_save_for_guests(void)
+{
+	size_t length;
+	auto_free char *bytes = read_bytes(L1TF_FILE, &length);
+
+	if (!bytes)
+		return;
+	store_remove("machine" L1TF_FILE);
+	store_write("machine" L1TF_FILE, bytes, length);
 }

@@ -4,5 +4,7 @@
 
 /* Copy it into the recording's machine/ folder. */
 void machine_save(void);
+/* Copy anew what the kernel reports only once KVM is loaded, which may have been since. */
+void machine_save_for_guests(void);
 
 #endif

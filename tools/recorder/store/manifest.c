@@ -7,6 +7,7 @@
 
 #include "arch/arch.h"
 #include "store/format.h"
+#include "store/machine_copy.h"
 #include "store/store.h"
 
 #define MAX_BUILD_IDS 1024
@@ -127,6 +128,7 @@ void manifest_note_guests(void)
 {
 	if (json_object_get(manifest, "guests"))
 		return;
+	machine_save_for_guests();
 	set("guests", json_true());
 	store_manifest(manifest);
 }
