@@ -124,13 +124,18 @@ static bool backend_is_live(void)
 	return live;
 }
 
+static void note_unexpected_guest(void)
+{
+	runs_watched = 0;
+	manifest_warn("late-kvm",
+		      "a run began a virtual machine, though the first had none. Its first "
+		      "exits are `unreported`, and their time is the guest's");
+}
+
 void kvm_hooks_retry(void)
 {
 	if (entries && !exits) {
-		runs_watched = 0;
-		manifest_warn("late-kvm",
-			      "a run began a virtual machine, though the first had none. Its first "
-			      "exits are `unreported`, and their time is the guest's");
+		note_unexpected_guest();
 		attach_to_exits();
 	} else if (modules && !entries && try_kvm() && backend_is_live()) {
 		manifest_warn(
@@ -142,6 +147,9 @@ void kvm_hooks_retry(void)
 
 void kvm_hooks_detach(void)
 {
+	/* The call for the hook on exits is still in its ring, or did not fit there. */
+	if (entries && !exits && !bpf->bss->expects_no_guest)
+		note_unexpected_guest();
 	if (returns && bpf->bss->vcpu_returned && !has_seen_exits())
 		manifest_warn(
 			"unseen-exits",
