@@ -190,12 +190,13 @@ def test_a_run_counts_with_a_few_failed_requests_but_not_with_many(tmp_path, err
     assert (len(series[0].ticks), codes_of(series)) == (runs, ["failed-runs"])
 
 
-def test_fios_copies_of_a_job_add_up(tmp_path):
+def test_fios_copies_of_a_job_add_up_over_the_time_of_the_last(tmp_path):
     text = printed("fio-3.25.json")
     first, second, writer = json.loads(text)["jobs"]
+    assert (first["read"]["runtime"], second["read"]["runtime"]) == (19, 21)
     assert figures(read(tmp_path, text)) == {
-        "a read": about(1, 1e9 / (first["read"]["iops"] + second["read"]["iops"])),
-        "a write": about(1, 1e9 / (first["write"]["iops"] + second["write"]["iops"])),
+        "a read": about(1, 21e6 / (first["read"]["total_ios"] + second["read"]["total_ios"])),
+        "a write": about(1, 21e6 / (first["write"]["total_ios"] + second["write"]["total_ios"])),
         "b write": about(1, 1e9 / writer["write"]["iops"]),
     }
 
@@ -430,3 +431,60 @@ def test_a_table_whose_rows_look_like_perfs_is_still_a_table(tmp_path):
     rows = "".join(f"12.5,ns,cycles,1,{tick}\n" for tick in range(150))
     series = read(tmp_path, "time,unit,workload,run,tick\n" + rows)
     assert figures(series) == {"cycles": (150, 12.5)}
+
+
+def test_pyperformances_closing_list_is_neither_one_benchmark_nor_more_runs(tmp_path):
+    lines = {"chaos": "Mean +- std dev: 248 ms +- 3 ms", "nbody": "Mean +- std dev: 9 ms +- 1 ms"}
+    running, listed, underlined = (
+        "".join(form.format(*one) for one in lines.items())
+        for form in ("....\n{}: {}\n", "### {} ###\n{}\n\n", "{}\n-----\n\nMinimum: 1 ms\n{}\n")
+    )
+    for text, runs in (listed, 1), (underlined, 1), ((running + listed) * 2, 2):
+        assert figures(read(tmp_path, text)) == {"chaos": (runs, 248e6), "nbody": (runs, 9e6)}
+    with pytest.raises(InputError):
+        read(tmp_path, listed.replace(" ms\n", " ms -> 7 ms +- 1 ms: 1.29x faster\n"))
+
+
+def test_sysbenchs_unnamed_tests_are_not_runs_of_one_another(tmp_path):
+    oltp, threads = printed("sysbench-oltp.txt"), printed("sysbench-threads.txt")
+    read_only, mutex = oltp.replace(" 120\n", " 0\n"), threads.replace("  50\n", "  1\n")
+    series = read(tmp_path, oltp + read_only + threads + mutex + oltp)
+    assert [len(one.ticks) for one in series] == [2, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["# served: 812.50", "GET /index.html: 812.50", "GET: 12,345"],
+)
+def test_a_table_below_somebodys_own_rate_is_still_a_table(tmp_path, line):
+    series = read(tmp_path, f"{line} requests per second\ntime_ns\n5\n7\n")
+    assert [*figures(series).values()] == [(2, 6)]
+
+
+def test_an_old_redis_benchmarks_own_command_is_known_by_its_progress(tmp_path):
+    series = read(tmp_path, "eval x 0: 90.00\reval x 0: 100.00 requests per second\n")
+    assert figures(series) == {"eval x 0": (1, 1e7)}
+
+
+def test_redis_tests_without_names_are_not_pooled(tmp_path):
+    with pytest.raises(InputError, match="'test' is empty"):
+        read(tmp_path, printed("valkey-9.csv").replace('"SET"', '""'))
+
+
+@pytest.mark.parametrize(
+    ("command", "compared"),
+    [
+        ("sysbench cpu run", False),
+        ("stress-ng --switch 1 -t 10", False),
+        ("iperf3 -c localhost", False),
+        ("perf bench futex hash", False),
+        ("pgbench -T10", False),
+        ("sysbench cpu --events=900 run", True),
+        ("make -C /src/netperf/build", True),
+    ],
+)
+def test_perfs_elapsed_time_of_a_tool_that_goes_by_the_clock_is_no_speed(
+    sources, command, compared
+):
+    stat = PERF_TEXT.format("", "10.000000000").replace("system wide", command)
+    assert (effect_of(sources(a=stat, b=stat)).mean_pct is not None) == compared

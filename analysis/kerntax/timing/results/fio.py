@@ -54,7 +54,7 @@ class _Report(msgspec.Struct, rename={"options": "global options"}):
 
 
 def read(output: Output) -> None:
-    """Each report is a run. A job's copies and clients work side by side, so their rates add."""
+    """Each report is a run. A job's copies and clients work side by side, so their I/Os add."""
     if not output.has('"fio version"'):
         return
     reports = [output.shaped(one, _Report, "fio") for one in output.documents()]
@@ -76,6 +76,12 @@ def _goes_on(report: _Report, following: _Report) -> bool:
     return 0 < following.timestamp_ms - report.timestamp_ms < lasted_ms
 
 
+def _iops_together(parts: list[_Direction]) -> float:
+    """As group_reporting has it: over the time of the copy that ended last."""
+    longest = max(one.runtime for one in parts)
+    return sum(one.iops * (one.runtime / longest if longest else 1) for one in parts)
+
+
 def _add(output: Output, jobs: list[_Job], options: dict[str, object]) -> None:
     name = jobs[0].jobname
     directions = defaultdict(list)
@@ -93,7 +99,7 @@ def _add(output: Output, jobs: list[_Job], options: dict[str, object]) -> None:
     paced = any(str(options.get(key, "")).strip("0,") for key in _PACING)
     for direction, parts in directions.items():
         workload, ops = f"{name} {direction}", sum(one.total_ios for one in parts)
-        time_ns, measure = each_ns(sum(one.iops for one in parts)), "I/O"
+        time_ns, measure = each_ns(_iops_together(parts)), "I/O"
         if paced:
             output.paced(workload)
             time_ns = sum(one.latency_ns * one.total_ios for one in parts) / max(ops, 1)

@@ -16,7 +16,11 @@ _SECONDS = r"\d{1,9}[.,\u066b]\d{1,12}"
 _TITLE = re.compile(r"Performance counter stats for (?:'(.*)'|(.*?))(?: \((\d+) runs\))?:$")
 _ELAPSED = re.compile(rf"({_SECONDS}) (\+- {_SECONDS} )?seconds time elapsed( \( ?\+-)?")
 _TABLE_ROW = re.compile(rf"({_SECONDS}) \([-+]{_SECONDS}\) #")
-_BY_THE_CLOCK = re.compile(r"(?:^|[ /])(?:wrk2?|timeout|pgbench .*-T|fio .*--time_based)\b")
+_BY_THE_CLOCK = re.compile(
+    r"(?:^|[ /])(?:(?:wrk2?|timeout|netperf|iperf3?(?!.* -[nk])|sysbench(?!.* --events))(?: |$)"
+    r"|pgbench .*(?:-T|--time\b)|fio .*--(?:time_based|runtime)"
+    r"|stress(?:-ng)? (?:.* )?(?:-t|--timeout)|perf bench (?:futex (?:hash|lock-pi)|epoll))"
+)
 _MOST_ROUNDING = 0.005  # of "CPUs utilized", for the elapsed time to be worked out from it
 # The cores and the graphics are inside the package, and psys covers what the board's maker chose.
 _DOMAINS = (("pkg", "ram"), ("psys",), ("cores", "gpu", "ram"), ("core",))

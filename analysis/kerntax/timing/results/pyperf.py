@@ -1,13 +1,16 @@
 """pyperf's JSON, as pyperformance writes it too, and the line that it prints."""
 
 import re
+from itertools import pairwise
 
 import msgspec
 
 from kerntax.timing.options import UNIT_NS
 from kerntax.timing.results.output import NUMBER, Output, Result, number, rounding
 
-_PRINTED = re.compile(rf"(?:(\S.*?): )?Mean \+- std dev: ({NUMBER}) (ns|us|ms|sec) \+- ")
+# A line that goes on is a comparison of two files.
+_PRINTED = re.compile(rf"(?:(\S.*?): )?Mean \+- std dev: ({NUMBER}) (ns|us|ms|sec) \+- \S+ \w+$")
+_HEADING = re.compile(r"### (.+) ###$")
 
 
 class _Metadata(msgspec.Struct):
@@ -35,8 +38,25 @@ def read(output: Output) -> None:
         for document in output.documents():
             _read_suite(output, output.shaped(document, _Suite, "pyperf"))
     elif output.has("dev:"):
-        for line in filter(None, map(_PRINTED.match, output.lines)):
-            name, time_ns = line[1] or "timeit", number(line[2]) * UNIT_NS.get(line[3], 1e9)
+        _read_printed(output)
+
+
+def _read_printed(output: Output) -> None:
+    """pyperformance ends with each result again, below its name. `pyperf stats` underlines that."""
+    heading, not_repeated = "", set[tuple[str, float]]()
+    for above, text in pairwise(["", *output.lines]):
+        if title := _HEADING.match(text):
+            heading = title[1]
+        elif above and text == "-" * len(above):
+            heading = above
+        elif line := _PRINTED.match(text):
+            name, heading = line[1] or heading or "timeit", ""
+            time_ns = number(line[2]) * UNIT_NS.get(line[3], 1e9)
+            if line[1]:
+                not_repeated.add((name, time_ns))
+            elif (name, time_ns) in not_repeated:
+                not_repeated.remove((name, time_ns))
+                continue
             output.add(Result(name, time_ns, "iteration", tuned=True, rounding=rounding(line[2])))
             output.only_mean(name, "pyperf keeps each run in the file of its -o")
 

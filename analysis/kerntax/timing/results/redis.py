@@ -1,21 +1,23 @@
 """redis-benchmark and valkey-benchmark, in full, with `-q` and with `--csv`: requests a second."""
 
 import re
+from itertools import pairwise
 
 from kerntax.timing.header import Header, candidates
 from kerntax.timing.options import TimingOptions
-from kerntax.timing.results.output import NUMBER, Output, Result, each_ns, number
+from kerntax.timing.results.output import Output, Result, each_ns, number
 from kerntax.timing.table import Table
 from kerntax.timing.text import Text
 
-_RATE = rf"({NUMBER}|inf|-?nan)"
+_RATE = r"(\d{1,18}[.,]\d\d|inf|-?nan)"
 _TITLE = re.compile(r"====== (.+) ======$")
 _COUNT = re.compile(r"(\d{1,18}) requests completed in ")
 _SETTING = re.compile(r"\d+ parallel clients$|\d+ bytes payload$")
-_RESULT = re.compile(rf"(?:(.+): )?{_RATE} requests per second(?:$|, p50=)")
-_OLD_ROW = re.compile(
-    r'(?m)^"(?:PING_\w+|[GSM]S?ET|INCR|[LR]P(?:USH|OP)|SADD|HSET|SPOP|LRANGE_)[^"]*","\d+\.\d\d"$'
-)
+_RESULT = re.compile(rf"(?:(.+): )?{_RATE} requests per second($|, p50=)")
+_TESTS = r"(?:PING|[GS]ET|MSET|INCR|[LR]P(?:USH|OP)|[SZ]ADD|HSET|SPOP|ZPOPMIN|LRANGE)"
+# Any program may print so many requests per second. Before Redis 6.2, -q printed no more than that.
+_OLD_NAME = re.compile(rf"{_TESTS}(?:_[A-Z\d]+)?(?: [^/].*)?")
+_OLD_ROW = re.compile(rf'(?m)^"{_TESTS}[^"]*","\d+\.\d\d"$')
 
 
 def read(output: Output, options: TimingOptions) -> None:
@@ -25,13 +27,15 @@ def read(output: Output, options: TimingOptions) -> None:
     if header := _csv_header(output.text):
         test, rate = header.position("test"), header.position("rps")
         table = Table(header, options, [test, rate])
-        for name, per_second in zip(table.strings(test), table.numbers(rate), strict=True):
+        names = table.strings(test)
+        table.refuse((names == "").to_numpy(bool), test, "is not the name of a test")
+        for name, per_second in zip(names, table.numbers(rate), strict=True):
             _add(output, name, per_second)
 
 
 def _read_text(output: Output) -> None:
     title, ops, settings, errors = "", None, list[str](), False
-    for line in output.lines:
+    for above, line in pairwise(["", *filter(None, output.lines)]):
         if found := _TITLE.match(line):
             if title:
                 output.cut(title)
@@ -43,7 +47,9 @@ def _read_text(output: Output) -> None:
         elif "Error from server: " in line:
             errors = True
         elif found := _RESULT.match(line):
-            name = title or found[1]
+            progressed = re.fullmatch(_RATE, above.removeprefix(f"{found[1]}: "))
+            is_ours = found[3] or errors or progressed or _OLD_NAME.fullmatch(found[1] or "")
+            name = title or (found[1] if is_ours else "")
             if name and errors:
                 output.fail(name, "the server answered with errors")
             elif name and name != "throughput summary":

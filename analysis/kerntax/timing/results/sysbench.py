@@ -25,6 +25,7 @@ _SETTINGS = (
     *(r"Number of threads: \d+", r"Prime numbers limit: \d+", r"[Bb]lock size:? \S+"),
     *(r"operation: \w+", r"Doing (?:random|sequential) .+ test"),
 )
+_QUERIES = ("read", "write", "other")
 _RATES = (
     rf"events per second: ({NUMBER})$",
     rf"events/s \(eps\): ({NUMBER})$",
@@ -52,11 +53,21 @@ def _reports(output: Output) -> list[str]:
     return [part for report in started for part in report.split("Threads fairness:")]
 
 
+def _kind_of_events(report: str, name: str, events: float) -> str:
+    """All that tells the OLTP scripts apart, and the mutex test from that of threads."""
+    if name == "sysbench":
+        return "one event a thread" * (number(find(r"Number of threads: (\d+)", report)) == events)
+    queries = {kind: number(find(rf"{kind}: (\d+)$", report)) for kind in _QUERIES}
+    usual = "+".join(kind for kind, count in queries.items() if count > events / 4)
+    return usual and f"{usual} queries"
+
+
 def _add(output: Output, report: str, name: str, events: float, seconds: str) -> None:
     errors = number(find(r"ignored errors: (\d+)", report))
     if not output.mostly_worked(name, errors, events + errors, "transactions failed"):
         return
-    setting = ", ".join(filter(None, (find(f"({line})", report) for line in _SETTINGS)))
+    stated = (find(f"({line})", report) for line in _SETTINGS)
+    setting = ", ".join(filter(None, (*stated, _kind_of_events(report, name, events))))
     # Its rates are over a slightly longer time than the total that it prints.
     rate = next(filter(None, (find(line, report) for line in _RATES)), None)
     time_ns = each_ns(number(rate)) if rate else events and number(seconds) * 1e9 / events
