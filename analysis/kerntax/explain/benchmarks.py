@@ -14,8 +14,8 @@ from kerntax.timing.results.tools import series_of_results
 
 _NO_CAUSES = Notice(
     "by-benchmark",
-    "The runs did different amounts of each benchmark, so those are compared by the figures that "
-    "they printed, without causes. For causes, give each a fixed number of iterations.",
+    "The length of a run does not show the speed of its benchmarks, so those are compared by the "
+    "figures that they printed, without causes. For causes, run one, with fixed iterations.",
 )
 
 

@@ -11,6 +11,7 @@ from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series
 from kerntax.recording import RecordedMode, load_modes
+from kerntax.recording.modes import timed_alike
 from kerntax.recording.tick_times import series_of
 from kerntax.timing import TimingOptions, read_timing_sources
 from kerntax.timing.watt_log import WattLog, read_watt_log
@@ -72,6 +73,7 @@ def load_study(sources: Sequence[Source], options: TimingOptions | None = None) 
     recorded = load_modes(folders) if folders else []
     if options.workloads and not files:
         recorded = _selected(recorded, options.workloads)
+    recorded = timed_alike(recorded)
     traced = [series_of(mode, options) for mode in recorded]
     if len({mode.workload for mode in recorded}) > 1:
         traced = [replace(one, name=f"{one.workload} ({one.mode})") for one in traced]

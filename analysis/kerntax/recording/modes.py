@@ -45,6 +45,7 @@ class RecordedMode:
     workload: str
     name: str
     parts: tuple[ModePart, ...]
+    ignores_results: bool = False
 
     @property
     def first(self) -> Recording:
@@ -88,9 +89,15 @@ class RecordedMode:
         """Whether each run was to say how much it did, as one that lasts a fixed time must."""
         return bool(self.printed) or any(part.manifest.ops_pattern for part in self.parts)
 
-    @cached_property
+    @property
     def printed(self) -> Printed | None:
         """The workload's own results, if it is a benchmark tool and no option counts its work."""
+        found = None if self.ignores_results else self.results
+        return None if found is None or found.incidental else found
+
+    @cached_property
+    def results(self) -> Printed | None:
+        """Whatever results it printed, even if they are not what it is timed by."""
         return read_printed(f"{self.workload} in {self.name}", self.parts, self._all_runs)
 
     @cached_property
@@ -251,6 +258,17 @@ def load_modes(sources: Sequence[tuple[str | None, Path]]) -> list[RecordedMode]
     for mode in modes:
         _check_pool(mode)
     return modes
+
+
+def timed_alike(modes: Sequence[RecordedMode]) -> list[RecordedMode]:
+    """Where a script's benchmarks are the lesser part of it in one mode, time whole runs in all."""
+    whole = {mode.workload for mode in modes if mode.results and mode.results.incidental}
+    return [
+        replace(mode, ignores_results=True)
+        if mode.workload in whole and mode.printed and mode.printed.script
+        else mode
+        for mode in modes
+    ]
 
 
 def _check_pool(mode: RecordedMode) -> None:

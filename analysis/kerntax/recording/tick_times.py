@@ -10,7 +10,9 @@ from kerntax.model.errors import InputError
 from kerntax.model.notices import Notice
 from kerntax.model.series import Series
 from kerntax.recording.modes import RecordedMode
+from kerntax.recording.printed import flat
 from kerntax.timing import TimingOptions, parse_log
+from kerntax.timing.results.tools import unseen_rounding
 
 PROBE_TICKS = ("syscall", "uprobe", "usdt")
 RUN_COLUMNS = ["boot", "turn", "pair", "ops", "fixed_duration", "stopped_when_sure"]
@@ -105,10 +107,11 @@ def series_of(mode: RecordedMode, options: TimingOptions) -> Series:
     series = Series(
         mode.name, mode.workload, mode.name, ticks, runs[RUN_COLUMNS], aligned, (*notices,)
     )
-    if mode.printed:
-        # The tool's own time leaves out its setting up, but its clock goes on while it is frozen.
-        own_ns = np.take(mode.printed.time_ns, runs["printed"])
-        if np.isfinite(own_ns).all() and own_ns.all() and not runs["slices"].any():
+    if printed := mode.printed:
+        series = replace(series, measure=printed.measure)
+        own_ns = np.take(printed.time_ns, runs["printed"])
+        if np.isfinite(own_ns).all():  # the tool's own time leaves out its setting up
+            results = [one for place in runs["printed"] for one in flat(printed.runs[place])]
             ticks = ticks.assign(time_ns=own_ns)
-        series = replace(series, ticks=ticks, measure=mode.printed.measure)
+            series = replace(series, ticks=ticks, rounding=unseen_rounding(results))
     return options.apply(series)

@@ -140,20 +140,25 @@ def _obstacle(both: Match, baseline_ns: float) -> Notice | None:
         )
     for side in both.sides:
         if both.unit == "tick" and side.fixed_duration and (side.amounts("tick") == 1).all():
+            uncounted = next(one for one in (side, *both.sides) if not one.counts_ops)
+            whose = "they" if uncounted is side else f"those of {side.series.name}"
             return Notice(
                 "fixed-duration",
-                f"The runs of {side.series.name} lasted a fixed time, which says nothing about "
-                "speed. Record with --tick, --ops or --ops-pattern, so that the work done is "
-                "known.",
+                f"The runs of {uncounted.series.name} did an unknown amount of work, and {whose} "
+                "lasted a fixed time, which says nothing about speed. Unless they failed, record "
+                "with --tick, --ops or --ops-pattern.",
             )
     first, second = (side.series for side in both.sides)
-    # Operations that the user counted may be anything, and so may be a tool's.
-    counted = both.unit == "op" and not (first.measure and second.measure)
+    # Operations that the user counted may be a tool's, unless a whole run is one of them.
+    counted = both.unit == "op" and any(
+        not side.series.measure and (side.amounts("op") != 1).any() for side in both.sides
+    )
     if first.measure != second.measure and not counted:
         return Notice(
             "measure-differs",
             f"A time is that of {first.measure or 'a run or tick'!r} in {first.name}, and of "
-            f"{second.measure or 'a run or tick'!r} in {second.name}. Measure both in one way.",
+            f"{second.measure or 'a run or tick'!r} in {second.name}. Measure both in one way, "
+            "as --ops 1 does when recording.",
         )
     return None
 

@@ -61,6 +61,11 @@ class Side:
         return self.table is not None and bool(self.table["stopped_when_sure"].any())
 
     @property
+    def counts_ops(self) -> bool:
+        """Whether every run says how many operations it did."""
+        return self.table is not None and bool((self.table["ops"] > 0).all())
+
+    @property
     def fixed_duration(self) -> bool:
         """Whether the clock ended any of the runs."""
         return self.table is not None and bool(self.table["fixed_duration"].any())
@@ -88,7 +93,7 @@ def match(baseline: Series, other: Series) -> Match:
     aligned = True in found and False not in found
     sides = Side.of(baseline), Side.of(other)
     notices: list[Notice] = []
-    per_op = all(side.table is not None and (side.table["ops"] > 0).all() for side in sides)
+    per_op = all(side.counts_ops for side in sides)
     # A whole run is not the same work as the first tick of a run that has many.
     if len({bool((side.amounts("tick") == 1).all()) for side in sides}) > 1:
         aligned = False

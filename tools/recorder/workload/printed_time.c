@@ -1,6 +1,5 @@
 #include "workload/printed_time.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -26,6 +25,7 @@ static const struct sign signs[] = {
 	{ "Threads fairness:", "total number of events:", false, -1 }, /* sysbench */
 	{ "Threads fairness:", "total time:", false, 1 },	       /* sysbench */
 	{ "Run summary [PID", "\nAveraged", false, -1 },	       /* perf bench */
+	{ "# Executed ", " usecs/op", true, 1 },		       /* perf bench */
 	{ "\"total_ios\"", "\"iops\" :", false, -1 },		       /* fio */
 	{ "\nBenchmark", " ns/op", true, 1 },			       /* Go */
 	{ "\"time_unit\"", "\"real_time\":", false, 1 },	       /* Google Benchmark */
@@ -37,11 +37,17 @@ static const struct sign signs[] = {
 
 static double number_at(const char *text, const char *label, const struct sign *sign)
 {
+	char digits[32] = "";
+	const char *start = label;
+
 	if (!sign->follows_number)
 		return strtod(label + strlen(sign->label), NULL);
-	while (label > text && (isdigit((unsigned char)label[-1]) || label[-1] == '.'))
-		label--;
-	return strtod(label, NULL);
+	while (start > text && strchr("0123456789.,", start[-1]))
+		start--;
+	memcpy(digits, start, MIN((size_t)(label - start), sizeof(digits) - 1));
+	for (char *comma = digits; (comma = strchr(comma, ','));) /* perf follows the locale */
+		*comma = '.';
+	return strtod(digits, NULL);
 }
 
 /* The geometric mean of the sign's numbers, or 0 if it has none. */

@@ -97,22 +97,27 @@ def by_workload(results: Sequence[Result]) -> dict[tuple[str, str], list[Result]
     return grouped
 
 
+def unseen_rounding(results: Sequence[Result]) -> float:
+    """Runs that scatter over several steps of the last digit show the rounding in their spread."""
+    times = np.array([result.time_ns for result in results])
+    rounding = min(result.rounding for result in results)
+    return rounding if times.std() < rounding * times.mean() else 0.0
+
+
 def series_of_results(workload: str, mode: str, results: Sequence[Result]) -> Series:
     """Each result is a run. Where it is the time of one operation, the run did just that one."""
     first, times = results[0], np.array([result.time_ns for result in results])
     per_op = first.measure not in ("", perf_stat.COUNTER_TIME)
     runs = pd.DataFrame(
-        {"ops": 1.0 if per_op else np.nan, "fixed_duration": first.fixed_duration},
+        {"ops": 1.0 if per_op else np.nan, "fixed_duration": first.fixed_duration and not per_op},
         pd.RangeIndex(len(results), name="run"),
     )
-    # Runs that scatter over several steps of the last digit show the rounding in their spread.
-    rounding = min(result.rounding for result in results)
     return replace(
         whole_runs(workload, times),
         mode=mode,
         runs=runs,
         measure=first.measure,
-        rounding=rounding if times.std() < rounding * times.mean() else 0.0,
+        rounding=unseen_rounding(results),
         energy=tuple(result.energy for result in results if result.energy),
     )
 

@@ -46,4 +46,4 @@ def _add(output: Output, report: str, name: str, requests: float, rate: float) -
         mean = re.search(rf"(?m)^Latency ({NUMBER})(us|ms|s|m|h) ", report)
         time_ns, measure = number(mean[1]) * _UNITS_NS[mean[2]] if mean else 0, LATENCY
         output.paced(name)
-    output.add(Result(name, time_ns, measure, requests, setting=setting))
+    output.add(Result(name, time_ns, measure, requests, setting=setting, fixed_duration=True))
