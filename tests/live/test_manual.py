@@ -94,8 +94,8 @@ def test_a_recording_has_the_keys_that_the_reference_lists(recorder, tmp_path):
     recorder("-o", tmp_path, *SHORT.split(), "--counters", "page-faults", "--", "true")
     page = REFERENCE / "recording-format.md"
     manifest = json.loads((tmp_path / "manifest.json").read_text())
-    # Only the BCC backend writes this one.
-    assert first_column(page, "`manifest.json`") - set(manifest) <= {"counts_only"}
+    # Those come only from the BCC backend, and from a workload with a virtual machine.
+    assert first_column(page, "`manifest.json`") - set(manifest) <= {"counts_only", "guests"}
     # A run has those only if they are not 0. test_slices.py and test_bill.py read them.
     # Few virtual machines tell their frequency.
     optional = {"slices", "switches", "frequency_khz"}
