@@ -1,7 +1,11 @@
 """The recorder's memory in a guest that has room for 512 CPUs, while samples pile up unread.
 
 With stacks, the rings and perf's buffers have reached their most at 64 online CPUs. The ledger's
-rings alone reach theirs at 128. Arguments: [ONLINE-CPUS]
+rings alone reach theirs at 128. By calculation, 512 online CPUs take 130 MB for the program and its
+maps, 134 for the rings, as much for samples that await their names, and 70 for perf events.
+`--sampler perf` maps 8 MiB more for each CPU.
+
+Arguments: [ONLINE-CPUS]
 """
 
 import sys

@@ -1,5 +1,6 @@
 """The bill of one emulated boot, against what a ladder of boots measures.
 
+The workloads are dd, a ping-pong and a loop of faults.
 Each step is the same boot without one mitigation, since that is what a line stands for.
 Usage: bill_guests.py [BOOTS [RUNS [FOLDER]]]
 """

@@ -1,5 +1,9 @@
 """Campaigns with --reboot against the lab guest, through every kind of trouble.
 
+The guest is an emulated Debian 12 with a disk, GRUB and sshd. After each part, its command line,
+mitigations and boot files must be as before, with no file of kerntax's left. A ladder has six sets
+of mitigations, each booted twice and interleaved.
+
 Usage: lab.py [PART...]    (every part, if none is named)
 """
 

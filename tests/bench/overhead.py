@@ -1,4 +1,9 @@
-"""What the ledger adds to a syscall, a switch and a fault, beside empty probes and rivals."""
+"""What the ledger adds to a syscall, a switch and a fault, beside empty probes and rivals.
+
+In each round, a program times its own events under every tracer, in shuffled order, and bare
+straight after. The empty probes are one program on each hook that the ledger passes. Reading the
+clock twice is most of what the ledger adds to them. A switch is half a pipe ping-pong's round trip.
+"""
 
 import os
 import random

@@ -1,5 +1,9 @@
 """The share of whole stacks, the recording's size and the slowdown, with perf's beside them.
 
+perf's stacks count as whole if their names reach main() or a thread's start. For the slowdown, a
+program turns its sampler off and on 400 times, and times its work. That leaves out the probes on
+locks, and the reading of each new file's tables.
+
 Usage: stacks.py [NAME...], of spin, slowdown, nginx, redis, python, postgres and go
 """
 

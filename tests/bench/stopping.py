@@ -1,6 +1,7 @@
 """How often the interval misses the true change after the recorder's rule has stopped the rounds.
 
 The rule is the recorder's C code. A unit test holds that its interval is the one that is printed.
+It is fed seeded times: ten pairs of change and spread, with normal, skewed and spiky noise.
 """
 
 import sys

@@ -1,7 +1,8 @@
 """Whether the bill of a program that was built with thunks is what taking them out saves.
 
 The bill sees only the slow build. The truth is the difference in CPU time between the builds, which
-take turns on one CPU. Name programs as arguments to run only those.
+take turns on one CPU. Eight programs are from Debian's sources, and one has long dependent chains
+that hide its thunks. None of them calibrates the bill. Name programs as arguments to run only them.
 """
 
 import json

@@ -2,6 +2,10 @@
 
 Scaling one side scales the interval, so this is also how often identical modes get an interval
 that excludes zero.
+
+`normal` noise has a standard deviation of 5%, and `skewed` is log-normal with sigma 0.4. In
+`outliers`, one run in ten takes 50% longer. In `spells`, the machine is 40% slower for stretches of
+about ten runs.
 """
 
 import sys
