@@ -20,7 +20,7 @@ def results(each_kernel, bare_guest):
     script = f"""
         export events=$(which events)
         {RECORD} --passes ledger,sample,tax,offcpu -o counts -- sh -ec '{every_action}; i386; exit'
-        STORM_NS=500000 {RECORD} --passes ledger -o storm -- events storm 10007
+        STORM_NS=500000 {RECORD} --passes ledger -o storm -- events storm 60013
         {RECORD} --passes ledger -o filter -- events slow_filter 5003
         {RECORD} --passes ledger -o shootdowns -- events shootdowns 101
         {RECORD} --passes ledger -o sliced --pairing slices --warmup 1 \\
@@ -46,8 +46,8 @@ def test_counts_stay_exact_under_a_storm_of_interrupts(results):
     recording = open_recording(results / "storm")
     ledger = recording.ledger()
     assert count(ledger, "irq", "local_timer") > 500
-    assert count(ledger, "syscall", "getppid") == 10007
-    assert 10007 <= count(ledger, "fault", "minor") < 10007 + 100
+    assert count(ledger, "syscall", "getppid") == 60013
+    assert 60013 <= count(ledger, "fault", "minor") < 60013 + 100
     assert_states_add_up(recording)
 
 

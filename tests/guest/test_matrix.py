@@ -50,7 +50,7 @@ SCRIPT = f"""
     export events=/bin/events STORM_NS=500000
     {ONCE} --passes ledger --tick uprobe:/bin/counted_ticks:begin_tick -o counts -- sh -ec '
         {"; ".join(f"$events {action} 211" for action in CALLS)}
-        storm storm 5003; filter slow_filter 5003; shootdowns shootdowns 101
+        storm storm 20011; filter slow_filter 5003; shootdowns shootdowns 101
         kernel_work lines 101; counted_ticks 29 2 1; $THIRTY_TWO_BITS; exit'
     {ONCE} --passes sample,tax,offcpu -o stacks -- sh -ec '
         chains-static 100 asleep syscalls faults thread sparse; kernel_work mutex 3; exit'
@@ -114,8 +114,8 @@ def test_syscalls_of_threads_children_handlers_and_32_bit_code(counts):
 
 def test_syscalls_and_faults_under_a_storm_of_interrupts(counts):
     storm = rows_of(counts, "storm")
-    assert count(storm, "syscall", "getppid") == 5003
-    assert 5003 <= count(storm, "fault", "minor") < 5003 + 100
+    assert count(storm, "syscall", "getppid") == 20011
+    assert 20011 <= count(storm, "fault", "minor") < 20011 + 100
     timer = storm[(storm["kind"] == "irq") & (storm["name"] == "local_timer")]
     assert timer["count"].sum() > 100
     assert timer["count"][~timer["from_user"]].sum() > timer["count"].sum() / 2

@@ -116,7 +116,7 @@ def test_a_failing_workload_stops_the_run_with_its_status_and_output(root, kernt
 @pytest.mark.parametrize(
     ("options", "remedy"),
     [
-        (["--mode", "fast", "--", "true"], "The modes are default, ssbd, ibpb, off"),
+        (["--mode", "fast", "--", "true"], "The modes are default, ssbd, off"),
         (["--mode", "ssbd", "--mode", "ssbd", "--", "true"], "name each mode once"),
         (["--", "no-such-program"], "install it or give its path"),
         (["--", "/etc/passwd"], "chmod +x"),

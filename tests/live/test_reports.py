@@ -16,6 +16,7 @@ from markdown_it import MarkdownIt
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 from kerntax.explain.profiles import load_profiles, profile_of
+from kerntax.explain.samples import cpu_samples
 from kerntax.explain.tax import whole_costs
 from kerntax.model.states import SYSCALL_ENTRY
 from kerntax.recording import load_modes
@@ -63,9 +64,16 @@ def share_under(profile, name):
     return sum(under) / profile.total
 
 
+def in_probes_ns(mode):
+    """Now and then a sample lands in the probe on exec, and is left out."""
+    left_out_ns = sum(cpu_samples(mode)[0].in_probes_ns.values())
+    assert left_out_ns < mode.samples("sample")["weight"].sum() / 20
+    return left_out_ns
+
+
 def test_cpu_weight_is_conserved_from_the_samples_to_the_folded_output(hostile, kerntax):
     mode = load_modes([(None, hostile)])[0]
-    per_run_ns = mode.samples("sample")["weight"].sum() / 2
+    per_run_ns = (mode.samples("sample")["weight"].sum() - in_probes_ns(mode)) / 2
     folded = kerntax("flame", hostile, "--mode", LABELS[0], "--folded", "-o", "-").stdout
     lines = [line.rpartition(" ") for line in folded.splitlines()]
     assert sum(int(weight) for _, _, weight in lines) == pytest.approx(per_run_ns, abs=1)
@@ -80,7 +88,8 @@ def test_cycles_are_brought_to_each_runs_own_cpu_time(hostile, tmp_path):
     (copy / "runs.jsonl").write_text(text)
     (profile,) = load_profiles(copy, "cpu").values()
     cpu_ns = [run["cpu_ns"] for run in runs if run["pass"] == "sample"]
-    assert profile.total == pytest.approx(sum(cpu_ns) / 2)
+    left_out_ns = in_probes_ns(load_modes([(None, copy)])[0])
+    assert profile.total == pytest.approx((sum(cpu_ns) - left_out_ns) / 2)
     assert not any(stack[-1].kind == "transition" for stack in profile.weights)
 
 

@@ -170,7 +170,7 @@ def test_a_large_effect_on_much_memory_gets_long_slices(pair):
 
 @pytest.mark.parametrize("shares_cpu", [False, True])
 def test_the_freezer_adds_no_syscall_to_the_ledger(pair, shares_cpu):
-    trips = {"a": 5000, "b": 10000}
+    trips = {"a": 25000, "b": 50000}
     commands = [f"{WORKLOADS}/ping_pong {count}" for count in trips.values()]
     pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, [int(ONE_CPU)])} if shares_cpu else {}
     recording = pair(*commands, options=(*FORCED, "--cpus", ONE_CPU), passes="ledger", **pinned)
