@@ -33,6 +33,15 @@ def assert_states_add_up(recording):
     assert recording.runs["lost"].sum() == 0, recording.runs["losses"].tolist()
 
 
+def assert_sides_keep_their_counts(recording):
+    """For `events syscalls 3001` in slices with `events syscalls 6007 > printed`."""
+    runs = recording.runs.query("`pass` == 'ledger'")
+    assert runs["slices"].min() > 1
+    calls = [count(recording.ledger([run]), "syscall", "getppid") for run in runs.index]
+    assert calls == [3001 + 1, 6007 + 1]  # with the shell's own
+    assert any("the file printed" in warning.message for warning in recording.manifest.warnings)
+
+
 def pausable(folder):
     """A recorder that its workload can stop and continue, with `pause_recorder` in actions.h."""
     script = folder / "pausable-recorder"

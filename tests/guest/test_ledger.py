@@ -7,7 +7,13 @@ import pytest
 from kerntax import open_recording
 from tests.conftest import ROOT
 from tests.guest.big_machine import PEAK, peak_mb
-from tests.ledgers import EVENTS, assert_filters_are_kernel_time, assert_states_add_up, count
+from tests.ledgers import (
+    EVENTS,
+    assert_filters_are_kernel_time,
+    assert_sides_keep_their_counts,
+    assert_states_add_up,
+    count,
+)
 
 PROGRAMS = [ROOT / "build" / "kerntax-record", EVENTS, EVENTS.with_name("i386")]
 RECORD = "kerntax-record --runs 1 --warmup 0 --no-calibration --max-threads 1024"
@@ -62,12 +68,7 @@ def test_shootdowns(results):
 
 
 def test_sides_in_slices_keep_their_own_counts(results):
-    recording = open_recording(results / "sliced")
-    runs = recording.runs.query("`pass` == 'ledger'")
-    assert runs["slices"].min() > 1
-    calls = [count(recording.ledger([run]), "syscall", "getppid") for run in runs.index]
-    assert calls == [3001 + 1, 6007 + 1]  # with the shell's own
-    assert any("the file printed" in warning.message for warning in recording.manifest.warnings)
+    assert_sides_keep_their_counts(open_recording(results / "sliced"))
 
 
 def test_a_cpu_that_goes_offline_under_the_workload(results):

@@ -13,7 +13,13 @@ from kerntax.model.architectures import X86_64
 from tests.chains import check_chains, check_other_passes
 from tests.conftest import ROOT
 from tests.guest.kernels import FOLDER, every_kernel, unpacked
-from tests.ledgers import assert_states_add_up, count, time_ns, with_filters
+from tests.ledgers import (
+    assert_sides_keep_their_counts,
+    assert_states_add_up,
+    count,
+    time_ns,
+    with_filters,
+)
 
 
 def manuals_row(kernel):
@@ -137,12 +143,7 @@ def test_stacks_are_whole(results):
 
 
 def test_sides_in_slices(results):
-    recording = open_recording(results / "sliced")
-    runs = recording.runs.query("`pass` == 'ledger'")
-    assert runs["slices"].min() > 1
-    calls = [count(recording.ledger([run]), "syscall", "getppid") for run in runs.index]
-    assert calls == [3001 + 1, 6007 + 1]  # with the shell's own
-    assert any("the file printed" in warning.message for warning in recording.manifest.warnings)
+    assert_sides_keep_their_counts(open_recording(results / "sliced"))
 
 
 def test_attaching_to_a_cgroup(results):
