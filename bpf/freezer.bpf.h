@@ -34,16 +34,22 @@ static __always_inline bool must_freeze(struct task_struct *task)
 	return slicing() && FIELD(task->jobctl) & JOBCTL_TRAP_FREEZE;
 }
 
-/* At its switch out. With a freeze pending, no other interruptible sleep begins. */
-static __always_inline bool is_freezing(struct task_struct *task, bool preempted)
-{
-	return !preempted && state_of(task) & TASK_INTERRUPTIBLE && must_freeze(task);
-}
-
 /* From the freezer's trap until it has left it again. */
 static __always_inline bool is_in_freezer(struct task_struct *task)
 {
 	return slicing() && BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
+}
+
+/* A thread counts as frozen before it is switched out, so a prompt thaw can precede that switch. */
+static __always_inline bool is_freezers(struct task_struct *task)
+{
+	return must_freeze(task) || is_in_freezer(task);
+}
+
+/* At its switch out. With a freeze pending, no other interruptible sleep begins. */
+static __always_inline bool is_freezing(struct task_struct *task, bool preempted)
+{
+	return !preempted && state_of(task) & TASK_INTERRUPTIBLE && is_freezers(task);
 }
 
 static __always_inline bool will_restart(struct pt_regs *regs)

@@ -176,7 +176,7 @@ int on_lock_wait(__u64 *args)
 	if (lock == wait->lock ? flags == LOCK_MUTEX : lock - wait->lock <= INNER_LOCK_BYTES)
 		return leave_lock_probe(t);
 	/* Threads that are frozen together crowd siglock, css_set_lock and rq_lock. */
-	if (flags & LOCK_SPIN && (must_freeze(task) || is_in_freezer(task)))
+	if (flags & LOCK_SPIN && is_freezers(task))
 		return leave_lock_probe(t);
 	*wait = (struct lock_wait){ lock, own_time(t, bpf_ktime_get_ns()), flags };
 	return leave_lock_probe(t);

@@ -102,7 +102,7 @@ int on_switch(__u64 *args)
 		forget((__u64)prev, slot);
 	} else if (may_slice && leaving && !cpu->slot) {
 		/* It is back in the sleep that its ledger never left. */
-		if (!preempted && state_of(prev) && !must_freeze(prev))
+		if (!preempted && state_of(prev) && !is_freezers(prev))
 			leaving->at.roused = false;
 	} else if (leaving && (is_freezing(prev, preempted) ||
 			       (is_slicer(next) && (preempted || !state_of(prev))))) {

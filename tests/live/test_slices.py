@@ -181,6 +181,21 @@ def test_the_freezer_adds_no_syscall_to_the_ledger(pair, shares_cpu):
         assert (counts["read"], counts["write"]) == (2 * trips[side], 2 * trips[side])
 
 
+def test_a_side_that_is_thawed_as_soon_as_it_freezes_gains_no_syscall(pair, record):
+    """Its rival ends at once after the warm-up, and so it has every turn."""
+    reader = f"output=$({WORKLOADS}/ping_pong 100000)"
+    rival = f"test -e warm || {{ touch warm; {reader}; }}"
+    sliced = pair(reader, rival, options=(*FORCED, "--cpus", ONE_CPU), passes="ledger", runs=3)
+    whole = record("sh", "-c", reader, passes="ledger")
+
+    def reads(ledger):
+        return ledger.query("kind == 'syscall' and name == 'read'")["count"].sum()
+
+    runs = sliced.runs.query("mode == 'a'")
+    assert runs["slices"].sum() > 30
+    assert [reads(sliced.ledger([run])) for run in runs.index] == [reads(whole.ledger())] * 3
+
+
 def test_whole_rounds_are_trusted_over_slices_that_disagree(pair):
     recording = pair(*["sleep 0.03"] * 3, options=FORCED, runs=3)
     pairing, runs = recording.manifest.pairing, recording.runs
