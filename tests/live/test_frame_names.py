@@ -1,13 +1,16 @@
 """A sampled frame has its right name or none, and kerntax's own probes are not drawn."""
 
 import re
+import subprocess
 from collections import Counter
 
 import pytest
 
 from kerntax import open_recording
 from kerntax.explain.profiles import load_profiles
-from tests.live.conftest import PROGRAMS
+from kerntax.stacks.own_probes import without_own_probes
+from kerntax.stacks.profile import Frame
+from tests.live.conftest import BUILD, PROGRAMS
 from tests.live.test_bpftrace import SCRIPTS, tracing
 from tests.live.test_sampler import SANITIZED, folded, share
 from tests.live.watched import ping_pong
@@ -79,6 +82,15 @@ def test_the_ledgers_probes_are_sampled_but_not_drawn(recorder, tmp_path):
     assert share(weights, "do_syscall_64") > 0.2
     assert not share(weights, PROBES)
     assert not share(folded(recording), "__pi_|__ia32_sys_|_thunk_array")
+
+
+def test_a_sample_in_any_function_that_the_probes_call_is_ours():
+    command = "objdump", "--syms", BUILD / "recorder/kerntax.bpf.o"
+    symbols = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    functions = re.findall(r" F \.text\t.* (\w+)$", symbols, re.MULTILINE)
+    assert "find_cell" in functions
+    stacks = [(Frame(f"bpf_prog_{'0' * 16}_{name}", "", "kernel"),) for name in functions]
+    assert without_own_probes(dict(enumerate(stacks)), uprobes=False) == {}
 
 
 def test_the_thunks_script_counts_our_probes_apart(recorder, tmp_path):

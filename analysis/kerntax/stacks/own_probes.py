@@ -10,7 +10,15 @@ from kerntax.stacks.profile import Stack
 from kerntax.stacks.shares import mitigation_of_frame
 
 _PROGRAM = re.compile(BPF_PROGRAM)
-_OWN_PROGRAM = re.compile(f"{BPF_PROGRAM}_(?:on_|tick_on_|tax_|adopt_|offcpu_)")
+# What our programs call, in any release. A sample in a function's prologue lacks its caller.
+_OWN_FUNCTIONS = (
+    "add_to_unhinted_cell|apply|apply_all|apply_in_order|apply_oldest_deferred|copy_pieces?"
+    "|copy_user_stack|defer|find_cell|interrupted_seccomp|name_exit|take_place"
+    "|send_(?:block|gap|parked_pieces|span)|bpf_usdt_(?:arg|arg_cnt|cookie)"
+)
+_OWN_PROGRAM = re.compile(
+    f"{BPF_PROGRAM}_(?:on_|tick_on_|tax_|adopt_|offcpu_|(?:{_OWN_FUNCTIONS})$)"
+)
 _OWN_ON_SYSCALLS = re.compile(f"{BPF_PROGRAM}_(?:on_sys_e|tick_on_syscall)")
 # What leads from a tracepoint or a software event to whichever program is attached.
 _DISPATCH = re.compile(

@@ -73,6 +73,8 @@ def test_both_kinds_of_core_of_a_hybrid_cpu_are_drawn(read):
         (f"do_syscall_64 bpf_trace_run2 {PROGRAM}_on_sys_enter ktime_get", None),
         ("do_syscall_64 __traceiter_sys_enter srso_safe_ret", None),
         (f"{PROGRAM}_on_switch", None),
+        (f"do_syscall_64 bpf_trace_run2 {PROGRAM}_find_cell", None),
+        (f"bpf_trace_run2 {PROGRAM}_apply_policy", ...),
         ("do_syscall_64 syscall_trace_enter srso_return_thunk", None),
         ("asm_exc_int3 irqentry_exit_to_user_mode", None),
         ("syscall_trace_enter __secure_computing", ...),
