@@ -11,6 +11,9 @@
 
 #include "maps.bpf.h"
 
+/* 2^64 over the golden ratio, for hashing. */
+#define GOLDEN_FACTOR 0x9e3779b97f4a7c15ULL
+
 struct span {
 	struct block_header header;
 	struct cell cell;
@@ -23,7 +26,14 @@ static __always_inline __u64 key_of(struct thread *t, __u32 state, __u32 other)
 
 static __always_inline __u8 *hint_for(struct thread *t, __u64 key)
 {
-	return &t->hints[key * 0x9e3779b97f4a7c15ULL >> 56];
+	return &t->hints[key * (GOLDEN_FACTOR + t->at.hint_salt) >> 56];
+}
+
+/* Two busy keys that share a hint would take the slow way for ever, so now and then deal anew. */
+static __always_inline void note_lost_hint(struct thread *t)
+{
+	if (!++t->at.lost_hints)
+		t->at.hint_salt = (t->at.hint_salt + 2) * GOLDEN_FACTOR;
 }
 
 /* The cell for `key` if its hint is right. Hints are checked, so they are never cleared. */
@@ -122,6 +132,7 @@ __noinline int find_cell(__u32 slot, __u64 key)
 		return 0;
 	for (index = 0; index < BLOCK_CELLS && index < ONCE(t->at.used_cells); index++) {
 		if (t->block.cells[index].key == key) {
+			note_lost_hint(t);
 			*hint_for(t, key) = index;
 			return 0;
 		}

@@ -22,7 +22,7 @@ struct {
 
 __noinline int name_exit(__u64 reason)
 {
-	__u32 first = reason * 0x9e3779b97f4a7c15ULL >> 40;
+	__u32 first = reason * GOLDEN_FACTOR >> 40;
 
 	for (__u32 i = 0; i < REASON_TRIES; i++) {
 		__u32 place = (first + i) % EXIT_NAMES;

@@ -42,7 +42,7 @@ static __always_inline __u32 named_actor(struct cpu_state *cpu, struct actor_nam
 	__u32 actor, *known;
 
 	for (int i = 0; i < (type == ACTOR_DEVICE ? 4 : COMM_BYTES / 8); i++)
-		hash = (hash ^ hash >> 32 ^ name->words[i]) * 0x9e3779b97f4a7c15ULL;
+		hash = (hash ^ hash >> 32 ^ name->words[i]) * GOLDEN_FACTOR;
 	actor = ACTOR_NAMED | type | hash >> 34;
 	known = &cpu->known_actors[actor % KNOWN_ACTORS];
 	if (*known != actor) {

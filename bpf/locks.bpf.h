@@ -126,7 +126,7 @@ static __always_inline __u64 find_caller(void *ctx)
 
 static __always_inline __u64 caller_of(void *ctx, __u64 lock, __u64 waited_ns)
 {
-	__u32 place = (lock * 0x9e3779b97f4a7c15ULL >> 32) % REMEMBERED_CALLERS;
+	__u32 place = (lock * GOLDEN_FACTOR >> 32) % REMEMBERED_CALLERS;
 	struct remembered_caller *last = bpf_map_lookup_elem(&lock_callers, &place);
 	bool is_short = last && waited_ns < LONG_LOCK_WAIT_NS;
 	__u64 caller;

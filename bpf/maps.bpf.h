@@ -49,6 +49,7 @@ struct lock_wait {
 struct position {
 	__u64 since_ns; /* all time up to here is booked */
 	__u64 slice_end_ns;
+	__u64 hint_salt;
 	__u32 boundary;
 	__u32 task_state; /* `base_state`, a syscall, or within KVM_RUN a guest or its exit */
 	__u32 base_state;
@@ -70,6 +71,7 @@ struct position {
 		};
 		__u8 marks;
 	};
+	__u8 lost_hints;
 
 	__u32 other_probes; /* on locks and work items, whose cost is in the time not yet booked */
 	__u32 fault_state;

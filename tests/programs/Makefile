@@ -48,5 +48,5 @@ $(OUT)/rules: rules.c $(RULES_PARTS:%=$(ROOT)/tools/recorder/%.c) $(TABLES)
 	$(CC) $(CFLAGS) $(filter-out -static,$(PROGRAM_FLAGS)) -iquote $(ROOT)/tools/recorder \
 		-iquote $(ROOT)/bpf -iquote $(OBJ) -o $@ $(filter %.c,$^) -lelf
 
-$(OUT)/shortcuts: PROGRAM_FLAGS += -iquote $(ROOT)/bpf -iquote $(OBJ)
-$(OUT)/shortcuts: $(wildcard $(ROOT)/bpf/*.h) $(TABLES)
+$(OUT)/shortcuts $(OUT)/hints: PROGRAM_FLAGS += -iquote $(ROOT)/bpf -iquote $(OBJ)
+$(OUT)/shortcuts $(OUT)/hints: $(wildcard $(ROOT)/bpf/*.h) $(TABLES)
