@@ -22,6 +22,16 @@
 #define HAS_TYPED_TASKS HAS_HELPER(task_pt_regs)
 #define FIELD(place) (HAS_TYPED_TASKS ? (place) : (typeof(place))copy_of(&(place), sizeof(place)))
 
+/*
+ * Zero an array for bpf_get_stack() or bpf_snprintf() to fill. Some verifiers, as in Linux 6.17,
+ * think that these only read it, and so drop the code for any other value than an initialiser's.
+ */
+#define BLANK(array)                                                \
+	({                                                          \
+		static const typeof(array) zeros;                   \
+		bpf_probe_read_kernel(array, sizeof(array), zeros); \
+	})
+
 /* Whether a name's `nth` eight bytes are `text`. */
 #define HAS_PART(name, nth, text) ((name)[nth] == *(const __u64 *)(text))
 

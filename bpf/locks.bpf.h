@@ -110,9 +110,10 @@ static __always_inline bool lies_in(const struct address_range *range, __u64 add
 /* The first frame after those of the lock's own code, as in perf. */
 static __always_inline __u64 find_caller(void *ctx)
 {
-	__u64 frames[CALLER_SEARCH_FRAMES] = {};
+	__u64 frames[CALLER_SEARCH_FRAMES];
 	bool reached_lock = false;
 
+	BLANK(frames);
 	bpf_get_stack(ctx, frames, sizeof(frames), 0);
 #pragma unroll
 	for (int i = 0; i < CALLER_SEARCH_FRAMES; i++) {

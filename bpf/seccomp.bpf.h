@@ -28,8 +28,10 @@ static __always_inline bool has_seccomp_filter(struct task_struct *task)
 static __noinline bool interrupted_seccomp(void *ctx)
 {
 	static const char format[] = "%ps";
-	__u64 frames[ARCH_INTERRUPT_FRAMES] = {}, name[4] = {};
+	__u64 frames[ARCH_INTERRUPT_FRAMES], name[4];
 
+	BLANK(frames);
+	BLANK(name);
 	bpf_get_stack(ctx, frames, sizeof(frames), 0);
 	if (!HAS_HELPER(snprintf) || !frames[0])
 		return cannot_tell();

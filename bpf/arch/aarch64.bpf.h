@@ -97,9 +97,10 @@ __u64 interrupt_entry, other_entry;
 static __noinline bool starts_at_interrupt_entry(void *ctx)
 {
 	static const char format[] = "%ps";
-	__u64 frames[ARCH_INTERRUPT_FRAMES] = {}, name[2] = {}, last, entry;
+	__u64 frames[ARCH_INTERRUPT_FRAMES], name[2], last, entry;
 	bool is_interrupt;
 
+	BLANK(frames);
 	last = bpf_get_stack(ctx, frames, sizeof(frames), 0) / sizeof(*frames) - 1;
 	barrier_var(last);
 	if (last >= ARCH_INTERRUPT_FRAMES - 1)
@@ -107,6 +108,7 @@ static __noinline bool starts_at_interrupt_entry(void *ctx)
 	entry = frames[last];
 	if (entry == ONCE(interrupt_entry) || entry == ONCE(other_entry))
 		return entry == ONCE(interrupt_entry);
+	BLANK(name);
 	bpf_snprintf((char *)name, sizeof(name), format, &entry, sizeof(entry));
 	is_interrupt = (HAS_PART(name, 0, "el0t_64_") || HAS_PART(name, 0, "el0t_32_")) &&
 		       ((char)name[1] == 'i' || (char)name[1] == 'f');
