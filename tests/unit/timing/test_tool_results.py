@@ -9,6 +9,7 @@ from kerntax.cli.main import main
 from kerntax.model.errors import InputError
 from kerntax.statistics import compare_series
 from kerntax.timing import TimingOptions, parse_log, read_timing_sources
+from kerntax.timing.logs import parse_results
 from tests.unit.timing_files import FILES, codes_of, read
 
 FOLDER = Path(__file__).with_name("tool_output")
@@ -448,8 +449,16 @@ def test_pyperformances_closing_list_is_neither_one_benchmark_nor_more_runs(tmp_
 def test_sysbenchs_unnamed_tests_are_not_runs_of_one_another(tmp_path):
     oltp, threads = printed("sysbench-oltp.txt"), printed("sysbench-threads.txt")
     read_only, mutex = oltp.replace(" 120\n", " 0\n"), threads.replace("  50\n", "  1\n")
-    series = read(tmp_path, oltp + read_only + threads + mutex + oltp)
-    assert [len(one.ticks) for one in series] == [2, 1, 1, 1]
+    fewer_writes = oltp.replace(" 120\n", " 60\n")
+    series = read(tmp_path, oltp + read_only + fewer_writes + threads + mutex + oltp)
+    assert [len(one.ticks) for one in series] == [2, 1, 1, 1, 1]
+
+
+def test_perf_bench_gives_a_threads_time_and_all_threads_operations():
+    text = printed("perf-bench.txt").replace("1 threads, each", "4 threads, each")
+    results, _ = parse_results(text.encode(), "output")
+    (found,) = (one for one in results if one.workload == "futex/hash")
+    assert (found.time_ns, found.ops) == (pytest.approx(1e9 / 1954816), 4 * 1954816)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kerntax.timing.options import UNIT_NS
-from kerntax.timing.results.output import NUMBER, Output, Result, each_ns, find, number, rounding
+from kerntax.timing.results.output import (
+    LATENCY,
+    NUMBER,
+    Output,
+    Result,
+    each_ns,
+    find,
+    number,
+    rounding,
+)
 
 _TITLE = r"# Running '?(\w+/[\w-]+)'? benchmark"
 _GROUPED = r"\d[\d.,'\u2019 ]{0,30}"
@@ -42,14 +51,14 @@ def _per_operation(name: str, report: str) -> Iterator[Result]:
 
 
 def _per_thread(name: str, report: str) -> Iterator[Result]:
-    """The futex and epoll benchmarks that run for a fixed time."""
-    rate = find(r"Averaged (\d{1,18}) operations/sec", report)
-    seconds = number(find(r"Averaged .* total secs = (\d{1,9})", report))
+    """The futex and epoll benchmarks that run for a fixed time. Their figures are a thread's."""
+    threads = number(find(r"Run summary \[PID \d+\]: \D*(\d{1,9}) threads", report))
     if added := find(r"Averaged (\d{1,18}) ADD operations", report):  # with as many MOD and DEL
         seconds = number(find(r"Run summary .* for (\d{1,9}) secs", report))
-        yield Result(name, seconds * each_ns(number(added)), "operation", number(added))
-    elif rate:
-        yield Result(name, each_ns(number(rate)), "operation", number(rate) * seconds or None)
+        yield Result(name, seconds * each_ns(number(added)), LATENCY, number(added) * threads)
+    elif rate := find(r"Averaged (\d{1,18}) operations/sec", report):
+        seconds = number(find(r"Averaged .* total secs = (\d{1,9})", report))
+        yield Result(name, each_ns(number(rate)), LATENCY, number(rate) * seconds * threads or None)
 
 
 def _copying(name: str, report: str) -> Iterator[Result]:
