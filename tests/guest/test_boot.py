@@ -20,6 +20,7 @@ from kerntax.model.boot_schedule import Boot
 from kerntax.model.errors import MeasurementError
 from kerntax.model.modes import parse_mode
 from tests.conftest import ROOT
+from tests.live.processes import wait_until
 
 pytestmark = pytest.mark.alone
 
@@ -214,7 +215,7 @@ def qemu_child(parent):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda ending: ending.name)
-def test_qemu_does_not_outlive_us(kernel, tmp_path, ending):
+def test_neither_qemu_nor_its_files_outlive_us(kernel, tmp_path, ending):
     program = (
         "import pathlib, signal; from tests.guest.test_boot import *;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
@@ -224,10 +225,12 @@ def test_qemu_does_not_outlive_us(kernel, tmp_path, ending):
     environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, env=environment) as parent:
         child = qemu_child(parent)
+        assert any(tmp_path.glob("kerntax-guest-*"))
         parent.send_signal(ending)
     ended, _, _ = select.select([child], [], [], 10)
     os.close(child)
     assert ended
+    wait_until(lambda: not any(tmp_path.glob("kerntax-guest-*")))
 
 
 def test_a_bare_guest_brings_back_results_output_and_status(each_kernel, bare_guest, tmp_path):

@@ -19,3 +19,9 @@ class Scratch:
             start_new_session=True,
         )
         self.remove = weakref.finalize(self, remover.communicate, b"\n")
+
+    def __enter__(self) -> Path:
+        return self.path
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()

@@ -5,7 +5,6 @@ A shell script takes those steps, because a target may have no Python, or barely
 
 import os
 import shlex
-import tempfile
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from kerntax.collect import recorder
 from kerntax.collect.children import status_behind_shell
+from kerntax.collect.scratch import Scratch
 from kerntax.collect.targets import Target
 from kerntax.model.errors import KerntaxError, MeasurementError
 from kerntax.studies.series import Report
@@ -54,8 +54,8 @@ def run_job(target: Target, job: Job, lock: int, report: Report) -> str | None:
             (failures[-1][2].append if failures else transcript.take)(line)
 
     report(0, "setting up")
-    with tempfile.TemporaryDirectory(prefix="kerntax-suite-") as folder:
-        script = Path(folder, "run")
+    with Scratch("kerntax-suite-") as folder:
+        script = folder / "run"
         program = target.put(recorder.executable(target.architecture))
         script.write_bytes(os.fsencode(_script(job, program)))
         if status := target.run(["/bin/sh", str(target.put(script))], take, lock):

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import signal
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -13,6 +12,7 @@ from pathlib import Path
 from kerntax.collect import recorder
 from kerntax.collect.children import OnLine, status_behind_shell
 from kerntax.collect.privileges import caller
+from kerntax.collect.scratch import Scratch
 from kerntax.collect.targets import Target, Turns
 from kerntax.collect.targets.guest import qemu, shares
 from kerntax.collect.targets.guest.host_comparison import compare_with_host
@@ -87,8 +87,8 @@ class GuestTarget(Target):
         if self.options.accel == "kvm" and (obstacle := _kvm_obstacle()):
             raise MeasurementError(f"KVM cannot be used: {obstacle}. Use --accel tcg to emulate")
         with (
-            tempfile.TemporaryDirectory(prefix="kerntax-guest-") as scratch,
-            Session(kernel, boot, folder, Path(scratch), self._userland) as self._session,
+            Scratch("kerntax-guest-") as scratch,
+            Session(kernel, boot, folder, scratch, self._userland) as self._session,
         ):
             if problem := self._start():
                 raise self._session.failure(problem)

@@ -7,10 +7,10 @@ commands, and last the host's files without those in `HIDDEN`.
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from kerntax.collect.scratch import Scratch
 from kerntax.collect.targets.guest import initramfs
 from kerntax.files.programs import read_program
 from kerntax.model.architectures import Architecture
@@ -29,8 +29,8 @@ class Userland:
 
     def __init__(self, architecture: Architecture, root: Path | None) -> None:
         self.architecture, self.root = architecture, root
-        self._scratch = tempfile.TemporaryDirectory(prefix="kerntax-tools-")
-        self.tools = Path(self._scratch.name, "tools")
+        self._scratch = Scratch("kerntax-tools-")
+        self.tools = self._scratch.path / "tools"
         self._busybox = self.tools / "usr/bin/busybox"
         self._stand_ins: set[str] = set()
         self._fill_tools(initramfs.busybox(architecture))
