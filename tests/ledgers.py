@@ -42,6 +42,17 @@ def assert_sides_keep_their_counts(recording):
     assert any("the file printed" in warning.message for warning in recording.manifest.warnings)
 
 
+def assert_each_munmap_flushed(ledger, calls):
+    """For `events shootdowns CALLS`. A call that finds the other thread away may send nothing.
+
+    It waits for that thread before the next, so each absence accounts for one call at most.
+    """
+    in_munmap = ledger[ledger["other"] == "syscall: munmap"]
+    assert count(in_munmap, "tlb", "local_mm") == calls
+    absences = count(ledger[~ledger["thread"].isin(in_munmap["thread"])], "switch", "mm")
+    assert calls - absences <= count(in_munmap, "tlb", "ipi_sent") <= calls
+
+
 def pausable(folder):
     """A recorder that its workload can stop and continue, with `pause_recorder` in actions.h."""
     script = folder / "pausable-recorder"

@@ -9,6 +9,7 @@ from tests.conftest import ROOT
 from tests.guest.big_machine import PEAK, peak_mb
 from tests.ledgers import (
     EVENTS,
+    assert_each_munmap_flushed,
     assert_filters_are_kernel_time,
     assert_sides_keep_their_counts,
     assert_states_add_up,
@@ -63,7 +64,7 @@ def test_a_seccomp_filter_is_kernel_time(results):
 
 def test_shootdowns(results):
     ledger = open_recording(results / "shootdowns").ledger()
-    assert count(ledger[ledger["other"] == "syscall: munmap"], "tlb", "ipi_sent") == 101
+    assert_each_munmap_flushed(ledger, 101)
     assert count(ledger, "irq", "call_function") >= count(ledger, "tlb", "shootdown") > 80
 
 

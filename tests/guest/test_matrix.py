@@ -14,6 +14,7 @@ from tests.chains import check_chains, check_other_passes
 from tests.conftest import ROOT
 from tests.guest.kernels import FOLDER, every_kernel, unpacked
 from tests.ledgers import (
+    assert_each_munmap_flushed,
     assert_sides_keep_their_counts,
     assert_states_add_up,
     count,
@@ -166,7 +167,7 @@ def sees_flushes(counts):
             "tlb_flushes" in json.loads((counts.path / "manifest.json").read_text())["unobserved"]
         )
         return False
-    assert count(ledger[ledger["other"] == "syscall: munmap"], "tlb", "ipi_sent") == 101
+    assert_each_munmap_flushed(ledger, 101)
     return True
 
 

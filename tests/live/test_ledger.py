@@ -8,6 +8,7 @@ import pytest
 
 from tests.ledgers import (
     EVENTS,
+    assert_each_munmap_flushed,
     assert_filters_are_kernel_time,
     assert_preempter_is_exact,
     assert_states_add_up,
@@ -233,7 +234,7 @@ def test_munmap_across_cpus_shows_shootdowns_and_their_interrupts(record):
     sent = ledger[(ledger["kind"] == "tlb") & (ledger["name"] == "ipi_sent")]
     if "unseen-flushes" in {warning.code for warning in recording.manifest.warnings}:
         pytest.skip("hardware lacks TLB interrupts: it broadcasts with INVLPGB")
-    assert count(sent[sent["other"] == "syscall: munmap"], "tlb") == 1009
+    assert_each_munmap_flushed(ledger, 1009)
     assert 900 <= count(ledger, "tlb", "shootdown") <= 1009 + 10
     assert count(ledger, "irq", "call_function") >= count(ledger, "tlb", "shootdown")
     assert time_ns(ledger, "tlb", "shootdown") > 0
