@@ -449,9 +449,10 @@ def test_pyperformances_closing_list_is_neither_one_benchmark_nor_more_runs(tmp_
 def test_sysbenchs_unnamed_tests_are_not_runs_of_one_another(tmp_path):
     oltp, threads = printed("sysbench-oltp.txt"), printed("sysbench-threads.txt")
     read_only, mutex = oltp.replace(" 120\n", " 0\n"), threads.replace("  50\n", "  1\n")
-    fewer_writes = oltp.replace(" 120\n", " 60\n")
-    series = read(tmp_path, oltp + read_only + fewer_writes + threads + mutex + oltp)
-    assert [len(one.ticks) for one in series] == [2, 1, 1, 1, 1]
+    # A script that mixes its transactions, as TPC-C does, has other counts in each run.
+    another_mix = oltp.replace(" 120\n", " 150\n")
+    series = read(tmp_path, oltp + read_only + threads + mutex + another_mix)
+    assert [len(one.ticks) for one in series] == [2, 1, 1, 1]
 
 
 def test_perf_bench_gives_a_threads_time_and_all_threads_operations():

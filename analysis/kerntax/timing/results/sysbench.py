@@ -59,7 +59,7 @@ def _kind_of_events(report: str, name: str, events: float) -> str:
         return "one event a thread" * (number(find(r"Number of threads: (\d+)", report)) == events)
     queries = {kind: number(find(rf"{kind}: (\d+)$", report)) for kind in _QUERIES}
     usual = "+".join(kind for kind, count in queries.items() if count > events / 4)
-    return usual and f"{sum(queries.values()) / max(events, 1):.0f} {usual} queries"
+    return usual and f"{usual} queries"
 
 
 def _add(output: Output, report: str, name: str, events: float, seconds: str) -> None:
