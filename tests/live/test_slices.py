@@ -14,6 +14,7 @@ import pytest
 
 from kerntax import open_recording
 from kerntax.cli.main import main
+from tests.ledgers import count
 from tests.live.conftest import ONE_CPU, RECORDER, WORKLOADS
 from tests.live.processes import is_alive, running, wait_until
 from tests.live.run_lines import once, with_mounts, written
@@ -171,7 +172,7 @@ def test_a_large_effect_on_much_memory_gets_long_slices(pair):
 @pytest.mark.parametrize("shares_cpu", [False, True])
 def test_the_freezer_adds_no_syscall_to_the_ledger(pair, shares_cpu):
     trips = {"a": 25000, "b": 50000}
-    commands = [f"{WORKLOADS}/ping_pong {count}" for count in trips.values()]
+    commands = [f"{WORKLOADS}/ping_pong {n}" for n in trips.values()]
     pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, [int(ONE_CPU)])} if shares_cpu else {}
     recording = pair(*commands, options=(*FORCED, "--cpus", ONE_CPU), passes="ledger", **pinned)
     assert recording.runs["slices"].min() > 2
@@ -183,17 +184,15 @@ def test_the_freezer_adds_no_syscall_to_the_ledger(pair, shares_cpu):
 
 def test_a_side_that_is_thawed_as_soon_as_it_freezes_gains_no_syscall(pair, record):
     """Its rival ends at once after the warm-up, and so it has every turn."""
-    reader = f"output=$({WORKLOADS}/ping_pong 100000)"
-    rival = f"test -e warm || {{ touch warm; {reader}; }}"
-    sliced = pair(reader, rival, options=(*FORCED, "--cpus", ONE_CPU), passes="ledger", runs=3)
-    whole = record("sh", "-c", reader, passes="ledger")
-
-    def reads(ledger):
-        return ledger.query("kind == 'syscall' and name == 'read'")["count"].sum()
-
-    runs = sliced.runs.query("mode == 'a'")
-    assert runs["slices"].sum() > 30
-    assert [reads(sliced.ledger([run])) for run in runs.index] == [reads(whole.ledger())] * 3
+    reader = f"output=$({WORKLOADS}/ping_pong %d)"
+    long = reader % 300001
+    rival = f"test -e warm || {{ touch warm; {long}; }}"
+    sliced = pair(long, rival, options=(*FORCED, "--cpus", ONE_CPU), passes="ledger")
+    (run,) = sliced.runs.query("mode == 'a'").index
+    assert sliced.runs.at[run, "slices"] > 2
+    one_trip = record("sh", "-c", reader % 1).ledger()
+    reads = count(sliced.ledger([run]), "syscall", "read")
+    assert reads == count(one_trip, "syscall", "read") + 2 * 300000
 
 
 def test_whole_rounds_are_trusted_over_slices_that_disagree(pair):

@@ -3,6 +3,7 @@
 import re
 import shlex
 import time
+import timeit
 
 import pytest
 
@@ -159,8 +160,7 @@ def test_a_cut_leaves_no_part_of_a_secret():
 def test_time_is_linear_on_hostile_text(piece):
     def seconds(length):
         text = "curl -u x " + piece * (length // len(piece))
-        start = time.process_time()
-        masked(text)
-        return time.process_time() - start
+        # Unlike a plain timing, this leaves out a collection of the other tests' garbage.
+        return min(timeit.repeat(lambda: masked(text), timer=time.process_time, repeat=3, number=1))
 
     assert seconds(64_000) < 64 * max(seconds(4_000), 0.004)  # the square would give 256 times
