@@ -99,8 +99,9 @@ def test_options_and_short_runs_keep_whole_rounds(pair, options, reason):
 
 
 def test_a_server_and_its_client_in_one_command_are_sliced(pair):
-    """It also reads the clock, without going by it."""
+    """It also reads the clock, without going by it, once the recorder has had time to count."""
     script = """
+        $now = time; $sum++ for 1 .. 5000000;
         socket(S, AF_INET, SOCK_STREAM, 0); bind(S, pack_sockaddr_in(0, INADDR_LOOPBACK));
         listen(S, 1);
         if (fork) {
